@@ -1,0 +1,39 @@
+const ours = '^(sdk|converters|transforms|connectors|runtime|api|cli|dev|test)/'
+const doors = '^sdk/index\\.ts$'
+
+/** Forbids `from` to import any of our files but those that `allowed` matches. */
+const importsOnly = (name, from, allowed) => ({
+  name,
+  severity: 'error',
+  from: { path: from },
+  to: { path: ours, pathNot: allowed },
+})
+
+module.exports = {
+  forbidden: [
+    importsOnly('sdk-stands-alone', '^sdk/', ['^sdk/']),
+    importsOnly('plugins-import-only-the-sdk', '^(converters|transforms|connectors/[^/]+)/', ['^$1/', doors]),
+    importsOnly('runtime-imports-only-the-sdk', '^runtime/', ['^runtime/', '^sdk/']),
+    importsOnly('api-imports-the-runtime', '^api/', ['^api/', '^runtime/', '^sdk/']),
+    importsOnly('cli-ships-without-dev', '^cli/', ['^(sdk|converters|transforms|connectors|runtime|api|cli)/']),
+    {
+      name: 'kafkajs-behind-one-adapter',
+      severity: 'error',
+      from: { path: ours, pathNot: '^runtime/kafka/' },
+      to: { path: 'node_modules/kafkajs/' },
+    },
+    {
+      name: 'sequencer-is-pure',
+      severity: 'error',
+      from: { path: '^runtime/transactions/' },
+      to: { path: '^(node:)?(fs|net|http|https|timers|worker_threads|child_process)(/|$)|^runtime/(kafka|task|cluster)/' },
+    },
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: { path: ours },
+      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+    },
+  ],
+  options: { tsPreCompilationDeps: true, doNotFollow: { path: 'node_modules' } },
+}
