@@ -1,0 +1,110 @@
+import type { Encoded, Fault, SinkRecord, SourceTransaction, TopicPartition } from '../../sdk/index.ts'
+
+/** Connect's names for the stages at which a record can fail. */
+export type Stage = 'KEY_CONVERTER' | 'VALUE_CONVERTER' | 'HEADER_CONVERTER' | 'TRANSFORMATION' | 'TASK_PUT'
+
+/** Why a record is bad. Plain JSON data. */
+export interface RecordFailure {
+  readonly stage: Stage
+  readonly plugin: string
+  readonly fault: Fault
+}
+
+/** One Kafka record after the threads. */
+export interface Arrival<Mark = unknown> {
+  /** One object for each partition, the very one that the sequencer was created with. */
+  readonly origin: TopicPartition
+  readonly offset: bigint
+  readonly timestamp: number | null
+  /** Its place in the source's history. `null` with no transaction format. */
+  readonly mark: Mark
+  /** What the sink gets for it. Empty if it is a marker, was dropped, or failed. */
+  readonly outputs: readonly Encoded[]
+  /** Set if a transform or the encoder refused it, or, with no transaction format, a converter. */
+  readonly failure: RecordFailure | null
+  /** Roughly the memory that it holds, in bytes. */
+  readonly size: number
+}
+
+/** Reads marks in the threads, and moves them to the main thread in bulk. */
+export interface Marking<Mark = unknown> {
+  /** Runs on the converted record, before any transform. Throws if the record's place cannot be told. */
+  read(record: SinkRecord): Mark
+  /** Whether the record goes on to the transforms and the sink. Markers and the source's tombstones do not. */
+  isData(mark: Mark): boolean
+  /** Gives something that structured cloning moves quickly: a few typed arrays and strings, not an object a mark. */
+  pack(marks: readonly Mark[]): unknown
+  unpack(packed: unknown): Mark[]
+}
+
+/** What must be applied whole: a source transaction, one loose record, or the held part of a snapshot. */
+export interface Unit {
+  /** `null` if the records are no source transaction, so that a bad one is passed over alone. */
+  readonly transaction: SourceTransaction | null
+  /** Its records in order, in pieces of bounded size. Can be walked any number of times until the release is done. */
+  pieces(): Iterable<readonly Arrival[]>
+}
+
+/** Where one partition stands. It is stored with the data, or with the committed offset. */
+export interface Position {
+  readonly origin: TopicPartition
+  /** Where to read from after a restart: the oldest record that is still held, else the next one. */
+  readonly resumeOffset: bigint
+  /** The rest of what the sequencer must remember, as JSON data of under 3,000 bytes. Absent after an offset change. */
+  readonly memory?: unknown
+}
+
+/** Units that are ready, in the order in which they must be applied. */
+export interface Release {
+  /** Empty when only the positions moved. */
+  readonly units: readonly Unit[]
+  /** Every partition's position once the first `unitCount` units are applied. Quick for all of them, right for any. */
+  positionsAfter(unitCount: number): readonly Position[]
+  /** Frees the memory and spill files behind the units. */
+  done(): void
+}
+
+/** What the sequencer asks of its driver. */
+export interface Needs {
+  /** Partitions that must be read on although the buffers are full, because nothing can be released without them. */
+  readonly partitions: readonly TopicPartition[]
+  /** Set when it needs end offsets that are fetched from now on. Answer with `endOffsets`, and the same number. */
+  readonly endOffsetsRequest?: number
+  /** Topics that a transaction needs and that the task does not have. The driver looks for them, and starts afresh. */
+  readonly topics?: readonly string[]
+  /** When to call `take` again even if nothing arrives, on the clock that `take` is given. */
+  readonly wakeAt?: number
+  /** What holds up the next unit, in words for an operator. Absent when it is simply idle. */
+  readonly waitingFor?: string
+}
+
+/**
+ * Turns each partition's records into units in commit order. It is pure: no clock, no network, and a disk only through
+ * the store that it is given. Any method may throw a `FatalError`, when going on would lose or tear data.
+ */
+export interface Sequencer<Mark = unknown> {
+  /** Takes a partition's next records, in offset order. `nextOffset` also passes over those that Kafka hides. */
+  accept(origin: TopicPartition, arrivals: readonly Arrival<Mark>[], nextOffset: bigint): void
+  endOffsets(request: number, offsets: ReadonlyMap<TopicPartition, bigint>): void
+  /**
+   * Gives what is ready, up to about `maxBytes` but never less than one unit, or `undefined` if nothing has moved.
+   * It is not called again before the previous release is done; `accept` and `needs` are.
+   */
+  take(maxBytes: number, now: number): Release | undefined
+  /** Called after every `accept` and `take`, also during a write, so it must be cheap. */
+  needs(): Needs
+  /** The memory that its records hold, in all or for one partition. Spilled records hold none. */
+  heldBytes(origin?: TopicPartition): number
+  /** Moves held records to the store, the ones needed last first, until at most `maxBytes` remain in memory. */
+  spill(maxBytes: number): void
+}
+
+/** Where held records go when memory is short. Its calls are synchronous, and throw a `RetriableError` when it is full. */
+export interface SpillStore {
+  put<Mark>(arrivals: readonly Arrival<Mark>[]): SpilledPiece<Mark>
+}
+
+export interface SpilledPiece<Mark = unknown> {
+  read(): Arrival<Mark>[]
+  free(): void
+}
