@@ -1,1 +1,2 @@
-export {}
+export { logicalType, type LogicalKind, type LogicalType } from './logical-type.ts'
+export { readableJson, readableText } from './readable.ts'

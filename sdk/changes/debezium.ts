@@ -1,0 +1,97 @@
+import type { SinkRecord } from '../record.ts'
+import { fieldSchema, perSchema, type StructSchema } from '../schema.ts'
+import { isStruct, type Struct, type Value } from '../value.ts'
+import type { Operation, RowChange } from './row-change.ts'
+
+const OPERATIONS = new Map<Value | undefined, Operation>([
+  ['c', 'create'],
+  ['r', 'read'],
+  ['u', 'update'],
+  ['d', 'delete'],
+  ['t', 'truncate'],
+])
+
+const HEARTBEAT_SCHEMA = 'io.debezium.connector.common.Heartbeat'
+
+const rowSchemaOf = perSchema((envelope: StructSchema): StructSchema | null => {
+  const row = fieldSchema(envelope, 'after') ?? fieldSchema(envelope, 'before')
+  return row?.type === 'struct' ? row : null
+})
+
+function text(value: Value | undefined): string | null {
+  return typeof value === 'string' && value !== '' ? value : null
+}
+
+function image(value: Value | undefined): Struct | null {
+  return isStruct(value) ? value : null
+}
+
+class DebeziumChange implements RowChange {
+  readonly operation: Operation
+  readonly source: Struct
+  readonly #record: SinkRecord
+  readonly #envelope: Struct
+
+  constructor(operation: Operation, source: Struct, record: SinkRecord, envelope: Struct) {
+    this.operation = operation
+    this.source = source
+    this.#record = record
+    this.#envelope = envelope
+  }
+
+  get table(): string | null {
+    return text(this.source.table ?? this.source.collection)
+  }
+
+  get namespace(): string | null {
+    return text(this.source.schema)
+  }
+
+  get database(): string | null {
+    return text(this.source.db)
+  }
+
+  get before(): Struct | null {
+    return image(this.#envelope.before)
+  }
+
+  get after(): Struct | null {
+    return image(this.#envelope.after)
+  }
+
+  get rowSchema(): StructSchema | null {
+    const schema = this.#record.valueSchema
+    return schema?.type === 'struct' ? rowSchemaOf(schema) : null
+  }
+
+  get isKeyChange(): boolean {
+    if (this.operation !== 'create' && this.operation !== 'delete') return false
+    const otherKey = this.operation === 'create' ? '__debezium.oldkey' : '__debezium.newkey'
+    return this.#record.headers.some((header) => header.key === otherKey)
+  }
+}
+
+/** Recognises an envelope by its shape, since routers rename its schema and JSON may come with none. */
+export function readDebeziumChange(record: SinkRecord): RowChange | null {
+  const envelope = record.value
+  if (!isStruct(envelope)) return null
+  const operation = OPERATIONS.get(envelope.op)
+  if (operation === undefined) return null
+  const source = envelope.source
+  if (!isStruct(source)) return null
+  const isEnvelope = operation === 'truncate' ? 'table' in source : 'after' in envelope || 'before' in envelope
+  return isEnvelope ? new DebeziumChange(operation, source, record, envelope) : null
+}
+
+export function isDebeziumNotice({ value, valueSchema, key }: SinkRecord): boolean {
+  if (!isStruct(value)) return false
+  if (value.op === 'm') return isStruct(value.source) && isStruct(value.message)
+  if (value.status === 'BEGIN' || value.status === 'END') return 'event_count' in value && 'data_collections' in value
+  if ('ddl' in value) return isStruct(value.source) && 'databaseName' in value
+  if (!('ts_ms' in value)) return false
+  return valueSchema?.name === HEARTBEAT_SCHEMA || (isStruct(key) && 'serverName' in key && hasOneField(value))
+}
+
+function hasOneField(struct: Struct): boolean {
+  return Object.keys(struct).length === 1
+}

@@ -1,0 +1,47 @@
+import { createHash } from 'node:crypto'
+import { isList, isMap, isStruct, type Value } from '../value.ts'
+
+/** The default of Debezium's `unavailable.value.placeholder`. */
+export const UNAVAILABLE_VALUE = '__debezium_unavailable_value'
+
+/** What Java's `UUID.nameUUIDFromBytes` gives. */
+function nameUuid(bytes: Buffer): string {
+  const hash = createHash('md5').update(bytes).digest()
+  hash.writeUInt8((hash.readUInt8(6) & 0x0f) | 0x30, 6)
+  hash.writeUInt8((hash.readUInt8(8) & 0x3f) | 0x80, 8)
+  return hash.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
+}
+
+/**
+ * Makes a test for the stand-in that Debezium sends for a value that it was not given: an unchanged TOAST value in
+ * Postgres, or a LOB in Oracle. The target's own value must then be kept. Each type of column has its own form.
+ *
+ * @param placeholder As set on the source, where `hex:` introduces bytes.
+ */
+export function unavailableValueTest(placeholder: string = UNAVAILABLE_VALUE): (value: Value | undefined) => boolean {
+  const bytes = placeholder.startsWith('hex:') ? Buffer.from(placeholder.slice(4), 'hex') : Buffer.from(placeholder)
+  const text = bytes.toString()
+  // Binary columns come as text under `binary.handling.mode`, or with no schema; hstore comes as JSON by default.
+  const texts = [text, bytes.toString('base64'), bytes.toString('base64url'), bytes.toString('hex')]
+  texts.push(JSON.stringify({ [text]: text }))
+  const lengths = new Set(texts.map((form) => form.length))
+  const uuid = nameUuid(bytes)
+
+  const isScalar = (value: Value | undefined): boolean =>
+    typeof value === 'string'
+      ? lengths.has(value.length) && texts.includes(value)
+      : value instanceof Uint8Array && value.length === bytes.length && bytes.equals(value)
+
+  const isByteAt = (item: Value, index: number): boolean =>
+    (typeof item === 'number' || typeof item === 'bigint') && Number(item) === bytes.readInt8(index)
+
+  return (value) => {
+    if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return isScalar(value)
+    if (isList(value)) {
+      if (value.length === 1 && (isScalar(value[0]) || value[0] === uuid)) return true
+      return value.length === bytes.length && value.every(isByteAt)
+    }
+    if (isMap(value)) return value.size === 1 && value.get(text) === text
+    return isStruct(value) && value[text] === text && Object.keys(value).length === 1
+  }
+}
