@@ -1,1 +1,1 @@
-export {}
+export { compileJavaPattern, type JavaPattern } from './pattern.ts'
