@@ -1,1 +1,5 @@
-export {}
+export { int64FromHalves } from './int64.ts'
+export { parseJson, type JsonLeniency } from './parse.ts'
+export { JsonScanner, type StringMemory } from './scanner.ts'
+export { stringifyJson } from './stringify.ts'
+export { toEnvelope, MIXED_SCHEMA } from './envelope.ts'

@@ -1,0 +1,12 @@
+import { endianness } from 'node:os'
+
+const whole = new BigInt64Array(1)
+const halves = new Int32Array(whole.buffer)
+const [LOW, HIGH] = endianness() === 'LE' ? [0, 1] : [1, 0]
+
+/** Joins two 32-bit halves. It is several times as quick as `BigInt()`, which leaves compiled code. */
+export function int64FromHalves(high: number, low: number): bigint {
+  halves[LOW] = low
+  halves[HIGH] = high
+  return whole[0] as bigint
+}
