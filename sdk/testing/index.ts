@@ -1,0 +1,5 @@
+// The acceptance kit, published as `penstock/sdk/testing`. It needs no worker, no Kafka and no particular test runner.
+export { sinkChecks, type SinkCheck } from './sink-checks.ts'
+export type { Address, CheckId, Row, SinkDriver, TargetSetup, TestTarget } from './driver.ts'
+export { testRecord } from './records.ts'
+export { tryTransform } from './transform.ts'
