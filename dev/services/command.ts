@@ -7,7 +7,7 @@ export default async function services([action = 'status', ...names]: string[]):
   await Promise.all(names.map(loadServer))
   const named = (fallback: string[]): string[] => (names.length > 0 ? names : fallback)
   if (action === 'start') {
-    await Promise.all(named(defaultServers).map(start))
+    for (const name of named(defaultServers)) await start(name)
     named(defaultServers).forEach(show)
   } else if (action === 'stop') {
     for (const name of named(serverNames())) if (await closeKept(name)) console.log(`${name}: stopped`)
