@@ -1,0 +1,39 @@
+import { JsonScanner, parseJson, type JsonLeniency, type Schema, type Value } from '../../sdk/index.ts'
+import { fromJson, type ReadingRules } from './from-json.ts'
+import { quickReader, type QuickReader } from './quick-reader.ts'
+import type { FromJson } from './scalars.ts'
+
+const WHOLE: JsonLeniency = { leadingZeros: true }
+const FIRST_VALUE: JsonLeniency = { leadingZeros: true, trailingText: true }
+
+/** Parses a whole record. Java takes leading zeros, which lose nothing, and drops text after the value, which does. */
+export function parseRecord(bytes: Buffer, rules: ReadingRules): Value {
+  return parseJson(bytes, rules.lenient ? FIRST_VALUE : WHOLE)
+}
+
+/** Reads the payloads of one schema. */
+export class PayloadReader {
+  readonly schema: Schema | null
+  readonly fromJson: FromJson
+  readonly #quick: QuickReader
+
+  constructor(schema: Schema | null, rules: ReadingRules) {
+    this.schema = schema
+    this.fromJson = fromJson(schema, rules, 'payload')
+    this.#quick = quickReader(schema, rules)
+  }
+
+  /** Reads the one value between two positions. Gives `undefined` for bad input: reading the whole record says why. */
+  tryRead(bytes: Buffer, start: number, end: number): Value | undefined {
+    try {
+      const scanner = new JsonScanner(bytes, start, true)
+      const value = this.#quick(scanner)
+      if (value !== undefined && scanner.at === end) return value
+      // The parser would pass over a byte order mark, which has no place inside a record.
+      if (bytes[start] === 0xef) return undefined
+      return this.fromJson(parseJson(bytes.subarray(start, end), WHOLE))
+    } catch {
+      return undefined
+    }
+  }
+}
