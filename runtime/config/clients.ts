@@ -1,0 +1,62 @@
+import { keysUnder, type RawConfig } from '../../sdk/index.ts'
+import { clientPropertyProblems } from '../kafka/index.ts'
+import type { Inspection } from './inspection.ts'
+
+const CLIENT_ROLES = ['consumer', 'producer', 'admin'] as const
+
+type ClientRole = (typeof CLIENT_ROLES)[number]
+
+export type ClientConfigs = Readonly<Record<ClientRole, RawConfig>>
+
+const POLICY_KEY = 'connector.client.config.override.policy'
+const PRINCIPAL_KEYS = ['security.protocol', 'sasl.mechanism', 'sasl.jaas.config']
+
+const isSecurityKey = (key: string): boolean => /^(security|ssl|sasl)\./.test(key)
+
+function overridePolicy(worker: RawConfig): { name: string; allows: (key: string) => boolean } {
+  const given = worker[POLICY_KEY]?.trim() ?? 'All'
+  const name = given.slice(given.lastIndexOf('.') + 1).replace('ConnectorClientConfigOverridePolicy', '')
+  const allowlist = (worker['connector.client.config.override.allowlist'] ?? '').split(',').map((key) => key.trim())
+  switch (name.toLowerCase()) {
+    case 'all':
+      return { name, allows: () => true }
+    case 'principal':
+      return { name, allows: (key) => PRINCIPAL_KEYS.includes(key) }
+    case 'allowlist':
+      return { name, allows: (key) => allowlist.includes(key) }
+    default:
+      // `None`, and any policy class of the user's own, whose rules we cannot know.
+      return { name, allows: () => false }
+  }
+}
+
+/**
+ * The worker's own security settings reach a consumer or producer only if it has none of its own and talks to the same
+ * brokers. In Connect such a client could not connect at all.
+ */
+function clientConfig(role: ClientRole, worker: RawConfig, overrides: RawConfig): RawConfig {
+  const own = { ...keysUnder(worker, `${role}.`), ...overrides }
+  const brokers = worker['bootstrap.servers'] ?? 'localhost:9092'
+  const sameBrokers = (own['bootstrap.servers'] ?? brokers) === brokers
+  const inherits = sameBrokers && (role === 'admin' || !Object.keys(own).some(isSecurityKey))
+  const inherited = Object.entries(worker).filter(([key]) => inherits && isSecurityKey(key))
+  return { 'bootstrap.servers': brokers, ...Object.fromEntries(inherited), ...own }
+}
+
+/** Works out the properties of a connector's Kafka clients, and refuses overrides that are forbidden or wrong. */
+export function inspectClients(raw: RawConfig, worker: RawConfig, inspection: Inspection): ClientConfigs {
+  const policy = overridePolicy(worker)
+  const inspect = (role: ClientRole): RawConfig => {
+    const prefix = `${role}.override.`
+    const overrides = keysUnder(raw, prefix)
+    for (const key of Object.keys(overrides).filter((candidate) => !policy.allows(candidate))) {
+      inspection.refuse(prefix + key, `The '${policy.name}' policy does not allow '${key}' to be overridden.`)
+    }
+    const config = clientConfig(role, worker, overrides)
+    if (Object.keys(overrides).length > 0) {
+      for (const { key, message } of clientPropertyProblems(config)) inspection.refuse(prefix + key, message)
+    }
+    return config
+  }
+  return { consumer: inspect('consumer'), producer: inspect('producer'), admin: inspect('admin') }
+}

@@ -1,0 +1,53 @@
+import type { ConnectorContext, Fault } from '../../sdk/index.ts'
+import type { Run } from '../kafka/index.ts'
+import type { TransactionConfig } from '../transactions/config.ts'
+import type { PackedArrivals } from './packing.ts'
+import type { PluginUse } from './plugin-use.ts'
+import type { StagesSpec } from './stages.ts'
+
+/** Everything that a thread needs to process one opened sink's records, as plain data. */
+export interface PipelineSpec {
+  /** New for every opened sink, since its plans hold only for that one. */
+  readonly id: string
+  readonly stages: StagesSpec
+  readonly sink: PluginUse
+  readonly transactions: TransactionConfig
+  readonly context: ConnectorContext
+}
+
+/** What the sink said about a shape: its plan, or why records of that shape are bad. */
+export type PlanAnswer = { readonly plan: unknown } | { readonly refusal: Fault }
+
+export interface Job {
+  readonly spec: PipelineSpec
+  /** By the JSON text of their shapes. */
+  readonly plans: ReadonlyMap<string, PlanAnswer>
+  readonly runs: readonly Run[]
+}
+
+export interface RunResult {
+  readonly arrivals: PackedArrivals
+  /** Short of the run's own if the result grew large, or if there is an obstacle. */
+  readonly nextOffset: bigint
+  /** Why the record at `nextOffset` can be neither processed nor passed over. */
+  readonly obstacle: Fault | null
+  /** Offsets that the operator asked to skip. */
+  readonly skipped: readonly bigint[]
+}
+
+export type JobOutcome =
+  | { readonly is: 'done'; readonly results: readonly RunResult[] }
+  | { readonly is: 'unplanned'; readonly shapes: readonly string[] }
+  | { readonly is: 'failed'; readonly fault: Fault }
+
+export interface JobReply {
+  readonly outcome: JobOutcome
+  /** The runs' buffers, handed back in order. */
+  readonly buffers: readonly ArrayBuffer[]
+}
+
+/** What a thread posts when a plugin's error has no caller to go to. */
+export interface StrayFault {
+  readonly pipelineId: string
+  readonly fault: Fault
+}

@@ -1,0 +1,71 @@
+import { faultKind, toFault, type TopicPartition } from '../../sdk/index.ts'
+import type { Run } from '../kafka/index.ts'
+import { createMarking, formatOf } from '../transactions/index.ts'
+import type { Arrival, Marking } from '../transactions/sequencer.ts'
+import { errorFrom } from './fault-error.ts'
+import type { Job, JobReply, PipelineSpec, PlanAnswer, RunResult } from './job.ts'
+import { unpackArrivals } from './packing.ts'
+import { MAX_PLANS } from './plan-cache.ts'
+import { siblingModule, type ThreadPool } from './pool.ts'
+import { TargetInterner } from './targets.ts'
+
+const THREAD_MODULE = siblingModule(import.meta.url, 'thread')
+
+export interface ProcessedRun extends RunResult {
+  /** The run, with its buffer back on this thread. */
+  readonly run: Run
+}
+
+/** The main thread's end of one opened sink's per-record work. */
+export class Pipeline {
+  readonly marking: Marking | null
+  readonly interner = new TargetInterner()
+  readonly #spec: PipelineSpec
+  readonly #pool: ThreadPool
+  readonly #askSink: (shape: unknown) => Promise<unknown>
+  readonly #answers = new Map<string, Promise<PlanAnswer>>()
+
+  constructor(spec: PipelineSpec, pool: ThreadPool, askSink: (shape: unknown) => Promise<unknown>) {
+    this.marking = formatOf(spec.transactions) === null ? null : createMarking(spec.transactions)
+    this.#spec = spec
+    this.#pool = pool
+    this.#askSink = askSink
+  }
+
+  /**
+   * Processes the runs in one thread. A thread that lacks a plan hands the runs back instead of waiting for it, so a
+   * slow target never holds up a thread that other connectors need.
+   */
+  async process(given: readonly Run[], signal: AbortSignal): Promise<ProcessedRun[]> {
+    const plans = new Map<string, PlanAnswer>()
+    let runs = given
+    while (true) {
+      const job: Job = { spec: this.#spec, plans, runs }
+      const transfer = runs.map((run) => run.buffer)
+      const { outcome, buffers } = await this.#pool.run<JobReply>(THREAD_MODULE, job, { owner: this, signal, transfer })
+      runs = runs.map((run, index) => ({ ...run, buffer: buffers[index] ?? run.buffer }))
+      if (outcome.is === 'failed') throw errorFrom(outcome.fault)
+      if (outcome.is === 'done') return runs.map((run, index) => ({ ...(outcome.results[index] as RunResult), run }))
+      for (const shape of outcome.shapes) plans.set(shape, await this.#answer(shape))
+    }
+  }
+
+  unpack({ arrivals }: RunResult, origin: TopicPartition): Arrival[] {
+    return unpackArrivals(arrivals, () => origin, this.marking, this.interner)
+  }
+
+  #answer(shape: string): Promise<PlanAnswer> {
+    if (this.#answers.size > MAX_PLANS) this.#answers.clear()
+    const answer =
+      this.#answers.get(shape) ??
+      this.#askSink(JSON.parse(shape)).then(
+        (plan) => ({ plan }),
+        (error: unknown) => {
+          if (faultKind(error) === 'bad-record') return { refusal: toFault(error) }
+          throw error
+        },
+      )
+    this.#answers.set(shape, answer)
+    return answer
+  }
+}

@@ -1,0 +1,154 @@
+import {
+  FatalError,
+  toFault,
+  type Encoded,
+  type Encoder,
+  type Fault,
+  type Header,
+  type SinkRecord,
+  type TopicPartition,
+} from '../../sdk/index.ts'
+import type { Run } from '../kafka/index.ts'
+import { decodeHeaders, openRun, UnreadableBatchError, type RunReader } from '../kafka/records/index.ts'
+import { createMarking, formatOf, skippedRecords } from '../transactions/index.ts'
+import type { Marking, RecordFailure } from '../transactions/sequencer.ts'
+import type { PipelineSpec, RunResult } from './job.ts'
+import { ArrivalPacker, NO_OUTPUTS } from './packing.ts'
+import { encodePlain } from './plain-records.ts'
+import { PlanCache } from './plan-cache.ts'
+import { loadUse } from './plugin-use.ts'
+import { StageError, type IncomingRecord, type Stages } from './stages.ts'
+
+/** G6: a run that unpacks to more than this comes back in parts. */
+const MAX_RESULT_BYTES = 8 * 1024 * 1024
+
+const NO_HEADERS: readonly Header[] = Object.freeze([])
+
+function isEncoded(output: unknown): boolean {
+  const { key, data } = (output ?? {}) as Partial<Encoded>
+  return typeof key === 'string' && (typeof data === 'string' || data instanceof Uint8Array)
+}
+
+function located(fault: Fault, { topic, partition }: TopicPartition, offset: bigint): Fault {
+  const message = `At topic ${topic}, partition ${partition}, offset ${offset}: ${fault.message}`
+  if (fault.kind !== 'bad-record') return { ...fault, message }
+  const hint =
+    'This record cannot be read, so its source transaction cannot be told. Correct the converter, or pass the ' +
+    `record over with transaction.skip=${topic}:${partition}:${offset}`
+  return { ...fault, kind: 'fatal', message, hint }
+}
+
+/** The per-record work of one opened sink in one thread: unpack, convert, mark, transform, encode. */
+export class RunProcessor {
+  readonly plans: PlanCache
+  readonly #sinkName: string
+  readonly #stages: Stages
+  readonly #encoder: Encoder<unknown>
+  readonly #marking: Marking | null
+  readonly #isSkipped: (origin: TopicPartition, offset: bigint) => boolean
+  /** Sources tend to put the same headers on every record. */
+  #lastHeaders = { topic: '', bytes: Buffer.alloc(0), headers: NO_HEADERS }
+
+  private constructor(spec: PipelineSpec, stages: Stages, plans: PlanCache, encoder: Encoder<unknown>) {
+    this.plans = plans
+    this.#sinkName = spec.sink.name
+    this.#stages = stages
+    this.#encoder = encoder
+    this.#marking = formatOf(spec.transactions) === null ? null : createMarking(spec.transactions)
+    this.#isSkipped = skippedRecords(spec.transactions)
+  }
+
+  static async create(spec: PipelineSpec, stages: Stages): Promise<RunProcessor> {
+    const plans = new PlanCache()
+    const { definition, config } = await loadUse('sink', spec.sink)
+    const encoder = (await definition.encoder?.(config, plans.lookUp, spec.context)) ?? encodePlain
+    return new RunProcessor(spec, stages, plans, encoder)
+  }
+
+  async process(run: Run): Promise<RunResult> {
+    try {
+      return await this.#process(run)
+    } catch (error) {
+      if (!(error instanceof UnreadableBatchError)) throw error
+      throw new FatalError(`At topic ${run.topic}, partition ${run.partition}: ${error.message}`, {
+        hint: error.hint ?? '',
+      })
+    }
+  }
+
+  async #process(run: Run): Promise<RunResult> {
+    const origin = { topic: run.topic, partition: run.partition }
+    const packer = new ArrivalPacker()
+    const skipped: bigint[] = []
+    const result = (nextOffset: bigint, obstacle: Fault | null = null): RunResult => ({
+      arrivals: packer.pack(this.#marking),
+      nextOffset,
+      obstacle,
+      skipped,
+    })
+
+    const reader = await openRun(run)
+    while (reader.nextBatch()) {
+      while (reader.nextRecord()) {
+        const raw = { offset: reader.offset, timestamp: reader.timestamp, key: reader.key, value: reader.value }
+        if (this.#isSkipped(origin, raw.offset)) {
+          skipped.push(raw.offset)
+          continue
+        }
+        try {
+          const converted = this.#stages.convert(origin, raw, this.#headers(reader, run.topic))
+          this.#encode(converted instanceof Promise ? await converted : converted, raw, packer)
+        } catch (error) {
+          const fault = error instanceof StageError ? error.failure.fault : toFault(error, 'bad-record')
+          // Without its mark, nobody can tell which source transaction would lack this record.
+          if (fault.kind !== 'bad-record' || this.#marking)
+            return result(raw.offset, located(fault, origin, raw.offset))
+          packer.add(raw.offset, raw.timestamp, null, NO_OUTPUTS, this.#failureOf(error))
+        }
+      }
+      if (packer.size > MAX_RESULT_BYTES) return result(reader.offsetAfterBatch)
+    }
+    return result(run.nextOffset)
+  }
+
+  #headers({ bytes, headersStart, headersEnd }: RunReader, topic: string): readonly Header[] {
+    if (headersEnd - headersStart === 1) return NO_HEADERS
+    const last = this.#lastHeaders
+    if (last.topic === topic && last.bytes.compare(bytes, headersStart, headersEnd) === 0) return last.headers
+    const copy = Buffer.from(bytes.subarray(headersStart, headersEnd))
+    const headers = this.#stages.convertHeaders(decodeHeaders(copy), topic)
+    this.#lastHeaders = { topic, bytes: copy, headers }
+    return headers
+  }
+
+  #encode(record: SinkRecord, raw: IncomingRecord, packer: ArrivalPacker): void {
+    const mark = this.#marking ? this.#marking.read(record) : null
+    let outputs = NO_OUTPUTS
+    let failure: RecordFailure | null = null
+    if (!this.#marking || this.#marking.isData(mark)) {
+      try {
+        const transformed = this.#stages.transform(record)
+        if (transformed) outputs = this.#outputsOf(transformed, raw)
+      } catch (error) {
+        // The run will be offered again once the plans are known.
+        if (this.plans.missing.size > 0) return
+        failure = this.#failureOf(error)
+        if (failure.fault.kind !== 'bad-record') throw error
+      }
+    }
+    packer.add(raw.offset, raw.timestamp, mark, outputs, failure)
+  }
+
+  #outputsOf(record: SinkRecord, raw: IncomingRecord): readonly Encoded[] {
+    const encoded = this.#encoder(record, raw)
+    if (encoded === null) return NO_OUTPUTS
+    const outputs = (Array.isArray(encoded) ? encoded : [encoded]) as readonly Encoded[]
+    if (outputs.every(isEncoded)) return outputs
+    throw new FatalError(`The encoder of ${this.#sinkName} must return { target, key, data }, a list of those, or null`)
+  }
+
+  #failureOf(error: unknown): RecordFailure {
+    if (error instanceof StageError) return error.failure
+    return { stage: 'TASK_PUT', plugin: this.#sinkName, fault: toFault(error, 'bad-record') }
+  }
+}

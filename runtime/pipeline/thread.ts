@@ -1,0 +1,68 @@
+// The entry point of a pool thread.
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { parentPort } from 'node:worker_threads'
+import { Piscina } from 'piscina'
+import { toFault } from '../../sdk/index.ts'
+import type { Job, JobOutcome, JobReply, PipelineSpec, RunResult, StrayFault } from './job.ts'
+import { RunProcessor } from './run-processor.ts'
+import { Stages } from './stages.ts'
+
+const FORGET_AFTER_MS = 60_000
+
+/** Keeps what was made for a key until nothing has asked for it for a while. A failure is not kept. */
+class Recent<Made> {
+  readonly #entries = new Map<string, { made: Made; timer: NodeJS.Timeout }>()
+
+  async get(key: string, make: () => Promise<Made>): Promise<Made> {
+    const entry = this.#entries.get(key) ?? {
+      made: await make(),
+      timer: setTimeout(() => this.#entries.delete(key), FORGET_AFTER_MS).unref(),
+    }
+    this.#entries.set(key, entry)
+    entry.timer.refresh()
+    return entry.made
+  }
+}
+
+const processors = new Recent<RunProcessor>()
+/** Shared by a connector's tasks and outliving a reopened sink, as converters keep schemas and compiled readers. */
+const stagesBySpec = new Recent<Stages>()
+const pipelineInHand = new AsyncLocalStorage<string>()
+
+function reportStray(error: unknown): void {
+  const pipelineId = pipelineInHand.getStore()
+  if (pipelineId === undefined) throw error
+  parentPort?.postMessage({ pipelineId, fault: toFault(error) } satisfies StrayFault)
+}
+
+process.on('unhandledRejection', reportStray).on('uncaughtException', reportStray)
+
+function usesPlugins({ sink, stages }: PipelineSpec): boolean {
+  const steps = stages.transforms.flatMap(({ transform, predicate }) => [transform, predicate ?? transform])
+  return [sink, stages.key, stages.value, stages.header, ...steps].some((use) => !use.builtIn)
+}
+
+async function work({ spec, plans, runs }: Job): Promise<JobOutcome> {
+  try {
+    const processor = await processors.get(spec.id, async () => {
+      const key = JSON.stringify([spec.context.connector, spec.stages])
+      return RunProcessor.create(spec, await stagesBySpec.get(key, () => Stages.create(spec.stages)))
+    })
+    processor.plans.learn(plans)
+    const missing = (processor.plans.missing = new Set<string>())
+    const results: RunResult[] = []
+    for (const run of runs) results.push(await processor.process(run))
+    return missing.size > 0 ? { is: 'unplanned', shapes: [...missing] } : { is: 'done', results }
+  } catch (error) {
+    return { is: 'failed', fault: toFault(error) }
+  }
+}
+
+export default async function runJob(job: Job): Promise<unknown> {
+  // Tracking the owner of every promise has a price, which only plugins that are not ours have to pay.
+  const outcome = await (usesPlugins(job.spec) ? pipelineInHand.run(job.spec.id, work, job) : work(job))
+  const reply: JobReply = { outcome, buffers: job.runs.map((run) => run.buffer) }
+  const packedBytes = outcome.is === 'done' ? outcome.results.map(({ arrivals }) => arrivals.bytes.buffer) : []
+  const movable = { [Piscina.transferableSymbol]: [...reply.buffers, ...packedBytes], [Piscina.valueSymbol]: reply }
+  return Piscina.move(movable as never)
+}
