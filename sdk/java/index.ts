@@ -1,1 +1,3 @@
+export { compileJavaDateFormat, type JavaDateFormat } from './date-format.ts'
+export { guessValue } from './guess-value.ts'
 export { compileJavaPattern, type JavaPattern } from './pattern.ts'

@@ -1,0 +1,114 @@
+import { isZone, namesOf, type DateField, type DatePart } from './pattern.ts'
+import { instantIn, ReadFields } from './resolver.ts'
+
+/** Gives the position after what it read, or -1. */
+type PartReader = (text: string, at: number, fields: ReadFields) => number
+
+/** Hours east of UTC. A name that is not here is refused, since a guess would shift the instant silently. */
+const ZONE_NAMES = new Map(
+  Object.entries({
+    ...{ UTC: 0, GMT: 0, 'COORDINATED UNIVERSAL TIME': 0, 'GREENWICH MEAN TIME': 0 },
+    ...{ WET: 0, WEST: 1, CET: 1, CEST: 2, EET: 2, EEST: 3, JST: 9 },
+    ...{ EST: -5, EDT: -4, CST: -6, CDT: -5, MST: -7, MDT: -6, PST: -8, PDT: -7 },
+  }),
+)
+
+const NAMED_OR_RFC_822_ZONE = new RegExp(
+  `GMT([+-])(\\d\\d?):(\\d\\d)|([+-])(\\d\\d)(\\d\\d)|GMT(?![+-])|${[...ZONE_NAMES.keys()].filter((name) => name !== 'GMT').join('|')}`,
+  'iy',
+)
+const ISO_ZONES = [/Z|([+-])(\d\d)/y, /Z|([+-])(\d\d)(\d\d)/y, /Z|([+-])(\d\d):(\d\d)/y]
+
+/** Letters that are other spellings of one field. */
+const SAME_FIELD: Readonly<Record<string, string>> = { L: 'M', u: 'E', k: 'H', h: 'K' }
+
+function pastBlanks(text: string, start: number): number {
+  let at = start
+  while (text[at] === ' ' || text[at] === '\t') at++
+  return at
+}
+
+function zoneReader({ letter, count }: DateField): PartReader {
+  const expression = (letter === 'X' ? ISO_ZONES[count - 1] : undefined) ?? NAMED_OR_RFC_822_ZONE
+  return (text, at, fields) => {
+    expression.lastIndex = pastBlanks(text, at)
+    const match = expression.exec(text)
+    if (!match) return -1
+    const [sign, hours = '0', minutes = '0'] = match.slice(1).filter(Boolean)
+    if (Number(hours) > 23 || Number(minutes) > 59) return -1
+    const offset = (ZONE_NAMES.get(match[0].toUpperCase()) ?? Number(hours)) * 60 + Number(minutes)
+    fields.set('Z', sign === '-' ? -offset : offset)
+    return expression.lastIndex
+  }
+}
+
+function nameReader(letter: string, names: readonly string[]): PartReader {
+  const spellings = [...names, ...names.map((name) => name.slice(0, 3))].map((name) => name.toLowerCase())
+  return (text, start, fields) => {
+    const at = pastBlanks(text, start)
+    const index = spellings.findIndex((name) => text.slice(at, at + name.length).toLowerCase() === name)
+    if (index < 0) return -1
+    fields.set(SAME_FIELD[letter] ?? letter, index % names.length)
+    return at + (spellings[index]?.length ?? 0)
+  }
+}
+
+function fromZero(letter: string, value: number): number {
+  if (letter === 'M' || letter === 'L') return value - 1
+  if (letter === 'u') return value % 7
+  return (letter === 'k' && value === 24) || (letter === 'h' && value === 12) ? 0 : value
+}
+
+/** @param isAbutted Whether another number follows at once, so that only the count of letters can end this one. */
+function numberReader({ letter, count }: DateField, isAbutted: boolean): PartReader {
+  const mayBeShortYear = count <= 2 && (letter === 'y' || letter === 'Y')
+  return (text, start, fields) => {
+    const limit = isAbutted ? start + count : text.length
+    const signAt = pastBlanks(text, start)
+    const first = text[signAt] === '-' ? signAt + 1 : signAt
+    let at = first
+    let value = 0
+    for (; at < limit; at++) {
+      const digit = text.charCodeAt(at) - 48
+      if (!(digit >= 0 && digit <= 9)) break
+      value = (value * 10 + digit) | 0
+    }
+    if (at === first || limit > text.length) return -1
+    fields.set(SAME_FIELD[letter] ?? letter, fromZero(letter, first > signAt ? -value : value))
+    if (mayBeShortYear) fields.set('century', first === signAt && at - first === 2 ? 1 : 0)
+    return at
+  }
+}
+
+function partReader(part: DatePart, next: DatePart | undefined): PartReader {
+  if (typeof part === 'string') return (text, at) => (text.startsWith(part, at) ? at + part.length : -1)
+  if (isZone(part)) return zoneReader(part)
+  const names = namesOf(part)
+  if (names) return nameReader(part.letter, names)
+  return numberReader(part, typeof next === 'object' && !isZone(next) && !namesOf(next))
+}
+
+/** A year of two digits lies in the hundred years that began 80 years ago. */
+function instantInLikelyCentury(fields: ReadFields): number {
+  const start = new Date()
+  start.setUTCFullYear(start.getUTCFullYear() - 80)
+  const letter = fields.rank('Y') > fields.rank('y') ? 'Y' : 'y'
+  const year = start.getUTCFullYear() + ((fields.get(letter, 0) + 100 - (start.getUTCFullYear() % 100)) % 100)
+  fields.set(letter, year)
+  if (year === start.getUTCFullYear() && instantIn(fields) < start.getTime()) fields.set(letter, year + 100)
+  return instantIn(fields)
+}
+
+export function dateReader(parts: readonly DatePart[]): (text: string) => number | undefined {
+  const readers = parts.map((part, index) => partReader(part, parts[index + 1]))
+  return (text) => {
+    const fields = new ReadFields()
+    let at = 0
+    for (const read of readers) {
+      at = read(text, at, fields)
+      if (at < 0) return undefined
+    }
+    const instant = fields.get('century', 0) === 1 ? instantInLikelyCentury(fields) : instantIn(fields)
+    return at > 0 && Number.isSafeInteger(instant) ? instant : undefined
+  }
+}
