@@ -1,5 +1,6 @@
 import pg from 'pg'
 import type { Test } from 'tap'
+import { createDatabase, databaseUrl, dropDatabase } from '../../dev/services/database.ts'
 import type { PostgresAddress } from '../../dev/services/servers/postgres.ts'
 import { uniqueName } from './kafka.ts'
 import { sharedPostgres } from './services.ts'
@@ -16,18 +17,10 @@ export interface TestDatabase extends PostgresAddress {
   connect(): Promise<pg.Client>
 }
 
-async function administer(server: PostgresAddress, sql: string) {
-  const client = new pg.Client(server.url)
-  await client.connect()
-  await client.query(sql).finally(() => client.end())
-}
-
 /** An empty database on the shared Postgres, or on another, which is dropped when the test ends. */
 export async function freshDatabase(t: Test, server = sharedPostgres()): Promise<TestDatabase> {
   const name = uniqueName('db')
-  const urlVia = (port: number) => `postgres://${server.user}@${server.host}:${port}/${name}`
-  const url = urlVia(server.port)
-  await administer(server, `CREATE DATABASE ${name} TEMPLATE template0`)
+  const url = await createDatabase(server, name)
 
   // Tests cut connections on purpose; a query on a broken one still fails.
   const ignore = () => undefined
@@ -36,7 +29,7 @@ export async function freshDatabase(t: Test, server = sharedPostgres()): Promise
   t.teardown(async () => {
     await Promise.all([pool, ...clients].map((connection) => connection.end()))
     // A private server may be gone by now, and its data with it.
-    await administer(server, `DROP DATABASE ${name} WITH (FORCE)`).catch(ignore)
+    await dropDatabase(server, name).catch(ignore)
   })
 
   const query = async (sql: string, parameters?: unknown[]) => [await pool.query(sql, parameters)].flat().at(-1)!.rows
@@ -44,7 +37,7 @@ export async function freshDatabase(t: Test, server = sharedPostgres()): Promise
     ...server,
     name,
     url,
-    urlVia,
+    urlVia: (port) => databaseUrl({ ...server, port }, name),
     query,
     value: async (sql, parameters) => Object.values((await query(sql, parameters))[0] ?? {})[0] as never,
     async connect() {
