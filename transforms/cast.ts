@@ -1,0 +1,52 @@
+import { defineConfig, LogicalName, type Schema } from '../sdk/index.ts'
+import { valueCaster, type CastType } from './cast-value.ts'
+import { editing, type Edit } from './fields/edit.ts'
+import { fieldPath } from './fields/path.ts'
+import { structEditFor } from './fields/struct-edit.ts'
+import { fieldLabel, identityOf, withDefault } from './fields/structs.ts'
+import { fieldSyntax, itemList, nullToDefault, refuse } from './settings.ts'
+import { defineForKeyAndValue } from './side.ts'
+
+const TYPES: readonly CastType[] = ['int8', 'int16', 'int32', 'int64', 'float32', 'float64', 'boolean', 'string']
+const LOGICAL_NAMES: readonly (string | undefined)[] = Object.values(LogicalName)
+
+function readCast(item: string): { field: string | undefined; type: CastType } {
+  const [typeName = '', field, ...rest] = item.split(':').map((part) => part.trim()).reverse()
+  if (rest.length > 0) refuse('spec', `${item} is not of the form field:type`)
+  const type = TYPES.find((candidate) => candidate === typeName.toLowerCase())
+  return { field, type: type ?? refuse('spec', `${typeName} is not one of ${TYPES.join(', ')}`) }
+}
+
+function castTo(type: CastType, label: string, keepsName: boolean): Edit {
+  return {
+    forSchema(from) {
+      const apply = valueCaster(from, type, label)
+      const identity = keepsName && !LOGICAL_NAMES.includes(from.name) ? identityOf(from) : {}
+      const schema: Schema = { type, optional: from.optional, ...identity }
+      const fallback = from.defaultValue ?? null
+      return { schema: withDefault(schema, fallback === null ? null : apply(fallback)), apply }
+    },
+    schemaless: valueCaster(null, type, label),
+  }
+}
+
+export const cast = defineForKeyAndValue({
+  name: 'Cast',
+  doc: 'Casts fields, or the whole key or value, to a number, a boolean or text.',
+  config: defineConfig({
+    spec: itemList({ doc: `Pairs of field:type, or one bare type for the whole. The types are ${TYPES.join(', ')}.` }),
+    ...nullToDefault,
+    ...fieldSyntax,
+  }),
+  create(config, side) {
+    const casts = config.spec.map(readCast)
+    const last = casts.at(-1)
+    if (last && casts.every(({ field }) => field === undefined)) return editing(side, castTo(last.type, side.label, true))
+    const edit = structEditFor(side, config, 'as-before')
+    for (const { field, type } of casts) {
+      if (field === undefined) refuse('spec', 'It casts either fields or the whole, not both')
+      edit.change(fieldPath(field, config, 'spec'), castTo(type, fieldLabel(field), false))
+    }
+    return editing(side, edit)
+  },
+})
