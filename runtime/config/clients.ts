@@ -2,11 +2,10 @@ import { keysUnder, type RawConfig } from '../../sdk/index.ts'
 import { clientPropertyProblems } from '../kafka/index.ts'
 import type { Inspection } from './inspection.ts'
 
-const CLIENT_ROLES = ['consumer', 'producer', 'admin'] as const
+type ClientRole = 'consumer' | 'producer' | 'admin'
 
-type ClientRole = (typeof CLIENT_ROLES)[number]
-
-export type ClientConfigs = Readonly<Record<ClientRole, RawConfig>>
+/** `offsets` is for the offsets routes: the admin's properties, unless the consumer reads from other brokers. */
+export type ClientConfigs = Readonly<Record<ClientRole | 'offsets', RawConfig>>
 
 const POLICY_KEY = 'connector.client.config.override.policy'
 const PRINCIPAL_KEYS = ['security.protocol', 'sasl.mechanism', 'sasl.jaas.config']
@@ -58,5 +57,7 @@ export function inspectClients(raw: RawConfig, worker: RawConfig, inspection: In
     }
     return config
   }
-  return { consumer: inspect('consumer'), producer: inspect('producer'), admin: inspect('admin') }
+  const [consumer, producer, admin] = [inspect('consumer'), inspect('producer'), inspect('admin')]
+  const offsets = admin['bootstrap.servers'] === consumer['bootstrap.servers'] ? admin : consumer
+  return { consumer, producer, admin, offsets }
 }

@@ -24,8 +24,6 @@ export interface PartitionProgress extends TopicPartition {
   /** Everything before this offset is written. */
   readonly nextOffset: bigint
   readonly endOffset: bigint | null
-  /** The Kafka timestamp of the last record written. */
-  readonly writtenTimestamp: number | null
 }
 
 /** A task's live figures. Counters start at zero when the task starts. */

@@ -29,7 +29,7 @@ export interface Setting<Parsed = unknown> {
 
 type Builder<Parsed, Extra = unknown> = <Default extends Parsed | null = Parsed>(
   options: SettingOptions<Parsed, Default> & Extra,
-) => Setting<Parsed | Extract<Default, null>>
+) => Setting<Parsed | Extract<NoInfer<Default>, null>>
 
 function setting<Parsed, Default>(
   type: SettingType,
@@ -106,7 +106,7 @@ export const list: Builder<readonly string[]> = (options) =>
 export function oneOf<const Choice extends string, Default extends NoInfer<Choice> | null = Choice>(
   choices: readonly Choice[],
   options: SettingOptions<NoInfer<Choice>, Default>,
-): Setting<Choice | Extract<Default, null>> {
+): Setting<NoInfer<Choice | Extract<Default, null>>> {
   const parse = (text: string): Choice => {
     const choice = choices.find((candidate) => candidate.toLowerCase() === text.toLowerCase())
     if (choice === undefined) throw new Error(`String must be one of: ${choices.join(', ')}`)

@@ -1,0 +1,43 @@
+import { FatalError, type Provenance } from '../../sdk/index.ts'
+import { errorFrom } from '../pipeline/fault-error.ts'
+import type { RecordFailure, Unit } from '../transactions/sequencer.ts'
+import { describeRecord } from './partition-key.ts'
+
+export interface BadRecord extends Provenance {
+  readonly timestamp: number | null
+  readonly failure: RecordFailure
+  /** If it is a source transaction, all of it goes the way of the record. */
+  readonly unit: Unit | undefined
+}
+
+/** A bad record under `errors.tolerance=none`. */
+export class IntolerableRecord extends FatalError {
+  readonly record: BadRecord
+
+  constructor(record: BadRecord) {
+    const { origin, offset, transaction, failure } = record
+    const within = transaction ? `, in source transaction ${transaction.id},` : ''
+    super(
+      `The record at ${describeRecord(origin, offset)}${within} failed at ${failure.stage} in ${failure.plugin}: ` +
+        failure.fault.message,
+      {
+        cause: errorFrom(failure.fault),
+        hint: 'Remove the cause and restart the task, or set errors.tolerance=all to pass bad records over.',
+      },
+    )
+    this.record = record
+  }
+}
+
+/** The records that failed in the threads, in order: every loose one, and the first of each source transaction. */
+export function* failedInThreads(units: readonly Unit[]): Generator<BadRecord> {
+  for (const unit of units) {
+    pieces: for (const piece of unit.pieces()) {
+      for (const { origin, offset, timestamp, failure } of piece) {
+        if (!failure) continue
+        yield { origin, offset, timestamp, failure, transaction: unit.transaction, unit }
+        if (unit.transaction) break pieces
+      }
+    }
+  }
+}

@@ -1,0 +1,196 @@
+import { FatalError, type Fault, type TopicPartition } from '../../sdk/index.ts'
+import type { Fetcher, Isolation, KafkaClient, LostPosition, Run, WaitListener } from '../kafka/index.ts'
+import type { Pipeline, ProcessedRun } from '../pipeline/pipeline.ts'
+import type { Needs, Position, Sequencer } from '../transactions/sequencer.ts'
+import type { BufferBudget } from './buffer-budget.ts'
+import { planFlow, type Flow } from './flow-control.ts'
+import { describeRecord, partitionKey } from './partition-key.ts'
+import { RunQueue, type Slot } from './run-queue.ts'
+
+/** Small runs travel together, up to this size, since every job has a fixed cost. */
+const JOB_BYTES = 1024 * 1024
+
+export interface IntakeOptions {
+  readonly client: KafkaClient
+  readonly isolation: Isolation
+  readonly positions: readonly Position[]
+  readonly topicIds: ReadonlyMap<string, string | null>
+  readonly pipeline: Pipeline
+  readonly threads: number
+  readonly sequencer: Sequencer
+  readonly budget: BufferBudget
+  readonly signal: AbortSignal
+  readonly onDelivered: (origin: TopicPartition, result: ProcessedRun) => void
+  /** The sequencer may have something new to release. */
+  readonly onMoved: () => void
+  readonly onNeeds: (needs: Needs) => void
+  /** A partition cannot get past a record. The others go on. */
+  readonly onObstacle: (obstacle: Fault) => void
+  readonly onWaiting: WaitListener
+  readonly onFailed: (error: unknown) => void
+}
+
+function lostPositionError(lost: LostPosition): FatalError {
+  const what =
+    lost.cause === 'topic-recreated'
+      ? 'the topic was deleted and made again'
+      : 'that offset is out of range, so records were lost to retention or the topic was cut or made again'
+  return new FatalError(`Cannot go on from ${describeRecord(lost, lost.offset)}: ${what}`, {
+    hint: 'Nothing was skipped. Stop the connector, change or reset its offsets, and resume it.',
+  })
+}
+
+/** Keeps the sequencer fed: fetches, sends runs through the threads, and delivers them in order, within the budget. */
+export class Intake {
+  readonly queues: readonly RunQueue[]
+  batchBytes = JOB_BYTES
+  bufferedBytes = 0
+  readonly #options: IntakeOptions
+  readonly #byKey: ReadonlyMap<string, RunQueue>
+  readonly #fetcher: Fetcher
+  /** In the order of fetching. */
+  #unstarted: Slot[] = []
+  #runningJobs = 0
+  /** The fetched size of the results that wait for an earlier run. */
+  #parkedBytes = 0
+  #isPaused = false
+  #isScheduled = false
+
+  constructor(options: IntakeOptions) {
+    this.#options = options
+    this.queues = options.positions.map(({ origin, resumeOffset }) => new RunQueue(origin, resumeOffset))
+    this.#byKey = new Map(this.queues.map((queue) => [partitionKey(queue.origin), queue]))
+    this.#fetcher = options.client.fetcher({
+      isolation: options.isolation,
+      onRun: (run) => this.#enqueue(run),
+      onIdle: (partition, endOffset) => {
+        const queue = this.#byKey.get(partitionKey(partition))
+        if (queue) queue.endOffset = endOffset
+      },
+      onPositionLost: (lost) => options.onFailed(lostPositionError(lost)),
+      onWaiting: options.onWaiting,
+      onFailed: options.onFailed,
+    })
+    for (const { origin, resumeOffset } of options.positions) {
+      this.#fetcher.add(origin, resumeOffset, options.topicIds.get(origin.topic) ?? null)
+    }
+  }
+
+  /** Whether every partition has been delivered up to the end that was last seen. */
+  get isCaughtUp(): boolean {
+    return this.queues.every(({ nextOffset, endOffset }) => endOffset !== null && nextOffset >= endOffset)
+  }
+
+  setPaused(isPaused: boolean): void {
+    this.#isPaused = isPaused
+    this.adjust()
+  }
+
+  /** Looks again at what to fetch, process and spill. Many calls in one turn of the event loop cost as one. */
+  adjust(): void {
+    if (this.#isScheduled) return
+    this.#isScheduled = true
+    queueMicrotask(() => {
+      this.#isScheduled = false
+      try {
+        if (!this.#options.signal.aborted) this.#adjust()
+      } catch (error) {
+        this.#options.onFailed(error)
+      }
+    })
+  }
+
+  close(): void {
+    this.#fetcher.close()
+    this.#options.budget.release(this)
+  }
+
+  #enqueue(run: Run): void {
+    const slot = this.#byKey.get(partitionKey(run))?.add(run)
+    if (slot) this.#unstarted.push(slot)
+    this.adjust()
+  }
+
+  #adjust(): void {
+    const { sequencer, onNeeds } = this.#options
+    const needs = sequencer.needs()
+    onNeeds(needs)
+    const needed = new Set(needs.partitions)
+    let flow = this.#planFlow(needed)
+    if (flow.spillDownTo !== undefined) {
+      sequencer.spill(flow.spillDownTo)
+      flow = this.#planFlow(needed)
+    }
+    this.batchBytes = flow.batchBytes
+    for (const queue of this.queues) {
+      if (!this.#isPaused && !queue.isBlocked && flow.fetches(queue)) this.#fetcher.resume(queue.origin)
+      else this.#fetcher.pause(queue.origin)
+    }
+    // One job more than threads, so that the pool has the next one at hand.
+    while (!this.#isPaused && this.#runningJobs <= this.#options.threads) {
+      const slots = this.#nextJob(flow)
+      if (slots.length === 0) break
+      this.#process(slots).catch(this.#options.onFailed)
+    }
+  }
+
+  #planFlow(needed: ReadonlySet<TopicPartition>): Flow {
+    this.bufferedBytes = 0
+    for (const queue of this.queues) {
+      queue.heldBytes = this.#options.sequencer.heldBytes(queue.origin)
+      queue.isNeeded = needed.has(queue.origin)
+      this.bufferedBytes += queue.heldBytes + queue.rawBytes
+    }
+    return planFlow(this.queues, this.#options.budget.allowance(this, this.bufferedBytes))
+  }
+
+  #nextJob(flow: Flow): Slot[] {
+    const mayRunAhead = this.#parkedBytes < this.#options.threads * JOB_BYTES
+    const mayStart = (slot: Slot): boolean =>
+      !slot.queue.isBlocked && flow.processes(slot.queue) && (mayRunAhead || slot.queue.isFirst(slot))
+    const slots: Slot[] = []
+    let bytes = 0
+    for (const isNeeded of [true, false]) {
+      for (const slot of this.#unstarted) {
+        if (bytes >= JOB_BYTES * 0.75) break
+        if (slot.queue.isNeeded !== isNeeded || !mayStart(slot)) continue
+        slot.isStarted = true
+        slots.push(slot)
+        bytes += slot.run.byteLength
+      }
+    }
+    if (slots.length > 0) this.#unstarted = this.#unstarted.filter((slot) => !slot.isStarted)
+    return slots
+  }
+
+  async #process(slots: readonly Slot[]): Promise<void> {
+    const { pipeline, signal, onMoved } = this.#options
+    this.#runningJobs++
+    const results = await pipeline.process(
+      slots.map((slot) => slot.run),
+      signal,
+    )
+    this.#runningJobs--
+    if (signal.aborted) return
+    slots.forEach((slot, index) => {
+      slot.result = results[index]
+      this.#parkedBytes += slot.run.byteLength
+    })
+    for (const { queue } of slots) this.#deliver(queue)
+    onMoved()
+    this.adjust()
+  }
+
+  #deliver(queue: RunQueue): void {
+    const { pipeline, sequencer, onDelivered, onObstacle } = this.#options
+    for (let next = queue.shift(); next; next = queue.shift()) {
+      const { result, unfinished } = next
+      this.#parkedBytes -= result.run.byteLength
+      sequencer.accept(queue.origin, pipeline.unpack(result, queue.origin), result.nextOffset)
+      onDelivered(queue.origin, result)
+      if (result.obstacle) onObstacle(result.obstacle)
+      if (unfinished) this.#unstarted.unshift(unfinished)
+      else this.#fetcher.recycle(result.run.buffer)
+    }
+  }
+}

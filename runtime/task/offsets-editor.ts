@@ -1,0 +1,116 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { ConfigError, RetriableError, type Checkpoint, type Logger, type TopicPartition } from '../../sdk/index.ts'
+import type { Connector } from '../config/connector.ts'
+import { createKafkaClient, type CommittedOffset, type KafkaClient, type TopicInfo } from '../kafka/index.ts'
+import type { PluginRegistry } from '../plugins/registry.ts'
+import type { PartitionOffset } from './contract.ts'
+import { byPartition, partitionKey } from './partition-key.ts'
+import { resumePoints } from './resume-point.ts'
+import { toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
+import { checkpointOnly } from './unit-batch.ts'
+import { WatchedSink } from './watched-sink.ts'
+
+const TIMEOUT_MS = 60_000
+
+const partitionsOf = ({ name, partitionCount }: TopicInfo): TopicPartition[] =>
+  Array.from({ length: partitionCount }, (_, partition) => ({ topic: name, partition }))
+
+/** Changes a stopped connector's offsets, in its sink's checkpoint and in its consumer group. For one use. */
+export class OffsetsEditor {
+  readonly #connector: Connector
+  readonly #client: KafkaClient
+  readonly #sink: WatchedSink
+  readonly #end = new AbortController()
+  readonly #signal = this.#end.signal
+  readonly #timer = setTimeout(() => this.#end.abort(new RetriableError('Changing the offsets timed out')), TIMEOUT_MS)
+
+  constructor(connector: Connector, plugins: PluginRegistry, log: Logger) {
+    this.#connector = connector
+    this.#client = createKafkaClient(connector.clients.offsets, log)
+    const ignore = (): void => undefined
+    const onStray = (error: Error): void => this.#end.abort(error)
+    const events = { signal: this.#signal, count: ignore, onWaiting: ignore, onStray }
+    this.#sink = new WatchedSink({ connector, plugins, log, taskId: 0, ...events })
+  }
+
+  /** Sets the given offsets, and leaves the others where they are. The sequencer forgets what it had applied. */
+  async alter(changes: readonly PartitionOffset[]): Promise<void> {
+    const { groupId } = this.#connector
+    const { partitions, existing, commits, checkpoint } = await this.#takeOver(changes)
+    const unknown = changes.find((change) => change.offset !== null && !existing.has(partitionKey(change)))
+    if (unknown) {
+      const message = `There is no partition ${unknown.partition} of a topic ${unknown.topic}`
+      throw new ConfigError([{ key: 'offsets', message }])
+    }
+    const changed = byPartition(changes)
+    const entries = byPartition(checkpoint ?? [])
+    const positions = partitions.map((partition): [TopicPartition, StoredPosition] => {
+      const key = partitionKey(partition)
+      const change = changed.get(key)
+      if (change) return [partition, { offset: change.offset, topicId: existing.get(key) ?? null }]
+      // Where the checkpoint is gone, setting offsets is how an operator agrees to go on from the group's copy.
+      const stored = resumePoints([partition], commits, entries.has(key) ? checkpoint : null).positions[0]
+      return [partition, { offset: stored?.offset ?? null, topicId: stored?.topicId ?? null }]
+    })
+    await this.#store(positions)
+
+    const kind = checkpoint ? 'copy' : 'own'
+    const kept = positions.flatMap(([partition, { offset, topicId }]) =>
+      offset === null || !existing.has(partitionKey(partition)) ? [] : [toCommit(partition, { offset, topicId }, kind)],
+    )
+    const forgotten = changes.filter(({ offset }) => offset === null)
+    if (kept.length > 0) await this.#client.commitOffsets(groupId, kept, this.#signal)
+    if (forgotten.length > 0) await this.#client.deleteOffsets(groupId, forgotten, this.#signal)
+  }
+
+  async reset(): Promise<void> {
+    const { partitions, checkpoint } = await this.#takeOver([])
+    const everyPartition = byPartition<TopicPartition>([...partitions, ...(checkpoint ?? [])]).values()
+    await this.#store([...everyPartition].map((partition) => [partition, { offset: null, topicId: null }]))
+    await this.#client.deleteGroup(this.#connector.groupId, this.#signal)
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#timer)
+    this.#end.abort()
+    await this.#sink.close()
+    this.#client.close()
+  }
+
+  /** Claims every partition that the connector reads, has read, or is about to be given an offset for. */
+  async #takeOver(extra: readonly TopicPartition[]): Promise<{
+    partitions: TopicPartition[]
+    /** The topic id of every partition in the cluster. */
+    existing: Map<string, string | null>
+    commits: CommittedOffset[]
+    checkpoint: Checkpoint | null
+  }> {
+    const { groupId, subscription } = this.#connector
+    await this.#awaitEmptyGroup()
+    const commits = await this.#client.committedOffsets(groupId, this.#signal)
+    const topics = (await this.#client.topics('all', this.#signal)).filter(({ internal }) => !internal)
+    const read = topics.filter(({ name }) =>
+      typeof subscription === 'function' ? subscription(name) : subscription.includes(name),
+    )
+    const named = byPartition<TopicPartition>([...read.flatMap(partitionsOf), ...commits, ...extra])
+    const partitions = [...named.values()].map(({ topic, partition }) => ({ topic, partition }))
+    const existing = new Map(topics.flatMap((topic) => partitionsOf(topic).map((one) => [partitionKey(one), topic.id])))
+    await this.#sink.open()
+    return { partitions, existing, commits, checkpoint: await this.#sink.claim(partitions) }
+  }
+
+  /** Tasks leave a moment after their connector is stopped, and those of a killed worker when their session ends. */
+  async #awaitEmptyGroup(): Promise<void> {
+    const { groupId, consumer } = this.#connector
+    const deadline = Date.now() + consumer['session.timeout.ms'] + 2000
+    while ((await this.#client.describeGroup(groupId, this.#signal)).members.length > 0) {
+      if (Date.now() > deadline) throw new RetriableError(`The consumer group ${groupId} still has members`)
+      await sleep(100, undefined, { signal: this.#signal })
+    }
+  }
+
+  async #store(positions: readonly [TopicPartition, StoredPosition][]): Promise<void> {
+    if (!this.#sink.storesCheckpoint) return
+    await this.#sink.write(checkpointOnly(positions.map(([at, position]) => toCheckpointEntry(at, position))))
+  }
+}

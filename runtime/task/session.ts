@@ -1,0 +1,182 @@
+import type { ConsumerAssignment } from '../kafka/index.ts'
+import { errorFrom } from '../pipeline/fault-error.ts'
+import type { Position, Release, Unit } from '../transactions/sequencer.ts'
+import { Alarm } from './alarm.ts'
+import type { TaskProgress } from './contract.ts'
+import { reportBadRecords } from './error-report.ts'
+import { Ledger } from './ledger.ts'
+import { ReleaseWriter, type WriterOptions } from './release-writer.ts'
+import { Stream } from './stream.ts'
+import type { TaskScope } from './task-scope.ts'
+import { presentEncoded, presentPlain } from './unit-batch.ts'
+import { WatchedSink } from './watched-sink.ts'
+
+/** Positions that move with nothing to write, as under a source's heartbeats, cost the target a write this often. */
+const IDLE_STORE_MS = 400
+/** How long the rest may still be written once a partition has met a record that it cannot get past. */
+const OBSTACLE_GRACE_MS = 1500
+const FINAL_COMMIT_MS = 2000
+const HEALTH_CHECK_MS = 1000
+
+/**
+ * One attempt at a task's partitions: one opened sink, fed from where that sink says until something goes wrong or the
+ * partitions are taken away. Nothing in it is repaired. The one way to recover is a new session.
+ */
+export class Session {
+  readonly #scope: TaskScope
+  readonly #onHealthy: () => void
+  readonly #end = new AbortController()
+  /** Fires when there is no time, or no right, to commit. */
+  readonly #cutOff = new AbortController()
+  readonly #alarm = new Alarm()
+  readonly #sink: WatchedSink
+  readonly #ledger: Ledger
+  #stream: Stream | undefined
+  #unstored: { positions: readonly Position[]; readonly dueAt: number } | undefined
+  #isPaused = false
+  #isDraining = false
+  #isHealthy = false
+
+  /** @param onHealthy Called when the session has written records, or has found that there are none to write. */
+  constructor(scope: TaskScope, assignment: ConsumerAssignment, onHealthy: () => void) {
+    this.#scope = scope
+    this.#onHealthy = onHealthy
+    this.#sink = new WatchedSink({
+      ...scope,
+      plugins: scope.environment.plugins,
+      signal: this.#end.signal,
+      count: (event, by) => scope.monitor.count(event, by),
+      onWaiting: (reason) => scope.monitor.wait('sink', reason),
+      onStray: this.#fail,
+    })
+    this.#ledger = new Ledger(scope, this.#sink, assignment)
+  }
+
+  /** Resolves once it is drained. Either way, everything that it opened is closed by then. */
+  async run(): Promise<void> {
+    const { signal } = this.#end
+    try {
+      await this.#scope.deadLetters?.createTopic(signal)
+      await this.#sink.open()
+      await this.#ledger.open(signal, this.#fail)
+      signal.throwIfAborted()
+      const events = { signal, onMoved: this.#alarm.ring, onFailed: this.#fail }
+      this.#stream = new Stream(this.#scope, this.#sink, this.#ledger, events)
+      this.#stream.intake.setPaused(this.#isPaused)
+      await this.#pump(this.#stream)
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error
+    } finally {
+      this.#end.abort(new Error('The sink is being closed'))
+      this.#stream?.close()
+      await this.#ledger.close(AbortSignal.any([this.#cutOff.signal, AbortSignal.timeout(FINAL_COMMIT_MS)]))
+      await this.#sink.close()
+    }
+  }
+
+  setPaused(isPaused: boolean): void {
+    this.#isPaused = isPaused
+    this.#stream?.intake.setPaused(isPaused)
+    this.#alarm.ring()
+  }
+
+  /** Ends after the write in hand. */
+  drain(): void {
+    this.#isDraining = true
+    if (this.#stream) this.setPaused(true)
+    else this.interrupt()
+  }
+
+  /** Gives up the write in hand, and commits what was durable before it. */
+  interrupt(): void {
+    this.#fail(new Error('The task is stopping'))
+  }
+
+  /** Ends at once, as the partitions may be another's. */
+  abandon(): void {
+    this.#cutOff.abort()
+    this.interrupt()
+  }
+
+  progress(): Pick<TaskProgress, 'partitions' | 'bufferedBytes'> {
+    const ends = new Map(this.#stream?.intake.queues.map(({ origin, endOffset }) => [origin, endOffset]))
+    const partitions = this.#ledger.positions.map(({ origin, resumeOffset }) => ({
+      ...origin,
+      nextOffset: resumeOffset,
+      endOffset: ends.get(origin) ?? null,
+    }))
+    return { partitions, bufferedBytes: this.#stream?.intake.bufferedBytes ?? 0 }
+  }
+
+  readonly #fail = (error: unknown): void => {
+    this.#end.abort(error)
+    this.#alarm.ring()
+  }
+
+  /** Writes whatever is ready when the previous write ends: one record when idle, tens of thousands under load. */
+  async #pump(stream: Stream): Promise<void> {
+    const writerOptions = this.#writerOptions()
+    while (!this.#isDraining) {
+      this.#end.signal.throwIfAborted()
+      const failAt = (stream.obstacle?.since ?? Infinity) + OBSTACLE_GRACE_MS
+      if (stream.obstacle && Date.now() >= failAt) throw errorFrom(stream.obstacle.fault)
+      if (this.#unstored && Date.now() >= this.#unstored.dueAt) await this.#storeIdlePositions()
+
+      const release = this.#isPaused ? undefined : stream.take()
+      if (release) {
+        await this.#write(release, stream, writerOptions)
+        continue
+      }
+      if (!this.#isHealthy && !this.#unstored && stream.intake.isCaughtUp) this.#noteHealthy()
+      const sequencerAt = this.#isPaused ? Infinity : stream.wakeAt
+      const healthAt = this.#isHealthy ? Infinity : Date.now() + HEALTH_CHECK_MS
+      await this.#alarm.sleep(Math.min(failAt, sequencerAt, healthAt, this.#unstored?.dueAt ?? Infinity))
+    }
+    await this.#storeIdlePositions()
+  }
+
+  async #write(release: Release, stream: Stream, options: WriterOptions): Promise<void> {
+    if (release.units.length === 0) {
+      const dueAt = this.#unstored?.dueAt ?? Date.now() + IDLE_STORE_MS
+      this.#unstored = { positions: release.positionsAfter(0), dueAt }
+    } else {
+      await new ReleaseWriter(options, release, stream.intake.batchBytes * 1.25).write(stream.hasFailures)
+    }
+    release.done()
+    stream.intake.adjust()
+  }
+
+  async #storeIdlePositions(): Promise<void> {
+    if (this.#unstored) await this.#ledger.store(this.#unstored.positions)
+    this.#unstored = undefined
+  }
+
+  #writerOptions(): WriterOptions {
+    const { sink, errors } = this.#scope.connector
+    return {
+      sink: this.#sink,
+      sinkName: sink.definition.name,
+      present: sink.definition.encoder ? presentEncoded : presentPlain,
+      toleratesErrors: errors['errors.tolerance'] === 'all',
+      report: (records) => reportBadRecords(this.#scope, records, this.#end.signal, this.#sink.signOfLife),
+      toCheckpoint: (positions) => this.#ledger.toCheckpoint(positions),
+      onDurable: (positions, units) => this.#noteDurable(positions, units),
+    }
+  }
+
+  #noteDurable(positions: readonly Position[], units: readonly Unit[]): void {
+    const { monitor } = this.#scope
+    this.#unstored = undefined
+    this.#ledger.advance(positions)
+    monitor.count('batches_written')
+    monitor.lastTransaction = units.findLast((unit) => unit.transaction)?.transaction ?? monitor.lastTransaction
+    // Under load the sequencer always waits for something, and only a wait with no progress is news.
+    monitor.wait('sequencer', null)
+    this.#noteHealthy()
+  }
+
+  #noteHealthy(): void {
+    this.#isHealthy = true
+    this.#onHealthy()
+  }
+}

@@ -1,0 +1,145 @@
+import { randomUUID } from 'node:crypto'
+import type { Fault, TopicPartition } from '../../sdk/index.ts'
+import { errorFrom } from '../pipeline/fault-error.ts'
+import { Pipeline, type ProcessedRun } from '../pipeline/pipeline.ts'
+import { createSequencer, formatOf } from '../transactions/index.ts'
+import { PassThrough } from '../transactions/pass-through.ts'
+import type { Needs, Release, Sequencer } from '../transactions/sequencer.ts'
+import { Intake } from './intake.ts'
+import type { Ledger } from './ledger.ts'
+import { describeRecord } from './partition-key.ts'
+import { SpillFiles } from './spill-files.ts'
+import type { TaskScope } from './task-scope.ts'
+import { connectorContext, type WatchedSink } from './watched-sink.ts'
+
+export interface StreamEvents {
+  readonly signal: AbortSignal
+  /** `take` may have something new to give. */
+  readonly onMoved: () => void
+  readonly onFailed: (error: unknown) => void
+}
+
+/** Everything between Kafka and the write: fetching, the threads and the sequencer, with what it asks for. */
+export class Stream {
+  readonly intake: Intake
+  /** Whether any record has failed in the threads. */
+  hasFailures = false
+  /** A record that a partition cannot get past. What is whole without it is still released. */
+  obstacle: { readonly fault: Fault; readonly since: number } | undefined
+  wakeAt = Infinity
+  readonly #id = randomUUID()
+  readonly #scope: TaskScope
+  readonly #events: StreamEvents
+  readonly #origins: readonly TopicPartition[]
+  readonly #sequencer: Sequencer
+  readonly #spillFiles: SpillFiles
+  #endOffsetsRequest: number | undefined
+  #missingTopics = ''
+
+  constructor(scope: TaskScope, sink: WatchedSink, ledger: Ledger, events: StreamEvents) {
+    const { connector, pool } = scope
+    this.#scope = scope
+    this.#events = events
+    this.#origins = ledger.positions.map(({ origin }) => origin)
+
+    const { moduleUrl, builtIn, definition } = connector.sink
+    const spec = {
+      id: this.#id,
+      stages: connector.stages,
+      sink: { moduleUrl, builtIn, name: definition.name, config: connector.raw },
+      transactions: connector.transactions,
+      context: connectorContext(connector),
+    }
+    const pipeline = new Pipeline(spec, pool, (shape) => sink.plan(shape))
+    this.#spillFiles = new SpillFiles(scope.spillSpace, this.#origins, pipeline)
+    this.#sequencer = this.#createSequencer(ledger)
+    this.intake = new Intake({
+      ...events,
+      client: scope.client,
+      isolation: connector.consumer['isolation.level'],
+      positions: ledger.positions,
+      topicIds: ledger.topicIds,
+      pipeline,
+      threads: pool.threads,
+      sequencer: this.#sequencer,
+      budget: scope.budget,
+      onDelivered: (origin, result) => this.#noteDelivery(origin, result),
+      onNeeds: (needs) => this.#serve(needs),
+      onObstacle: (fault) => {
+        if (fault.kind === 'retriable') events.onFailed(errorFrom(fault))
+        else this.obstacle ??= { fault, since: Date.now() }
+      },
+      onWaiting: (reason) => scope.monitor.wait('fetch', reason),
+    })
+    scope.strayListeners.set(this.#id, (fault) => {
+      const hint = 'Fix the converter, transform or encoder: it left an error unhandled in a thread.'
+      events.onFailed(errorFrom({ ...fault, kind: 'fatal', hint }))
+    })
+  }
+
+  take(): Release | undefined {
+    const release = this.#sequencer.take(this.intake.batchBytes, Date.now())
+    this.wakeAt = this.#sequencer.needs().wakeAt ?? Infinity
+    this.intake.adjust()
+    return release
+  }
+
+  close(): void {
+    this.intake.close()
+    this.#spillFiles.close()
+    this.#scope.strayListeners.delete(this.#id)
+    this.#scope.monitor.wait('fetch', null)
+    this.#scope.monitor.wait('sequencer', null)
+  }
+
+  #createSequencer({ positions }: Ledger): Sequencer {
+    const { connector, monitor, log } = this.#scope
+    if (formatOf(connector.transactions) === null) return new PassThrough(positions)
+    return createSequencer({
+      config: connector.transactions,
+      positions,
+      isDataTopic: connector.isDataTopic,
+      store: this.#spillFiles,
+      notify: ({ event, message, count }) => {
+        log.warn({ event, count }, message)
+        monitor.remark(event, message, count)
+      },
+    })
+  }
+
+  #noteDelivery(origin: TopicPartition, { arrivals, skipped, run, nextOffset }: ProcessedRun): void {
+    const { monitor, log, onTopic } = this.#scope
+    this.hasFailures ||= arrivals.failures.size > 0
+    if (arrivals.offsets.length > 0) onTopic(origin.topic)
+    monitor.count('records_read', arrivals.offsets.length)
+    if (nextOffset === run.nextOffset) monitor.count('bytes_read', run.byteLength)
+    for (const offset of skipped) {
+      const message = `The record at ${describeRecord(origin, offset)} was skipped, as transaction.skip asks`
+      log.warn(message)
+      monitor.remark('records_skipped', message)
+    }
+  }
+
+  #serve({ endOffsetsRequest, topics = [], waitingFor }: Needs): void {
+    const { group, monitor } = this.#scope
+    const { signal, onFailed } = this.#events
+    monitor.wait('sequencer', waitingFor ?? null)
+    if (endOffsetsRequest !== undefined && endOffsetsRequest !== this.#endOffsetsRequest) {
+      this.#endOffsetsRequest = endOffsetsRequest
+      this.#fetchEndOffsets(endOffsetsRequest).catch(onFailed)
+    }
+    // A topic that turns up brings a rebalance, and with it a new stream. The group also keeps looking by itself.
+    if (topics.length > 0 && topics.join() !== this.#missingTopics) group.refreshTopics(signal).catch(onFailed)
+    this.#missingTopics = topics.join()
+  }
+
+  async #fetchEndOffsets(request: number): Promise<void> {
+    const { client, connector } = this.#scope
+    const query = { at: 'latest', isolation: connector.consumer['isolation.level'] } as const
+    const ends = await client.listOffsets(this.#origins, query, this.#events.signal)
+    const offsets = new Map(ends.map(({ offset }, index) => [this.#origins[index] as TopicPartition, offset]))
+    this.#sequencer.endOffsets(request, offsets)
+    this.intake.adjust()
+    this.#events.onMoved()
+  }
+}

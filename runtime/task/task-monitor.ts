@@ -1,0 +1,101 @@
+import type { Fault, Logger } from '../../sdk/index.ts'
+import type { TaskProgress, TaskStatus } from './contract.ts'
+
+/** What a task can wait for, the most telling first, with how long a wait lasts before it is worth showing. */
+const SHOWN_AFTER_MS = { outage: 0, group: 1000, fetch: 1000, sink: 0, sequencer: 3000 } as const
+
+export type WaitKind = keyof typeof SHOWN_AFTER_MS
+
+const CHECK_EVERY_MS = 1000
+/** Plugins name their own counters, and each name becomes a label. */
+const MAX_COUNTERS = 64
+
+/** Turns what happens in a task into its status and its figures (G7). */
+export class TaskMonitor {
+  readonly counters: Record<string, number> = Object.create(null) as Record<string, number>
+  lastTransaction: TaskProgress['lastTransaction'] = null
+  readonly #onStatus: (status: TaskStatus) => void
+  readonly #log: Logger
+  readonly #waits = new Map<WaitKind, { reason: string; since: number }>()
+  readonly #remarks = new Map<string, string>()
+  readonly #timer: NodeJS.Timeout
+  #isPaused: boolean
+  #isStopped = false
+  #failure: string | undefined
+  #published: TaskStatus | undefined
+
+  constructor(isPaused: boolean, onStatus: (status: TaskStatus) => void, log: Logger) {
+    this.#isPaused = isPaused
+    this.#onStatus = onStatus
+    this.#log = log
+    this.#timer = setInterval(() => this.publish(), CHECK_EVERY_MS).unref()
+  }
+
+  get waiting(): TaskProgress['waiting'] {
+    for (const [kind, shownAfterMs] of Object.entries(SHOWN_AFTER_MS)) {
+      const wait = this.#waits.get(kind as WaitKind)
+      if (wait && Date.now() - wait.since >= shownAfterMs) return wait
+    }
+    return null
+  }
+
+  /** A wait keeps its start while its reason changes. `null` ends it. */
+  wait(kind: WaitKind, reason: string | null): void {
+    if (reason === null) this.#waits.delete(kind)
+    else this.#waits.set(kind, { reason, since: this.#waits.get(kind)?.since ?? Date.now() })
+  }
+
+  count(event: string, by = 1): void {
+    if (event in this.counters || Object.keys(this.counters).length < MAX_COUNTERS) {
+      this.counters[event] = (this.counters[event] ?? 0) + by
+    }
+  }
+
+  /** Counts an exception to a guarantee that the user chose, and keeps the last of its kind in the status. */
+  remark(event: string, message: string, by = 1): void {
+    this.count(event, by)
+    this.#remarks.set(event, message)
+  }
+
+  setPaused(isPaused: boolean): void {
+    this.#isPaused = isPaused
+    this.publish()
+  }
+
+  /** `undefined` when the task starts again. */
+  setFailure(fault: Fault | undefined): void {
+    this.#waits.clear()
+    this.#failure = fault && describeFailure(fault)
+    if (fault) this.#log.error({ trace: this.#failure }, 'The task failed')
+    this.publish()
+  }
+
+  publish(): void {
+    const status = this.#status()
+    if (this.#isStopped || (status.state === this.#published?.state && status.trace === this.#published.trace)) return
+    this.#published = status
+    this.#onStatus(status)
+  }
+
+  /** No status follows. */
+  stop(): void {
+    this.#isStopped = true
+    clearInterval(this.#timer)
+  }
+
+  #status(): TaskStatus {
+    if (this.#failure !== undefined) return { state: 'FAILED', trace: this.#failure }
+    if (this.#isPaused) return { state: 'PAUSED' }
+    const lines = [...this.#remarks].map(([event, message]) => `${message} (${event}: ${this.counters[event] ?? 1})`)
+    const { waiting } = this
+    if (waiting) lines.unshift(`Waiting since ${new Date(waiting.since).toISOString()}: ${waiting.reason}`)
+    return lines.length === 0 ? { state: 'RUNNING' } : { state: 'RUNNING', trace: lines.join('\n') }
+  }
+}
+
+/** What to do, then what happened, then where. */
+function describeFailure(fault: Fault): string {
+  const hint = fault.kind === 'fatal' ? fault.hint : undefined
+  const message = fault.trace.includes(fault.message) ? undefined : fault.message
+  return [hint, message, fault.trace].filter((part) => part !== undefined && part !== '').join('\n')
+}

@@ -1,0 +1,72 @@
+import { messageOf } from '../../sdk/index.ts'
+import type { ConsumerAssignment } from '../kafka/index.ts'
+import { Alarm } from './alarm.ts'
+import type { RetrySchedule } from './retry-schedule.ts'
+import { Session } from './session.ts'
+import type { TaskScope } from './task-scope.ts'
+
+/** A task's time with one assignment: session after session, for as long as the faults are retriable. */
+export class Tenure {
+  session: Session | undefined
+  /** Resolves when it has been ended, and rejects with the error that fails the task. */
+  readonly ended: Promise<void>
+  readonly #scope: TaskScope
+  readonly #alarm = new Alarm()
+  #isPaused: boolean
+  #isEnding = false
+
+  constructor(scope: TaskScope, assignment: ConsumerAssignment, retries: RetrySchedule, isPaused: boolean) {
+    this.#scope = scope
+    this.#isPaused = isPaused
+    this.ended = this.#run(assignment, retries)
+  }
+
+  setPaused(isPaused: boolean): void {
+    this.#isPaused = isPaused
+    this.session?.setPaused(isPaused)
+    this.#alarm.ring()
+  }
+
+  /** Lets the write in hand finish, for up to `graceMs`. With 0 it does not even commit. Never rejects. */
+  async end(graceMs: number): Promise<void> {
+    this.#isEnding = true
+    this.#alarm.ring()
+    if (graceMs === 0) this.session?.abandon()
+    else this.session?.drain()
+    const timer = setTimeout(() => this.session?.interrupt(), graceMs)
+    await this.ended.catch(() => undefined)
+    clearTimeout(timer)
+  }
+
+  async #run(assignment: ConsumerAssignment, retries: RetrySchedule): Promise<void> {
+    const { monitor, log } = this.#scope
+    const onHealthy = (): void => {
+      retries.reset()
+      monitor.wait('outage', null)
+    }
+    let notBefore = 0
+    while (await this.#mayStart(notBefore)) {
+      try {
+        this.session = new Session(this.#scope, assignment, onHealthy)
+        await this.session.run()
+      } catch (error) {
+        // Whoever gets the partitions next meets the same fault, if it is one.
+        if (this.#isEnding) return
+        const delayMs = retries.delayAfter(error)
+        notBefore = Date.now() + delayMs
+        log[delayMs === 0 ? 'info' : 'warn']({ reason: messageOf(error), delayMs: Math.round(delayMs) }, 'Retrying')
+        if (delayMs === 0) continue
+        monitor.count('retries')
+        monitor.wait('outage', `retrying after: ${messageOf(error)}`)
+        monitor.publish()
+      }
+    }
+  }
+
+  async #mayStart(notBefore: number): Promise<boolean> {
+    while (!this.#isEnding && (this.#isPaused || Date.now() < notBefore)) {
+      await this.#alarm.sleep(this.#isPaused ? Infinity : notBefore)
+    }
+    return !this.#isEnding
+  }
+}
