@@ -1,0 +1,18 @@
+import type { FastifyInstance } from 'fastify'
+import type { Cluster } from '../runtime/cluster/cluster.ts'
+import type { WorkerContext } from '../runtime/cluster/context.ts'
+import type { Dispatcher } from './dispatcher.ts'
+
+/** What routes work with. */
+export interface ApiContext {
+  readonly worker: WorkerContext
+  readonly cluster: Cluster
+  readonly dispatcher: Dispatcher
+  readonly kafkaClusterId: (signal: AbortSignal) => Promise<string>
+}
+
+/**
+ * Adds some routes. Access control, the body limit and the shape of errors cover them all. `request.body` is the JSON
+ * text, unparsed, since routes differ in how they must read numbers. A route's schema only describes it.
+ */
+export type RouteGroup = (app: FastifyInstance, context: ApiContext) => void

@@ -1,0 +1,20 @@
+import type { RouteGroup } from '../context.ts'
+import { connectorRoutes } from './connectors.ts'
+import { lifecycleRoutes } from './lifecycle.ts'
+import { loggerRoutes } from './loggers.ts'
+import { offsetRoutes } from './offsets.ts'
+import { pluginRoutes } from './plugins.ts'
+import { rootRoutes } from './root.ts'
+import { taskRoutes } from './tasks.ts'
+import { topicRoutes } from './topics.ts'
+
+export const routeGroups: readonly RouteGroup[] = [
+  rootRoutes,
+  connectorRoutes,
+  lifecycleRoutes,
+  taskRoutes,
+  topicRoutes,
+  offsetRoutes,
+  pluginRoutes,
+  loggerRoutes,
+]

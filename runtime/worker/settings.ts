@@ -1,0 +1,157 @@
+import convict from 'convict'
+import {
+  boolean,
+  ConfigError,
+  defineConfig,
+  int,
+  list,
+  messageOf,
+  oneOf,
+  string,
+  type ConfigOf,
+  type ConfigProblem,
+  type RawConfig,
+  type Setting,
+} from '../../sdk/index.ts'
+import { parseListeners } from './listeners.ts'
+import { LEVELS } from './logging.ts'
+
+const topicName = (name: string): string | undefined =>
+  /^[\w.-]{1,249}$/.test(name) ? undefined : 'A topic name holds only letters, digits, ".", "_" and "-"'
+
+const replicationFactor = (topic: string): Setting<number | null> =>
+  int({
+    doc: `Replicas of the ${topic} topic, if it has to be created: by default 3, or as many as there are brokers. -1 takes the broker's default.`,
+    default: null,
+    min: -1,
+    check: (factor) => (factor === 0 ? 'Value must be positive or -1' : undefined),
+  })
+
+/** The keys that the cluster and the REST server read. Tasks and Kafka clients declare their own. */
+export const workerConfig = defineConfig({
+  'bootstrap.servers': string({ doc: 'Kafka brokers, as host:port, separated by commas.', default: 'localhost:9092' }),
+  'group.id': string({
+    doc: 'Workers with the same value form one cluster.',
+    default: 'penstock',
+    check: (id) => (id === '' ? 'Value must not be empty' : undefined),
+  }),
+  'config.storage.topic': string({
+    doc: 'The topic that holds connector configs. By default `<group.id>-configs`.',
+    default: null,
+    check: topicName,
+  }),
+  'config.storage.replication.factor': replicationFactor('config'),
+  'status.storage.topic': string({
+    doc: 'The topic that holds statuses. By default `<group.id>-status`.',
+    default: null,
+    check: topicName,
+  }),
+  'status.storage.replication.factor': replicationFactor('status'),
+  'status.storage.partitions': int({
+    doc: "Partitions of the status topic, if it has to be created. -1 takes the broker's default.",
+    default: 5,
+    min: -1,
+    check: (count) => (count === 0 ? 'Value must be positive or -1' : undefined),
+  }),
+  'session.timeout.ms': int({ doc: 'How long a silent worker keeps its tasks.', default: 6000, min: 100 }),
+  'heartbeat.interval.ms': int({
+    doc: 'How often a worker tells the group that it is alive, and learns of a rebalance.',
+    default: 500,
+    min: 10,
+  }),
+  'rebalance.timeout.ms': int({ doc: 'How long a rebalance waits for a worker.', default: 60_000, min: 100 }),
+  'task.shutdown.graceful.timeout.ms': int({
+    doc: 'How long a stopping task may take to finish its write.',
+    default: 5000,
+    min: 0,
+  }),
+  listeners: string({
+    doc: 'Where the REST API listens, such as `http://:8083,https://:8443`. With no properties file the default is `http://127.0.0.1:8083`.',
+    default: 'http://:8083',
+    check: (text) => (parseListeners(text).length === 0 ? 'At least one listener is needed' : undefined),
+  }),
+  'admin.listeners': string({
+    doc: 'Where `/admin` is served: by default with the rest of the API, and nowhere if this is empty.',
+    default: 'listeners',
+    check: (text) => (text === 'listeners' ? undefined : void parseListeners(text)),
+  }),
+  'rest.advertised.host.name': string({ doc: 'The host at which other workers reach this one.', default: null }),
+  'rest.advertised.port': int({
+    doc: 'The port at which other workers reach this one.',
+    default: null,
+    min: 1,
+    max: 65535,
+  }),
+  'rest.advertised.listener': oneOf(['http', 'https'], {
+    doc: 'The protocol by which other workers reach this one.',
+    default: null,
+  }),
+  'access.control.allow.origin': list({ doc: 'Web origins whose pages may call the API, or `*`.', default: [] }),
+  'access.control.allow.methods': list({ doc: 'The methods that they may use.', default: ['GET', 'POST', 'HEAD'] }),
+  'topic.tracking.enable': boolean({ doc: 'Whether to record which topics each connector reads.', default: true }),
+  'topic.tracking.allow.reset': boolean({ doc: 'Whether that record may be reset.', default: true }),
+  'plugin.path': list({ doc: 'Folders that hold plugins.', default: [] }),
+  'log.level': oneOf(LEVELS, {
+    doc: 'The level at which loggers start.',
+    default: 'INFO',
+    aliases: ['log4j.root.loglevel'],
+  }),
+})
+
+export type WorkerSettings = ConfigOf<typeof workerConfig>
+
+/** convict reads a dot as nesting, and Connect's keys are flat. */
+const flat = (key: string): string => key.replaceAll('.', '/')
+
+/** Teaches convict to read one key by Connect's rules. Its own formats take `12abc` for 12 and `no` for true. */
+function formatOf(key: string, setting: Setting): string {
+  const name = `connect:${key}`
+  convict.addFormat({
+    name,
+    coerce: (text: string): unknown => {
+      try {
+        return text === '' && setting.defaultValue === null ? null : setting.read(text)
+      } catch (error) {
+        return { problem: `Invalid value ${text} for configuration ${key}: ${messageOf(error)}`.replace(/\s+/g, ' ') }
+      }
+    },
+    validate: (value: { problem?: string } | null) => {
+      if (value?.problem !== undefined) throw new Error(value.problem)
+    },
+  })
+  return name
+}
+
+const SETTINGS: [string, Setting][] = Object.entries(workerConfig.settings)
+
+// `sensitive` keeps convict from adding the value to a message that already shows it.
+const SCHEMA = Object.fromEntries(
+  SETTINGS.map(([key, setting]) => [
+    flat(key),
+    { doc: setting.doc, default: setting.defaultValue, format: formatOf(key, setting), sensitive: true },
+  ]),
+)
+
+/** Reads the worker's keys from layers of properties, of which later ones win. Throws a `ConfigError`. */
+export function readSettings(...layers: readonly RawConfig[]): WorkerSettings {
+  const config = convict<Record<string, unknown>>(SCHEMA, { args: [], env: {} })
+  for (const layer of layers) {
+    const given = SETTINGS.flatMap(([key, { aliases }]) => {
+      const text = [key, ...aliases].map((name) => layer[name]).find((value) => value !== undefined)
+      return text === undefined ? [] : [[flat(key), text.trim()]]
+    })
+    config.load(Object.fromEntries(given))
+  }
+  try {
+    config.validate({ allowed: 'strict' })
+  } catch (error) {
+    const lines = messageOf(error).split('\n')
+    throw new ConfigError(
+      lines.map((line): ConfigProblem => {
+        const colon = line.indexOf(': ')
+        return { key: line.slice(0, colon).replaceAll('/', '.'), message: line.slice(colon + 2) }
+      }),
+    )
+  }
+  return Object.fromEntries(SETTINGS.map(([key]) => [key, config.get(flat(key))])) as WorkerSettings
+}
