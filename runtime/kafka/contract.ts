@@ -109,6 +109,8 @@ export interface TopicFollower {
  */
 export interface KafkaClient {
   clusterId(signal: AbortSignal): Promise<string>
+  /** How many brokers are up. */
+  brokerCount(signal: AbortSignal): Promise<number>
   /** Fresh facts on the named topics, leaving out those that do not exist; or on every topic. */
   topics(names: readonly string[] | 'all', signal: AbortSignal): Promise<TopicInfo[]>
   /** Answers in the order of `partitions`. */
@@ -133,6 +135,7 @@ export interface KafkaClient {
   /**
    * Resolves to each record's place once all in-sync replicas have it. A partition gets records in the order of the
    * calls, which may overlap. Delivery is at least once: after a lost reply or a rejection a record may be there twice.
+   * One call's records for a partition go as one batch, so all or none, if they fit in 900 KiB and the topic's limit.
    */
   produce(records: readonly OutgoingRecord[], signal: AbortSignal): Promise<OffsetAt[]>
   /** The records of a range that still exist, decoded in this thread. It stops early at the partition's end. */

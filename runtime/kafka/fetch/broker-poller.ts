@@ -1,0 +1,140 @@
+import type { Cluster } from '../network/cluster.ts'
+import { buffers } from '../network/buffer-pool.ts'
+import type { Link } from '../network/link.ts'
+import { partitionName } from '../partitions.ts'
+import { check } from '../protocol/error-codes.ts'
+import { type FetchedPartition, type FetchLimits, fetchRecords } from '../protocol/fetch-call.ts'
+import type { Address } from '../settings.ts'
+import { isOutage } from '../waiting.ts'
+import type { FetcherOptions } from './contract.ts'
+
+const LONG_POLL_MS = 500
+const SHORT_POLL_MS = 5
+const RESPONSE_BYTES = 4 * 1024 * 1024
+const SMALLEST_SHARE_BYTES = 1024 * 1024
+
+/** Where a partition is being read. A seek makes a new one. */
+export interface Cursor {
+  readonly topic: string
+  readonly partition: number
+  /** `undefined` until the first metadata. */
+  topicId: string | null | undefined
+  offset: bigint
+  leaderEpoch: number
+  paused: boolean
+  /** Whether there was more to read at the last fetch. */
+  behind: boolean
+  /** `null` while its leader is being looked for, and once it is removed. */
+  poller: BrokerPoller | null
+  inFlight: boolean
+  /** Attempts that failed since the last that worked, and why the latest did. */
+  failures: number
+  problem: string | null
+}
+
+export interface PollListener {
+  readonly onFetched: (cursor: Cursor, fetched: FetchedPartition) => void
+  readonly onOutage: (cursor: Cursor, fault: Error) => void
+  /** After each reply or fault has been passed on. */
+  readonly onSettled: () => void
+  readonly onFailed: (error: unknown) => void
+}
+
+/**
+ * Keeps a fetch outstanding for the partitions that one broker leads.
+ *
+ * A long poll cannot be changed or called off. So a partition that is resumed during one is served by short polls on a
+ * second connection, until the long poll returns and the next can take in all of them.
+ */
+export class BrokerPoller {
+  readonly #options: FetcherOptions
+  readonly #listener: PollListener
+  readonly #signal: AbortSignal
+  readonly #requestTimeoutMs: number
+  readonly #long: { link: Link; busy: boolean; waitMs: number }
+  readonly #short: { link: Link; busy: boolean; waitMs: number }
+  /** In the order that they are asked for. One that was served goes to the back, so none starves. */
+  readonly #cursors = new Set<Cursor>()
+  #wakeQueued = false
+
+  constructor(cluster: Cluster, broker: Address, options: FetcherOptions, listener: PollListener, signal: AbortSignal) {
+    this.#options = options
+    this.#listener = listener
+    this.#signal = signal
+    this.#requestTimeoutMs = cluster.settings.requestTimeoutMs
+    this.#long = { link: cluster.newLink(broker), busy: false, waitMs: LONG_POLL_MS }
+    this.#short = { link: cluster.newLink(broker), busy: false, waitMs: SHORT_POLL_MS }
+  }
+
+  adopt(cursor: Cursor): void {
+    cursor.poller = this
+    this.#cursors.add(cursor)
+    this.wake()
+  }
+
+  release(cursor: Cursor): void {
+    cursor.poller = null
+    this.#cursors.delete(cursor)
+  }
+
+  /** Polls soon if there is reason to. Partitions that are resumed together share a request. */
+  wake(): void {
+    if (this.#wakeQueued) return
+    this.#wakeQueued = true
+    queueMicrotask(() => {
+      this.#wakeQueued = false
+      this.#pollWanted().catch(this.#listener.onFailed)
+    })
+  }
+
+  disconnect(): void {
+    this.#long.link.disconnect()
+    this.#short.link.disconnect()
+  }
+
+  async #pollWanted(): Promise<void> {
+    if (this.#short.busy || this.#signal.aborted) return
+    const wanted = [...this.#cursors].filter((cursor) => !cursor.paused && !cursor.inFlight)
+    if (wanted.length === 0) return
+    const lane = this.#long.busy ? this.#short : this.#long
+    lane.busy = true
+    for (const cursor of wanted) cursor.inFlight = true
+    try {
+      await this.#poll(wanted, lane.link, lane.waitMs)
+    } finally {
+      lane.busy = false
+      for (const cursor of wanted) cursor.inFlight = false
+    }
+    this.#listener.onSettled()
+    this.wake()
+  }
+
+  async #poll(cursors: readonly Cursor[], link: Link, waitMs: number): Promise<void> {
+    const positions = cursors.map((cursor) => ({ ...cursor, topicId: cursor.topicId ?? null }))
+    const call = fetchRecords(positions, this.#limits(cursors, waitMs))
+    let reply
+    try {
+      reply = await link.send(call, this.#signal, this.#requestTimeoutMs + waitMs)
+      check(reply.errorCode, 'fetch records')
+    } catch (error) {
+      if (this.#signal.aborted || !isOutage(error)) throw error
+      for (const cursor of cursors) if (cursor.poller === this) this.#listener.onOutage(cursor, error)
+      return
+    }
+    const asked = new Map(cursors.map((cursor) => [partitionName(cursor), cursor]))
+    for (const fetched of reply.partitions) {
+      const cursor = asked.get(partitionName(fetched))
+      if (cursor?.poller !== this) continue
+      if (fetched.records.length > 0 && this.#cursors.delete(cursor)) this.#cursors.add(cursor)
+      this.#listener.onFetched(cursor, fetched)
+    }
+    buffers.give(reply.frame)
+  }
+
+  #limits(cursors: readonly Cursor[], maxWaitMs: number): FetchLimits {
+    const { isolation, maxResponseBytes: maxBytes = RESPONSE_BYTES, maxPartitionBytes } = this.#options
+    const behind = cursors.reduce((count, cursor) => count + (cursor.behind ? 1 : 0), 0)
+    const share = Math.max(SMALLEST_SHARE_BYTES, Math.floor(maxBytes / Math.max(behind, 1)))
+    return { isolation, maxWaitMs, maxBytes, maxPartitionBytes: maxPartitionBytes ?? share }
+  }
+}

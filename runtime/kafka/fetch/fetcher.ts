@@ -1,0 +1,210 @@
+import type { TopicPartition } from '../../../sdk/index.ts'
+import type { WaitListener } from '../contract.ts'
+import { buffers } from '../network/buffer-pool.ts'
+import type { Cluster, ClusterView } from '../network/cluster.ts'
+import { partitionName } from '../partitions.ts'
+import { brokerError, Code } from '../protocol/error-codes.ts'
+import type { FetchedPartition } from '../protocol/fetch-call.ts'
+import { type Address, addressText } from '../settings.ts'
+import { asError, backoffMs, childOf, isOutage, onChange, sleep } from '../waiting.ts'
+import { BrokerPoller, type Cursor, type PollListener } from './broker-poller.ts'
+import type { Fetcher, FetcherOptions, LostPosition } from './contract.ts'
+import { cutRuns } from './cut-runs.ts'
+
+/** A leader that moves costs an attempt or two, and is not worth reporting. */
+const FAILURES_WORTH_REPORTING = 3
+const SILENCE_WORTH_REPORTING_MS = 1000
+
+/** Keeps each partition with the poller of the broker that leads it. */
+export class PartitionFetcher implements Fetcher {
+  readonly #cluster: Cluster
+  readonly #options: FetcherOptions
+  readonly #stop: AbortController
+  readonly #report: WaitListener
+  readonly #cursors = new Map<string, Cursor>()
+  readonly #pollers = new Map<string, BrokerPoller>()
+  /** Those that wait for metadata, each with when it is next due. */
+  readonly #leaderless = new Map<Cursor, number>()
+  readonly #troubled = new Set<Cursor>()
+  #routing = false
+  #rest: AbortController | undefined
+
+  readonly #listener: PollListener = {
+    onFetched: (cursor, fetched) => this.#deliver(cursor, fetched),
+    onOutage: (cursor, fault) => this.#setBack(cursor, fault),
+    onSettled: () => this.#reportTrouble(),
+    onFailed: (error) => {
+      if (this.#stop.signal.aborted) return
+      this.close()
+      this.#options.onFailed(asError(error))
+    },
+  }
+
+  constructor(cluster: Cluster, options: FetcherOptions) {
+    this.#cluster = cluster
+    this.#options = options
+    this.#stop = childOf(cluster.closed)
+    this.#report = onChange(options.onWaiting)
+  }
+
+  add({ topic, partition }: TopicPartition, offset: bigint, topicId?: string | null): void {
+    const name = partitionName({ topic, partition })
+    this.remove({ topic, partition })
+    const cursor: Cursor = {
+      topic,
+      partition,
+      topicId: topicId ?? undefined,
+      offset,
+      leaderEpoch: -1,
+      paused: false,
+      behind: true,
+      poller: null,
+      inFlight: false,
+      failures: 0,
+      problem: null,
+    }
+    this.#cursors.set(name, cursor)
+    this.#findLeader(cursor, 0)
+  }
+
+  remove(partition: TopicPartition): void {
+    const cursor = this.#cursors.get(partitionName(partition))
+    if (!cursor) return
+    this.#cursors.delete(partitionName(partition))
+    this.#leaderless.delete(cursor)
+    cursor.poller?.release(cursor)
+    if (this.#troubled.delete(cursor)) this.#reportSoon()
+  }
+
+  pause(partition: TopicPartition): void {
+    const cursor = this.#cursors.get(partitionName(partition))
+    if (!cursor || cursor.paused) return
+    cursor.paused = true
+    if (cursor.problem !== null) this.#reportSoon()
+  }
+
+  resume(partition: TopicPartition): void {
+    const cursor = this.#cursors.get(partitionName(partition))
+    if (!cursor?.paused) return
+    cursor.paused = false
+    cursor.poller?.wake()
+  }
+
+  recycle(buffer: ArrayBuffer): void {
+    buffers.give(buffer)
+  }
+
+  close(): void {
+    this.#stop.abort()
+    for (const cursor of this.#cursors.values()) this.remove(cursor)
+    for (const poller of this.#pollers.values()) poller.disconnect()
+  }
+
+  #deliver(cursor: Cursor, fetched: FetchedPartition): void {
+    if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) return this.#lose(cursor, 'out-of-range')
+    if (fetched.errorCode !== Code.NONE) {
+      return this.#setBack(cursor, brokerError(fetched.errorCode, `read ${partitionName(cursor)}`))
+    }
+    cursor.failures = 0
+    cursor.problem = null
+    this.#troubled.delete(cursor)
+    const from = cursor.offset
+    for (const run of cutRuns(fetched, from)) {
+      cursor.offset = run.nextOffset
+      this.#options.onRun(run)
+      if (!cursor.poller) return
+    }
+    cursor.behind = cursor.offset < fetched.endOffset
+    if (cursor.offset === from && !cursor.behind) {
+      this.#options.onIdle?.({ topic: cursor.topic, partition: cursor.partition }, fetched.endOffset)
+    }
+  }
+
+  #lose({ topic, partition, offset }: Cursor, cause: LostPosition['cause']): void {
+    this.remove({ topic, partition })
+    this.#options.onPositionLost({ topic, partition, offset, cause })
+  }
+
+  #setBack(cursor: Cursor, fault: unknown): void {
+    if (!isOutage(fault)) throw fault
+    cursor.poller?.release(cursor)
+    cursor.problem = fault.message
+    if (++cursor.failures >= FAILURES_WORTH_REPORTING) this.#troubled.add(cursor)
+    this.#findLeader(cursor, backoffMs(cursor.failures))
+  }
+
+  #findLeader(cursor: Cursor, afterMs: number): void {
+    this.#leaderless.set(cursor, performance.now() + afterMs)
+    this.#rest?.abort()
+    if (this.#routing) return
+    this.#routing = true
+    queueMicrotask(() => void this.#routeAll().catch(this.#listener.onFailed))
+  }
+
+  async #routeAll(): Promise<void> {
+    const { signal } = this.#stop
+    while (this.#leaderless.size > 0 && !signal.aborted) {
+      const due = [...this.#leaderless.values()].reduce((a, b) => Math.min(a, b))
+      if (due <= performance.now()) await this.#routeOnce([...this.#leaderless.keys()])
+      else {
+        this.#rest = new AbortController()
+        await sleep(due - performance.now(), signal, this.#rest.signal).catch(() => undefined)
+        this.#rest = undefined
+      }
+    }
+    this.#routing = false
+  }
+
+  async #routeOnce(cursors: readonly Cursor[]): Promise<void> {
+    const { signal } = this.#stop
+    const slow = setTimeout(() => this.#reportSlowLookup(cursors), SILENCE_WORTH_REPORTING_MS)
+    const topics = cursors.map(({ topic }) => topic)
+    const view = await this.#cluster.view(topics, signal).catch(asError)
+    clearTimeout(slow)
+    signal.throwIfAborted()
+    for (const cursor of cursors) {
+      if (!this.#leaderless.delete(cursor)) continue
+      if (view instanceof Error) this.#setBack(cursor, view)
+      else this.#route(cursor, view)
+    }
+    this.#reportTrouble()
+  }
+
+  #route(cursor: Cursor, view: ClusterView): void {
+    const currentId = view.topics.get(cursor.topic)?.id
+    if (cursor.topicId && currentId && cursor.topicId !== currentId) return this.#lose(cursor, 'topic-recreated')
+    try {
+      const leader = view.leaderOf(cursor)
+      cursor.topicId = leader.topicId
+      cursor.leaderEpoch = leader.epoch
+      this.#pollerFor(leader.address).adopt(cursor)
+    } catch (error) {
+      this.#setBack(cursor, error)
+    }
+  }
+
+  #pollerFor(broker: Address): BrokerPoller {
+    const poller =
+      this.#pollers.get(addressText(broker)) ??
+      new BrokerPoller(this.#cluster, broker, this.#options, this.#listener, this.#stop.signal)
+    this.#pollers.set(addressText(broker), poller)
+    return poller
+  }
+
+  /** Against a broker that is silent, each attempt takes a whole timeout, so counting them would report too late. */
+  #reportSlowLookup(cursors: readonly Cursor[]): void {
+    for (const cursor of cursors) if (cursor.problem !== null && this.#leaderless.has(cursor)) this.#troubled.add(cursor)
+    this.#reportSoon()
+  }
+
+  #reportSoon(): void {
+    Promise.resolve()
+      .then(() => this.#reportTrouble())
+      .catch(this.#listener.onFailed)
+  }
+
+  #reportTrouble(): void {
+    if (this.#stop.signal.aborted) return
+    this.#report([...this.#troubled].find((cursor) => !cursor.paused)?.problem ?? null)
+  }
+}

@@ -1,0 +1,74 @@
+import { lookUpOffsets } from '../admin/topics.ts'
+import type { OffsetRange, StoredRecord } from '../contract.ts'
+import { buffers } from '../network/buffer-pool.ts'
+import type { Cluster } from '../network/cluster.ts'
+import { partitionName } from '../partitions.ts'
+import { check, Code, only } from '../protocol/error-codes.ts'
+import { fetchRecords } from '../protocol/fetch-call.ts'
+import { decodeHeaders, openRun, type RunReader, UnreadableBatchError } from '../records/index.ts'
+import type { Run } from './contract.ts'
+import { cutRuns, inPartition } from './cut-runs.ts'
+
+const FETCH_BYTES = 1024 * 1024
+
+export async function* readRange(
+  cluster: Cluster,
+  range: OffsetRange,
+  signal: AbortSignal,
+): AsyncGenerator<StoredRecord> {
+  for (let offset = range.from; offset < range.to; ) {
+    const from = offset
+    const { runs, nextOffset } = await cluster.retry(() => fetchOnce(cluster, range, from, signal), signal)
+    for (const run of runs) {
+      for (const record of storedRecords(run, await openRun(run))) {
+        signal.throwIfAborted()
+        if (record.offset >= range.to) return
+        yield record
+      }
+      buffers.give(run.buffer)
+    }
+    if (nextOffset <= offset) return
+    offset = nextOffset
+  }
+}
+
+async function fetchOnce(
+  cluster: Cluster,
+  { topic, partition, isolation }: OffsetRange,
+  offset: bigint,
+  signal: AbortSignal,
+): Promise<{ runs: Run[]; nextOffset: bigint }> {
+  const { address, epoch, topicId } = (await cluster.view([topic], signal)).leaderOf({ topic, partition })
+  const position = { topic, partition, topicId, offset, leaderEpoch: epoch }
+  const limits = { isolation, maxWaitMs: 0, maxBytes: FETCH_BYTES, maxPartitionBytes: FETCH_BYTES }
+  const reply = await cluster.sharedLink(address).send(fetchRecords([position], limits), signal)
+  const action = `read ${partitionName(position)}`
+  check(reply.errorCode, action)
+  // A client over its quota gets an empty reply, which `only` makes an outage.
+  const fetched = only(reply.partitions)
+  if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) {
+    const earliest = only(await lookUpOffsets(cluster, [position], { at: 'earliest' }, signal))
+    return { runs: [], nextOffset: earliest.offset }
+  }
+  check(fetched.errorCode, action)
+  const runs = [...cutRuns(fetched, offset)]
+  buffers.give(reply.frame)
+  return { runs, nextOffset: runs.at(-1)?.nextOffset ?? offset }
+}
+
+/** Copies each record out of the run, so that keeping one does not keep the rest. */
+export function* storedRecords(run: Run, reader: RunReader): Generator<StoredRecord> {
+  const { topic, partition } = run
+  const copy = (bytes: Buffer | null): Buffer | null => bytes && Buffer.from(bytes)
+  try {
+    while (reader.nextBatch()) {
+      while (reader.nextRecord()) {
+        const { offset, timestamp } = reader
+        const headers = decodeHeaders(Buffer.from(reader.bytes.subarray(reader.headersStart, reader.headersEnd)))
+        yield { topic, partition, offset, timestamp, key: copy(reader.key), value: copy(reader.value), headers }
+      }
+    }
+  } catch (error) {
+    throw error instanceof UnreadableBatchError ? inPartition(run, error) : error
+  }
+}
