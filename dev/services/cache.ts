@@ -21,7 +21,11 @@ export function cacheRoot(): string {
  * A second process waits for the first, and what an interrupted one left is thrown away. The folder is filled in
  * place, since conda environments cannot be moved; it does not exist yet when `fill` is called.
  */
-export async function cached(name: string, recipe: unknown, fill: (folder: string) => Promise<unknown>): Promise<string> {
+export async function cached(
+  name: string,
+  recipe: unknown,
+  fill: (folder: string) => Promise<unknown>,
+): Promise<string> {
   const digest = createHash('sha256').update(JSON.stringify(recipe)).digest('hex').slice(0, 10)
   const folder = join(cacheRoot(), `${name}-${digest}`)
   const complete = join(folder, '.complete')

@@ -16,7 +16,8 @@ export function java(leastVersion = 17): Promise<string> {
     tool({
       program: 'java',
       folders: () => javaHomes().map((home) => join(home, 'bin')),
-      suits: async (candidate) => Number(/version "(\d+)/.exec(await run(candidate, ['-version']))?.[1]) >= leastVersion,
+      suits: async (candidate) =>
+        Number(/version "(\d+)/.exec(await run(candidate, ['-version']))?.[1]) >= leastVersion,
       conda: ['openjdk=21'],
       apt: [leastVersion > 17 ? `openjdk-${leastVersion}-jdk-headless` : 'default-jdk-headless'],
     })

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process'
-import type { Socket } from 'node:net'
+import { Socket } from 'node:net'
 
 export interface LastWill {
   revoke(): void
@@ -14,9 +14,13 @@ export function lastWill(script: string, ...args: string[]): LastWill {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   })
-  const pipe = shell.stdin as Socket
+  const pipe = shell.stdin
   pipe.on('error', () => undefined)
-  pipe.unref()
+  if (pipe instanceof Socket) pipe.unref()
   shell.unref()
-  return { revoke: () => void (pipe.writableEnded || pipe.end('revoked\n')) }
+  return {
+    revoke() {
+      if (!pipe.writableEnded) pipe.end('revoked\n')
+    },
+  }
 }

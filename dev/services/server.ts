@@ -68,7 +68,9 @@ export async function startServer<Address, Options>(
     await daemon.start()
     return daemon
   }
-  const kill = async (): Promise<void> => void (await Promise.all(daemons.map((daemon) => daemon.kill())))
+  const kill = async (): Promise<void> => {
+    await Promise.all(daemons.map((daemon) => daemon.kill()))
+  }
   const close = (): Promise<void> => kill().then(() => folder.remove())
   try {
     return {

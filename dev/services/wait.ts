@@ -11,7 +11,10 @@ export interface WaitOptions {
 type Truthy<T> = Exclude<T, false | null | undefined>
 
 /** Polls until `condition` gives something truthy, and returns that. A condition that throws is "not yet". */
-export async function until<T>(condition: () => T | Promise<T>, options: WaitOptions | string = {}): Promise<Truthy<T>> {
+export async function until<T>(
+  condition: () => T | Promise<T>,
+  options: WaitOptions | string = {},
+): Promise<Truthy<T>> {
   const { what, timeoutMs = 120_000, intervalMs = 50 } = typeof options === 'string' ? { what: options } : options
   const deadline = performance.now() + timeoutMs
   while (true) {

@@ -1,8 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { gunzipSync } from 'node:zlib'
 import pg from 'pg'
-import { uniqueName, type TestKafka } from './kafka.ts'
-import type { TestDatabase } from './postgres.ts'
+import type { Test } from 'tap'
+import { connectKafka, uniqueName, type TestKafka } from './kafka.ts'
+import { freshDatabase, type TestDatabase } from './postgres.ts'
+import type { TestWorker } from './worker.ts'
 
 export interface RecordedRecord {
   topic: string
@@ -89,6 +91,12 @@ export class StagedScenario {
       return { topics: `${this.prefix}.all`, 'transaction.topic': `${this.prefix}.all` }
     }
     return { 'topics.regex': `${this.prefix}\\.[^.]+\\..*`, 'transaction.topic': `${this.prefix}.transaction` }
+  }
+
+  /** The topics that `subscription` covers: all but those for heartbeats and schema changes. */
+  get subscribedTopics() {
+    const topics = Object.keys(this.scenario.source.partitions).map((topic) => this.topic(topic))
+    return topics.filter((topic) => topic.startsWith(`${this.prefix}.`))
   }
 
   /** Produces these records, or all, one topic after another. */
@@ -180,6 +188,40 @@ export async function guardInvariant(db: TestDatabase, invariant: string, from =
       END LOOP;
     END $guard$;
     CREATE EVENT TRIGGER guard ON ddl_command_end WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION guard.attach();`)
-  const tally = 'SELECT count(*)::int AS checked, count(*) FILTER (WHERE holds IS NOT TRUE)::int AS torn FROM guard.commits'
+  const tally =
+    'SELECT count(*)::int AS checked, count(*) FILTER (WHERE holds IS NOT TRUE)::int AS torn FROM guard.commits'
   return { tally: async () => (await db.query(tally))[0] } as InvariantGuard
+}
+
+/**
+ * Has the worker apply a scenario to a fresh database, either as a backlog or while it is being played. Asserts that
+ * the tables end as the source's did, and that the invariant held after every commit.
+ */
+export async function applyScenario(t: Test, worker: TestWorker, scenario: Scenario, pace: 'backlog' | 'live') {
+  const [kafka, db] = [await connectKafka(t), await freshDatabase(t)]
+  const staged = await stageScenario(kafka, scenario)
+  const [connector, groupId] = [staged.prefix, `connect-${staged.prefix}`]
+  await db.query(scenario.schema)
+  const from = scenario.source.invariantHolds?.includes('snapshot') ? snapshotIsComplete(scenario) : undefined
+  const guard = await guardInvariant(db, scenario.source.invariant ?? 'SELECT true', from)
+
+  if (pace === 'backlog') await staged.produce()
+  await worker.create(connector, {
+    'connector.class': 'PostgresSink',
+    'connection.url': db.url,
+    ...staged.subscription,
+  })
+  if (pace === 'live') {
+    const isReading = async () => (await kafka.admin.fetchOffsets({ groupId })).length > 0
+    await worker.untilApplied(connector, isReading, { what: 'the task to take its partitions' })
+    await staged.play()
+  }
+
+  const consumed = async () => (await kafka.lag(groupId, staged.subscribedTopics)) === 0
+  await t.resolves(worker.untilApplied(connector, consumed), 'every offset is committed')
+  t.strictSame(await actualTables(db, scenario), scenario.expected, "the tables equal the source's")
+  const { checked, torn } = await guard.tally()
+  t.ok(checked > 0, `Postgres checked ${checked} commits`)
+  t.equal(torn, 0, 'the invariant held after each')
+  await worker.remove(connector)
 }

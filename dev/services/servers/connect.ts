@@ -33,7 +33,10 @@ export function debeziumPostgresSource(): Promise<string> {
 }
 
 export function debeziumJdbcSink(): Promise<string> {
-  const provided = ['org.apache.kafka', ...['core', 'datatype', 'module'].map((part) => `com.fasterxml.jackson.${part}`)]
+  const provided = [
+    'org.apache.kafka',
+    ...['core', 'datatype', 'module'].map((part) => `com.fasterxml.jackson.${part}`),
+  ]
   const replaced = ['org.hibernate', 'org.hibernate.orm']
   const unused = ['io.strimzi', 'com.oracle.database.jdbc', 'com.microsoft.sqlserver']
   return jars('debezium-jdbc', [

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto'
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { java, quickStart, writeProperties, type Properties } from '../java.ts'
 import { jars } from '../maven.ts'
@@ -20,6 +21,8 @@ export interface KafkaOptions {
   formatArgs?: readonly string[]
   /** Replaces the JVM flags that favour a quick start. */
   jvmFlags?: readonly string[]
+  /** Where its data lives on after it is closed, for the next broker that is given the same folder. */
+  dataFolder?: string
 }
 
 const modules = ['kafka_2.13', 'kafka-tools', 'connect-runtime', 'connect-json', 'connect-transforms']
@@ -36,7 +39,8 @@ export async function kafkaClassPath(): Promise<string> {
 
 export default defineServer({
   install: kafkaClassPath,
-  async start(site, { properties, formatArgs = [], jvmFlags = quickStart }: KafkaOptions = {}): Promise<KafkaAddress> {
+  async start(site, options: KafkaOptions = {}): Promise<KafkaAddress> {
+    const { properties, formatArgs = [], jvmFlags = quickStart, dataFolder = join(site.directory, 'data') } = options
     const [program, classPath] = [await java(), await kafkaClassPath()]
     const [port, controllerPort] = [await freePort(), await freePort()]
     const file = await writeProperties(join(site.directory, 'server.properties'), {
@@ -45,7 +49,7 @@ export default defineServer({
       'controller.quorum.voters': `1@${loopback}:${controllerPort}`,
       listeners: `PLAINTEXT://${loopback}:${port},CONTROLLER://${loopback}:${controllerPort}`,
       'controller.listener.names': 'CONTROLLER',
-      'log.dirs': join(site.directory, 'data'),
+      'log.dirs': dataFolder,
       'offsets.topic.replication.factor': 1,
       'offsets.topic.num.partitions': 1,
       'transaction.state.log.replication.factor': 1,
@@ -60,7 +64,8 @@ export default defineServer({
       ...(typeof properties === 'function' ? properties({ port, controllerPort }) : properties),
     })
     const format = ['kafka.tools.StorageTool', 'format', `--cluster-id=${clusterId()}`, '-c', file, ...formatArgs]
-    await run(program, [...quickStart, '-cp', classPath, ...format])
+    if (!existsSync(join(dataFolder, 'meta.properties')))
+      await run(program, [...quickStart, '-cp', classPath, ...format])
     await site.launch({
       name: 'kafka',
       program,
