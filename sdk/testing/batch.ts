@@ -13,13 +13,15 @@ export class TestBatch implements Batch<Provenance> {
   /** Calls to {@link reject} that have not ended. */
   pendingRejections = 0
   readonly #items: Map<Unit, readonly Provenance[]>
-  readonly #units: ReadonlyMap<Provenance, Unit>
+  readonly #units: ReadonlyMap<bigint, Unit>
   readonly #deadLetter: DeadLetter
 
   constructor(items: Map<Unit, readonly Provenance[]>, checkpoint: Checkpoint, deadLetter: DeadLetter) {
     this.checkpoint = checkpoint
     this.#items = items
-    this.#units = new Map([...items].flatMap(([unit, records]) => records.map((record) => [record, unit] as const)))
+    this.#units = new Map(
+      [...items].flatMap(([unit, records]) => records.map((record) => [record.offset, unit] as const)),
+    )
     this.#deadLetter = deadLetter
   }
 
@@ -33,7 +35,12 @@ export class TestBatch implements Batch<Provenance> {
     )
   }
 
-  async *chunks(): AsyncIterable<readonly Provenance[]> {
+  // Properties, so that a sink may destructure the batch.
+  readonly chunks = (): AsyncIterable<readonly Provenance[]> => this.#chunks()
+
+  readonly reject = (record: Provenance, error: unknown): Promise<void> => this.#reject(record, error)
+
+  async *#chunks(): AsyncIterable<readonly Provenance[]> {
     const records = this.records
     for (let start = 0; start < records.length; start += CHUNK_LENGTH) {
       // Reading a spilled piece takes a turn of the event loop.
@@ -43,7 +50,7 @@ export class TestBatch implements Batch<Provenance> {
     }
   }
 
-  async reject(record: Provenance, error: unknown): Promise<void> {
+  async #reject(record: Provenance, error: unknown): Promise<void> {
     const unit = this.#unitOf(record)
     this.pendingRejections++
     try {
@@ -55,6 +62,6 @@ export class TestBatch implements Batch<Provenance> {
   }
 
   #unitOf(record: Provenance): Unit {
-    return this.#units.get(record) ?? fail("reject() was given an object that is not one of the batch's records")
+    return this.#units.get(record.offset) ?? fail("reject() was given an object that is not one of the batch's records")
   }
 }

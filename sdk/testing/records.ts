@@ -1,4 +1,5 @@
 import { fail } from 'node:assert'
+import { stringifyJson } from '../index.ts'
 import type { RawRecord, SinkRecord, SourceTransaction, StructSchema, Value } from '../index.ts'
 import type { Row, SinkDriver } from './driver.ts'
 
@@ -49,7 +50,7 @@ const valueSchema: StructSchema = { type: 'struct', optional: true, fields: [idF
 function bytesOf(value: Value): Buffer | null {
   if (value === null) return null
   if (typeof value === 'string' || value instanceof Uint8Array) return Buffer.from(value)
-  return Buffer.from(JSON.stringify(value, (_key, part: unknown) => (typeof part === 'bigint' ? Number(part) : part)))
+  return Buffer.from(stringifyJson(value))
 }
 
 /** Makes the record for a row, in the shape that the driver asks for. */

@@ -1,12 +1,12 @@
 import { fail } from 'node:assert'
-import { NotTolerated } from '../trial.ts'
+import { NotTolerated, type Trial } from '../trial.ts'
 import type { Check } from './check.ts'
 
 export const badRecordChecks: readonly Check[] = [
   {
     id: 'bad-record',
     promise: 'rejects a bad record in mid-batch, and writes the others',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       trial.produce(trial.rows(21), 12)
       await trial.deliver()
       await trial.verify('After a bad record')
@@ -23,7 +23,7 @@ export const badRecordChecks: readonly Check[] = [
   {
     id: 'no-tolerance',
     promise: 'stops at a bad record when the connector tolerates no errors',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       trial.produce(trial.rows(9), 4)
       trial.toleratesErrors = false
       const hasStopped = await trial.deliver().then(

@@ -1,3 +1,4 @@
+import type { Trial } from '../trial.ts'
 import type { Check } from './check.ts'
 
 const AWKWARD_TEXTS = [
@@ -14,7 +15,7 @@ export const deliveryChecks: readonly Check[] = [
   {
     id: 'order',
     promise: "has written each partition's records, in order, by the time that write() resolves",
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       for (const count of [1, 3, 120]) {
         trial.produce(trial.rows(count, 9))
         await trial.deliver()
@@ -25,7 +26,7 @@ export const deliveryChecks: readonly Check[] = [
   {
     id: 'text',
     promise: 'keeps quotes, line breaks and all of Unicode as they are',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       trial.produce(AWKWARD_TEXTS.map((text, index) => ({ id: index + 1, text })))
       await trial.deliver()
       await trial.verify('After awkward text')
@@ -34,7 +35,7 @@ export const deliveryChecks: readonly Check[] = [
   {
     id: 'transactions',
     promise: 'applies source transactions in commit order',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       for (const size of [1, 5, 20, 2, 9, 1, 3]) trial.produceTransaction(trial.rows(size, 5))
       await trial.deliver(4)
       await trial.verify('After several transactions')
@@ -43,7 +44,7 @@ export const deliveryChecks: readonly Check[] = [
   {
     id: 'tombstones',
     promise: 'handles tombstones, in the batch of their record or a later one',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       trial.produce([1, 2, 3].map((id) => ({ id, text: 'first' })))
       await trial.deliver()
       trial.produce([
@@ -61,7 +62,7 @@ export const deliveryChecks: readonly Check[] = [
   {
     id: 'replay',
     promise: 'keeps its guarantee when a restart finds older offsets',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       trial.produce(trial.rows(40, 6))
       await trial.deliver(15)
       for (const committed of [25, 0]) {

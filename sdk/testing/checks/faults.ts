@@ -75,7 +75,7 @@ export const faultChecks: readonly Check[] = [
   {
     id: 'outage',
     promise: 'treats an outage as retriable, and loses nothing in it',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       await warmUp(trial)
       await deliverThroughOutage(trial)
       await trial.verify('After an outage')
@@ -84,7 +84,7 @@ export const faultChecks: readonly Check[] = [
   {
     id: 'lost-reply',
     promise: 'keeps its guarantee when the target acts and the reply is lost',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       await warmUp(trial)
       for (let nth = 1; trial.network.isUsed && nth <= MOST_REPLIES_PER_WRITE; nth++) {
         produceMore(trial)
@@ -107,7 +107,7 @@ export const faultChecks: readonly Check[] = [
   {
     id: 'abort',
     promise: 'ends a write that is aborted, and never passes it off as done',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       await warmUp(trial)
       if (trial.network.isUsed) {
         await abortWrite(trial, (hasEnded) => {
@@ -125,7 +125,7 @@ export const faultChecks: readonly Check[] = [
   {
     id: 'leaks',
     promise: 'leaves no socket, timer or file open after close()',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       trial.handles.start()
       await warmUp(trial)
       const canStageOutage = trial.network.isUsed || trial.target.interrupt !== undefined

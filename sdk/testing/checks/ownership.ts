@@ -20,7 +20,7 @@ export const ownershipChecks: readonly Check[] = [
   {
     id: 'checkpoint',
     promise: 'stores the checkpoint of a batch with no records, and leaves the partitions that it does not name',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       await visit(trial, checkpointAt(trial.topic, 7))
       if (!isDeepStrictEqual(await visit(trial, checkpointAt(trial.topic, 3).slice(1)), [7, 7])) {
         fail('The checkpoint of a batch with no records was not stored, so offsets could not be changed')
@@ -33,7 +33,7 @@ export const ownershipChecks: readonly Check[] = [
   {
     id: 'fence',
     promise: 'refuses the writes of an owner whose partitions another has claimed',
-    run: async (trial) => {
+    async run(trial: Trial): Promise<void> {
       trial.produce(trial.rows(6, 4))
       await trial.deliver()
       const frozen = await trial.owner()
