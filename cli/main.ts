@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Command } from 'commander'
+import { Argument, Command } from 'commander'
 import { VERSION } from '../runtime/version.ts'
 import { faultKind, toFault } from '../sdk/faults.ts'
 
@@ -34,6 +34,24 @@ program
   .action(async (names: string[], options: { from: string; to: string; all?: boolean }) =>
     (await import('./commands/migrate.ts')).migrate(names, options),
   )
+
+program
+  .command('validate')
+  .description('check a connector config with no worker')
+  .argument('<connector>', 'its config, as a JSON or properties file')
+  .option('-w, --worker <file>', "Connect's worker properties; CONNECT_* variables override them")
+  .option('--plugin-path <paths>', "replaces the worker's plugin.path")
+  .option('--connect', 'also look for the topics, and open the target')
+  .action(async (path: string, options: { worker?: string; pluginPath?: string; connect?: boolean }) =>
+    (await import('./commands/validate.ts')).validate(path, options),
+  )
+
+program
+  .command('new')
+  .description('write the package of a new plugin, with its tests')
+  .addArgument(new Argument('<kind>').choices(['sink', 'transform']))
+  .argument('<name>', 'its folder, such as order-log')
+  .action(async (kind: 'sink' | 'transform', name: string) => (await import('./commands/new.ts')).newPlugin(kind, name))
 
 try {
   await program.parseAsync()

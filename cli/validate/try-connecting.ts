@@ -1,0 +1,89 @@
+import type { Connector } from '../../runtime/config/connector.ts'
+import { createKafkaClient } from '../../runtime/kafka/index.ts'
+import type { PluginRegistry } from '../../runtime/plugins/registry.ts'
+import { WatchedSink } from '../../runtime/task/watched-sink.ts'
+import { FatalError, messageOf, toFault, type Logger } from '../../sdk/index.ts'
+import type { Finding } from './finding.ts'
+import { nearest } from './typos.ts'
+
+const TIMEOUT_MS = 15_000
+const TOPICS_SHOWN = 10
+
+function failure(subject: string, error: unknown): Finding {
+  const fault = toFault(error)
+  const cause = error instanceof Error && error.cause !== undefined ? messageOf(error.cause) : ''
+  const reason = fault.message.includes(cause) ? fault.message : `${fault.message}: ${cause}`
+  const hint = fault.kind === 'fatal' && fault.hint !== undefined ? `\n${fault.hint}` : ''
+  return { level: 'error', message: `${subject}: ${reason}${hint}` }
+}
+
+async function withDeadline(subject: string, attempt: (signal: AbortSignal) => Promise<Finding[]>): Promise<Finding[]> {
+  const over = new AbortController()
+  const timer = setTimeout(() => over.abort(new FatalError(`No answer within ${TIMEOUT_MS} ms`)), TIMEOUT_MS)
+  try {
+    return await attempt(over.signal)
+  } catch (error) {
+    return [failure(subject, error)]
+  } finally {
+    clearTimeout(timer)
+    over.abort()
+  }
+}
+
+function topicFindings({ subscription, isDataTopic, transactions }: Connector, existing: readonly string[]): Finding[] {
+  const named = typeof subscription === 'function' ? [transactions['transaction.topic'] ?? []].flat() : subscription
+  const missing = named
+    .filter((topic) => !existing.includes(topic))
+    .map((topic): Finding => {
+      const meant = nearest(topic, existing)
+      const advice = meant === undefined ? '' : ` Did you mean "${meant}"?`
+      return { level: 'error', message: `Kafka has no topic "${topic}".${advice}` }
+    })
+  const found = existing.filter(isDataTopic).sort()
+  if (found.length === 0) {
+    const matchesNothing: Finding = { level: 'error', message: 'No topic in Kafka matches topics.regex.' }
+    return typeof subscription === 'function' ? [...missing, matchesNothing] : missing
+  }
+  const more = found.length > TOPICS_SHOWN ? ` and ${found.length - TOPICS_SHOWN} more` : ''
+  return [...missing, { level: 'ok', message: `Found in Kafka: ${found.slice(0, TOPICS_SHOWN).join(', ')}${more}` }]
+}
+
+async function tryTopics(connector: Connector, log: Logger, signal: AbortSignal): Promise<Finding[]> {
+  const client = createKafkaClient(connector.clients.consumer, log)
+  try {
+    const topics = (await client.topics('all', signal)).filter(({ internal }) => !internal)
+    return topicFindings(
+      connector,
+      topics.map(({ name }) => name),
+    )
+  } finally {
+    client.close()
+  }
+}
+
+/** It never calls `claim`, which would fence a task that is running. */
+async function tryTarget(
+  connector: Connector,
+  plugins: PluginRegistry,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Finding[]> {
+  const ignore = (): void => undefined
+  const listeners = { count: ignore, onWaiting: ignore, onStray: ignore }
+  const sink = new WatchedSink({ connector, plugins, taskId: 0, log, signal, ...listeners })
+  try {
+    await sink.open()
+    return [{ level: 'ok', message: `${connector.sink.definition.name} opened its target` }]
+  } finally {
+    await sink.close()
+  }
+}
+
+/** Looks for the connector's topics, and opens and closes its sink. No record is read or written. */
+export async function tryConnecting(connector: Connector, plugins: PluginRegistry, log: Logger): Promise<Finding[]> {
+  const findings = await Promise.all([
+    withDeadline('Kafka', (signal) => tryTopics(connector, log, signal)),
+    withDeadline(connector.sink.definition.name, (signal) => tryTarget(connector, plugins, log, signal)),
+  ])
+  return findings.flat()
+}
