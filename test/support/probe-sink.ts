@@ -11,8 +11,8 @@ export class Probe {
   opened = 0
   closed = 0
   /** Runs before a batch is kept. If it throws, nothing of the batch is. */
-  beforeWrite = async (_batch, _context) => {}
-  afterWrite = async (_batch) => {}
+  beforeWrite: (batch, context) => unknown = () => {}
+  afterWrite: (batch) => unknown = () => {}
   plan = (shape) => ({ prefix: `${shape.topic}/` })
 
   constructor() {

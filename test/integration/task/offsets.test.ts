@@ -1,0 +1,121 @@
+import t from 'tap'
+import { connectKafka } from '../../support/kafka.ts'
+import { runProbe } from '../../support/probe-sink.ts'
+import { until } from '../../support/wait.ts'
+
+const kafka = await connectKafka(t)
+const produce = (topic: string, values: string) =>
+  kafka.produce(
+    topic,
+    [...values].map((value) => ({ value })),
+  )
+
+async function stoppedAfter(t, sink: string, values: string) {
+  const topic = await kafka.topic()
+  await produce(topic, values)
+  const { connector, probe } = await runProbe(t, sink, { topics: topic })
+  await connector.untilCommitted(values.length)
+  await connector.stop()
+  return { topic, connector, probe }
+}
+
+const commitAsJava = (groupId: string, topic: string, offset: string) =>
+  kafka.admin.setOffsets({ groupId, topic, partitions: [{ partition: 0, offset }] })
+
+for (const sink of ['PlainProbe', 'ExactProbe']) {
+  t.test(`${sink}: offsets can be set, forgotten and reset`, async (t) => {
+    const { topic, connector, probe } = await stoppedAfter(t, sink, 'abc')
+    const replayed = async (change) => {
+      await change
+      probe.records.length = 0
+      connector.start()
+      await connector.until(() => probe.values.at(-1) === 'c')
+      await connector.stop()
+      return probe.values.join('')
+    }
+    t.equal(await replayed(connector.alterOffsets([{ topic, partition: 0, offset: 2n }])), 'c')
+    t.equal(await replayed(connector.alterOffsets([{ topic, partition: 0, offset: null }])), 'abc')
+    await connector.resetOffsets()
+    t.same(await connector.offsets(), {})
+    t.equal(await replayed(undefined), 'abc')
+    await t.rejects(connector.alterOffsets([{ topic, partition: 7, offset: 0n }]), /no partition 7/)
+  })
+}
+
+t.test('offsets that Java committed in between win over the checkpoint, once', async (t) => {
+  const { topic, connector, probe } = await stoppedAfter(t, 'ExactProbe', 'ab')
+  await produce(topic, 'cde')
+  await commitAsJava(connector.groupId, topic, '4')
+  probe.afterWrite = async (batch) => {
+    if (batch.records.length > 0) void connector.stop(0)
+  }
+  connector.start()
+  await until(() => probe.values.length === 3)
+  await connector.stop()
+  probe.afterWrite = async () => {}
+  connector.start()
+  await connector.untilCommitted(5)
+  t.equal(probe.values.join(''), 'abe', 'a crash before our first commit does not bring Java’s offset back')
+})
+
+t.test('a target restored from a backup is filled again from its own checkpoint', async (t) => {
+  const { topic, connector, probe } = await stoppedAfter(t, 'ExactProbe', 'ab')
+  const backup = probe.checkpoint
+  await produce(topic, 'cd')
+  connector.start()
+  await connector.untilCommitted(4)
+  await connector.stop()
+  probe.checkpoint = backup
+  probe.records.length = 2
+  connector.start()
+  await connector.until(() => probe.values.length === 4)
+  t.equal(probe.values.join(''), 'abcd')
+})
+
+t.test('a target that has lost its checkpoint stops the task until the offsets are set', async (t) => {
+  const { topic, connector, probe } = await stoppedAfter(t, 'ExactProbe', 'ab')
+  probe.checkpoint = []
+  await produce(topic, 'c')
+  connector.start()
+  t.match(await connector.failure(), /Reset its offsets[^]*has no checkpoint/)
+  await connector.alterOffsets([{ topic, partition: 0, offset: 2n }])
+  await connector.restart()
+  await connector.untilCommitted(3)
+  t.equal(probe.values.join(''), 'abc')
+})
+
+t.test('a recreated topic stops the task, even when it has grown past the stored offset', async (t) => {
+  const { topic, connector, probe } = await stoppedAfter(t, 'ExactProbe', 'ab')
+  await kafka.admin.deleteTopics({ topics: [topic] })
+  await until(async () => !(await kafka.admin.listTopics()).includes(topic))
+  await kafka.createTopics({ [topic]: 1 })
+  await produce(topic, 'wxyz')
+  connector.start()
+  t.match(await connector.failure(), /deleted and recreated/)
+  await connector.resetOffsets()
+  await connector.restart()
+  await connector.untilCommitted(4)
+  t.equal(probe.values.join(''), 'abwxyz')
+})
+
+t.test('records lost to retention stop the task', async (t) => {
+  const { topic, connector, probe } = await stoppedAfter(t, 'ExactProbe', 'ab')
+  await produce(topic, 'cde')
+  await kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '4' }] })
+  connector.start()
+  t.match(await connector.failure(), /offset 2: that offset is out of range/)
+  t.equal(probe.values.join(''), 'ab')
+})
+
+t.test('where "latest" was is stored, so a restart skips nothing', async (t) => {
+  const topic = await kafka.topic()
+  await produce(topic, 'ab')
+  const config = { topics: topic, 'consumer.override.auto.offset.reset': 'latest' }
+  const { connector, probe } = await runProbe(t, 'PlainProbe', config)
+  await connector.untilCommitted(2)
+  await connector.stop(0)
+  await produce(topic, 'c')
+  connector.start()
+  await connector.untilCommitted(3)
+  t.same(probe.values, ['c'])
+})

@@ -1,0 +1,113 @@
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { deepStrictEqual } from 'node:assert'
+import fc from 'fast-check'
+import t from 'tap'
+import { fromPortable, toPortable } from '../../../runtime/pipeline/portable-value.ts'
+import { TargetInterner } from '../../../runtime/pipeline/targets.ts'
+import { SpillFiles, SpillSpace } from '../../../runtime/task/spill-files.ts'
+import { PassThrough } from '../../../runtime/transactions/pass-through.ts'
+import { Decimal, faultKind } from '../../../sdk/index.ts'
+
+const holds = (t, property) => t.doesNotThrow(() => fc.assert(property, { seed: 7, numRuns: 200 }))
+const text = fc.string({ unit: 'binary', maxLength: 8 })
+const origins = [0, 1, 2].map((partition) => ({ topic: 'orders', partition }))
+
+function spillIn(t, maxBytes = Infinity) {
+  const folder = mkdtempSync(join(tmpdir(), 'spill-test-'))
+  t.teardown(() => rmSync(folder, { recursive: true }))
+  const space = new SpillSpace(folder, maxBytes)
+  return { folder, space, files: new SpillFiles(space, origins, { marking: null, interner: new TargetInterner() }) }
+}
+
+t.test('every value crosses a thread boundary unchanged', async (t) => {
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.oneof(fc.constant(null), fc.boolean(), fc.double(), fc.bigInt(), text, fc.date({ noInvalidDate: true })),
+      fc.uint8Array().map((bytes) => Buffer.from(bytes)),
+      fc.tuple(fc.bigInt(), fc.integer({ min: -40, max: 40 })).map(([unscaled, scale]) => new Decimal(unscaled, scale)),
+      fc.array(tie('value'), { maxLength: 3 }),
+      fc.array(fc.tuple(text, tie('value')), { maxLength: 3 }).map((entries) => new Map(entries)),
+      fc
+        .array(fc.tuple(fc.oneof(text, fc.constant('__proto__')), tie('value')), { maxLength: 3 })
+        .map((entries) => Object.fromEntries(entries)),
+    ),
+  }))
+  const crossed = (given) => fromPortable(JSON.parse(JSON.stringify(toPortable(given))))
+  holds(
+    t,
+    fc.property(value, (given) => deepStrictEqual(crossed(given), given)),
+  )
+})
+
+t.test('spilled arrivals come back as they went, and give their disk back', async (t) => {
+  const { folder, space, files } = spillIn(t)
+  const output = fc.record(
+    {
+      target: fc.constantFrom({ table: 'a' }, { table: 'b' }, 'index', null),
+      key: text,
+      data: fc.oneof(text, fc.uint8Array()),
+      needsParents: fc.boolean(),
+    },
+    { noNullPrototype: true },
+  )
+  const arrival = fc.record({
+    origin: fc.constantFrom(...origins),
+    offset: fc.bigInt({ min: 0n, max: 2n ** 63n - 1n }),
+    timestamp: fc.option(fc.maxSafeNat()),
+    mark: fc.constant(null),
+    outputs: fc.array(output, { maxLength: 3 }),
+    failure: fc.option(fc.constant({ stage: 'TASK_PUT', plugin: 'p', fault: { kind: 'bad-record', message: 'no' } })),
+  })
+  const comparable = ({ origin, offset, timestamp, outputs, failure }) => [origin, offset, timestamp, outputs, failure]
+  const property = fc.property(fc.array(fc.array(arrival), { maxLength: 3 }), (groups) => {
+    const pieces = groups.map((arrivals) => files.put(arrivals))
+    deepStrictEqual(
+      pieces.map((piece) => piece.read().map(comparable)),
+      groups.map((arrivals) => arrivals.map(comparable)),
+    )
+    deepStrictEqual(readdirSync(folder), [])
+    for (const piece of pieces) piece.free()
+    deepStrictEqual(space.usedBytes, 0)
+  })
+  holds(t, property)
+})
+
+t.test('a full spill folder is an outage, and leftovers are wiped', async (t) => {
+  const { folder, space, files } = spillIn(t, 10)
+  const error = t.throws(() => files.put([]), /spill\.max\.bytes/)
+  t.equal(faultKind(error), 'retriable')
+  writeFileSync(join(folder, 'penstock-00000000-0000-0000-0000-000000000000.spill'), '')
+  writeFileSync(join(folder, 'other.spill'), '')
+  space.wipe()
+  t.same(readdirSync(folder), ['other.spill'])
+})
+
+t.test('G1: after any part of a release, each partition resumes at its first unwritten record', async (t) => {
+  const runs = fc.array(fc.tuple(fc.constantFrom(...origins), fc.nat(4), fc.nat(2)), { minLength: 1 })
+  const property = fc.property(runs, fc.nat(), (given, cut) => {
+    const sequencer = new PassThrough(origins.map((origin) => ({ origin, resumeOffset: 0n })))
+    const ends = new Map(origins.map((origin) => [origin, 0n]))
+    for (const [origin, count, hidden] of given) {
+      const arrivals = Array.from({ length: count }, (_, at) => ({
+        origin,
+        offset: ends.get(origin) + BigInt(at),
+        size: 1,
+      }))
+      ends.set(origin, ends.get(origin) + BigInt(count + hidden))
+      sequencer.accept(origin, arrivals, ends.get(origin))
+    }
+    const release = sequencer.take(Infinity)
+    const written = cut % (release.units.length + 1)
+    const rest = release.units.slice(written).flatMap((unit) => [...unit.pieces()].flat())
+    deepStrictEqual(
+      release.positionsAfter(written).map(({ resumeOffset }) => resumeOffset),
+      origins.map((origin) => rest.find((arrival) => arrival.origin === origin)?.offset ?? ends.get(origin)),
+    )
+    release.done()
+    deepStrictEqual(sequencer.heldBytes(), 0)
+  })
+  holds(t, property)
+})
