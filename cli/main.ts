@@ -47,6 +47,17 @@ program
   )
 
 program
+  .command('preview')
+  .description('show what a config makes of some records, without writing or committing anything')
+  .argument('<connector>', 'its config, as a JSON or properties file')
+  .option('-r, --records <file>', 'records as a JSON list or JSON lines; without them the topics are sampled')
+  .option('-n, --limit <count>', 'how many records to sample (default: 10)')
+  .option('-w, --worker <file>', "Connect's worker properties; CONNECT_* variables override them")
+  .action(async (path: string, options: { records?: string; limit?: string; worker?: string }) =>
+    (await import('./commands/preview.ts')).preview(path, options),
+  )
+
+program
   .command('new')
   .description('write the package of a new plugin, with its tests')
   .addArgument(new Argument('<kind>').choices(['sink', 'transform']))

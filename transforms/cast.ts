@@ -34,17 +34,17 @@ export const cast = defineForKeyAndValue({
   name: 'Cast',
   doc: 'Casts fields, or the whole key or value, to a number, a boolean or text.',
   config: defineConfig({
-    spec: itemList({ doc: `Pairs of field:type, or one bare type for the whole. The types are ${TYPES.join(', ')}.` }),
+    spec: itemList({ doc: `Pairs of field:type, or one bare type for the whole. The types are ${TYPES.join(', ')}.`, mayRepeat: true }),
     ...nullToDefault,
     ...fieldSyntax,
   }),
   create(config, side) {
     const casts = config.spec.map(readCast)
-    const last = casts.at(-1)
-    if (last && casts.every(({ field }) => field === undefined)) return editing(side, castTo(last.type, side.label, true))
+    const whole = casts.find(({ field }) => field === undefined)
+    if (whole && casts.length === 1) return editing(side, castTo(whole.type, side.label, true))
     const edit = structEditFor(side, config, 'as-before')
     for (const { field, type } of casts) {
-      if (field === undefined) refuse('spec', 'It casts either fields or the whole, not both')
+      if (field === undefined) refuse('spec', 'A bare type casts the whole, so it must stand alone')
       edit.change(fieldPath(field, config, 'spec'), castTo(type, fieldLabel(field), false))
     }
     return editing(side, edit)

@@ -20,7 +20,8 @@ export const extractField = defineForKeyAndValue({
       const struct = value === null ? null : requireStruct(value, side.label)
       if (schema === null) return side.replace(record, null, struct && readSchemaless(struct, path))
       const reader = readerOf(schema)
-      return side.replace(record, reader.declared, struct && reader.read(struct))
+      const field = struct && reader.read(struct)
+      return side.replace(record, field === null ? reader.schema : reader.declared, field)
     }
   },
 })

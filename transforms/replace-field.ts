@@ -12,7 +12,7 @@ export const replaceField = defineForKeyAndValue({
   config: defineConfig({
     exclude: itemList({ doc: 'The fields to drop, even if they are included.', default: [] }),
     include: itemList({ doc: 'If set, only these fields are kept.', default: [] }),
-    renames: itemList({ doc: 'Pairs of old:new. The other settings use the old names.', default: [] }),
+    renames: itemList({ doc: 'Pairs of old:new. The other settings use the old names.', default: [], mayRepeat: true }),
     ...nullToDefault,
     ...fieldSyntax,
   }),
@@ -22,7 +22,7 @@ export const replaceField = defineForKeyAndValue({
     for (const field of config.exclude) edit.drop(fieldPath(field, config, 'exclude'))
     for (const pair of config.renames) {
       const [from, to, ...rest] = pair.split(':').map((field) => fieldPath(field.trim(), config, 'renames'))
-      if (!from || !to?.text || rest.length > 0) refuse('renames', `${pair} is not of the form old:new`)
+      if (!from?.text || !to?.text || rest.length > 0) refuse('renames', `${pair} is not of the form old:new`)
       if (to.parents.length > 0 && !isDeepStrictEqual(to.parents, from.parents)) {
         refuse('renames', `${pair} would move a field to another struct`)
       }

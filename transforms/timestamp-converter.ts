@@ -108,7 +108,7 @@ function conversion(settings: Config, label: string): Edit {
   return {
     forSchema(schema) {
       const isPlain = schema.type === 'string' || schema.type === 'int64'
-      const instantOf = instantReader(schema) ?? (isPlain ? read : () => unsuited(`of type ${schema.type}`))
+      const instantOf = instantReader(schema) ?? (isPlain ? read : unsuited(`of type ${schema.type}`))
       return { schema: { ...targetSchema, optional: schema.optional }, apply: (value) => write(instantOf(value)) }
     },
     schemaless: instant ? (value) => dateAt(instant(read(value))) : (value) => write(read(value)),

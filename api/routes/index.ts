@@ -4,6 +4,7 @@ import { lifecycleRoutes } from './lifecycle.ts'
 import { loggerRoutes } from './loggers.ts'
 import { offsetRoutes } from './offsets.ts'
 import { pluginRoutes } from './plugins.ts'
+import { previewRoutes } from './preview.ts'
 import { rootRoutes } from './root.ts'
 import { taskRoutes } from './tasks.ts'
 import { topicRoutes } from './topics.ts'
@@ -17,4 +18,5 @@ export const routeGroups: readonly RouteGroup[] = [
   offsetRoutes,
   pluginRoutes,
   loggerRoutes,
+  previewRoutes,
 ]

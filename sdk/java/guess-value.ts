@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { MIXED_SCHEMA } from '../json/index.ts'
 import type { SchemaAndValue } from '../record.ts'
 import type { Schema } from '../schema.ts'
-import type { Value } from '../value.ts'
+import { isList, isMap, type Value } from '../value.ts'
 import { guessScalar, guessTemporal, NUMBER_SCHEMAS, STRING } from './guess-scalar.ts'
 
 const MAX_DEPTH = 100
@@ -19,12 +19,21 @@ function commonSchema(one: Schema, other: Schema): Schema {
   return one === other || isDeepStrictEqual(one, other) ? one : MIXED_SCHEMA
 }
 
+/** With no schema, a whole number is a `bigint`. */
+function schemaless(schema: Schema, value: Value): Value {
+  if (schema.type === 'array' && isList(value)) return value.map((item) => schemaless(schema.items, item))
+  if (schema.type === 'map' && isMap(value)) {
+    return new Map([...value].map(([key, item]) => [schemaless(schema.keys, key), schemaless(schema.values, item)]))
+  }
+  return typeof value === 'number' && schema.type.startsWith('int') ? BigInt(value) : value
+}
+
 function widened({ schema, value }: SchemaAndValue, common: Schema): Value {
-  if (schema === common || !schema || !NUMBER_SCHEMAS.includes(schema)) return value
-  const number = value as number | bigint
-  const type = common === MIXED_SCHEMA && schema.type.startsWith('int') ? 'int64' : common.type
-  if (type === 'int64') return BigInt(number)
-  return type === 'float32' ? Math.fround(Number(number)) : Number(number)
+  if (schema === common || !schema) return value
+  if (common === MIXED_SCHEMA) return schemaless(schema, value)
+  if (!NUMBER_SCHEMAS.includes(schema)) return value
+  if (common.type === 'int64') return BigInt(value as number)
+  return common.type === 'float32' ? Math.fround(Number(value)) : Number(value)
 }
 
 /** `undefined` if a null stands among items of one type, as that type would not be optional. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import {
   Decimal,
   getField,
@@ -57,7 +58,10 @@ function infer(json: Value, name: string, options: ExpansionOptions): Schema | n
     if (json.length === 0) return options.keepsEmptyLists ? { type: 'array', optional: true, items: optional('string') } : null
     const schemas = json.flatMap((item) => infer(item, isStruct(item) ? name : '', options) ?? [])
     const items = schemas.length === 0 ? unfit() : schemas.reduce((one, other) => merged(one, other, false))
-    return { type: 'array', optional: true, items }
+    // Debezium makes the schema of objects that differ a required one.
+    const isRequired =
+      items.type === 'struct' && !json.includes(null) && !schemas.every((schema) => isDeepStrictEqual(schema, items))
+    return { type: 'array', optional: true, items: { ...items, optional: !isRequired } }
   }
   if (!isStruct(json)) return optional('float64')
   const fields = Object.entries(json).flatMap(([key, value]): Field[] => {

@@ -1,3 +1,4 @@
+import { floorMod } from './calendar.ts'
 import { isZone, namesOf, type DateField, type DatePart } from './pattern.ts'
 import { instantIn, ReadFields } from './resolver.ts'
 
@@ -18,6 +19,9 @@ const NAMED_OR_RFC_822_ZONE = new RegExp(
   'iy',
 )
 const ISO_ZONES = [/Z|([+-])(\d\d)/y, /Z|([+-])(\d\d)(\d\d)/y, /Z|([+-])(\d\d):(\d\d)/y]
+
+/** Java wraps a larger number around, into a date that nobody meant. */
+const MAX_NUMBER = 2 ** 31 - 1
 
 /** Letters that are other spellings of one field. */
 const SAME_FIELD: Readonly<Record<string, string>> = { L: 'M', u: 'E', k: 'H', h: 'K' }
@@ -44,8 +48,7 @@ function zoneReader({ letter, count }: DateField): PartReader {
 
 function nameReader(letter: string, names: readonly string[]): PartReader {
   const spellings = [...names, ...names.map((name) => name.slice(0, 3))].map((name) => name.toLowerCase())
-  return (text, start, fields) => {
-    const at = pastBlanks(text, start)
+  return (text, at, fields) => {
     const index = spellings.findIndex((name) => text.slice(at, at + name.length).toLowerCase() === name)
     if (index < 0) return -1
     fields.set(SAME_FIELD[letter] ?? letter, index % names.length)
@@ -57,6 +60,12 @@ function fromZero(letter: string, value: number): number {
   if (letter === 'M' || letter === 'L') return value - 1
   if (letter === 'u') return value % 7
   return (letter === 'k' && value === 24) || (letter === 'h' && value === 12) ? 0 : value
+}
+
+/** A year of two digits lies at most 20 years ahead. Java draws that line at the very day, and this at the year's end. */
+function likelyYear(twoDigits: number): number {
+  const first = new Date().getUTCFullYear() - 79
+  return first + floorMod(twoDigits - first, 100)
 }
 
 /** @param isAbutted Whether another number follows at once, so that only the count of letters can end this one. */
@@ -71,11 +80,11 @@ function numberReader({ letter, count }: DateField, isAbutted: boolean): PartRea
     for (; at < limit; at++) {
       const digit = text.charCodeAt(at) - 48
       if (!(digit >= 0 && digit <= 9)) break
-      value = (value * 10 + digit) | 0
+      value = value * 10 + digit
     }
-    if (at === first || limit > text.length) return -1
+    if (at === first || limit > text.length || value > MAX_NUMBER) return -1
+    if (mayBeShortYear && first === signAt && at - first === 2) value = likelyYear(value)
     fields.set(SAME_FIELD[letter] ?? letter, fromZero(letter, first > signAt ? -value : value))
-    if (mayBeShortYear) fields.set('century', first === signAt && at - first === 2 ? 1 : 0)
     return at
   }
 }
@@ -88,17 +97,6 @@ function partReader(part: DatePart, next: DatePart | undefined): PartReader {
   return numberReader(part, typeof next === 'object' && !isZone(next) && !namesOf(next))
 }
 
-/** A year of two digits lies in the hundred years that began 80 years ago. */
-function instantInLikelyCentury(fields: ReadFields): number {
-  const start = new Date()
-  start.setUTCFullYear(start.getUTCFullYear() - 80)
-  const letter = fields.rank('Y') > fields.rank('y') ? 'Y' : 'y'
-  const year = start.getUTCFullYear() + ((fields.get(letter, 0) + 100 - (start.getUTCFullYear() % 100)) % 100)
-  fields.set(letter, year)
-  if (year === start.getUTCFullYear() && instantIn(fields) < start.getTime()) fields.set(letter, year + 100)
-  return instantIn(fields)
-}
-
 export function dateReader(parts: readonly DatePart[]): (text: string) => number | undefined {
   const readers = parts.map((part, index) => partReader(part, parts[index + 1]))
   return (text) => {
@@ -108,7 +106,7 @@ export function dateReader(parts: readonly DatePart[]): (text: string) => number
       at = read(text, at, fields)
       if (at < 0) return undefined
     }
-    const instant = fields.get('century', 0) === 1 ? instantInLikelyCentury(fields) : instantIn(fields)
+    const instant = instantIn(fields)
     return at > 0 && Number.isSafeInteger(instant) ? instant : undefined
   }
 }

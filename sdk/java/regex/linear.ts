@@ -2,8 +2,8 @@ import { createRequire } from 'node:module'
 import type * as Re2 from 're2js'
 import type { CharTest, ParsedRegex, RegexNode, Spans } from './tree.ts'
 
-/** RE2 spells a counted repeat out, so a short pattern can make a huge program. */
-const MAX_PROGRAM_SIZE = 10_000
+/** RE2 spells a counted repeat out, so a short pattern can make a huge program. It refuses counts above this. */
+const MAX_PROGRAM_SIZE = 1000
 
 const PRINTABLE_ASCII = Array.from({ length: 95 }, (_, index) => index + 32)
 
@@ -13,6 +13,25 @@ export type LinearSearch = (text: string, whole: boolean) => Spans | null | unde
 function classOf(accepts: CharTest): string {
   const members = PRINTABLE_ASCII.filter((codePoint) => accepts(codePoint))
   return `[\\x00${members.map((codePoint) => `\\x${codePoint.toString(16)}`).join('')}]`
+}
+
+/** Roughly how many steps RE2 needs for each character of a text. `Infinity` if it cannot express the pattern. */
+function programSize(node: RegexNode): number {
+  switch (node.is) {
+    case 'char':
+    case 'anchor':
+      return 1
+    case 'sequence':
+      return node.parts.reduce((sum, part) => sum + programSize(part), 1)
+    case 'choice':
+      return node.options.reduce((sum, option) => sum + programSize(option), 1)
+    case 'group':
+      return 2 + programSize(node.body)
+    case 'repeat':
+      return 1 + programSize(node.body) * Math.max(1, node.max === Infinity ? node.min : node.max)
+    default:
+      return Infinity
+  }
 }
 
 function toRe2(node: RegexNode): string {
@@ -65,15 +84,10 @@ function hasEmptyLoop(node: RegexNode): boolean {
  * The spans of a `whole` match only tell that there is one.
  */
 export function compileLinear(regex: ParsedRegex): LinearSearch {
+  if (programSize(regex.root) > MAX_PROGRAM_SIZE) return () => undefined
   // Few patterns ever get here, so the library stays out of the worker's start-up.
   const { RE2JS } = createRequire(import.meta.url)('re2js') as typeof Re2
-  let program: Re2.RE2JS
-  try {
-    program = RE2JS.compile(toRe2(regex.root))
-  } catch {
-    return () => undefined
-  }
-  if (program.programSize() > MAX_PROGRAM_SIZE) return () => undefined
+  const program = RE2JS.compile(toRe2(regex.root))
   const spansDiffer = hasEmptyLoop(regex.root)
   return (text, whole) => {
     if (!/^[ -~]+$/.test(text)) return undefined

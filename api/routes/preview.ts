@@ -1,0 +1,39 @@
+import { Previewer } from '../../runtime/preview/previewer.ts'
+import { asPreviewRequest } from '../../runtime/preview/request.ts'
+import type { RouteGroup } from '../context.ts'
+import { bodyOf } from '../requests.ts'
+import { described, flag, givenConfig, integer, listOf, object, oneOfWords, orNull, text } from '../schemas.ts'
+
+const bytes = { anyOf: [text, object({ base64: text }), { type: 'null' }] }
+const timestamp = orNull(integer)
+const envelope = orNull(text)
+
+const givenRecord = object(
+  {},
+  { topic: text, partition: integer, offset: integer, timestamp, key: bytes, value: bytes, headers: listOf(listOf(bytes)) },
+)
+
+const result = object(
+  {},
+  {
+    source: object({ topic: text, partition: integer, offset: integer }),
+    record: object({ topic: text, timestamp, key: envelope, value: envelope, headers: listOf(listOf(envelope)) }),
+    dropped: flag,
+    writes: listOf({}),
+    error: oneOfWords('convert', 'transform', 'write'),
+    message: text,
+  },
+)
+
+const previewing = described(
+  'What a config makes of the given records, or of a sample of its topics. Nothing is written or committed.',
+  { 200: object({ results: listOf(result) }) },
+  { body: object({ config: givenConfig }, { records: listOf(givenRecord), limit: integer, name: text }) },
+)
+
+export const previewRoutes: RouteGroup = (app, { worker }) => {
+  const previewer = new Previewer({ ...worker, pool: worker.host.pool, log: worker.logging.logger('penstock.preview') })
+  app.post('/preview', previewing, async (request) => ({
+    results: await previewer.preview(asPreviewRequest(bodyOf(request))),
+  }))
+}

@@ -1,0 +1,86 @@
+// A preview's work in a pool thread.
+import {
+  messageOf,
+  toEnvelope,
+  toFault,
+  type Encoded,
+  type RawRecord,
+  type SinkRecord,
+} from '../../sdk/index.ts'
+import { PlanCache } from '../pipeline/plan-cache.ts'
+import { loadUse } from '../pipeline/plugin-use.ts'
+import { Stages } from '../pipeline/stages.ts'
+import { createMarking, formatOf } from '../transactions/index.ts'
+import type { PreviewJob, PreviewRecord, PreviewReply, PreviewResult, ShownRecord, SinkSpec } from './contract.ts'
+
+/** The part of a sink that needs no connection. */
+interface DrySink {
+  /** False for a transaction's own markers, which never reach the transforms. */
+  readonly takes: (record: SinkRecord) => boolean
+  readonly writesFor: ((record: SinkRecord, raw: RawRecord) => unknown[]) | undefined
+}
+
+function asBuffer(bytes: Uint8Array | null): Buffer | null {
+  return bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+}
+
+function describePlainly({ target, key, data }: Encoded): unknown {
+  return { target, key, data: typeof data === 'string' ? data : { base64: Buffer.from(data).toString('base64') } }
+}
+
+async function createDrySink({ use, transactions, context }: SinkSpec, plans: PlanCache): Promise<DrySink> {
+  const { definition, config } = await loadUse('sink', use)
+  const marking = formatOf(transactions) === null ? null : createMarking(transactions)
+  const encode = await definition.encoder?.(config, plans.lookUp, context)
+  // A plugin's description is made plain here, so that it cannot fail the whole answer later.
+  const describe = (encoded: Encoded): unknown =>
+    JSON.parse(JSON.stringify(definition.describe?.(encoded) ?? describePlainly(encoded)))
+  return {
+    takes: (record) => marking?.isData(marking.read(record)) ?? true,
+    writesFor: encode && ((record, raw) => [encode(record, raw) ?? []].flat().map(describe)),
+  }
+}
+
+function shown(record: SinkRecord): ShownRecord {
+  return {
+    topic: record.topic,
+    timestamp: record.timestamp,
+    key: toEnvelope(record.keySchema, record.key),
+    value: toEnvelope(record.valueSchema, record.value),
+    headers: record.headers.map(({ key, schema, value }) => [key, toEnvelope(schema, value)]),
+  }
+}
+
+async function resultOf(given: PreviewRecord, stages: Stages, sink: DrySink | null): Promise<PreviewResult> {
+  const { topic, partition, offset, timestamp } = given
+  const raw = { offset, timestamp, key: asBuffer(given.key), value: asBuffer(given.value) }
+  const rawHeaders = given.headers.map(({ key, value }) => ({ key, value: asBuffer(value) }))
+  let stage: NonNullable<PreviewResult['error']> = 'convert'
+  let result: PreviewResult = {}
+  try {
+    const converted = await stages.convert({ topic, partition }, raw, stages.convertHeaders(rawHeaders, topic))
+    if (sink && !sink.takes(converted)) return { dropped: true }
+    stage = 'transform'
+    const record = stages.transform(converted)
+    if (!record) return { dropped: true }
+    result = { record: shown(record) }
+    stage = 'write'
+    return sink?.writesFor ? { ...result, writes: sink.writesFor(record, raw) } : result
+  } catch (error) {
+    return { ...result, error: stage, message: messageOf(error) }
+  }
+}
+
+export default async function runPreview(job: PreviewJob): Promise<PreviewReply> {
+  try {
+    const plans = new PlanCache()
+    if (job.sink) plans.learn(job.sink.plans)
+    const stages = await Stages.create(job.stages)
+    const sink = job.sink && (await createDrySink(job.sink, plans))
+    const results: PreviewResult[] = []
+    for (const record of job.records) results.push(await resultOf(record, stages, sink))
+    return { results, unplanned: [...plans.missing] }
+  } catch (error) {
+    return { fault: toFault(error) }
+  }
+}
