@@ -9,6 +9,7 @@ import type { WorkerContext } from '../runtime/cluster/context.ts'
 import { throughOutages } from '../runtime/cluster/waiting.ts'
 import { createKafkaClient, type KafkaClient } from '../runtime/kafka/index.ts'
 import { loadPlugins } from '../runtime/plugins/load.ts'
+import { blameStrayError } from '../runtime/task/containment.ts'
 import { TaskHost } from '../runtime/task/host.ts'
 import { VERSION } from '../runtime/version.ts'
 import { identityOf, isLoopback } from '../runtime/worker/listeners.ts'
@@ -33,6 +34,18 @@ function stopSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => process.on('SIGTERM', resolve).once('SIGINT', resolve))
 }
 
+/** What a plugin leaves unhandled fails its own task. Of the rest, only an exception leaves the state in doubt. */
+function containStrayErrors(log: Logger): void {
+  process.on('unhandledRejection', (error) => {
+    if (!blameStrayError(error)) log.error({ error }, 'A promise was rejected and nothing handled it')
+  })
+  process.on('uncaughtException', (error) => {
+    if (blameStrayError(error)) return
+    log.error({ error }, 'Stopping at once, on an exception that nothing caught')
+    process.exit(1)
+  })
+}
+
 function warnIfExposed({ main, admin }: Listening, { credentials }: WorkerSetup, log: Logger): void {
   if (credentials.length > 0 || [...main, ...admin].every(({ host }) => isLoopback(host))) return
   log.warn(
@@ -46,8 +59,7 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   const { settings, properties, secrets } = setup
   const logging = new Logging(settings['log.level'], secrets)
   const log = logging.logger('penstock.worker')
-  // One plugin's forgotten promise is no reason to stop every other connector.
-  process.on('unhandledRejection', (error) => log.error({ error }, 'A promise was rejected and nothing handled it'))
+  containStrayErrors(log)
 
   const plugins = await loadPlugins(builtinModuleUrls, settings['plugin.path'], logging.logger('penstock.plugins'))
   const stopping = stopSignal()

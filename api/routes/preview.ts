@@ -10,7 +10,15 @@ const envelope = orNull(text)
 
 const givenRecord = object(
   {},
-  { topic: text, partition: integer, offset: integer, timestamp, key: bytes, value: bytes, headers: listOf(listOf(bytes)) },
+  {
+    topic: text,
+    partition: integer,
+    offset: integer,
+    timestamp,
+    key: bytes,
+    value: bytes,
+    headers: listOf(listOf(bytes)),
+  },
 )
 
 const result = object(

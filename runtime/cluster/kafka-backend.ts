@@ -3,7 +3,7 @@ import { KafkaRefusal, type KafkaClient, type NewTopic, type StoredRecord } from
 import type { WorkerSetup } from '../worker/setup.ts'
 import type { Backend, Entry } from './backend.ts'
 
-const PREFERRED_REPLICAS = [3, 2, 1]
+const PREFERRED_REPLICAS = 3
 const NOT_TOPIC_CONFIGS = ['topic', 'partitions', 'replication.factor']
 
 interface InternalTopic extends Omit<NewTopic, 'replicationFactor'> {
@@ -28,16 +28,8 @@ function describeTopic(kind: 'config' | 'status', { settings, properties }: Work
 }
 
 async function create(client: KafkaClient, topic: InternalTopic, signal: AbortSignal): Promise<void> {
-  const factors = topic.replicationFactor === null ? PREFERRED_REPLICAS : [topic.replicationFactor]
-  for (const replicationFactor of factors) {
-    try {
-      await client.createTopic({ ...topic, replicationFactor }, signal)
-      return
-    } catch (error) {
-      const lacksBrokers = error instanceof KafkaRefusal && error.code === 'INVALID_REPLICATION_FACTOR'
-      if (!lacksBrokers || replicationFactor === factors.at(-1)) throw error
-    }
-  }
+  const replicationFactor = topic.replicationFactor ?? Math.min(PREFERRED_REPLICAS, await client.brokerCount(signal))
+  await client.createTopic({ ...topic, replicationFactor }, signal)
 }
 
 /** A topic that deletes by age would lose connectors without a word. As in Connect, one we may not describe passes. */

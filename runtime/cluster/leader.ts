@@ -22,6 +22,10 @@ import type { WorkerGroup } from './worker-group.ts'
 const TASK_CLASS = 'task.class'
 /** Beyond a task's grace, for the rebalance that reports it stopped. */
 const STOP_MARGIN_MS = 2000
+const MAX_TASK_CONFIG_BYTES = 16 * 1024 * 1024
+
+const tooLarge = (): Refusal =>
+  new Refusal('invalid', 'The config, with a copy for each of its tasks, is too large for the config topic')
 
 export interface Call {
   readonly signal: AbortSignal
@@ -173,6 +177,7 @@ export class Leader {
     const count = Number((await this.#parts.context.providers.resolve(given).catch(() => given)).count)
     const taskClass = old?.config['connector.class'] === config['connector.class'] && old?.taskConfigs[0]?.[TASK_CLASS]
     const taskConfig = taskClass ? { ...config, [TASK_CLASS]: taskClass } : config
+    if (JSON.stringify(taskConfig).length * count > MAX_TASK_CONFIG_BYTES) throw tooLarge()
     return Array.from({ length: Number.isInteger(count) && count > 0 ? count : 1 }, () => taskConfig)
   }
 
@@ -210,8 +215,7 @@ export class Leader {
       await journal.catchUp(signal)
     } catch (error) {
       if (faultKind(error) === 'retriable') throw new Interruption(messageOf(error), true)
-      if (!(error instanceof KafkaRefusal && error.code === 'MESSAGE_TOO_LARGE')) throw error
-      throw new Refusal('invalid', 'The config, with a copy for each of its tasks, is too large for the config topic')
+      throw error instanceof KafkaRefusal && error.code === 'MESSAGE_TOO_LARGE' ? tooLarge() : error
     }
   }
 }

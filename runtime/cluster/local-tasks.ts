@@ -51,7 +51,10 @@ export class LocalTasks {
     const slot: TaskSlot = new TaskSlot({
       graceMs: settings['task.shutdown.graceful.timeout.ms'],
       resolve: (config) => providers.resolve(config),
-      start: (spec) => host.start({ ...spec, connector: id.connector, taskId: id.task, log, onTopic }),
+      start: (spec) => {
+        log.info('Starting a task')
+        return host.start({ ...spec, connector: id.connector, taskId: id.task, log, onTopic })
+      },
       onStatus: () => this.#listener.onStatus(id, slot),
       onVacant: () => {
         this.#slots.delete(key)

@@ -112,11 +112,12 @@ function formatOf(key: string, setting: Setting): string {
       try {
         return text === '' && setting.defaultValue === null ? null : setting.read(text)
       } catch (error) {
-        return { problem: `Invalid value ${text} for configuration ${key}: ${messageOf(error)}`.replace(/\s+/g, ' ') }
+        // convict would take an object apart, so the problem waits for `validate` in a symbol.
+        return Symbol(`Invalid value ${text} for configuration ${key}: ${messageOf(error)}`.replace(/\s+/g, ' '))
       }
     },
-    validate: (value: { problem?: string } | null) => {
-      if (value?.problem !== undefined) throw new Error(value.problem)
+    validate: (value: unknown) => {
+      if (typeof value === 'symbol') throw new Error(value.description)
     },
   })
   return name
