@@ -1,0 +1,186 @@
+import { commitsAfter, comparePositions } from './commit-order.ts'
+import { GtidSet } from './gtid-set.ts'
+import type { SavedGtidSet } from './gtid-set.ts'
+import { Dialect, Kind, NO_POSITION, Trait } from './mark.ts'
+import type { LogPosition, Mark } from './mark.ts'
+
+// Both limits keep the saved history within what a checkpoint holds.
+const MAX_TIED_IDS = 80
+const SAVED_DOUBTS_BYTES = 900
+const MAX_DOUBTS = 4096
+
+type SavedPosition = readonly [dialect: Dialect, stream: string, commit: string]
+
+export interface SavedHistory {
+  readonly last?: SavedPosition
+  readonly lastId?: string
+  readonly time?: number
+  readonly gtids?: SavedGtidSet
+  readonly threads?: readonly (readonly [thread: string, scn: string, ids: readonly string[]])[]
+  readonly solos?: readonly (readonly [trait: Trait, position: SavedPosition])[]
+  readonly doubts?: readonly (readonly [after: SavedPosition | null, before: SavedPosition])[]
+}
+
+/** One step forward. */
+export interface Commit {
+  /** The END, a solo event, or a row where no END gives the position. */
+  readonly mark: Mark
+  /** The latest source time among its records. */
+  readonly time: number
+  /** Set if only a timer says that nothing was committed between the one before and this. */
+  readonly isOrderAssumed: boolean
+}
+
+/** A stretch of the log that was taken to be empty. */
+interface Doubt {
+  readonly after: LogPosition | undefined
+  readonly before: LogPosition
+}
+
+const savePosition = ({ dialect, stream, commit }: LogPosition): SavedPosition => [dialect, stream, String(commit)]
+const loadPosition = ([dialect, stream, commit]: SavedPosition): LogPosition => ({
+  dialect,
+  stream,
+  commit: BigInt(commit),
+})
+
+/** The watermark: which of the source's transactions have been applied. It is what tells a resend (G3). */
+export class History {
+  /** The latest source time of anything applied. */
+  time: number
+  /** The last transaction that had a position. */
+  lastId: string
+  #last: LogPosition | undefined
+  readonly #gtids: GtidSet
+  /** Oracle orders commits per redo thread, and several can share an SCN. */
+  readonly #threads = new Map<string, { scn: bigint; ids: string[] }>()
+  readonly #solos = new Map<Trait, LogPosition>()
+  #doubts: Doubt[]
+
+  constructor(saved: SavedHistory = {}) {
+    this.time = saved.time ?? 0
+    this.lastId = saved.lastId ?? ''
+    this.#last = saved.last && loadPosition(saved.last)
+    this.#gtids = new GtidSet(saved.gtids)
+    for (const [thread, scn, ids] of saved.threads ?? []) this.#threads.set(thread, { scn: BigInt(scn), ids: [...ids] })
+    for (const [trait, position] of saved.solos ?? []) this.#solos.set(trait, loadPosition(position))
+    this.#doubts = (saved.doubts ?? []).map(([after, before]) => ({
+      after: after ? loadPosition(after) : undefined,
+      before: loadPosition(before),
+    }))
+  }
+
+  get isEmpty(): boolean {
+    return this.#last === undefined
+  }
+
+  /** Whether the transaction of this row or marker has been applied. `false` where the mark cannot tell. */
+  covers(mark: Mark): boolean {
+    const last = this.#last
+    if (!last) return false
+    if (mark.dialect === Dialect.gtid) return this.#gtids.has(mark.stream, mark.commit)
+    if (mark.dialect === Dialect.oracle) return this.#coversOracle(mark)
+    if (mark.dialect === Dialect.postgres && mark.kind === Kind.row) {
+      return mark.commit < last.commit && mark.place < last.commit
+    }
+    return mark.commit !== NO_POSITION && (comparePositions(mark, last) ?? 1) <= 0
+  }
+
+  /** Whether the records prove that nothing lies between the last commit and this row, END or solo event. */
+  leadsTo(mark: Mark): boolean {
+    if (mark.dialect === Dialect.gtid) return this.#gtids.highest(mark.stream) === mark.commit - 1n
+    if (mark.dialect !== Dialect.postgres || mark.kind !== Kind.row) return false
+    return mark.commit === (this.#last?.commit ?? NO_POSITION)
+  }
+
+  /** Whether GTIDs were used up before this one, by something that has no markers. */
+  skipsTo(mark: Mark): boolean {
+    return mark.dialect === Dialect.gtid && (this.#gtids.highest(mark.stream) ?? mark.commit) < mark.commit - 1n
+  }
+
+  /** Whether a solo event is a resend. Each sort has a watermark of its own, so that a late one is not taken for that. */
+  hasApplied(solo: Mark): boolean {
+    const last = this.#solos.get(solo.trait)
+    if (!last) return false
+    const order = comparePositions(solo, last)
+    if (order === undefined) return this.covers(solo)
+    // One statement can make several schema changes.
+    return solo.trait === Trait.schemaChange ? order < 0 : order <= 0
+  }
+
+  /** Whether something later than this has been applied. */
+  isPast(mark: Mark): boolean {
+    if (mark.dialect === Dialect.gtid) return mark.commit < (this.#gtids.highest(mark.stream) ?? 0n)
+    return this.#last !== undefined && (comparePositions(mark, this.#last) ?? 0) < 0
+  }
+
+  /** Whether this commit lies in a stretch that was passed as empty, so that it is late and no resend. */
+  wasPassedOver(mark: Mark): boolean {
+    for (let index = this.#doubts.length - 1; index >= 0; index--) {
+      const doubt = this.#doubts[index]
+      const order = doubt && comparePositions(mark, doubt.before)
+      if (!doubt || order === undefined) continue
+      if (order >= 0) return false
+      if (!doubt.after || (comparePositions(mark, doubt.after) ?? 0) > 0) return true
+    }
+    return false
+  }
+
+  record({ mark, time, isOrderAssumed }: Commit): void {
+    if (time > this.time) this.time = time
+    if (mark.kind === Kind.solo) {
+      this.#solos.set(mark.trait, mark)
+      const isKnownServer = mark.dialect === Dialect.gtid && this.#gtids.highest(mark.stream) !== undefined
+      if (isKnownServer) this.#gtids.add(mark.stream, mark.commit)
+      return
+    }
+    if (isOrderAssumed && this.#doubts.push({ after: this.#last, before: mark }) > 2 * MAX_DOUBTS) {
+      this.#doubts = this.#doubts.slice(-MAX_DOUBTS)
+    }
+    if (mark.dialect === Dialect.gtid) this.#gtids.add(mark.stream, mark.commit)
+    if (mark.dialect === Dialect.oracle) this.#recordOracle(mark)
+    const lacksCommit = mark.dialect === Dialect.postgres && mark.kind === Kind.row
+    this.#last = lacksCommit ? { ...mark, commit: commitsAfter(mark) + 1n } : mark
+    this.lastId = mark.id
+  }
+
+  save(): SavedHistory {
+    const gtids = this.#gtids.save()
+    const threads = [...this.#threads].map(([thread, { scn, ids }]) => [thread, String(scn), [...ids]] as const)
+    const solos = [...this.#solos].map(([trait, position]) => [trait, savePosition(position)] as const)
+    return {
+      time: this.time,
+      ...(this.#last && { last: savePosition(this.#last), lastId: this.lastId }),
+      ...(gtids.length > 0 && { gtids }),
+      ...(threads.length > 0 && { threads }),
+      ...(solos.length > 0 && { solos }),
+      ...(this.#doubts.length > 0 && { doubts: this.#recentDoubts() }),
+    }
+  }
+
+  #recentDoubts(): NonNullable<SavedHistory['doubts']> {
+    let bytes = 0
+    return this.#doubts
+      .slice(-40)
+      .map(({ after, before }) => [after ? savePosition(after) : null, savePosition(before)] as const)
+      .reverse()
+      .filter((doubt) => (bytes += JSON.stringify(doubt).length + 1) <= SAVED_DOUBTS_BYTES)
+      .reverse()
+  }
+
+  #coversOracle(mark: Mark): boolean {
+    if (mark.commit === NO_POSITION) {
+      for (const { ids } of this.#threads.values()) if (ids.includes(mark.id)) return true
+      return false
+    }
+    const thread = this.#threads.get(mark.stream)
+    if (!thread || mark.commit > thread.scn) return false
+    return mark.commit < thread.scn || thread.ids.includes(mark.id)
+  }
+
+  #recordOracle({ stream, commit, id }: Mark): void {
+    const thread = this.#threads.get(stream)
+    if (thread?.scn !== commit) this.#threads.set(stream, { scn: commit, ids: [id] })
+    else if (thread.ids.push(id) > MAX_TIED_IDS / this.#threads.size) thread.ids.shift()
+  }
+}

@@ -1,0 +1,94 @@
+import type { Struct, Value } from '../../../sdk/index.ts'
+import { Dialect, NO_POSITION } from './mark.ts'
+import type { LogPosition } from './mark.ts'
+
+/** What a transaction id tells. Markers do not name their connector, so the id's shape has to. */
+export interface TransactionId extends LogPosition {
+  readonly id: string
+}
+
+const POSTGRES = /^(\d+):(\d{1,19}|null)$/
+const SQL_SERVER = /^([\da-f]{8}):([\da-f]{8}):([\da-f]{4})$/i
+const GTID = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?::\w+)?):(\d{1,19})$/i
+const MARIADB_GTID = /^(\d+-\d+)-(\d{1,19})$/
+const BINLOG = /^file=(.+),pos=(\d{1,19})$/
+const ORACLE = /^(?:[\da-f]+|\d+\.\d+\.\d+)$/i
+const PREVIOUS_COMMIT = /^\[\s*"?(\d{1,19})/
+
+export function textOf(value: Value | undefined): string {
+  return typeof value === 'string' ? value : ''
+}
+
+/** Converters give whole numbers as `bigint` or `number`, and Oracle's connector as text. */
+export function wholeNumberOf(value: Value | undefined): bigint | undefined {
+  if (typeof value === 'bigint') return value
+  if (typeof value === 'number') return Number.isInteger(value) ? BigInt(value) : undefined
+  return typeof value === 'string' && /^\d{1,19}$/.test(value) ? BigInt(value) : undefined
+}
+
+function parseSqlServerLsn(text: string): LogPosition | undefined {
+  const [, file, block = '', slot = ''] = SQL_SERVER.exec(text) ?? []
+  if (file === undefined) return undefined
+  return { dialect: Dialect.sqlServer, stream: file.toLowerCase(), commit: BigInt(`0x${block}${slot}`) }
+}
+
+function parseNumbered(dialect: Dialect, match: RegExpExecArray | null): LogPosition | undefined {
+  return match ? { dialect, stream: match[1] ?? '', commit: BigInt(match[2] ?? '') } : undefined
+}
+
+function parseGtid(text: string): LogPosition | undefined {
+  return parseNumbered(Dialect.gtid, GTID.exec(text) ?? MARIADB_GTID.exec(text))
+}
+
+export function parseTransactionId(id: string): TransactionId | undefined {
+  const [, xid, lsn = 'null'] = POSTGRES.exec(id) ?? []
+  if (xid !== undefined) {
+    return { dialect: Dialect.postgres, stream: '', commit: lsn === 'null' ? NO_POSITION : BigInt(lsn), id: xid }
+  }
+  const position = parseSqlServerLsn(id) ?? parseGtid(id) ?? parseNumbered(Dialect.binlog, BINLOG.exec(id))
+  if (position) return { ...position, id }
+  return ORACLE.test(id) ? { dialect: Dialect.oracle, stream: '', commit: NO_POSITION, id } : undefined
+}
+
+function oraclePosition(source: Struct, scn: Value | undefined): LogPosition | undefined {
+  const commit = wholeNumberOf(scn)
+  if (commit === undefined) return undefined
+  return { dialect: Dialect.oracle, stream: String(wholeNumberOf(source.redo_thread) ?? ''), commit }
+}
+
+/** Where a row's transaction lies. `undefined` if its source block lacks what that takes. */
+export function rowPosition(transaction: TransactionId, source: Struct): LogPosition | undefined {
+  if (transaction.dialect === Dialect.oracle) return oraclePosition(source, source.commit_scn)
+  if (transaction.dialect !== Dialect.postgres) return transaction
+  const previous = PREVIOUS_COMMIT.exec(textOf(source.sequence))?.[1]
+  return { dialect: Dialect.postgres, stream: '', commit: previous === undefined ? NO_POSITION : BigInt(previous) }
+}
+
+/** A row's own position, as one number that grows within its transaction. */
+export function rowPlace(transaction: TransactionId, source: Struct): bigint {
+  switch (transaction.dialect) {
+    case Dialect.postgres:
+      return wholeNumberOf(source.lsn) ?? transaction.commit
+    case Dialect.oracle:
+      return wholeNumberOf(source.scn) ?? 0n
+    case Dialect.sqlServer: {
+      const change = parseSqlServerLsn(textOf(source.change_lsn))
+      return change ? (BigInt.asUintN(15, BigInt(`0x${change.stream}`)) << 48n) + change.commit : 0n
+    }
+    default:
+      return ((wholeNumberOf(source.pos) ?? 0n) << 24n) + (wholeNumberOf(source.row) ?? 0n)
+  }
+}
+
+/** Where an event outside any transaction lies, if its source block says. */
+export function soloPosition(source: Struct): LogPosition | undefined {
+  const [lsn, pos, file] = [wholeNumberOf(source.lsn), wholeNumberOf(source.pos), textOf(source.file)]
+  if (lsn !== undefined) return { dialect: Dialect.postgres, stream: '', commit: lsn }
+  if (pos !== undefined && file !== '') {
+    return parseGtid(textOf(source.gtid)) ?? { dialect: Dialect.binlog, stream: file, commit: pos }
+  }
+  return (
+    parseSqlServerLsn(textOf(source.commit_lsn) || textOf(source.change_lsn)) ??
+    oraclePosition(source, source.commit_scn ?? source.scn)
+  )
+}

@@ -1,0 +1,168 @@
+import type { Event } from './lane.ts'
+import { Dialect, Trait } from './mark.ts'
+import type { Mark } from './mark.ts'
+import { isWrittenBefore } from './runs.ts'
+import type { Run } from './runs.ts'
+
+/** Work that may read millions of rows. It yields now and then, so that the main thread stays responsive. */
+export type Work<Result> = Generator<void, Result>
+
+const ROWS_PER_YIELD = 20_000
+const PIECE_BYTES = 1024 * 1024
+
+/** The rows of a run that count: those numbered below `limit`. */
+interface Part {
+  readonly run: Run
+  readonly limit: number
+}
+
+/** A transaction with each row once, oldest run first. */
+export type Stitched = readonly Part[]
+
+function* rowsOf(parts: Stitched): Generator<Event, void> {
+  for (const { run, limit } of parts) {
+    for (const row of run.rows()) {
+      if (row.mark.order >= limit) break
+      yield row
+    }
+  }
+}
+
+export function* piecesOf(parts: Stitched): Generator<readonly Event[], void> {
+  let piece: Event[] = []
+  let bytes = 0
+  for (const row of rowsOf(parts)) {
+    piece.push(row)
+    bytes += row.size
+    if (bytes < PIECE_BYTES || row.mark.trait === Trait.leavesKey) continue
+    yield piece
+    piece = []
+    bytes = 0
+  }
+  if (piece.length > 0) yield piece
+}
+
+function* countLeading(rows: Iterable<Event>, place: bigint): Work<number> {
+  let count = 0
+  for (const { mark } of rows) {
+    if (mark.place !== place) break
+    if (++count % ROWS_PER_YIELD === 0) yield
+  }
+  return count
+}
+
+/** The number of the first row of `run` that the later parts, which start with the row `cut`, have too. */
+function* findLimit(run: Run, later: Stitched, cut: Mark, hasKeyChange: boolean): Work<number> {
+  const isRenumbered = run.begins !== later[0]?.run.begins
+  // Numbers carry over from run to run, unless they start anew or the source left out half of a key change.
+  if (!isRenumbered && !hasKeyChange && cut.dialect !== Dialect.postgres) return cut.order
+  let limit = Infinity
+  let sharing = 0
+  let seen = 0
+  for (const { mark } of run.rows()) {
+    if (++seen % ROWS_PER_YIELD === 0) yield
+    if (mark.place < cut.place) continue
+    if (!isRenumbered) return mark.place > cut.place ? mark.order : Math.max(mark.order, cut.order)
+    limit = Math.min(limit, mark.order)
+    if (mark.place > cut.place) break
+    sharing++
+  }
+  if (sharing === 0) return limit
+  // The later run may have resumed among rows that share one place. Those that it lacks are the first of them.
+  return limit + Math.max(0, sharing - (yield* countLeading(rowsOf(later), cut.place)))
+}
+
+/** A later run replaces the earlier ones from its first row onwards. */
+export function* stitch(runs: readonly Run[], hasKeyChange: boolean): Work<Stitched> {
+  let parts: Stitched = []
+  let cut: Mark | undefined
+  for (const run of runs.toReversed()) {
+    const [first] = run.rows()
+    if (!first) continue
+    const limit = cut ? yield* findLimit(run, parts, cut, hasKeyChange) : Infinity
+    if (first.mark.order >= limit) continue
+    parts = [{ run, limit }, ...parts]
+    cut = first.mark
+  }
+  return parts
+}
+
+interface Numbered {
+  readonly mark: Mark
+  readonly run: Run
+}
+
+function continuesTable(last: Numbered | undefined, { mark, run }: Numbered, begins: number): boolean {
+  if (!last) return mark.tableOrder === 1
+  if (last.run === run) return mark.tableOrder === last.mark.tableOrder + 1
+  if (begins > 1 && (mark.tableOrder === 1 || last.run.begins < run.begins)) return mark.tableOrder === 1
+  // A source that resumes between the halves of a key change gives the number of the second to the next row.
+  const reusesNumber = last.mark.trait === Trait.takesKey && mark.tableOrder === last.mark.tableOrder
+  return reusesNumber || mark.tableOrder === last.mark.tableOrder + 1
+}
+
+function endsTable(last: Numbered | undefined, expected: number, begins: number): boolean {
+  if (!last || (begins > 1 && last.run.begins < begins)) return expected === 0
+  const { tableOrder, trait } = last.mark
+  return tableOrder === expected || (trait === Trait.takesKey && tableOrder === expected + 1)
+}
+
+/** Says what keeps the rows from being the whole transaction that `end` closes, or nothing if they are. */
+function* findFlaw(parts: Stitched, end: Mark, begins: number, awaits: Awaits): Work<string | undefined> {
+  const lastOfTable = new Map<string, Numbered>()
+  let previous: Mark | undefined
+  let seen = 0
+  const halfMissing = (row: Mark): string => `the insert that completes a key change in ${row.table} is missing`
+  for (const part of parts) {
+    for (const { mark } of rowsOf([part])) {
+      if (++seen % ROWS_PER_YIELD === 0) yield
+      const numbered = { mark, run: part.run }
+      const isOutOfPlace = mark.dialect === Dialect.postgres && previous !== undefined && mark.place < previous.place
+      if (isOutOfPlace || !continuesTable(lastOfTable.get(mark.table), numbered, begins)) {
+        return `rows of ${mark.table} before its number ${mark.tableOrder} are missing`
+      }
+      if (previous?.trait === Trait.leavesKey && mark.trait !== Trait.takesKey) return halfMissing(previous)
+      lastOfTable.set(mark.table, numbered)
+      previous = mark
+    }
+  }
+  if (previous?.trait === Trait.leavesKey) return halfMissing(previous)
+  const expected = new Map(end.tables.map((table, index) => [table, end.counts[index] ?? 0]))
+  for (const table of new Set([...end.tables.filter(awaits), ...lastOfTable.keys()])) {
+    const [last, count] = [lastOfTable.get(table), expected.get(table) ?? 0]
+    if (!endsTable(last, count, begins)) {
+      return `${table} has rows up to number ${last?.mark.tableOrder ?? 0}, but END counts ${count}`
+    }
+  }
+  return undefined
+}
+
+type Awaits = (table: string) => boolean
+
+export interface Attempts {
+  readonly runs: readonly Run[]
+  readonly begins: readonly Event[]
+  readonly ends: readonly Event[]
+  readonly hasKeyChange: boolean
+}
+
+/**
+ * Finds the whole transaction among the source's attempts to send it, or says what is missing. Each END is tried, as
+ * the rows of the first may have died with their producer.
+ */
+export function* findWhole({ runs, begins, ends, hasKeyChange }: Attempts, awaits: Awaits): Work<Stitched | string> {
+  let flaw: string | undefined
+  for (const end of ends) {
+    const beginsBefore = begins.filter((begin) => !isWrittenBefore(end, begin)).length
+    const startedBefore = runs.findLastIndex((run) => !isWrittenBefore(end, run.first)) + 1
+    // A run that started after this END can fill its gaps, if it did not number the rows anew.
+    const usable = Math.max(startedBefore, runs.findLastIndex((run) => run.begins <= Math.max(1, beginsBefore)) + 1)
+    const last = beginsBefore > 1 && startedBefore > 0 ? startedBefore : usable
+    for (let count = startedBefore; count <= last; count++) {
+      const parts = yield* stitch(runs.slice(0, count), hasKeyChange)
+      flaw = yield* findFlaw(parts, end.mark, beginsBefore, awaits)
+      if (flaw === undefined) return parts
+    }
+  }
+  return flaw ?? 'it has no END'
+}

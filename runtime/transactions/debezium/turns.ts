@@ -1,0 +1,316 @@
+import type { Horizon, Patience, Stamp } from '../horizon.ts'
+import type { Alignment } from './alignment.ts'
+import { lostEnd } from './backlog.ts'
+import type { Backlog, Front } from './backlog.ts'
+import { compareCommits, compareToTransaction } from './commit-order.ts'
+import { Completion, rowsSoFar } from './completion.ts'
+import type { Rows } from './completion.ts'
+import { ArrayUnit } from './draft.ts'
+import type { Draft } from './draft.ts'
+import { Gathering } from './gathering.ts'
+import { Head } from './head.ts'
+import type { History } from './history.ts'
+import { KeyedOrder } from './keyed-order.ts'
+import type { Lane } from './lane.ts'
+import type { Lanes } from './lanes.ts'
+import type { Layout } from './layout.ts'
+import type { LooseRecords } from './loose-records.ts'
+import { Dialect } from './mark.ts'
+import type { Mark } from './mark.ts'
+import { Markers } from './markers.ts'
+import { nameRecord } from './resends.ts'
+import type { Resends } from './resends.ts'
+import type { Snapshot } from './snapshot.ts'
+import { waitToRead } from './wait.ts'
+import type { Wait } from './wait.ts'
+
+interface Collaborators {
+  readonly alignment: Alignment
+  readonly backlog: Backlog
+  readonly history: History
+  readonly horizon: Horizon<Lane>
+  readonly lanes: Lanes
+  readonly layout: Layout
+  readonly loose: LooseRecords
+  readonly resends: Resends
+  readonly snapshot: Snapshot
+}
+
+/** What a step gives when it got somewhere, so that the next may be tried. */
+const MOVED = 'moved'
+type Outcome = Wait | typeof MOVED
+
+/** Gives each transaction its turn, in commit order, and fits in what must come between them. */
+export class Turns {
+  readonly #with: Collaborators
+  readonly #markers: Markers
+  readonly #completion: Completion
+  readonly #keyed: KeyedOrder | undefined
+  #head: Head | undefined
+  #isCleared: ((end: Stamp) => boolean) | undefined
+
+  constructor(collaborators: Collaborators) {
+    const { lanes, history, resends, layout } = collaborators
+    const markers = (this.#markers = new Markers(lanes.markers, history, resends))
+    this.#with = collaborators
+    this.#completion = new Completion({ ...collaborators, markers })
+    this.#keyed = layout.isKeyed ? new KeyedOrder(lanes.markers, { ...collaborators, markers }) : undefined
+  }
+
+  /** Adds to the draft until it is full, or until something has to be waited for. */
+  fill(draft: Draft): Wait | undefined {
+    const { backlog, loose } = this.#with
+    backlog.fileNew()
+    let outcome: Outcome = loose.flowAll(draft) ?? MOVED
+    while (outcome === MOVED && !draft.isFull) {
+      outcome = this.#step(draft)
+      if (outcome === MOVED) continue
+      // Resends that were dropped on the way may have been all that was in front of a loose record.
+      const steps = draft.steps.length
+      const solo = loose.nextSolo()
+      outcome = loose.flowAll(draft) ?? (draft.steps.length > steps || loose.nextSolo() !== solo ? MOVED : outcome)
+    }
+    this.#markers.sweep((id) => id === this.#head?.rows.id || backlog.rowOf(id) !== undefined)
+    return outcome === MOVED ? undefined : outcome
+  }
+
+  #step(draft: Draft): Outcome {
+    const { backlog, snapshot, loose, resends } = this.#with
+    const head = this.#nextHead()
+    if (snapshot.isOpen) {
+      const isStreaming = head !== undefined || loose.nextSolo() !== undefined || backlog.earliest() !== undefined
+      return snapshot.close(draft, isStreaming) ?? MOVED
+    }
+    if (!head) return this.#stepIdle(draft)
+
+    const { rows } = head
+    const bytes = rows.bytes
+    const isGathered = backlog.gather(rows, bytes + draft.allowance)
+    draft.allowance -= rows.bytes - bytes + head.end.size
+    if (!isGathered) return MOVED
+
+    const before = this.#stepBefore(head, draft)
+    if (before) return before
+    if (resends.isSkipped(rows.id) || (this.#keyed && !head.position)) return this.#passOver(head, draft)
+
+    const verdict = this.#completion.judge(head, draft)
+    if (verdict.is === 'waiting') return verdict.wait
+    if (verdict.is === 'resent') this.#dropHead()
+    if (verdict.is === 'resent' || verdict.is === 'undecided') return MOVED
+
+    const order = this.#keyed?.judge(head) ?? 'proven'
+    if (typeof order !== 'string') return order
+    const inside = this.#flowInside(rows, draft)
+    if (inside) return inside
+    if (this.#keyed) resends.refuseIfLate(head.end)
+    if (verdict.is === 'remainder') this.#reportRemainder(rows, draft)
+    this.#addUnit(rows, verdict.rows, head.end.mark.time, draft)
+    return this.#finish(head, order === 'assumed', draft)
+  }
+
+  #nextHead(): Head | undefined {
+    const { lanes } = this.#with
+    const head = this.#head
+    const only = lanes.markers[0]
+    if (head && !this.#keyed) return head
+    const end = this.#keyed ? this.#keyed.nextEnd(head) : only && this.#markers.nextEnd(only)
+    if (head && end?.origin === head.end.origin && end.offset === head.end.offset) {
+      head.begins = this.#markers.beginsOf(end.mark.id, head.begins)
+      return head
+    }
+    this.#dropHead()
+    if (end) this.#head = new Head(lanes.of(end.origin), end, this.#markers.beginsOf(end.mark.id))
+    return this.#head
+  }
+
+  #dropHead(): void {
+    if (this.#head) this.#with.backlog.restore(this.#head.rows)
+    this.#head = undefined
+  }
+
+  /** Sees to whatever may lie between the last commit and the head. `undefined` once nothing does. */
+  #stepBefore(head: Head, draft: Draft): Outcome | undefined {
+    const { history, loose, backlog } = this.#with
+    const { position } = head
+    const solo = loose.nextSolo()
+    const dueSolo = solo && position && compareToTransaction(solo.mark, position) <= 0 ? solo : undefined
+    if (dueSolo && history.leadsTo(dueSolo.mark)) return loose.releaseSolo(draft, dueSolo) ?? MOVED
+
+    const isChained = this.#isChained(head)
+    const patience = history.skipsTo(head.end.mark) ? 'quiet' : (head.patience ?? (isChained ? undefined : 'fresh'))
+    const wait = patience && this.#awaitHorizon(head, patience)
+    if (wait) return wait
+
+    const orphan = this.#mayFollowOrphans(head, isChained) ? backlog.earliest((it) => this.#precedes(it, head)) : undefined
+    if (dueSolo && (!orphan || compareCommits(dueSolo.mark, orphan.mark) <= 0)) {
+      return loose.releaseSolo(draft, dueSolo) ?? MOVED
+    }
+    return orphan && this.#stepOrphan(orphan, head, draft)
+  }
+
+  /** Whether the records show that nothing can lie between the last commit and the head. */
+  #isChained(head: Head): boolean {
+    const { history } = this.#with
+    if (this.#keyed || history.isEmpty || this.#markers.isUnended(head)) return false
+    const { mark } = head.end
+    if (mark.dialect !== Dialect.postgres) return history.leadsTo(mark)
+    return !head.rows.furthest || history.leadsTo(head.rows.furthest)
+  }
+
+  #awaitHorizon(head: Head, patience: Patience): Wait | undefined {
+    const { horizon, lanes } = this.#with
+    const end = head.lastEnd
+    if (patience === 'fresh' && this.#isCleared?.(end)) return undefined
+    const behind = horizon.behind(lanes.data, end, patience)
+    if (behind.length === 0 && patience === 'fresh') this.#isCleared = horizon.shortcut(lanes.data, end.origin)
+    return waitToRead(behind, `for what may come before transaction ${head.rows.id}`)
+  }
+
+  /** Looking costs a visit to every partition, so sources with no chain look only when a BEGIN has no END. */
+  #mayFollowOrphans(head: Head, isChained: boolean): boolean {
+    if (isChained || !head.position) return false
+    const { alignment, history } = this.#with
+    const hasChain = head.end.mark.dialect === Dialect.postgres || head.end.mark.dialect === Dialect.gtid
+    return hasChain || !!this.#keyed || history.isEmpty || alignment.lacksMarkers || this.#markers.isUnended(head)
+  }
+
+  #precedes(row: Front, head: Head): boolean {
+    const { position, end } = head
+    if (!position) return false
+    if (this.#markers.isUnended(head, row.mark.id)) return true
+    const order = compareToTransaction(row.mark, position)
+    const isWrittenEarlier = (row.timestamp ?? 0) < (end.timestamp ?? 0)
+    if (this.#with.alignment.lacksMarkers) return order < 0 || (order === 0 && isWrittenEarlier && !this.#keyed)
+    // A replica commits GTIDs out of order, and so do Oracle's redo threads their SCNs.
+    const isExact = row.mark.dialect !== Dialect.gtid && row.mark.stream === position.stream
+    return order < 0 && (isExact || isWrittenEarlier)
+  }
+
+  /** For the rows of a transaction that lies before the head and has no END. */
+  #stepOrphan(orphan: Front, head: Head, draft: Draft): Outcome {
+    const { alignment, resends, lanes, horizon } = this.#with
+    const { id } = orphan.mark
+    const hasBegin = this.#markers.beginsOf(id).length > 0
+    if (!resends.isSkipped(id) && (!alignment.lacksMarkers || (hasBegin && !this.#keyed))) {
+      if (!this.#keyed) throw lostEnd(orphan)
+      return { lanes: lanes.markers, reason: `the END of transaction ${id}, which comes before ${head.rows.id}` }
+    }
+    // With no counts to go by, all of its rows must be here before its position is passed.
+    const wait = waitToRead(horizon.behind(lanes.data, head.end, 'quiet'), `for the rest of transaction ${id}`)
+    if (wait) return wait
+    this.#dropHead()
+    const rows = this.#releaseOrphan(id, draft)
+    if (rows?.furthest) this.#commit(rows.furthest, rows.latestTime, false, draft)
+    return MOVED
+  }
+
+  #releaseOrphan(id: string, draft: Draft): Gathering | undefined {
+    const { backlog, resends } = this.#with
+    const rows = new Gathering(id, undefined)
+    backlog.gather(rows, Infinity)
+    draft.allowance -= rows.bytes
+    if (this.#flowInside(rows, draft)) {
+      backlog.restore(rows)
+      draft.close()
+      return undefined
+    }
+    if (resends.isSkipped(id)) {
+      this.#reportSkipped(rows, draft)
+    } else {
+      this.#reportRemainder(rows, draft)
+      this.#addUnit(rows, rowsSoFar(rows, [], undefined), 0, draft)
+    }
+    rows.letGo()
+    return rows
+  }
+
+  /** With no END in sight. */
+  #stepIdle(draft: Draft): Outcome {
+    const { alignment, backlog, history, horizon, lanes, layout, loose } = this.#with
+    const solo = loose.nextSolo()
+    const row = backlog.earliest()
+    if (solo && (!row || compareCommits(solo.mark, row.mark) <= 0)) {
+      const behind = history.leadsTo(solo.mark) ? [] : horizon.behind(lanes.data, solo, 'quiet')
+      return waitToRead(behind, `for what may come before ${nameRecord(solo)}`) ?? loose.releaseSolo(draft, solo) ?? MOVED
+    }
+    const topics = layout.isAssigned(layout.transactionTopic) ? [] : [layout.transactionTopic]
+    if (!row) return { lanes: lanes.markers, topics }
+    const { id } = row.mark
+    const wait = { lanes: lanes.markers, topics, reason: `the END of transaction ${id} in ${layout.transactionTopic}` }
+    if (!alignment.lacksMarkers || this.#markers.beginsOf(id).length > 0) return wait
+
+    // Its markers are gone, and the source is idle. The watermark stays, in case more of it comes after all.
+    const open = lanes.data.filter((lane) => !lane.segments.some(({ front }) => front && front.id !== id))
+    const behind = horizon.unproven([...new Set([...open, ...lanes.markers])], row, 'quiet')
+    if (behind.length > 0) return { ...wait, lanes: behind }
+    const isFirst = draft.units.length === 0
+    const rows = isFirst ? this.#releaseOrphan(id, draft) : undefined
+    if (rows) alignment.noteReleasedEarly(rows.strands.map(({ segment }) => segment.lane))
+    // Only the offsets remember this unit, so it must be the last of its release.
+    draft.close()
+    return MOVED
+  }
+
+  /** Leaves the head out: the operator said so, or it is an END in a keyed topic whose rows were all resends. */
+  #passOver(head: Head, draft: Draft): Outcome {
+    const order = this.#keyed?.judge(head) ?? 'proven'
+    if (typeof order !== 'string') return order
+    if (this.#with.resends.isSkipped(head.rows.id)) this.#reportSkipped(head.rows, draft)
+    return this.#finish(head, order === 'assumed', draft)
+  }
+
+  /** Loose records that lie among a transaction's rows go before it: its changes are the newer. */
+  #flowInside(rows: Gathering, draft: Draft): Outcome | undefined {
+    const { loose, snapshot } = this.#with
+    if (loose.isEmpty) return undefined
+    for (const { segment, last } of rows.strands) {
+      const wait = loose.flow(draft, segment.lane, last.offset)
+      if (wait) return wait
+    }
+    return draft.isFull || snapshot.isOpen ? MOVED : undefined
+  }
+
+  #addUnit({ id, count, bytes }: Gathering, rows: Rows, committedAt: number, draft: Draft): void {
+    if (count === 0) return
+    const transaction = { id, committedAt: committedAt > 0 ? committedAt : null }
+    draft.add(typeof rows === 'function' ? { transaction, pieces: rows } : new ArrayUnit(transaction, rows), bytes)
+  }
+
+  #finish(head: Head, isOrderAssumed: boolean, draft: Draft): Outcome {
+    const { alignment, loose } = this.#with
+    const { rows, position } = head
+    this.#head = undefined
+    this.#markers.finish(head)
+    rows.letGo()
+    alignment.noteApplied(head)
+    if (position) this.#commit(position, Math.max(head.end.mark.time, rows.latestTime), isOrderAssumed, draft)
+    if (position && isOrderAssumed && rows.count > 0) {
+      draft.report('commit_order_assumed', `Transaction ${rows.id} was taken to be the next as other partitions stayed idle`)
+    }
+    if (loose.isEmpty) return MOVED
+    for (const { segment } of rows.strands) loose.flow(draft, segment.lane)
+    return MOVED
+  }
+
+  #commit(mark: Mark, time: number, isOrderAssumed: boolean, draft: Draft): void {
+    const step = { units: draft.units.length, mark, time, isOrderAssumed }
+    this.#with.history.record(step)
+    draft.steps.push(step)
+  }
+
+  #reportRemainder({ id, count }: Gathering, draft: Draft): void {
+    if (count === 0) {
+      draft.report('transactions_before_start', `Transaction ${id} lies before the offsets that the connector started at`)
+      return
+    }
+    draft.report(
+      'rows_before_first_whole_transaction',
+      `The connector started in mid-stream: of transaction ${id}, only the rows after its offsets are applied`,
+      count,
+    )
+  }
+
+  #reportSkipped({ id, count }: Gathering, draft: Draft): void {
+    draft.report('transactions_skipped', `Transaction ${id}, with ${count} rows here, was skipped as transaction.skip asks`)
+  }
+}
