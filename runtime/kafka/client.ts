@@ -19,7 +19,9 @@ import { clientSettings } from './settings.ts'
 export function createKafkaClient(properties: ClientProperties, log: Logger): KafkaClient {
   const problems = clientPropertyProblems(properties).map(({ key, message }) => `${key}: ${message}`)
   if (problems.length > 0) {
-    throw new FatalError(`The Kafka client's settings are wrong. ${problems.join(' ')}`, { hint: 'Correct those keys.' })
+    throw new FatalError(`The Kafka client's settings are wrong. ${problems.join(' ')}`, {
+      hint: 'Correct those keys.',
+    })
   }
   const cluster = new Cluster(clientSettings(properties), createSecurity(properties), log)
   const producer = new Producer(cluster)

@@ -30,8 +30,7 @@ export interface CommittedOffset extends OffsetAt {
  * record at or after it, or `latest` if there is none.
  */
 export type OffsetQuery =
-  | { readonly at: 'earliest' }
-  | { readonly at: 'latest' | number; readonly isolation: Isolation }
+  { readonly at: 'earliest' } | { readonly at: 'latest' | number; readonly isolation: Isolation }
 
 export interface NewTopic {
   readonly name: string
@@ -140,7 +139,7 @@ export interface KafkaClient {
   produce(records: readonly OutgoingRecord[], signal: AbortSignal): Promise<OffsetAt[]>
   /** The records of a range that still exist, decoded in this thread. It stops early at the partition's end. */
   read(range: OffsetRange, signal: AbortSignal): AsyncIterable<StoredRecord>
-  /** Reads a whole topic in this thread and stays at its end. The topic may not exist yet. */
+  /** Reads a whole topic in this thread and stays at its end. It waits for a topic that does not exist yet. */
   follow(options: FollowOptions): TopicFollower
 
   fetcher(options: FetcherOptions): Fetcher

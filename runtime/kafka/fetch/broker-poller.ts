@@ -27,6 +27,8 @@ export interface Cursor {
   /** `null` while its leader is being looked for, and once it is removed. */
   poller: BrokerPoller | null
   inFlight: boolean
+  /** When the first attempt since the last that worked began. */
+  tryingSince: number
   /** Attempts that failed since the last that worked, and why the latest did. */
   failures: number
   problem: string | null
@@ -98,7 +100,11 @@ export class BrokerPoller {
     if (wanted.length === 0) return
     const lane = this.#long.busy ? this.#short : this.#long
     lane.busy = true
-    for (const cursor of wanted) cursor.inFlight = true
+    const now = performance.now()
+    for (const cursor of wanted) {
+      cursor.inFlight = true
+      if (cursor.failures === 0) cursor.tryingSince = now
+    }
     try {
       await this.#poll(wanted, lane.link, lane.waitMs)
     } finally {

@@ -25,7 +25,7 @@ export interface FetcherOptions {
   readonly maxPartitionBytes?: number
   /** Gets each partition's runs in offset order, with no gap. A run is at most 1 MiB, unless it is one bigger batch. */
   readonly onRun: (run: Run) => void
-  /** A fetch found nothing to read: the partition has been delivered up to its end. Repeats about twice a second. */
+  /** A fetch found nothing to read: the partition has been delivered up to its end. Repeats twice a second or more. */
   readonly onIdle?: (partition: TopicPartition, endOffset: bigint) => void
   /** The partition has been removed from the fetcher. The owner decides where to `add` it again, if at all. */
   readonly onPositionLost: (lost: LostPosition) => void

@@ -16,7 +16,7 @@ export function* cutRuns(fetched: FetchedPartition, wanted: bigint, runBytes = R
   const { topic, partition, endOffset, records } = fetched
   const aborts = fetched.aborted.length > 0 ? new AbortTracker(fetched.aborted) : null
   let firstOffset = wanted
-  for (let start = 0; ; ) {
+  for (let start = 0; ;) {
     const abortedAt: number[] = []
     let end = start
     let lastBatch = start
@@ -26,7 +26,7 @@ export function* cutRuns(fetched: FetchedPartition, wanted: bigint, runBytes = R
       lastBatch = end
       end += size
     }
-    if (end === start) return refuseIfUnreadable(fetched, start)
+    if (end === start) { refuseIfUnreadable(fetched, start); return; }
     const nextOffset = Batch.offsetAfter(records, lastBatch)
     if (nextOffset > firstOffset) {
       const buffer = buffers.take(end - start)

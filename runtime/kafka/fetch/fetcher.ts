@@ -11,9 +11,8 @@ import { BrokerPoller, type Cursor, type PollListener } from './broker-poller.ts
 import type { Fetcher, FetcherOptions, LostPosition } from './contract.ts'
 import { cutRuns } from './cut-runs.ts'
 
-/** A leader that moves costs an attempt or two, and is not worth reporting. */
-const FAILURES_WORTH_REPORTING = 3
-const SILENCE_WORTH_REPORTING_MS = 1000
+/** A leader that moves is found again sooner than this. */
+const TROUBLE_WORTH_REPORTING_MS = 1000
 
 /** Keeps each partition with the poller of the broker that leads it. */
 export class PartitionFetcher implements Fetcher {
@@ -60,6 +59,7 @@ export class PartitionFetcher implements Fetcher {
       behind: true,
       poller: null,
       inFlight: false,
+      tryingSince: performance.now(),
       failures: 0,
       problem: null,
     }
@@ -101,9 +101,9 @@ export class PartitionFetcher implements Fetcher {
   }
 
   #deliver(cursor: Cursor, fetched: FetchedPartition): void {
-    if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) return this.#lose(cursor, 'out-of-range')
+    if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) { this.#lose(cursor, 'out-of-range'); return; }
     if (fetched.errorCode !== Code.NONE) {
-      return this.#setBack(cursor, brokerError(fetched.errorCode, `read ${partitionName(cursor)}`))
+      this.#setBack(cursor, brokerError(fetched.errorCode, `read ${partitionName(cursor)}`)); return;
     }
     cursor.failures = 0
     cursor.problem = null
@@ -129,8 +129,8 @@ export class PartitionFetcher implements Fetcher {
     if (!isOutage(fault)) throw fault
     cursor.poller?.release(cursor)
     cursor.problem = fault.message
-    if (++cursor.failures >= FAILURES_WORTH_REPORTING) this.#troubled.add(cursor)
-    this.#findLeader(cursor, backoffMs(cursor.failures))
+    if (performance.now() - cursor.tryingSince > TROUBLE_WORTH_REPORTING_MS) this.#troubled.add(cursor)
+    this.#findLeader(cursor, backoffMs(++cursor.failures))
   }
 
   #findLeader(cursor: Cursor, afterMs: number): void {
@@ -157,10 +157,8 @@ export class PartitionFetcher implements Fetcher {
 
   async #routeOnce(cursors: readonly Cursor[]): Promise<void> {
     const { signal } = this.#stop
-    const slow = setTimeout(() => this.#reportSlowLookup(cursors), SILENCE_WORTH_REPORTING_MS)
     const topics = cursors.map(({ topic }) => topic)
     const view = await this.#cluster.view(topics, signal).catch(asError)
-    clearTimeout(slow)
     signal.throwIfAborted()
     for (const cursor of cursors) {
       if (!this.#leaderless.delete(cursor)) continue
@@ -172,7 +170,7 @@ export class PartitionFetcher implements Fetcher {
 
   #route(cursor: Cursor, view: ClusterView): void {
     const currentId = view.topics.get(cursor.topic)?.id
-    if (cursor.topicId && currentId && cursor.topicId !== currentId) return this.#lose(cursor, 'topic-recreated')
+    if (cursor.topicId && currentId && cursor.topicId !== currentId) { this.#lose(cursor, 'topic-recreated'); return; }
     try {
       const leader = view.leaderOf(cursor)
       cursor.topicId = leader.topicId
@@ -189,12 +187,6 @@ export class PartitionFetcher implements Fetcher {
       new BrokerPoller(this.#cluster, broker, this.#options, this.#listener, this.#stop.signal)
     this.#pollers.set(addressText(broker), poller)
     return poller
-  }
-
-  /** Against a broker that is silent, each attempt takes a whole timeout, so counting them would report too late. */
-  #reportSlowLookup(cursors: readonly Cursor[]): void {
-    for (const cursor of cursors) if (cursor.problem !== null && this.#leaderless.has(cursor)) this.#troubled.add(cursor)
-    this.#reportSoon()
   }
 
   #reportSoon(): void {

@@ -16,7 +16,7 @@ export async function* readRange(
   range: OffsetRange,
   signal: AbortSignal,
 ): AsyncGenerator<StoredRecord> {
-  for (let offset = range.from; offset < range.to; ) {
+  for (let offset = range.from; offset < range.to;) {
     const from = offset
     const { runs, nextOffset } = await cluster.retry(() => fetchOnce(cluster, range, from, signal), signal)
     for (const run of runs) {

@@ -28,7 +28,11 @@ interface Share {
  * subscriptions, shares differ by at most one, and no more partitions move than that takes.
  */
 export const assignBalanced: Assignor = (members, partitionCounts) => {
-  const shares = inStableOrder(members).map((member): Share => ({ member, topics: new Set(member.topics), partitions: [] }))
+  const shares = inStableOrder(members).map((member): Share => ({
+    member,
+    topics: new Set(member.topics),
+    partitions: [],
+  }))
   const subscribed = new Set(members.flatMap(({ topics }) => topics))
   const free = new Map(partitionsOf(subscribed, partitionCounts).map((entry) => [partitionName(entry), entry]))
 
@@ -80,5 +84,7 @@ function inStableOrder(members: readonly Subscriber[]): Subscriber[] {
 function partitionsOf(topics: Iterable<string>, partitionCounts: ReadonlyMap<string, number>): TopicPartition[] {
   return [...new Set(topics)]
     .sort()
-    .flatMap((topic) => Array.from({ length: partitionCounts.get(topic) ?? 0 }, (_, partition) => ({ topic, partition })))
+    .flatMap((topic) =>
+      Array.from({ length: partitionCounts.get(topic) ?? 0 }, (_, partition) => ({ topic, partition })),
+    )
 }

@@ -94,7 +94,8 @@ export class ConsumerMembership implements ConsumerGroup {
     const counts = new Map(this.#topics?.map(({ name, partitionCount }) => [name, partitionCount]))
     const others = subscribers.flatMap(({ topics }) => topics).filter((topic) => !counts.has(topic))
     if (others.length > 0) {
-      for (const topic of await lookUpTopics(this.#cluster, others, signal)) counts.set(topic.name, topic.partitionCount)
+      for (const topic of await lookUpTopics(this.#cluster, others, signal))
+        counts.set(topic.name, topic.partitionCount)
     }
     const assignor = this.#options.spread === 'balanced' ? assignBalanced : assignAllToOne
     return new Map(Array.from(assignor(subscribers, counts), ([id, share]) => [id, encodeAssignment(share)]))

@@ -66,8 +66,11 @@ export class Session {
   /** Ends only by rejecting. */
   async keepAlive(): Promise<never> {
     const { heartbeatIntervalMs } = this.#options
-    for (let failures = 0; ; ) {
-      await sleep(failures === 0 ? heartbeatIntervalMs : Math.min(backoffMs(failures), heartbeatIntervalMs), this.#signal)
+    for (let failures = 0; ;) {
+      await sleep(
+        failures === 0 ? heartbeatIntervalMs : Math.min(backoffMs(failures), heartbeatIntervalMs),
+        this.#signal,
+      )
       try {
         if (this.credentials) await this.beat(this.credentials, this.#signal)
         failures = 0

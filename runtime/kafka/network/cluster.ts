@@ -1,6 +1,6 @@
 import { FatalError, type Logger, RetriableError, type TopicPartition } from '../../../sdk/index.ts'
 import { partitionName } from '../partitions.ts'
-import { brokerError, Code } from '../protocol/error-codes.ts'
+import { brokerError, Code, isPassing } from '../protocol/error-codes.ts'
 import type { Call } from '../protocol/kafkajs.ts'
 import { metadata, type MetadataReply, type TopicMetadata, type VersionedCall } from '../protocol/topic-calls.ts'
 import type { Security } from '../security/index.ts'
@@ -9,6 +9,8 @@ import { backoffMs, isOutage, sleep } from '../waiting.ts'
 import { Connection } from './connection.ts'
 import { GivenUp } from './connection-faults.ts'
 import { Link } from './link.ts'
+
+const MAX_TOPIC_NAME = 249
 
 export interface Leader {
   readonly address: Address
@@ -30,8 +32,9 @@ export class ClusterView {
     this.controller = this.#brokers.get(reply.controllerId)
     for (const topic of reply.topics) {
       if (topic.errorCode === Code.UNKNOWN_TOPIC_OR_PARTITION) continue
-      const fault = topic.errorCode === Code.NONE ? null : brokerError(topic.errorCode, `look up topic ${topic.name}`)
-      if (fault && !isOutage(fault)) throw fault
+      if (topic.errorCode !== Code.NONE && !isPassing(topic.errorCode)) {
+        throw brokerError(topic.errorCode, `look up topic ${topic.name}`)
+      }
       if (topic.leaders.length > 0) this.topics.set(topic.name, topic)
     }
   }
@@ -112,6 +115,9 @@ export class Cluster {
 
   /** One attempt at fresh metadata. `null` asks for every topic. */
   async view(topics: readonly string[] | null, signal: AbortSignal): Promise<ClusterView> {
+    // A broker hangs up on a very long name, which would look like an outage.
+    const overlong = topics?.find((topic) => topic.length > MAX_TOPIC_NAME)
+    if (overlong) throw brokerError(Code.INVALID_TOPIC, `look up topic ${overlong.slice(0, 40)}...`, 'Its name is too long')
     const reply = await this.askAny(metadata(topics && [...new Set(topics)]), signal)
     if (reply.brokers.length === 0) throw new RetriableError('Kafka is starting, and lists no broker yet')
     this.#brokers = reply.brokers
@@ -121,7 +127,7 @@ export class Cluster {
   /** Repeats an attempt that meets an outage, until the client's patience ends. */
   async retry<T>(attempt: (failures: number) => Promise<T>, signal: AbortSignal): Promise<T> {
     const deadline = performance.now() + this.settings.patienceMs
-    for (let failures = 0; ; ) {
+    for (let failures = 0; ;) {
       try {
         return await attempt(failures)
       } catch (error) {

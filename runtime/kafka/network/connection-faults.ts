@@ -12,12 +12,15 @@ export function socketFault(broker: string, error: NodeJS.ErrnoException, establ
   const reason = (error as { reason?: string }).reason ?? messageOf(error)
   const refused = (hint: string): Error => new FatalError(`TLS with Kafka at ${broker} failed: ${reason}`, { hint })
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') {
-    return refused("Use a name that the broker's certificate lists, or set ssl.endpoint.identification.algorithm empty.")
+    return refused(
+      "Use a name that the broker's certificate lists, or set ssl.endpoint.identification.algorithm empty.",
+    )
   }
-  if (code.startsWith('ERR_SSL_')) {
+  if (code.startsWith('ERR_SSL_') && !code.includes('UNEXPECTED_EOF')) {
     return refused('Check security.protocol and, if the broker asks for a client certificate, ssl.keystore.*.')
   }
-  if (UNTRUSTED.test(code)) return refused("Check that ssl.truststore.* holds the authority of the broker's certificate.")
+  if (UNTRUSTED.test(code))
+    return refused("Check that ssl.truststore.* holds the authority of the broker's certificate.")
   const advice = code === 'ECONNRESET' ? `. ${CHECK_PROTOCOL}` : ''
   return new RetriableError(`Kafka at ${broker} cannot be reached: ${reason}${advice}`)
 }

@@ -54,7 +54,13 @@ export class Connection {
       const message = `Kafka at ${this.#name} does not take version ${request.apiVersion} of ${request.apiName} requests`
       throw new FatalError(message, { hint: 'Use brokers of Kafka 2.8 or later.' })
     }
-    const reply = await this.#guard(exchange(inner, { request, decode }), timeoutMs)
+    // Encoded first, so that a request that cannot be does not fail the others on this connection.
+    const body = await request.encode().catch((error: unknown) => {
+      const message = `Cannot encode the ${request.apiName} request: ${messageOf(error)}`
+      throw new FatalError(message, { hint: 'A name in it may be too long. Kafka takes 32,767 bytes at most.' })
+    })
+    const encoded = { ...request, encode: () => Promise.resolve(body) }
+    const reply = await this.#guard(exchange(inner, { request: encoded, decode }), timeoutMs)
     this.#served = true
     return reply
   }

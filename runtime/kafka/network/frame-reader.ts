@@ -40,7 +40,7 @@ export class FrameReader {
   }
 
   #takeFromScratch(length: number): void {
-    for (let at = 0; at < length && !this.#stopped; ) {
+    for (let at = 0; at < length && !this.#stopped;) {
       if (this.#frame) {
         const copied = scratch.copy(this.#frame, this.#filled, at, length)
         at += copied

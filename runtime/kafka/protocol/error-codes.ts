@@ -6,7 +6,6 @@ import { errorCodes } from './kafkajs.ts'
 export const Code = {
   NONE: 0,
   OFFSET_OUT_OF_RANGE: 1,
-  CORRUPT_MESSAGE: 2,
   UNKNOWN_TOPIC_OR_PARTITION: 3,
   MESSAGE_TOO_LARGE: 10,
   COORDINATOR_NOT_AVAILABLE: 15,
@@ -56,9 +55,14 @@ const HINTS: Readonly<Record<string, string>> = {
   INVALID_SESSION_TIMEOUT:
     "Set session.timeout.ms between the broker's group.min.session.timeout.ms and group.max.session.timeout.ms.",
   INCONSISTENT_GROUP_PROTOCOL: 'Another kind of client is using this group. Stop it, or choose another group id.',
+  INVALID_TIMESTAMP: "Widen the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms.",
   MESSAGE_TOO_LARGE: "Raise the topic's max.message.bytes.",
   NON_EMPTY_GROUP: "Stop the group's members first.",
   GROUP_SUBSCRIBED_TO_TOPIC: "Stop the group's members first.",
+}
+
+export function isPassing(code: number): boolean {
+  return KNOWN.get(code)?.retriable === true
 }
 
 /** The error for a code in a reply. `action` completes "Cannot ...", and `detail` is the broker's own message. */
@@ -67,7 +71,7 @@ export function brokerError(code: number, action: string, detail?: string | null
   const name = known?.type ?? `ERROR_${code}`
   const reason = detail === '' ? undefined : detail
   const message = `Cannot ${action}: ${reason ?? known?.message ?? 'Kafka refused'} (${name})`
-  if (known?.retriable) return new RetriableError(message)
+  if (isPassing(code)) return new RetriableError(message)
   return new KafkaRefusal(name, message, HINTS[name] ?? "Look for the cause in the broker's log.")
 }
 

@@ -58,7 +58,13 @@ export interface KafkaJsConnection {
 
 const ignore = (): void => undefined
 /** What kafkajs would log also reaches us as an error. */
-const silentLogger = { namespace: (): unknown => silentLogger, debug: ignore, info: ignore, warn: ignore, error: ignore }
+const silentLogger = {
+  namespace: (): unknown => silentLogger,
+  debug: ignore,
+  info: ignore,
+  warn: ignore,
+  error: ignore,
+}
 
 const Connection = require('kafkajs/src/network/connection.js') as new (options: object) => KafkaJsConnection
 const Encoder = require('kafkajs/src/protocol/encoder.js') as new (initialSize: number) => Encoder

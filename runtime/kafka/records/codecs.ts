@@ -67,7 +67,7 @@ function snappyBlocks(packed: Buffer): Buffer[] {
   const isHeader = (at: number): boolean => XERIAL_MAGIC.equals(packed.subarray(at, at + XERIAL_MAGIC.length))
   if (!isHeader(0)) return [packed]
   const blocks: Buffer[] = []
-  for (let at = XERIAL_HEADER_BYTES; at < packed.length; ) {
+  for (let at = XERIAL_HEADER_BYTES; at < packed.length;) {
     const end = at + 4 + packed.readUInt32BE(at)
     if (end > packed.length) throw new RangeError('a block is cut short')
     blocks.push(packed.subarray(at + 4, end))

@@ -64,14 +64,14 @@ const ZSTD_COMPRESSED = 2
 /** The most that zstd frames can unpack to. Java's producer declares no size, so this counts blocks. */
 export function zstdBound(frames: Buffer): number {
   let bound = 0
-  for (let at = 0; at < frames.length; ) {
+  for (let at = 0; at < frames.length;) {
     if (frames.readUInt32LE(at) !== ZSTD_MAGIC) throw new RangeError('a frame has no zstd header')
     const flags = frames.readUInt8(at + 4)
     const windowOrSizeByte = (flags & 0x20) === 0 || flags >> 6 === 0 ? 1 : 0
     const dictionaryBytes = (1 << (flags & 3)) >> 1
     const sizeBytes = (1 << (flags >> 6)) & ~1
     at += 5 + windowOrSizeByte + dictionaryBytes + sizeBytes
-    for (let last = false; !last; ) {
+    for (let last = false; !last;) {
       const header = frames.readUIntLE(at, 3)
       const type = (header >> 1) & 3
       last = (header & 1) === 1

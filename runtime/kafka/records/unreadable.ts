@@ -8,7 +8,7 @@ export class UnreadableBatchError extends FatalError {
 
   constructor(offset: bigint, reason: string) {
     super(`The record batch at offset ${offset.toString()} cannot be read: ${reason}`, {
-      hint: "Restart the task to fetch it again. If it stays unreadable, stop the connector and move its offset past the batch.",
+      hint: 'Restart the task to fetch it again. If it stays unreadable, stop the connector and move its offset past the batch.',
     })
     this.offset = offset
   }

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net'
 import type { ConnectionOptions } from 'node:tls'
+import { readTlsOptions } from '../../../sdk/tls/index.ts'
 import type { ClientProperties } from '../contract.ts'
 import type { SaslOptions } from '../protocol/kafkajs.ts'
 import { type Login, readLogin } from './login.ts'
 import { securityProtocol } from './problems.ts'
-import { readTlsOptions } from './tls-options.ts'
 
 type TlsConnector = (options: ConnectionOptions, onConnect: () => void) => Socket
 

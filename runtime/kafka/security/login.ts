@@ -41,13 +41,17 @@ const PASSWORD_MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']
 const SUPPORTED = `Use ${PASSWORD_MECHANISMS.join(', ')}, OAUTHBEARER or AWS_MSK_IAM.`
 const HANDLER_KEYS = ['sasl.login.callback.handler.class', 'sasl.client.callback.handler.class']
 /** Java classes whose work is built in, by the end of their names. */
-const BUILT_IN_CLASSES = /\.(OAuthBearerLoginCallbackHandler|IAM\w+CallbackHandler|(Default|ClientCredentials)JwtRetriever)$/
+const BUILT_IN_CLASSES =
+  /\.(OAuthBearerLoginCallbackHandler|IAM\w+CallbackHandler|(Default|ClientCredentials)JwtRetriever)$/
 
 /** Reads the `sasl.*` properties, or throws a `WrongProperty`. */
 export function readLogin(properties: ClientProperties): Login {
   const mechanism = property(properties, MECHANISM)?.toUpperCase()
   if (mechanism === undefined) {
-    throw new WrongProperty(MECHANISM, `It is not set, which means GSSAPI (Kerberos). That is not supported. ${SUPPORTED}`)
+    throw new WrongProperty(
+      MECHANISM,
+      `It is not set, which means GSSAPI (Kerberos). That is not supported. ${SUPPORTED}`,
+    )
   }
   if (mechanism === 'GSSAPI') throw new WrongProperty(MECHANISM, `GSSAPI (Kerberos) is not supported. ${SUPPORTED}`)
   if (![...PASSWORD_MECHANISMS, 'OAUTHBEARER', 'AWS_MSK_IAM'].includes(mechanism)) {
@@ -76,7 +80,8 @@ function jaasOptions(properties: ClientProperties): JaasEntry['options'] {
 }
 
 function passwordLogin(mechanism: string, { username, password, tokenauth }: JaasEntry['options']): Login {
-  if (!username || !password) throw new WrongProperty(JAAS, `${mechanism} needs username="..." and password="..." here.`)
+  if (!username || !password)
+    throw new WrongProperty(JAAS, `${mechanism} needs username="..." and password="..." here.`)
   if (tokenauth?.toLowerCase() === 'true') throw new WrongProperty(JAAS, 'Delegation tokens are not supported.')
   return { kind: 'password', mechanism, username, password }
 }

@@ -5,7 +5,10 @@ import { WireWriter } from '../protocol/wire.ts'
 type Say = (message: string) => Promise<Buffer>
 
 /** A mechanism of our own. `converse` runs at each login, and again when the broker's session is about to end. */
-export function customMechanism(mechanism: string, converse: (say: Say, host: string) => Promise<unknown>): SaslOptions {
+export function customMechanism(
+  mechanism: string,
+  converse: (say: Say, host: string) => Promise<unknown>,
+): SaslOptions {
   return {
     mechanism,
     authenticationProvider: ({ host, saslAuthenticate }) => ({

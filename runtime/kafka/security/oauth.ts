@@ -2,10 +2,10 @@ import { once } from 'node:events'
 import { type IncomingMessage, request as httpRequest } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { FatalError, messageOf, RetriableError } from '../../../sdk/index.ts'
+import { readTlsOptions } from '../../../sdk/tls/index.ts'
 import type { Authenticator } from './index.ts'
 import type { OAuthLogin } from './login.ts'
 import { customMechanism, presentToken } from './mechanisms.ts'
-import { readTlsOptions } from './tls-options.ts'
 
 const TIMEOUT_MS = 8000
 const MAX_REPLY_BYTES = 1024 * 1024
@@ -41,7 +41,11 @@ async function requestToken(login: OAuthLogin, signal: AbortSignal): Promise<{ t
   throw new FatalError(`${endpoint} answered ${status}${code}, with no access token`, { hint: HINT })
 }
 
-async function post(login: OAuthLogin, endpoint: string, signal: AbortSignal): Promise<{ status: number; body: string }> {
+async function post(
+  login: OAuthLogin,
+  endpoint: string,
+  signal: AbortSignal,
+): Promise<{ status: number; body: string }> {
   const encode = login.encodeCredentials ? encodeURIComponent : String
   const basic = Buffer.from(`${encode(login.clientId)}:${encode(login.clientSecret)}`).toString('base64')
   const form = new URLSearchParams({ grant_type: 'client_credentials', ...(login.scope && { scope: login.scope }) })

@@ -48,6 +48,11 @@ t.test('topics', async (t) => {
   await t.rejects(tooMany, { name: 'KafkaRefusal', code: 'INVALID_REPLICATION_FACTOR', hint: /number of brokers/ })
   await t.rejects(client.topics(['no spaces'], signal), { code: 'INVALID_TOPIC_EXCEPTION', message: /no spaces/ })
 
+  await t.rejects(client.topics(['x'.repeat(40_000)], signal), { code: 'INVALID_TOPIC_EXCEPTION', message: /too long/ })
+  const [overlong, beside] = [client.committedOffsets('x'.repeat(40_000), signal), client.clusterId(signal)]
+  await t.rejects(overlong, { name: 'FatalError', hint: /too long/ })
+  await t.resolves(beside)
+
   const missing = uniqueName('kafka')
   const hasty = connect(t, { 'default.api.timeout.ms': '200' })
   await t.rejects(write(hasty, missing, ['x']), { name: 'RetriableError', message: `Topic ${missing} does not exist` })
@@ -98,7 +103,13 @@ t.test('overlapping calls keep their order, and big ones are split', async (t) =
 t.test('offsets by position and time, and ranges', async (t) => {
   const client = connect(t)
   const topic = await newTopic(client, 2)
-  const records = numbers(5).map((n) => ({ topic, partition: 1, key: null, value: Buffer.from(n), timestamp: 100 * +n }))
+  const records = numbers(5).map((n) => ({
+    topic,
+    partition: 1,
+    key: null,
+    value: Buffer.from(n),
+    timestamp: 100 * +n,
+  }))
   await client.produce(records, signal)
   const partitions = [1, 0].map((partition) => ({ topic, partition }))
   const offsets = async (query) => (await client.listOffsets(partitions, query, signal)).map(({ offset }) => offset)

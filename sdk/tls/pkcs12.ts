@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto'
 import forge from 'node-forge'
-import { messageOf } from '../../../../sdk/index.ts'
+import { messageOf } from '../faults.ts'
 import type { Store } from './store.ts'
 
 const { asn1, pkcs12, pki } = forge

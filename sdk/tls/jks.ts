@@ -1,5 +1,4 @@
 import { createHash, createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto'
-import { WireReader } from '../../protocol/wire.ts'
 import type { Store } from './store.ts'
 
 export const JKS_MAGIC = Buffer.from('feedfeed', 'hex')
@@ -15,25 +14,38 @@ export function readJks(file: Buffer, password: string | undefined): Store {
   if (password !== undefined && !sha1(utf16(password), INTEGRITY_SALT, body).equals(file.subarray(-DIGEST_BYTES))) {
     throw new Error('its password is wrong, or it is damaged')
   }
-  const reader = new WireReader(body).skip(JKS_MAGIC.length)
-  const namesCertificateTypes = reader.int32() >= 2
-  const certificate = (): X509Certificate => {
-    if (namesCertificateTypes) reader.string()
-    return new X509Certificate(reader.bytes())
-  }
-  const entries = reader.array(() => {
-    const kind = reader.int32()
-    reader.string() // The alias.
-    reader.skip(8) // When it was made.
-    return kind === PRIVATE_KEY_ENTRY
-      ? { key: reader.bytes(), chain: reader.array(certificate) }
-      : { key: undefined, chain: [certificate()] }
-  })
+  const entries = readEntries(body)
   const protectedKey = entries.find(({ key }) => key)?.key
   return {
     certificates: entries.flatMap(({ chain }) => chain),
     privateKey: (keyPassword) => protectedKey && recoverKey(protectedKey, utf16(keyPassword ?? password ?? '')),
   }
+}
+
+function readEntries(body: Buffer): { key: Buffer | undefined; chain: X509Certificate[] }[] {
+  let at = JKS_MAGIC.length
+  const take = (length: number): Buffer => {
+    if (length > body.length - at) throw new Error('it is cut short')
+    return body.subarray(at, (at += length))
+  }
+  const number = (bytes: 2 | 4): number => take(bytes).readUIntBE(0, bytes)
+  const list = <Item>(read: () => Item): Item[] => {
+    const items: Item[] = []
+    for (let left = number(4); left > 0; left--) items.push(read())
+    return items
+  }
+  const namesCertificateTypes = number(4) >= 2
+  const certificate = (): X509Certificate => {
+    if (namesCertificateTypes) take(number(2))
+    return new X509Certificate(take(number(4)))
+  }
+  return list(() => {
+    const kind = number(4)
+    take(number(2) + 8) // The alias, and when the entry was made.
+    return kind === PRIVATE_KEY_ENTRY
+      ? { key: take(number(4)), chain: list(certificate) }
+      : { key: undefined, chain: [certificate()] }
+  })
 }
 
 /** A key is stored as a salt, then itself XORed with a chain of digests, then a digest of itself. */
@@ -46,7 +58,8 @@ function recoverKey(encryptedKeyInfo: Buffer, password: Buffer): KeyObject {
     if (at % DIGEST_BYTES === 0) pad = sha1(password, pad)
     key[at] = key.readUInt8(at) ^ pad.readUInt8(at % DIGEST_BYTES)
   }
-  if (!sha1(password, key).equals(sealed.subarray(-DIGEST_BYTES))) throw new Error('ssl.key.password does not open its key')
+  if (!sha1(password, key).equals(sealed.subarray(-DIGEST_BYTES)))
+    throw new Error('ssl.key.password does not open its key')
   return createPrivateKey({ key, format: 'der', type: 'pkcs8' })
 }
 

@@ -1,12 +1,11 @@
 import { createHash, type X509Certificate } from 'node:crypto'
 import { readFile, stat } from 'node:fs/promises'
 import type { SecureContextOptions } from 'node:tls'
-import { FatalError, messageOf } from '../../../sdk/index.ts'
-import type { ClientProperties } from '../contract.ts'
-import { listProperty, property } from '../settings.ts'
-import { JKS_MAGIC, readJks } from './stores/jks.ts'
-import { readPem } from './stores/pem.ts'
-import type { Store } from './stores/store.ts'
+import type { RawConfig } from '../config/setting.ts'
+import { FatalError, messageOf } from '../faults.ts'
+import { JKS_MAGIC, readJks } from './jks.ts'
+import { readPem } from './pem.ts'
+import type { Store } from './store.ts'
 
 const MAX_STORE_BYTES = 8 * 1024 * 1024
 const DER_SEQUENCE = 0x30
@@ -15,11 +14,7 @@ const KEPT_STORES = 16
 /** Opening a PKCS12 store blocks the thread for a good while, so each is opened once. By a digest of it and its password. */
 const opened = new Map<string, Store>()
 
-/**
- * Node's TLS options, for a client or a server, from Java's `ssl.*` properties. A store's format is told from its
- * bytes. Throws a `FatalError` that names the property at fault.
- */
-export async function readTlsOptions(properties: ClientProperties): Promise<SecureContextOptions> {
+export async function tlsOptionsOf(properties: RawConfig): Promise<SecureContextOptions> {
   const trust = await useStore(properties, 'truststore', ['certificates'], ({ certificates }) => {
     if (certificates.length === 0) throw new Error('it holds no certificate')
     // Java trusts whatever the store holds, an intermediate authority or the peer's own certificate too.
@@ -36,7 +31,7 @@ export async function readTlsOptions(properties: ClientProperties): Promise<Secu
 }
 
 async function useStore(
-  properties: ClientProperties,
+  properties: RawConfig,
   name: 'truststore' | 'keystore',
   inlineKeys: readonly string[],
   use: (store: Store) => SecureContextOptions,
@@ -62,7 +57,7 @@ async function readStore(path: string, password: string | undefined): Promise<St
   if (JKS_MAGIC.equals(file.subarray(0, JKS_MAGIC.length))) return readJks(file, password)
   if (file.includes('-----BEGIN ')) return readPem(file.toString('latin1'))
   if (file[0] !== DER_SEQUENCE) throw new Error('its format is unknown')
-  const { readPkcs12 } = await import('./stores/pkcs12.ts')
+  const { readPkcs12 } = await import('./pkcs12.ts')
   const digest = createHash('sha256')
     .update(file)
     .update(password ?? '')
@@ -79,11 +74,16 @@ function chainOf(leaf: X509Certificate, all: readonly X509Certificate[]): X509Ce
   return issuer ? [leaf, ...chainOf(issuer, others)] : [leaf]
 }
 
-function versions(properties: ClientProperties): SecureContextOptions {
-  const enabled = listProperty(properties, 'ssl.enabled.protocols').map((version) => version.toLowerCase())
-  if (enabled.length === 0) return {}
+function versions(properties: RawConfig): SecureContextOptions {
+  const enabled = property(properties, 'ssl.enabled.protocols')?.toLowerCase()
+  if (enabled === undefined) return {}
   return {
     minVersion: enabled.includes('tlsv1.2') ? 'TLSv1.2' : 'TLSv1.3',
     maxVersion: enabled.includes('tlsv1.3') ? 'TLSv1.3' : 'TLSv1.2',
   }
+}
+
+function property(properties: RawConfig, key: string): string | undefined {
+  const value = properties[key]?.trim()
+  return value === '' ? undefined : value
 }

@@ -5,10 +5,13 @@ const KEY_TYPES: Readonly<Record<string, 'pkcs1' | 'sec1'>> = { 'RSA PRIVATE KEY
 
 /** Line breaks do not matter, since a properties file loses them. */
 export function readPem(text: string): Store {
-  const blocks = Array.from(text.matchAll(/-----BEGIN ([A-Z ]+)-----([^-]*)-----END /g), ([, label = '', body = '']) => ({
-    label,
-    der: Buffer.from(body.replaceAll('\\n', ''), 'base64'),
-  }))
+  const blocks = Array.from(
+    text.matchAll(/-----BEGIN ([A-Z ]+)-----([^-]*)-----END /g),
+    ([, label = '', body = '']) => ({
+      label,
+      der: Buffer.from(body.replaceAll('\\n', ''), 'base64'),
+    }),
+  )
   return {
     certificates: blocks.filter(({ label }) => label === 'CERTIFICATE').map(({ der }) => new X509Certificate(der)),
     privateKey(passphrase) {

@@ -1,0 +1,142 @@
+import t from 'tap'
+import type { KafkaAddress } from '../../../dev/services/servers/kafka.ts'
+import { connectKafka, uniqueName } from '../../support/kafka.ts'
+import { startProxy } from '../../support/proxy.ts'
+import { freePort, privateServer } from '../../support/services.ts'
+import { until } from '../../support/wait.ts'
+import { startRelay } from './relay.ts'
+import { connect, newTopic, numbers, readAll, signal, texts, valuesOf } from './support.ts'
+import { watchConsumer, watchFetcher, write } from './support.ts'
+
+const [proxied, proxyPort, relayed, relayPort] = [
+  await freePort(),
+  await freePort(),
+  await freePort(),
+  await freePort(),
+]
+const listen = (ports: Record<string, number>) =>
+  `${Object.entries(ports).map(([name, n]) => `${name}://127.0.0.1:${n}`)}`
+const broker = await privateServer<KafkaAddress>(t, 'kafka', {
+  properties: ({ port, controllerPort }) => ({
+    listeners: listen({ PLAINTEXT: port, PROXIED: proxied, RELAYED: relayed, CONTROLLER: controllerPort }),
+    'advertised.listeners': listen({ PLAINTEXT: port, PROXIED: proxyPort, RELAYED: relayPort }),
+    'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT',
+    'log.cleaner.backoff.ms': 100,
+  }),
+})
+const direct = { 'bootstrap.servers': broker.address.bootstrap }
+
+for (const fault of ['refuse', 'stall'] as const) {
+  t.test(`readers and members wait out a broker that does not answer (${fault}), and say so`, async (t) => {
+    const proxy = await startProxy(t, { port: proxied }, proxyPort)
+    const timeouts = { 'request.timeout.ms': '1500', 'socket.connection.setup.timeout.ms': '1500' }
+    const [client, writer] = [connect(t, { 'bootstrap.servers': proxy.address, ...timeouts }), connect(t, direct)]
+    const topic = await newTopic(writer)
+    const reading = watchFetcher(client)
+    reading.fetcher.add({ topic, partition: 0 }, 0n)
+    const followed: string[] = []
+    const onRecord = ({ value }) => followed.push(String(value))
+    const follower = client.follow({ topic, isolation: 'read_committed', onRecord, onFailed: t.error })
+    const consumer = watchConsumer(client, { groupId: topic, subscription: [topic], sessionTimeoutMs: 4000 })
+    await write(writer, topic, numbers(2))
+    await until(() => reading.reached(2) && consumer.held())
+
+    await proxy[fault]()
+    await write(writer, topic, numbers(2, 2))
+    const caughtUp = follower.readToEnd(signal)
+    await until(() => reading.waits.at(-1) && consumer.waits.at(-1) && consumer.events.at(-1) === 'lost')
+    t.match(reading.waits.at(-1), `Kafka at ${proxy.address}`)
+    t.match(consumer.waits.at(-1), `Kafka at ${proxy.address}`)
+    t.equal(await consumer.group.confirm(signal), false)
+
+    await proxy.restore()
+    await caughtUp
+    await until(() => reading.reached(4) && consumer.held() && !reading.waits.at(-1) && !consumer.waits.at(-1))
+    t.same([await valuesOf(reading.runs), followed], [numbers(4), numbers(4)])
+    t.same([reading.failures, reading.lost, consumer.failure], [[], [], null])
+  })
+}
+
+t.test('a member that is cut off in the middle of a rebalance learns that its assignment is lost', async (t) => {
+  const proxy = await startProxy(t, { port: proxied }, proxyPort)
+  const [cutOff, client] = [connect(t, { 'bootstrap.servers': proxy.address }), connect(t, direct)]
+  const options = { groupId: uniqueName('group'), subscription: [await newTopic(client, 2)] }
+  let hold = Promise.resolve()
+  let release: () => void
+  const slow = watchConsumer(client, { ...options, onRevoke: () => hold })
+  const victim = watchConsumer(cutOff, { ...options, sessionTimeoutMs: 4000 })
+  await until(() => slow.held()?.length === 1 && victim.held()?.length === 1)
+  hold = new Promise((resolve) => (release = resolve))
+  victim.group.rejoin()
+  await until(() => slow.events.at(-1) === 'revoke')
+  proxy.stall()
+  release()
+  await until(() => slow.held()?.length === 2)
+  t.equal(victim.events.at(-1), 'lost', 'by the time that its partition is given away')
+})
+
+t.test('a write whose reply is lost is sent again, ahead of later ones', async (t) => {
+  const proxy = await startProxy(t, { port: proxied }, proxyPort)
+  const client = connect(t, { 'bootstrap.servers': proxy.address })
+  const topic = await newTopic(client)
+  await write(client, topic, ['before'])
+  const dropped = proxy.dropReplyTo('doubtful')
+  await Promise.all([write(client, topic, ['doubtful']), write(client, topic, ['after']), dropped])
+  t.same(texts(await readAll(client, topic)), ['before', 'doubtful', 'doubtful', 'after'])
+})
+
+t.test('a fetch that holds only a batch that compaction emptied moves on', async (t) => {
+  const [client, kafka] = [connect(t, direct), await connectKafka(t, broker.address.bootstrap)]
+  const config = { 'cleanup.policy': 'compact', 'segment.ms': '10', 'min.cleanable.dirty.ratio': '0' }
+  const topic = await newTopic(client, 1, config)
+  // The cleaner keeps the header of an idempotent producer's last batch.
+  const idempotent = kafka.client.producer({ idempotent: true })
+  t.teardown(() => idempotent.disconnect())
+  await idempotent.connect()
+  await idempotent.send({ topic, messages: ['a', 'b'].map((key) => ({ key, value: 'old' })) })
+  const put = (key: string, value: string) =>
+    client.produce([{ topic, key: Buffer.from(key), value: Buffer.from(value) }], signal)
+  await put('a', 'new a')
+  await put('b', 'new b')
+  await until(async () => (await put('filler', '')) && !texts(await readAll(client, topic)).includes('old'))
+
+  const { fetcher, runs, reached } = watchFetcher(client, { maxPartitionBytes: 1 })
+  fetcher.add({ topic, partition: 0 }, 0n)
+  await until(() => reached(4))
+  t.match(runs[0], { firstOffset: 0n, nextOffset: 2n, byteLength: 61 }, 'a header with no records')
+  t.same((await valuesOf(runs)).slice(0, 2), ['new a', 'new b'])
+})
+
+t.test('older brokers', async (t) => {
+  const [FETCH, METADATA, JOIN_GROUP] = [1, 3, 11]
+  let newest: Record<number, number>
+  const asked = new Set<string>()
+  await startRelay(t, relayPort, relayed, {
+    onRequest: ({ apiKey, version }) => void asked.add(`${apiKey}v${version}`),
+    onVersions(reply) {
+      for (let at = 10; at < reply.length; at += 6) {
+        if (reply.readInt16BE(at) in newest) reply.writeInt16BE(newest[reply.readInt16BE(at)], at + 4)
+      }
+    },
+  })
+  const viaRelay = { 'bootstrap.servers': `127.0.0.1:${relayPort}` }
+
+  for (const [release, metadata, used, id] of [['2.8', 11, 10, String] as const, ['2.7', 9, 8, null] as const]) {
+    newest = { [FETCH]: 12, [METADATA]: metadata }
+    asked.clear()
+    const client = connect(t, viaRelay)
+    const topic = await newTopic(client, 2)
+    await write(client, topic, numbers(3), 1)
+    const { fetcher, runs, reached } = watchFetcher(client)
+    for (const partition of [0, 1]) fetcher.add({ topic, partition }, BigInt(partition))
+    await until(() => reached(3, 1))
+    t.same(await valuesOf(runs), ['1', '2'], `with the versions of ${release}`)
+    t.match(await client.topics([topic], signal), [{ partitionCount: 2, id }])
+    t.same([asked.has(`${FETCH}v11`), asked.has(`${METADATA}v${used}`), asked.has(`${FETCH}v13`)], [true, true, false])
+    client.close()
+  }
+
+  newest = { [JOIN_GROUP]: 4 }
+  const consumer = watchConsumer(connect(t, viaRelay), { groupId: uniqueName('group'), subscription: [] })
+  t.match(await until(() => consumer.failure), { message: /version 5 of JoinGroup/, hint: /2\.8 or later/ })
+})

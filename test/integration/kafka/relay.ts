@@ -1,0 +1,59 @@
+import { once } from 'node:events'
+import { connect, createServer, type Socket } from 'node:net'
+import type { Test } from 'tap'
+
+export interface RelayHooks {
+  /** May give the body of a reply, in which case the broker never sees the request. */
+  onRequest(request: {
+    apiKey: number
+    version: number
+    body: Buffer
+  }): Buffer | undefined | Promise<Buffer | undefined>
+  /** May change the broker's first reply, which lists its versions. */
+  onVersions?(reply: Buffer): void
+}
+
+function onFrames(socket: Socket, handle: (frame: Buffer) => unknown) {
+  let pending = Buffer.alloc(0)
+  socket.on('data', (chunk) => {
+    pending = Buffer.concat([pending, chunk])
+    while (pending.length >= 4 && pending.length >= 4 + pending.readInt32BE(0)) {
+      const end = 4 + pending.readInt32BE(0)
+      handle(pending.subarray(4, end))
+      pending = pending.subarray(end)
+    }
+  })
+}
+
+export function withLength(...parts: Buffer[]) {
+  const framed = Buffer.concat([Buffer.alloc(4), ...parts])
+  framed.writeInt32BE(framed.length - 4)
+  return framed
+}
+
+/** Stands before a real broker and plays the parts that it cannot: an older release, a vendor's login. */
+export async function startRelay(t: Test, port: number, brokerPort: number, hooks: RelayHooks) {
+  const sockets = new Set<Socket>()
+  const server = createServer((client) => {
+    const broker = connect(brokerPort, '127.0.0.1')
+    for (const socket of [client, broker]) {
+      sockets.add(socket.on('error', () => {}).on('close', () => [client, broker].map((end) => end.destroy())))
+    }
+    onFrames(client, async (frame) => {
+      const body = frame.subarray(10 + frame.readInt16BE(8))
+      const reply = await hooks.onRequest({ apiKey: frame.readInt16BE(0), version: frame.readInt16BE(2), body })
+      if (reply) client.write(withLength(frame.subarray(4, 8), reply))
+      else broker.write(withLength(frame))
+    })
+    let replies = 0
+    onFrames(broker, (frame) => {
+      if (replies++ === 0) hooks.onVersions?.(frame)
+      client.write(withLength(frame))
+    })
+  })
+  t.teardown(() => {
+    server.close()
+    for (const socket of sockets) socket.destroy()
+  })
+  await once(server.listen(port, '127.0.0.1'), 'listening')
+}
