@@ -1,0 +1,145 @@
+// What the target's catalog says about a table.
+import type { QualifiedName } from '../names.ts'
+import type { PlannedColumn } from '../target.ts'
+import type { Row, Statement } from './statement.ts'
+
+export interface Column extends PlannedColumn {
+  /** SQL for its type with no domain and no length: a cast to a length would cut a value short instead of failing. */
+  readonly castType: string
+  /** Whether `castType[]` is a type, whose text has commas between its items. */
+  readonly hasPlainArray: boolean
+  /** SQL for its type as declared. */
+  readonly fullType: string
+  readonly isDomain: boolean
+  readonly isNotNull: boolean
+  readonly isAlwaysIdentity: boolean
+  /** Whether values that are spelled differently may be equal, as in citext. */
+  readonly ignoresSpelling: boolean
+}
+
+export interface Table extends QualifiedName {
+  readonly oid: number
+  /** Changes whenever its columns, indexes, triggers or foreign keys do. */
+  readonly version: string
+  readonly columns: readonly Column[]
+  readonly primaryKey: readonly string[]
+  /** The sets of columns that ON CONFLICT can use. */
+  readonly uniqueKeys: readonly (readonly string[])[]
+  /** The tables that its foreign keys point at. */
+  readonly parents: readonly number[]
+  readonly hasChildren: boolean
+  /** Whether deleting one of its rows changes other rows. */
+  readonly cascadesDeletes: boolean
+  /** The columns whose change changes other rows. */
+  readonly cascadingColumns: readonly string[]
+  readonly hasDeferrables: boolean
+  /** Whether the user's own code runs when it is written: triggers or rules. */
+  readonly runsCode: boolean
+  /** Whether COPY writes it just as INSERT would. */
+  readonly takesCopy: boolean
+  readonly isOwned: boolean
+}
+
+// Every change to a row of the catalog gives that row a new xmin. A foreign key has triggers at both of its ends.
+const VERSION = `concat_ws(' ', c.xmin,
+  (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+  (SELECT sum(xmin::text::int8) FROM pg_index WHERE indrelid = c.oid), '/',
+  (SELECT sum(xmin::text::int8) FROM pg_trigger WHERE tgrelid = c.oid))`
+
+const COLUMNS = `
+  SELECT json_agg(json_build_object(
+    'name', a.attname,
+    'type', json_build_object(
+      'name', coalesce(item_base.typname, item.typname, base.typname),
+      'modifiers', coalesce(
+        string_to_array(substring(format_type(base.oid, base.modifier) FROM '\\((\\d+(?:,-?\\d+)?)\\)'), ',')::int4[], '{}'),
+      'isArray', item.oid IS NOT NULL),
+    'castType', format_type(base.oid, -1),
+    'hasPlainArray', item.oid IS NULL AND base.typarray <> 0 AND base.typdelim = ',' AND base.typtype <> 'c',
+    'fullType', format_type(a.atttypid, a.atttypmod),
+    'isDomain', base.oid <> a.atttypid,
+    'isGenerated', a.attgenerated <> '',
+    'hasDefault', a.atthasdef OR a.attidentity <> '',
+    'isNotNull', a.attnotnull,
+    'isAlwaysIdentity', a.attidentity = 'a',
+    'ignoresSpelling', base.typname = 'citext'
+      OR EXISTS (SELECT FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic)
+  ) ORDER BY a.attnum)
+  FROM pg_attribute a
+  CROSS JOIN LATERAL (
+    WITH RECURSIVE layer (type, modifier) AS (
+      SELECT a.atttypid, a.atttypmod
+      UNION ALL
+      SELECT t.typbasetype, t.typtypmod FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype = 'd')
+    SELECT t.*, layer.modifier FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype <> 'd') base
+  LEFT JOIN pg_type item ON item.oid = base.typelem AND base.typcategory = 'A'
+  LEFT JOIN pg_type item_base ON item_base.oid = item.typbasetype
+  WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped`
+
+const INDEX_COLUMNS = `(
+  SELECT json_agg(a.attname ORDER BY k.place)
+  FROM unnest(i.indkey) WITH ORDINALITY k (number, place)
+  JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number
+  WHERE k.place <= i.indnkeyatts)`
+
+const REFERENCES = `FROM pg_constraint k WHERE k.contype = 'f' AND k.confrelid = ANY (family.oids)`
+
+const DESCRIBE = `
+  WITH found AS (
+    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relname = ANY ($2::name[]) AND c.relkind IN ('r', 'p', 'v', 'f')
+      AND n.nspname = ANY (coalesce($1::name[], current_schemas(false)))
+    ORDER BY array_position($2::name[], c.relname), array_position(coalesce($1::name[], current_schemas(false)), n.nspname)
+    LIMIT 1),
+  family AS (
+    WITH RECURSIVE member (oid) AS (
+      SELECT oid FROM found UNION SELECT inhrelid FROM member JOIN pg_inherits ON inhparent = member.oid)
+    SELECT array_agg(oid) AS oids FROM member)
+  SELECT json_build_object(
+    'oid', c.oid::int8,
+    'schema', (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace),
+    'name', c.relname,
+    'version', ${VERSION},
+    'columns', coalesce((${COLUMNS}), '[]'),
+    'primaryKey', coalesce((SELECT ${INDEX_COLUMNS} FROM pg_index i WHERE i.indrelid = c.oid AND i.indisprimary), '[]'),
+    'uniqueKeys', array(
+      SELECT ${INDEX_COLUMNS} FROM pg_index i
+      WHERE i.indrelid = c.oid AND NOT c.relhasrules AND i.indisunique AND i.indisvalid AND i.indimmediate
+        AND i.indpred IS NULL AND i.indexprs IS NULL),
+    'parents', array(SELECT confrelid::int8 FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY (family.oids)),
+    'hasChildren', EXISTS (SELECT ${REFERENCES}),
+    'cascadesDeletes', EXISTS (SELECT ${REFERENCES} AND k.confdeltype NOT IN ('a', 'r')),
+    'cascadingColumns', array(
+      SELECT (SELECT attname FROM pg_attribute WHERE attrelid = cascading.confrelid AND attnum = cascading.number)
+      FROM (SELECT k.confrelid, unnest(k.confkey) AS number ${REFERENCES} AND k.confupdtype NOT IN ('a', 'r')) cascading),
+    'hasDeferrables', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND tgdeferrable),
+    'runsCode', c.relhasrules OR EXISTS (
+      SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND NOT tgisinternal AND tgenabled IN ('O', 'A')),
+    'takesCopy', c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
+    'isOwned', c.relkind IN ('r', 'p') AND pg_has_role(c.relowner, 'USAGE'))
+  FROM found JOIN pg_class c ON c.oid = found.oid, family`
+
+/**
+ * Asks for the first table that has one of the names. It takes no lock on the table.
+ *
+ * @param schemas An array's text, as is `names`. `null` stands for the search path.
+ */
+export function describeTable(schemas: string | null, names: string): Statement {
+  return { sql: DESCRIBE, values: [schemas, names] }
+}
+
+export function readTable([row]: readonly Row[]): Table | null {
+  return row?.[0] ? (JSON.parse(row[0]) as Table) : null
+}
+
+/** Calls `onChange` if the table is no longer as it was described. */
+export function compareTable(table: Table, onChange: () => void): Statement {
+  return {
+    sql: `SELECT ${VERSION} FROM pg_class c WHERE c.oid = $1::oid`,
+    values: [String(table.oid)],
+    isReused: true,
+    check: ({ rows }) => {
+      if (rows[0]?.[0] !== table.version) onChange()
+    },
+  }
+}

@@ -1,0 +1,148 @@
+import type { ConnectionOptions } from 'node:tls'
+import pg from 'pg'
+import { FatalError, messageOf, RetriableError } from '../../../sdk/index.ts'
+import type { Address } from './address.ts'
+import { toSinkError } from './errors.ts'
+import { PreparedNames } from './prepared-names.ts'
+import { RoundTrip, type Outcome } from './round-trip.ts'
+import { isServerError, StatementError, type Result, type Row, type Statement } from './statement.ts'
+import { tlsChoices } from './tls.ts'
+
+const KEEP_ALIVE_AFTER_MS = 10_000
+const GOODBYE_MS = 1000
+const NO_TLS = 'The server does not support SSL connections'
+const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER/
+
+function connectError(error: unknown, server: string): Error {
+  if (isServerError(error)) return toSinkError(error, true)
+  const message = `Cannot connect to Postgres at ${server}: ${messageOf(error)}`
+  const code = error instanceof Error && 'code' in error ? String(error.code) : ''
+  if (BAD_CERTIFICATE.test(code) || messageOf(error) === NO_TLS) {
+    return new FatalError(message, { hint: 'Check sslmode and sslrootcert in connection.url.' })
+  }
+  return messageOf(error).startsWith('SASL')
+    ? new FatalError(message, { hint: 'Set connection.password.' })
+    : new RetriableError(message)
+}
+
+/** One session with the server. Once it is lost or closed, every call throws a `RetriableError`. */
+export class Connection {
+  readonly preparedNames = new PreparedNames()
+  readonly #client: pg.Client
+  #lastTrip: Promise<unknown> = Promise.resolve()
+  #tripsUnderWay = 0
+  #isOpen = true
+
+  private constructor(client: pg.Client) {
+    this.#client = client
+    client.on('error', () => (this.#isOpen = false))
+  }
+
+  /** Connects to the first of the address's servers that takes writes. */
+  static async open(address: Address, applicationName: string, signal: AbortSignal): Promise<Connection> {
+    const choices = await tlsChoices(address)
+    const failures: Error[] = []
+    for (const server of address.servers) {
+      let failure: unknown
+      for (const ssl of choices) {
+        try {
+          return await Connection.#connect({ ...address, servers: [server] }, ssl, applicationName, signal)
+        } catch (error) {
+          signal.throwIfAborted()
+          // What the server itself said tells more than a second try that it does not support.
+          if (!isServerError(failure)) failure = error
+          if (error instanceof Error && ('syscall' in error || /timeout/.test(error.message))) break
+        }
+      }
+      failures.push(connectError(failure, `${server.host}:${server.port}`))
+    }
+    throw failures.find((failure) => failure instanceof RetriableError) ?? (failures[0] as Error)
+  }
+
+  static async #connect(
+    address: Address,
+    ssl: ConnectionOptions | false,
+    applicationName: string,
+    signal: AbortSignal,
+  ): Promise<Connection> {
+    const client = new pg.Client({
+      ...address.servers[0],
+      database: address.database,
+      user: address.user,
+      password: address.password,
+      options: address.options,
+      application_name: address.applicationName ?? applicationName,
+      connectionTimeoutMillis: address.connectTimeoutMs,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: KEEP_ALIVE_AFTER_MS,
+      ssl: ssl && { ...ssl },
+    })
+    const connection = new Connection(client)
+    try {
+      await connection.until(signal, async () => {
+        await client.connect()
+        const [row] = await connection.query({ sql: 'SELECT pg_is_in_recovery()' })
+        if (row?.[0] === 't') throw new Error('it is a standby')
+      })
+      return connection
+    } catch (error) {
+      connection.#destroy()
+      throw error
+    }
+  }
+
+  get isOpen(): boolean {
+    return this.#isOpen
+  }
+
+  /** Does the work, and drops the connection if the signal aborts meanwhile. */
+  async until<Answer>(signal: AbortSignal, work: () => Promise<Answer>): Promise<Answer> {
+    signal.throwIfAborted()
+    const drop = (): void => this.#destroy()
+    signal.addEventListener('abort', drop)
+    try {
+      return await work()
+    } finally {
+      signal.removeEventListener('abort', drop)
+    }
+  }
+
+  /** Runs the statements in one round trip, after any that is under way. Throws for the first that failed. */
+  async run(statements: readonly Statement[]): Promise<readonly Result[]> {
+    this.#tripsUnderWay++
+    const trip = this.#lastTrip.then(() => this.#send(statements))
+    this.#lastTrip = trip
+    const { results, error } = await trip
+    this.#tripsUnderWay--
+    results.forEach((result, index) => statements[index]?.check?.(result))
+    if (!error) return results
+    if (isServerError(error)) {
+      throw statements[results.length]?.explain?.(error) ?? new StatementError(error, results.length)
+    }
+    this.#destroy()
+    throw new RetriableError(`The connection to Postgres was lost: ${error.message}`)
+  }
+
+  async query(statement: Statement): Promise<readonly Row[]> {
+    const [result] = await this.run([statement])
+    return result?.rows ?? []
+  }
+
+  /** Postgres rolls back whatever was not committed. */
+  async close(): Promise<void> {
+    if (!this.#isOpen || this.#tripsUnderWay > 0) return this.#destroy()
+    this.#isOpen = false
+    const impatience = setTimeout(() => this.#destroy(), GOODBYE_MS)
+    await this.#client.end()
+    clearTimeout(impatience)
+  }
+
+  #send(statements: readonly Statement[]): Promise<Outcome> {
+    return new Promise((resolve) => this.#client.query(new RoundTrip(statements, this.preparedNames, resolve)))
+  }
+
+  #destroy(): void {
+    this.#isOpen = false
+    this.#client.connection.stream.destroy()
+  }
+}

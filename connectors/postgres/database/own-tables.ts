@@ -1,0 +1,49 @@
+// The tables in which the sink keeps its own state. Their formats are promises: see the Postgres guide.
+import { FatalError } from '../../../sdk/index.ts'
+import { clip, quote, quoteTable, type TableName } from '../names.ts'
+import type { Connection } from './connection.ts'
+import { lockForDdl } from './locks.ts'
+import { hasState } from './statement.ts'
+
+export const FORMAT_VERSION = 1
+
+const VERSION_COLUMN = `version smallint NOT NULL DEFAULT ${FORMAT_VERSION}`
+
+const DEFINITIONS = {
+  checkpoints: `connector text, topic text, partition integer, fence bigint NOT NULL, state text,
+    updated_at timestamptz NOT NULL DEFAULT now(), ${VERSION_COLUMN}, PRIMARY KEY (connector, topic, partition)`,
+  sources: `connector text, target text, source text NOT NULL, ${VERSION_COLUMN}, PRIMARY KEY (connector, target)`,
+  events: `connector text, id text, applied_at timestamptz NOT NULL DEFAULT now(), ${VERSION_COLUMN},
+    PRIMARY KEY (connector, id)`,
+}
+
+export type OwnTable = keyof typeof DEFINITIONS
+
+/** Its quoted name. The others stand beside the checkpoint table, and are named after it. */
+export function ownTable(kind: OwnTable, checkpoints: TableName): string {
+  const name = kind === 'checkpoints' ? checkpoints.name : `${clip(checkpoints.name, 55)}_${kind}`
+  return quoteTable({ schema: checkpoints.schema, name })
+}
+
+/** Looks first, because even CREATE … IF NOT EXISTS needs the right to create. */
+export async function ensureOwnTable(connection: Connection, kind: OwnTable, checkpoints: TableName): Promise<void> {
+  const table = ownTable(kind, checkpoints)
+  const [[isThere, hasSchema] = []] = await connection.query({
+    sql: `SELECT to_regclass($1) IS NOT NULL, EXISTS (SELECT FROM pg_namespace WHERE nspname = $2)`,
+    values: [table, checkpoints.schema],
+  })
+  if (isThere === 't') return
+  const schema = hasSchema === 't' ? null : checkpoints.schema
+  try {
+    await connection.run([
+      lockForDdl(''),
+      ...(schema === null ? [] : [{ sql: `CREATE SCHEMA IF NOT EXISTS ${quote(schema)}` }]),
+      { sql: `CREATE TABLE IF NOT EXISTS ${table} (${DEFINITIONS[kind]})` },
+    ])
+  } catch (error) {
+    if (!hasState(error, '42501', '3F000')) throw error
+    throw new FatalError(`Cannot create ${table}: ${error.message}`, {
+      hint: 'Set checkpoint.table to a place where the user may create tables, or create it as the Postgres guide shows.',
+    })
+  }
+}

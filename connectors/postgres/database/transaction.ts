@@ -1,0 +1,56 @@
+import type { Connection } from './connection.ts'
+import { command, type Row, type Statement } from './statement.ts'
+
+const MAX_QUEUED_STATEMENTS = 2000
+const MAX_QUEUED_CHARACTERS = 1_000_000
+
+export const DEFER_CONSTRAINTS = command('SET CONSTRAINTS ALL DEFERRED')
+export const CHECK_CONSTRAINTS = command('SET CONSTRAINTS ALL IMMEDIATE')
+
+/** Statements wait here until an answer is needed, so that a small batch takes one round trip and its COMMIT. */
+export class Transaction {
+  readonly #connection: Connection
+  #queue: Statement[] = [command('BEGIN ISOLATION LEVEL READ COMMITTED')]
+  #characters = 0
+
+  constructor(connection: Connection) {
+    this.#connection = connection
+  }
+
+  get isFull(): boolean {
+    return this.#queue.length >= MAX_QUEUED_STATEMENTS || this.#characters >= MAX_QUEUED_CHARACTERS
+  }
+
+  add(statements: Iterable<Statement>): void {
+    for (const statement of statements) {
+      this.#queue.push(statement)
+      this.#characters += statement.copy?.length ?? 0
+      for (const value of statement.values ?? []) this.#characters += value?.length ?? 0
+    }
+  }
+
+  /** Sends what waits, and gives the rows of the last statement. */
+  async flush(...more: Statement[]): Promise<readonly Row[]> {
+    const statements = [...this.#queue, ...more]
+    this.#queue = []
+    this.#characters = 0
+    if (statements.length === 0) return []
+    return (await this.#connection.run(statements)).at(-1)?.rows ?? []
+  }
+
+  /** Runs them in a round trip of their own, so that an error's index is their own too. */
+  async runApart(statements: readonly Statement[]): Promise<void> {
+    await this.flush()
+    await this.#connection.run(statements)
+  }
+
+  /** COMMIT waits for the results before it, since any of their checks may forbid it. */
+  async commit(): Promise<void> {
+    await this.flush()
+    await this.#connection.run([{ sql: 'COMMIT' }])
+  }
+
+  async rollBack(): Promise<void> {
+    await this.#connection.run([{ sql: 'ROLLBACK' }])
+  }
+}

@@ -1,0 +1,30 @@
+import type { Encoded } from '../../sdk/index.ts'
+import { valuesOf } from './copy-text.ts'
+import { quoteTable } from './names.ts'
+import type { Action, Target } from './target.ts'
+
+const OPERATIONS: Readonly<Record<Action, string>> = {
+  create: 'write',
+  read: 'write',
+  update: 'write',
+  put: 'write',
+  delete: 'delete',
+  leave: 'move from',
+  arrive: 'move to',
+  truncate: 'truncate',
+  alter: 'alter',
+}
+
+/** Values are shown as the text that Postgres is given. */
+export function describe(encoded: Encoded): unknown {
+  const target = encoded.target as Target
+  const data = encoded.data as string
+  if (target.action === 'event') return { event: target.type, id: encoded.key, parameters: JSON.parse(data) as unknown }
+  const values = target.action === 'alter' ? [] : valuesOf(data)
+  return {
+    operation: OPERATIONS[target.action],
+    table: quoteTable(target.table),
+    key: target.key,
+    row: Object.fromEntries(target.columns.map(({ name }, index) => [name, values[index] ?? null])),
+  }
+}

@@ -1,0 +1,183 @@
+// Settings and defaults that the three dialects have in common.
+import {
+  boolean,
+  int,
+  keysUnder,
+  long,
+  messageOf,
+  oneOf,
+  secret,
+  string,
+  UNAVAILABLE_VALUE,
+  type ConfigDefinition,
+  type ConfigProblem,
+  type RawConfig,
+  type RetryPolicy,
+  type Setting,
+} from '../../../sdk/index.ts'
+import { parseAddress, type ConnectionSettings } from '../database/address.ts'
+import { parseTableName } from '../names.ts'
+import type { Options } from '../options.ts'
+
+/** One way to configure the writer. */
+export interface Dialect<Config> {
+  readonly name: string
+  readonly doc: string
+  readonly standsInForJava: boolean
+  readonly config: ConfigDefinition<Config>
+  options(config: Config, raw: RawConfig): Options
+  retryPolicy(config: Config): RetryPolicy
+}
+
+export const sharedSettings = {
+  'connection.url': string({
+    doc:
+      'Where the database is, as `postgres://user:password@host:port/database` or `jdbc:postgresql://host:port/database`. ' +
+      'It may list several hosts, and takes `sslmode`, `sslrootcert`, `sslcert`, `sslkey`, `sslpassword`, ' +
+      '`currentSchema` and `options` as parameters.',
+    check: (url) => void parseAddress({ url, user: null, password: null, properties: {} }),
+  }),
+  'connection.password': secret({
+    default: null,
+    importance: 'HIGH',
+    doc: "The user's password, unless the URL has one.",
+  }),
+  'checkpoint.table': string({
+    default: 'penstock_checkpoints',
+    doc:
+      'The table, or `schema.table`, in which progress is committed together with the rows. It is created if it is ' +
+      'missing. Connectors may share it.',
+    check: (name) => void parseTableName(name),
+  }),
+  'unavailable.value.placeholder': string({
+    default: UNAVAILABLE_VALUE,
+    importance: 'LOW',
+    doc: 'What the source sends for an unchanged TOAST value or LOB. The column then keeps the value that it has.',
+    check: (text) => (/^(hex:([0-9a-f]{2})+$|(?!hex:).)/is.test(text) ? undefined : 'Expected text, or hex: and bytes'),
+  }),
+  'binary.handling.mode': oneOf(['bytes', 'base64', 'base64-url-safe', 'hex'], {
+    default: 'bytes',
+    importance: 'LOW',
+    doc: 'As set on the source. Text for a `bytea` column is read as hex under `hex`, and otherwise as base64.',
+  }),
+  'nul.handling': oneOf(['fail', 'strip'], {
+    default: 'fail',
+    importance: 'LOW',
+    doc: 'Postgres cannot store a zero character in text. `fail` makes such a record a bad one; `strip` removes the character.',
+  }),
+}
+
+export function userSetting(...aliases: string[]): Setting<string | null> {
+  return string({ default: null, importance: 'HIGH', aliases, doc: 'The database user, unless the URL names one.' })
+}
+
+export function maxRetriesSetting(): Setting<number | null> {
+  return int({
+    default: null,
+    min: 0,
+    doc: 'How many failed attempts in a row are tried again during an outage. Unless it is set, there is no limit.',
+  })
+}
+
+export function backoffSetting(): Setting<number | null> {
+  return long({
+    default: null,
+    min: 0,
+    doc: 'The wait between attempts, in milliseconds. Unless it is set, the wait grows from a moment to a few seconds.',
+  })
+}
+
+export function nullDefaultSetting(isDefault: boolean): Setting<boolean> {
+  return boolean({
+    default: isDefault,
+    importance: 'LOW',
+    doc: "Whether a null is written as the default of its field's schema. The converters have a setting of the same name.",
+  })
+}
+
+export function zoneSetting(doc: string, ...aliases: string[]): Setting<string> {
+  const check = (timeZone: string): undefined => void new Intl.DateTimeFormat('en-US', { timeZone })
+  return string({ default: 'UTC', aliases, doc, check })
+}
+
+/** A key that names a Java class, of which we have the behaviour of the default alone. */
+export function javaClassSetting(what: string, known: RegExp, ...aliases: string[]): Setting<string | null> {
+  return string({
+    default: null,
+    aliases,
+    importance: 'LOW',
+    doc: `The Java class that ${what}. Only the default is accepted.`,
+    check: (name) =>
+      known.test(name) ? undefined : 'Java classes cannot be run here, so only the default is accepted',
+  })
+}
+
+/** @param javaBackoffMs What the Java sink waits. A limit that the user set was chosen with that wait in mind. */
+export function retryPolicy(maxRetries: number | null, backoff: number | null, javaBackoffMs?: number): RetryPolicy {
+  const backoffMs = backoff ?? (maxRetries === null ? undefined : javaBackoffMs)
+  return { ...(maxRetries !== null && { maxRetries }), ...(backoffMs !== undefined && { backoffMs }) }
+}
+
+type SharedConfig = {
+  readonly [Key in keyof typeof sharedSettings]: (typeof sharedSettings)[Key] extends Setting<infer Type> ? Type : never
+}
+
+function connectionOf(config: SharedConfig, user: string | null, raw: RawConfig): ConnectionSettings {
+  const given = { ...keysUnder(raw, 'hibernate.connection.'), ...keysUnder(raw, 'connection.') }
+  const isForDriver = ([name]: [string, string]): boolean => /^(ssl|socketFactory$|currentSchema$|options$)/i.test(name)
+  const properties = Object.fromEntries(Object.entries(given).filter(isForDriver))
+  return { url: config['connection.url'], user, password: config['connection.password'], properties }
+}
+
+/** Driver properties may stand outside the URL, as in `connection.sslmode`. */
+export function connectionProblems(config: SharedConfig, raw: RawConfig): ConfigProblem[] {
+  try {
+    parseAddress(connectionOf(config, null, raw))
+    return []
+  } catch (error) {
+    return [{ key: 'connection.url', message: `Invalid connection properties: ${messageOf(error)}` }]
+  }
+}
+
+/** A problem for each rule that is broken. */
+export function broken(
+  rules: readonly (readonly [isBroken: boolean, key: string, message: string])[],
+): ConfigProblem[] {
+  return rules.filter(([isBroken]) => isBroken).map(([, key, message]) => ({ key, message }))
+}
+
+/** What follows from the shared settings, and what holds in a dialect that has no key for it. */
+export function sharedOptions(config: SharedConfig, user: string | null, raw: RawConfig): Omit<Options, DialectOption> {
+  return {
+    connection: connectionOf(config, user, raw),
+    checkpointTable: config['checkpoint.table'],
+    placeholder: config['unavailable.value.placeholder'],
+    binaryText: config['binary.handling.mode'] === 'hex' ? 'hex' : 'base64',
+    stripsNul: config['nul.handling'] === 'strip',
+    createsNotNull: true,
+    createsDebeziumTypes: true,
+    widensColumns: false,
+    dropsColumns: false,
+    includedFields: [],
+    excludedFields: [],
+    timestampFields: new Map(),
+    stringValueColumn: null,
+    replacesNullWithDefault: false,
+    wallClockZone: 'UTC',
+    sessionZone: 'UTC',
+    showsValues: true,
+    outbox: null,
+  }
+}
+
+type DialectOption =
+  | 'tableNameFormat'
+  | 'topicDots'
+  | 'letterCase'
+  | 'insertMode'
+  | 'keyMode'
+  | 'keyFields'
+  | 'deletes'
+  | 'truncates'
+  | 'createsTables'
+  | 'addsColumns'

@@ -1,0 +1,131 @@
+import {
+  BadRecordError,
+  isMap,
+  isSourceNotice,
+  isStruct,
+  readableText,
+  readChange,
+  type ConnectorContext,
+  type Encoded,
+  type Encoder,
+  type PlanLookup,
+  type RowChange,
+  type SinkRecord,
+  type Struct,
+  type StructSchema,
+} from '../../../sdk/index.ts'
+import type { Options } from '../options.ts'
+import type { Plan, RowTarget, Shape } from '../target.ts'
+import { Layouts } from './layouts.ts'
+import { encodeSchemaChange } from './schema-change.ts'
+import { nameTable, needsSource } from './table-name.ts'
+
+type Output = Encoded<RowTarget> | Encoded<RowTarget>[] | null
+
+const KEY_NEEDED =
+  "A change to a table with no key must bring the row as it was. Give the target a primary key, set the primary key's " +
+  'fields, or set REPLICA IDENTITY FULL on the source'
+
+function hasHeader(record: SinkRecord, key: string): boolean {
+  return record.headers.some((header) => header.key === key)
+}
+
+class RowEncoder {
+  readonly #options: Options
+  readonly #plan: PlanLookup<Shape, Plan>
+  readonly #layouts: Layouts
+  /** Only a transaction format brings the halves of a key change together. */
+  readonly #pairsHalves: boolean
+  readonly #isSequenced: boolean
+
+  constructor(options: Options, plan: PlanLookup<Shape, Plan>, { transactionFormat }: ConnectorContext) {
+    this.#options = options
+    this.#plan = plan
+    this.#layouts = new Layouts(options, plan)
+    this.#isSequenced = transactionFormat !== null
+    this.#pairsHalves = this.#isSequenced && options.deletes && options.insertMode !== 'insert'
+  }
+
+  encode(record: SinkRecord): Output {
+    if (record.value === null) return this.#tombstone(record)
+    const change = readChange(record)
+    if (change) return this.#change(change, record)
+    if (!isSourceNotice(record)) return this.#plain(record)
+    return this.#options.widensColumns ? encodeSchemaChange(record, this.#plan, this.#options) : null
+  }
+
+  #change(change: RowChange, record: SinkRecord): Output {
+    const { operation } = change
+    if (operation === 'truncate') return this.#truncate(change, record)
+    if (operation === 'delete') return this.#delete(change, record)
+    const row = change.after
+    if (row === null) throw new BadRecordError(`The change event has no row in its field "after"`)
+    const layout = this.#layouts.for(record, change.source, row, change.rowSchema)
+    if (operation === 'read') return { ...layout.row('read', row, record), needsParents: layout.hasParents }
+    if (operation === 'create')
+      return layout.row(this.#pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record)
+    const encoded = layout.row('update', row, record)
+    if (this.#options.insertMode === 'insert' || (layout.hasKey && !layout.isKeyInRow)) return encoded
+    const before = change.before
+    if (layout.hasKey) {
+      // Debezium splits an update only if the record's key changes, and that need not be the target's key.
+      if (before === null || (layout.keyOf(before, record) ?? encoded.key) === encoded.key) return encoded
+    } else if (before === null) {
+      throw new BadRecordError(KEY_NEEDED)
+    }
+    const earlier = this.#layouts.for(record, change.source, before, change.rowSchema)
+    return [earlier.finder('leave', before, record), layout.row('arrive', row, record)]
+  }
+
+  #delete(change: RowChange, record: SinkRecord): Output {
+    if (!this.#options.deletes) return null
+    const row = change.before ?? (isStruct(record.key) ? record.key : {})
+    const layout = this.#layouts.for(record, change.source, row, change.before && change.rowSchema)
+    if (!layout.hasKey && change.before === null) throw new BadRecordError(KEY_NEEDED)
+    return layout.finder(this.#pairsHalves && change.isKeyChange ? 'leave' : 'delete', row, record)
+  }
+
+  #truncate({ source }: RowChange, { topic }: SinkRecord): Output {
+    if (!this.#options.truncates) return null
+    const named = nameTable({ topic, source }, this.#options)
+    const { table } = this.#plan({ table: named.table })
+    const target = { table, columns: [], key: [], primaryKey: null, source: named.source }
+    return { target: { action: 'truncate', ...target }, key: '', data: '' }
+  }
+
+  #tombstone(record: SinkRecord): Output {
+    // One that follows a change event cannot name the table, and the event has done the work.
+    if (!this.#options.deletes || needsSource(this.#options.tableNameFormat)) return null
+    const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.newkey')
+    return this.#layouts.for(record, null, null, null).finder(isHalf ? 'leave' : 'delete', null, record)
+  }
+
+  #plain(record: SinkRecord): Output {
+    const [row, schema] = this.#rowOf(record)
+    const layout = this.#layouts.for(record, null, row, schema)
+    if (!this.#isSequenced) return layout.row('put', row, record)
+    // A flattened change event no longer says whether it is from a snapshot, but the runtime knows.
+    const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.oldkey')
+    return { ...layout.row(isHalf ? 'arrive' : 'put', row, record), needsParents: layout.hasParents }
+  }
+
+  #rowOf({ value, valueSchema }: SinkRecord): [Struct, StructSchema | null] {
+    if (isStruct(value)) return [value, valueSchema?.type === 'struct' ? valueSchema : null]
+    if (isMap(value))
+      return [Object.fromEntries([...value].map(([key, item]) => [readableText(key, null), item])), null]
+    const column = this.#options.stringValueColumn
+    if (typeof value === 'string' && column !== null) return [{ [column]: value }, null]
+    throw new BadRecordError(
+      "The record's value has no fields to make columns of. Check value.converter, or wrap it with the HoistField transform",
+    )
+  }
+}
+
+export function rowEncoder(
+  options: Options,
+  plan: PlanLookup<Shape, Plan>,
+  context: ConnectorContext,
+): Encoder<RowTarget> {
+  const encoder = new RowEncoder(options, plan, context)
+  return (record) => encoder.encode(record)
+}

@@ -1,0 +1,175 @@
+// Finds the layout for a record, and makes one the first time that a table and a schema meet.
+import {
+  BadRecordError,
+  unavailableValueTest,
+  type PlanLookup,
+  type SinkRecord,
+  type Struct,
+  type StructSchema,
+  type Value,
+} from '../../../sdk/index.ts'
+import { quote, spelling } from '../names.ts'
+import type { Options } from '../options.ts'
+import type { Plan, Shape } from '../target.ts'
+import { columnFinder, makeCell, type Cell } from './cells.ts'
+import { columnNameForValue } from './column-type.ts'
+import { isWanted, keySignature, readField, rowFields, type Field } from './fields.ts'
+import { chooseKey } from './key-choice.ts'
+import { RowLayout } from './row-layout.ts'
+import { nameTable } from './table-name.ts'
+
+interface Entry {
+  readonly topic: string
+  readonly source: Struct | null
+  /** Absent if any key will do. */
+  readonly key?: { readonly signature: unknown }
+  /** Fields with neither a schema nor a column, and the kind of value that each had. */
+  readonly guesses: readonly (readonly [Field, kind: string | null])[]
+  readonly layout: RowLayout
+}
+
+/** By the source's table or the topic, which nearly always leaves one entry. */
+type Entries = Map<Value | undefined, Entry[]>
+
+/** Records with no schema can bring new sets of fields for ever. */
+const MAX_FIELD_SETS = 5000
+const MAX_ENTRIES_PER_TABLE = 200
+
+const NAMING_FIELDS = ['name', 'connector', 'db', 'schema', 'table']
+
+function isSameSource(one: Struct | null, other: Struct | null): boolean {
+  if (one === null || other === null) return one === other
+  return one.schema === other.schema && one.db === other.db && one.name === other.name
+}
+
+function kindOf(value: Value): string | null {
+  return value === null ? null : columnNameForValue(value, true)
+}
+
+function refuseSharedColumns(cells: readonly Cell[]): void {
+  const fields = new Map<string, string>()
+  for (const { name, column } of cells) {
+    const other = fields.get(column.name)
+    if (other !== undefined) {
+      throw new BadRecordError(
+        `The fields ${quote(other)} and ${quote(name)} both name the column ${quote(column.name)}`,
+      )
+    }
+    fields.set(column.name, name)
+  }
+}
+
+export class Layouts {
+  readonly #options: Options
+  readonly #plan: PlanLookup<Shape, Plan>
+  readonly #isUnavailable: (value: Value) => boolean
+  readonly #bySchema = new WeakMap<StructSchema, Entries>()
+  readonly #byFieldNames = new Map<string, Entries>()
+
+  constructor(options: Options, plan: PlanLookup<Shape, Plan>) {
+    this.#options = options
+    this.#plan = plan
+    this.#isUnavailable = unavailableValueTest(options.placeholder)
+  }
+
+  /**
+   * @param source The `source` block, if the record is a change event.
+   * @param row `null` for a tombstone.
+   */
+  for(record: SinkRecord, source: Struct | null, row: Struct | null, schema: StructSchema | null): RowLayout {
+    const entries = schema ? this.#entriesOfSchema(schema) : this.#entriesOfNames(row)
+    const table = source ? source.table : record.topic
+    const candidates = entries.get(table) ?? []
+    for (const entry of candidates) {
+      if (entry.topic === record.topic && isSameSource(entry.source, source) && this.#fits(entry, record, row)) {
+        return entry.layout
+      }
+    }
+    const entry = this.#compile(record, source, row, schema)
+    entries.set(table, [entry, ...candidates.slice(0, MAX_ENTRIES_PER_TABLE)])
+    return entry.layout
+  }
+
+  #entriesOfSchema(schema: StructSchema): Entries {
+    let entries = this.#bySchema.get(schema)
+    if (!entries) this.#bySchema.set(schema, (entries = new Map<Value | undefined, Entry[]>()))
+    return entries
+  }
+
+  #entriesOfNames(row: Struct | null): Entries {
+    const fields = row && Object.keys(row)
+    const names = fields ? `${fields.length} ${fields.join('\0')}` : ''
+    let entries = this.#byFieldNames.get(names)
+    if (!entries) {
+      if (this.#byFieldNames.size >= MAX_FIELD_SETS) this.#byFieldNames.clear()
+      this.#byFieldNames.set(names, (entries = new Map<Value | undefined, Entry[]>()))
+    }
+    return entries
+  }
+
+  #fits({ key, guesses }: Entry, record: SinkRecord, row: Struct | null): boolean {
+    if (key && key.signature !== keySignature(record, this.#options)) return false
+    return (
+      guesses.length === 0 || guesses.every(([field, kind]) => kindOf(readField(field, row ?? {}, record)) === kind)
+    )
+  }
+
+  #planFor(table: Shape['table'], names: readonly string[]): Plan {
+    const plan = this.#plan({ table })
+    const columnOf = columnFinder(plan, names, this.#options)
+    const lacking = names.filter((name) => !columnOf(name))
+    return lacking.length === 0 ? plan : this.#plan({ table, lacking })
+  }
+
+  #compile(record: SinkRecord, source: Struct | null, row: Struct | null, schema: StructSchema | null): Entry {
+    const options = this.#options
+    const named = nameTable({ topic: record.topic, source }, options)
+    const offered = row ? rowFields(row, schema, options) : []
+    const wanted = offered.filter((field) => isWanted(field.name, record.topic, options))
+    const plan = this.#planFor(
+      named.table,
+      wanted.map((field) => field.name),
+    )
+    const key = chooseKey({ record, row, fields: offered, isChange: source !== null, plan, options })
+    const keyNames = new Set(key.fields.map((field) => spelling(field.name, options.letterCase)))
+    const isKeyAgain = (field: Field): boolean =>
+      key.fields.includes(field) ||
+      (key.fields.some(({ read }) => read) && keyNames.has(spelling(field.name, options.letterCase)))
+    const fields = [...key.fields, ...wanted.filter((field) => !isKeyAgain(field))]
+    const columnOf = columnFinder(
+      plan,
+      fields.map((field) => field.name),
+      options,
+    )
+    const requests = fields.map((field, index) => ({
+      field,
+      isKey: index < key.fields.length,
+      planned: columnOf(field.name),
+      sample: readField(field, row ?? {}, record),
+    }))
+    const guessed = requests.filter(({ field, planned }) => !field.schema && !planned)
+    const connector = source && (typeof source.connector === 'string' ? source.connector : 'unknown')
+    const cells = requests
+      .filter((request) => request.isKey || !request.planned?.isGenerated)
+      // A null says nothing about the column that it would need, and needs none.
+      .filter((request) => request.isKey || request.sample !== null || !guessed.includes(request))
+      .map((request) => makeCell(request, connector, options))
+    refuseSharedColumns(cells)
+    const primaryKey = plan.exists
+      ? plan.primaryKey
+      : cells.filter((cell) => cell.isKey).map((cell) => cell.column.name)
+    const traits = {
+      table: plan.table,
+      primaryKey: options.keyMode === 'table' ? primaryKey : null,
+      source: row ? named.source : null,
+      ...(options.dropsColumns && source && schema && { allColumns: cells.map((cell) => cell.column.name) }),
+    }
+    return {
+      topic: record.topic,
+      source: source && Object.fromEntries(Object.entries(source).filter(([name]) => NAMING_FIELDS.includes(name))),
+      ...(key.dependsOnKey && { key: { signature: keySignature(record, options) } }),
+      guesses: guessed.map(({ field, sample }) => [field, kindOf(sample)]),
+      layout: new RowLayout(traits, plan.hasParents, cells, this.#isUnavailable),
+    }
+  }
+}

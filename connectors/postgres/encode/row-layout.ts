@@ -1,0 +1,101 @@
+import { BadRecordError, type Encoded, type SinkRecord, type Struct, type Value } from '../../../sdk/index.ts'
+import { NULL_FIELD } from '../copy-text.ts'
+import { quote } from '../names.ts'
+import type { Action, RowTarget } from '../target.ts'
+import type { Cell } from './cells.ts'
+
+export type TableTraits = Omit<RowTarget, 'action' | 'columns' | 'key'>
+
+/** A table may see every subset of its large columns left out, but seldom more than a few. */
+const MAX_PARTIAL_TARGETS = 1000
+
+/** Writes the rows of one schema for one table. Everything that does not depend on a row's values is done by now. */
+export class RowLayout {
+  readonly hasKey: boolean
+  readonly hasParents: boolean
+  /** Whether the key is read from the row, so that two images of a row can be compared by it. */
+  readonly isKeyInRow: boolean
+  readonly #traits: TableTraits
+  readonly #cells: readonly Cell[]
+  readonly #keyCells: readonly Cell[]
+  readonly #isUnavailable: (value: Value) => boolean
+  readonly #targets = new Map<string, RowTarget>()
+
+  /** @param cells The key's cells come first. */
+  constructor(
+    traits: TableTraits,
+    hasParents: boolean,
+    cells: readonly Cell[],
+    isUnavailable: (value: Value) => boolean,
+  ) {
+    this.hasParents = hasParents
+    this.#traits = traits
+    this.#cells = cells
+    this.#keyCells = cells.filter((cell) => cell.isKey)
+    this.#isUnavailable = isUnavailable
+    this.hasKey = this.#keyCells.length > 0
+    this.isKeyInRow = this.hasKey && this.#keyCells.every((cell) => !cell.read)
+  }
+
+  /** The whole row, less the columns whose values the source did not send. */
+  row(action: Action, row: Struct, record: SinkRecord): Encoded<RowTarget> {
+    const key = this.#requireKey(row, record)
+    const cells = this.#cells
+    let data = key
+    let separator = this.hasKey ? '\t' : ''
+    let omitted: number[] | undefined
+    for (let index = this.#keyCells.length; index < cells.length; index++) {
+      const cell = cells[index] as Cell
+      const value = row[cell.name] ?? null
+      if (cell.mayBeUnavailable && this.#isUnavailable(value)) {
+        ;(omitted ??= []).push(index)
+      } else {
+        data += separator + cell.write(value)
+        separator = '\t'
+      }
+    }
+    if (separator === '') throw new BadRecordError('The record has no value for any column')
+    return { target: this.#target(action, cells, omitted), key, data }
+  }
+
+  /** What finds the row: its key, or with none, all of it. */
+  finder(action: 'delete' | 'leave', row: Struct | null, record: SinkRecord): Encoded<RowTarget> {
+    if (row !== null && !this.hasKey) return this.row(action, row, record)
+    const key = this.#requireKey(row ?? {}, record)
+    return { target: this.#target(action, this.#keyCells, undefined), key, data: key }
+  }
+
+  /** `null` if a part of it is null. */
+  keyOf(row: Struct, record: SinkRecord): string | null {
+    let key: string | undefined
+    for (const cell of this.#keyCells) {
+      const field = cell.write(cell.read ? cell.read(record) : (row[cell.name] ?? null))
+      if (field === NULL_FIELD) return null
+      key = key === undefined ? field : `${key}\t${field}`
+    }
+    return key ?? ''
+  }
+
+  #requireKey(row: Struct, record: SinkRecord): string {
+    const key = this.keyOf(row, record)
+    if (key !== null) return key
+    const names = this.#keyCells.map((cell) => quote(cell.column.name))
+    throw new BadRecordError(`The row's key (${names.join(', ')}) holds a null`)
+  }
+
+  #target(action: Action, cells: readonly Cell[], omitted: readonly number[] | undefined): RowTarget {
+    const name = omitted ? `${action} ${omitted.join()}` : action
+    let target = this.#targets.get(name)
+    if (!target) {
+      if (this.#targets.size > MAX_PARTIAL_TARGETS) this.#targets.clear()
+      target = {
+        action,
+        ...this.#traits,
+        columns: cells.filter((_, index) => !omitted?.includes(index)).map((cell) => cell.column),
+        key: this.#keyCells.map((cell) => cell.column.name),
+      }
+      this.#targets.set(name, target)
+    }
+    return target
+  }
+}

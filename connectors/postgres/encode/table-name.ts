@@ -1,0 +1,73 @@
+import { BadRecordError, type Struct } from '../../../sdk/index.ts'
+import { clip, type TableName } from '../names.ts'
+import type { Options } from '../options.ts'
+
+/** Where a record comes from, as far as that decides its table. */
+export interface Origin {
+  readonly topic: string
+  /** The `source` block of a change event. */
+  readonly source: Struct | null
+}
+
+export interface NamedTable {
+  readonly table: TableName
+  /** Set if another origin could come to the same name without the user meaning it to. */
+  readonly source: string | null
+}
+
+const VARIABLE = /\$\{([^}]*)\}/g
+const VARIABLES = ['topic', 'source.name', 'source.connector', 'source.db', 'source.schema', 'source.table']
+
+// No identifier holds this character, so it can stand for the dots that separate names.
+const SEPARATOR = '\0'
+
+export function tableFormatProblem(format: string): string | undefined {
+  if (format === '') return 'The format is empty'
+  const unknown = [...format.matchAll(VARIABLE)].find(([, name = '']) => !VARIABLES.includes(name))
+  return unknown && `${unknown[0]} is not one of ${VARIABLES.map((name) => `\${${name}}`).join(', ')}`
+}
+
+export function needsSource(format: string | null): boolean {
+  return format?.includes('${source.') ?? false
+}
+
+function sourceText(source: Struct | null, field: string): string | undefined {
+  const value = source?.[field]
+  return typeof value === 'string' && value !== '' ? value : undefined
+}
+
+function checked(name: string): string {
+  if (name === '' || name.includes(SEPARATOR)) throw new BadRecordError("A table's name is empty, or holds a zero byte")
+  return name
+}
+
+function formatted(format: string, { topic, source }: Origin, { topicDots }: Options): string[] {
+  const dot = { kept: '.', underscores: '_', separators: SEPARATOR }[topicDots]
+  const text = format.replaceAll(/\.(?![^${]*\})/g, SEPARATOR).replace(VARIABLE, (variable, name: string) => {
+    if (name === 'topic') return topic.replaceAll('.', dot)
+    const value = sourceText(source, name.slice('source.'.length))
+    if (value !== undefined) return checked(value)
+    throw new BadRecordError(`The table's name needs ${variable}, which this record does not have`)
+  })
+  return text.split(SEPARATOR)
+}
+
+export function nameTable(origin: Origin, options: Options): NamedTable {
+  if (options.tableNameFormat === null) {
+    const table = sourceText(origin.source, 'table')
+    const parts = ['db', 'schema', 'table'].flatMap((field) => sourceText(origin.source, field) ?? [])
+    return {
+      table: { schema: null, name: checked(table ?? origin.topic) },
+      source: table === undefined ? `topic ${origin.topic}` : `table ${parts.join('.')}`,
+    }
+  }
+  const parts = formatted(options.tableNameFormat, origin, options)
+  const whole = parts.join('.')
+  // As in SQL, the first of three parts is the database.
+  const [schema, name = whole] = parts.length === 2 || parts.length === 3 ? parts.slice(-2) : []
+  const isShortened = parts.length === 3 || clip(name) !== name
+  return {
+    table: { schema: schema === undefined ? null : checked(schema), name: checked(name) },
+    source: isShortened ? `name ${whole}` : null,
+  }
+}

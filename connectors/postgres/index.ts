@@ -1,0 +1,31 @@
+import { defineSink, type SinkDefinition } from '../../sdk/index.ts'
+import { describe } from './describe.ts'
+import { confluent } from './dialects/confluent.ts'
+import { debezium } from './dialects/debezium.ts'
+import { native } from './dialects/native.ts'
+import type { Dialect } from './dialects/shared.ts'
+import type { Plan, Shape, Target } from './target.ts'
+
+/** Each half is loaded where it runs: the encoder in the threads, and the driver on the main thread alone. */
+function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
+  return defineSink<Config, Target, Shape, Plan>({
+    name: dialect.name,
+    doc: dialect.doc,
+    standsInForJava: dialect.standsInForJava,
+    config: dialect.config,
+    retryPolicy: (config) => dialect.retryPolicy(config),
+    describe,
+    async encoder(config, plan, context) {
+      const options = dialect.options(config, context.rawConfig)
+      return options.outbox
+        ? (await import('./outbox/encoder.ts')).eventEncoder(options.outbox)
+        : (await import('./encode/encoder.ts')).rowEncoder(options, plan, context)
+    },
+    async open(config, context) {
+      const { openSink } = await import('./sink.ts')
+      return openSink(dialect.options(config, context.rawConfig), context)
+    },
+  })
+}
+
+export default [sinkFor(native), sinkFor(debezium), sinkFor(confluent)]

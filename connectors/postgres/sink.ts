@@ -1,0 +1,114 @@
+import type { Batch, Checkpoint, Sink, SinkContext, TopicPartition } from '../../sdk/index.ts'
+import { parseAddress } from './database/address.ts'
+import { Checkpoints } from './database/checkpoints.ts'
+import { Connection } from './database/connection.ts'
+import { toSinkError } from './database/errors.ts'
+import { findBlockers } from './database/locks.ts'
+import { ensureOwnTable, ownTable } from './database/own-tables.ts'
+import { planTable } from './database/planner.ts'
+import { SideConnection } from './database/side-connection.ts'
+import { StatementError } from './database/statement.ts'
+import { parseTableName } from './names.ts'
+import type { Options } from './options.ts'
+import { Outbox } from './outbox/outbox.ts'
+import type { Item, Plan, Shape } from './target.ts'
+import { BatchWriter } from './write/batch-writer.ts'
+import { Sources } from './write/sources.ts'
+
+/** How long a write may take before we ask the server what holds it up (G7). */
+const LOCK_WATCH_MS = 1000
+
+class PostgresSink implements Sink<Item, Shape, Plan> {
+  readonly #connection: Connection
+  readonly #side: SideConnection
+  readonly #checkpoints: Checkpoints
+  readonly #writer: BatchWriter
+  readonly #options: Options
+  readonly #context: SinkContext
+
+  constructor(connection: Connection, side: SideConnection, options: Options, context: SinkContext) {
+    const place = parseTableName(options.checkpointTable)
+    const { connector } = context
+    this.#connection = connection
+    this.#side = side
+    this.#options = options
+    this.#context = context
+    this.#checkpoints = new Checkpoints(connection, ownTable('checkpoints', place), connector)
+    this.#writer = new BatchWriter({
+      connection,
+      checkpoints: this.#checkpoints,
+      sources: new Sources(ownTable('sources', place), connector),
+      outbox: options.outbox && new Outbox(options.outbox, ownTable('events', place), context),
+      options,
+      context,
+    })
+  }
+
+  plan(shape: Shape): Promise<Plan> {
+    return this.#classified(() => this.#side.use((side) => planTable(side, shape, this.#options.letterCase)))
+  }
+
+  claim(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Checkpoint> {
+    return this.#run(signal, async () => {
+      const place = parseTableName(this.#options.checkpointTable)
+      await ensureOwnTable(this.#connection, 'checkpoints', place)
+      await ensureOwnTable(this.#connection, this.#options.outbox ? 'events' : 'sources', place)
+      return this.#checkpoints.claim(partitions, () => this.#context.waitingFor('a lock on the checkpoint table'))
+    })
+  }
+
+  async write(batch: Batch<Item>, signal: AbortSignal): Promise<void> {
+    const stopWatching = this.#watchLocks()
+    try {
+      await this.#run(signal, () => this.#writer.write(batch))
+    } finally {
+      stopWatching()
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#connection.close(), this.#side.close()])
+  }
+
+  #run<Answer>(signal: AbortSignal, work: () => Promise<Answer>): Promise<Answer> {
+    return this.#classified(() => this.#connection.until(signal, work))
+  }
+
+  async #classified<Answer>(work: () => Promise<Answer>): Promise<Answer> {
+    try {
+      return await work()
+    } catch (error) {
+      throw error instanceof StatementError ? toSinkError(error.server, this.#options.showsValues) : error
+    }
+  }
+
+  #watchLocks(): () => void {
+    let isWatching = true
+    const look = async (): Promise<void> => {
+      try {
+        const [blocked] = await this.#side.use((side) => side.query(findBlockers(this.#checkpoints.fence)))
+        const [table, sessions] = blocked ?? []
+        if (sessions && isWatching) {
+          this.#context.waitingFor(
+            `a lock on ${table ?? 'a row'} in Postgres, held by the session with pid ${sessions}`,
+          )
+        }
+      } catch (error) {
+        this.#context.log.debug({ error }, 'Cannot ask Postgres what the write waits for')
+      }
+      if (isWatching) timer.refresh()
+    }
+    const timer = setTimeout(() => void look(), LOCK_WATCH_MS)
+    return () => {
+      isWatching = false
+      clearTimeout(timer)
+    }
+  }
+}
+
+export async function openSink(options: Options, context: SinkContext): Promise<Sink<Item, Shape, Plan>> {
+  const address = parseAddress(options.connection)
+  const name = `penstock ${context.connector} ${context.taskId}`
+  const connect = (signal: AbortSignal): Promise<Connection> => Connection.open(address, name, signal)
+  return new PostgresSink(await connect(context.signal), new SideConnection(connect), options, context)
+}

@@ -1,0 +1,236 @@
+import { BadRecordError, FatalError, RetriableError, type Logger } from '../../../sdk/index.ts'
+import { arrayOf } from '../copy-text.ts'
+import { compareTable, describeTable, readTable, type Table } from '../database/catalog.ts'
+import type { Connection } from '../database/connection.ts'
+import { lockForDdl } from '../database/locks.ts'
+import { hasState, type Statement } from '../database/statement.ts'
+import { CHECK_CONSTRAINTS, DEFER_CONSTRAINTS, type Transaction } from '../database/transaction.ts'
+import { quote, quoteTable, type QualifiedName } from '../names.ts'
+import type { Options } from '../options.ts'
+import { isSameType, widened } from '../sql-type.ts'
+import type { RowTarget, TargetColumn } from '../target.ts'
+import { bindingOf, type Binding } from './binding.ts'
+import { addition, alterTable, columnOf, createTable, missingColumns, surplusColumns, widenings } from './ddl.ts'
+import { TableChanged } from './setbacks.ts'
+import type { Sources } from './sources.ts'
+
+/** An error says why every record of the target is bad. */
+export type Bound = Binding | BadRecordError | 'nothing to do'
+
+/** What outlasts a transaction. */
+export interface Knowledge {
+  /** By quoted name, as of the last commit. */
+  readonly tables: Map<string, Table>
+  readonly bindings: WeakMap<Table, WeakMap<RowTarget, Binding>>
+  readonly sources: Sources
+}
+
+/** A view, a generated column or a partition key depends on the column, and only its owner can sort that out. */
+const CANNOT_WIDEN = ['0A000', '42P16', '42804', '42501']
+
+const BRINGS_NO_ROW = new Set(['delete', 'leave', 'truncate', 'alter'])
+
+/** Fits targets to tables for one transaction, and creates or alters the tables inside it where they do not fit. */
+export class Binder {
+  readonly #transaction: Transaction
+  readonly #knowledge: Knowledge
+  readonly #options: Options
+  readonly #log: Logger
+  readonly #bound = new Map<RowTarget, Bound>()
+  /** The tables in use, by quoted name. `null` for one that does not exist. */
+  readonly #tables = new Map<string, Table | null>()
+  readonly #altered = new Set<string>()
+  /** Tables, and `table.column`s, that the encoder cannot have seen. */
+  readonly #created = new Set<string>()
+  readonly #sources = new Map<string, string>()
+  readonly #lastShapes = new Map<number, RowTarget>()
+  readonly #news: string[] = []
+
+  constructor(transaction: Transaction, knowledge: Knowledge, options: Options, log: Logger) {
+    this.#transaction = transaction
+    this.#knowledge = knowledge
+    this.#options = options
+    this.#log = log
+  }
+
+  known(target: RowTarget): Bound | undefined {
+    return this.#bound.get(target)
+  }
+
+  async bind(target: RowTarget): Promise<Bound> {
+    const name = quoteTable(target.table)
+    if (!this.#tables.has(name)) {
+      this.#tables.set(name, this.#knowledge.tables.get(name) ?? (await this.#describe(target.table)))
+    }
+    const table = this.#tables.get(name)
+    const bound = (table && this.#knowledge.bindings.get(table)?.get(target)) ?? (await this.#fit(target, name))
+    if (target.source !== null && this.#tables.get(name)) await this.#confirmSource(name, target.source)
+    this.#bound.set(target, bound)
+    return bound
+  }
+
+  /** The last row of each table decides which columns are dropped. */
+  noteColumns({ table, target }: Binding): void {
+    this.#lastShapes.set(table.oid, target)
+  }
+
+  /** By now the transaction has locked the tables that it wrote, so if they are unchanged they will stay so. */
+  async finish(): Promise<void> {
+    for (const target of this.#lastShapes.values()) {
+      const table = this.#tables.get(quoteTable(target.table))
+      const drops = table ? surplusColumns(target, table).map(({ name }) => `DROP COLUMN ${quote(name)}`) : []
+      if (!table || drops.length === 0) continue
+      await this.#verify(target.table)
+      await this.#change(target.table, this.#altering(table, drops))
+    }
+    this.#transaction.add(
+      this.#comparisons(() => {
+        throw new TableChanged()
+      }),
+    )
+  }
+
+  committed(): void {
+    for (const [name, table] of this.#tables) if (table) this.#knowledge.tables.set(name, table)
+    for (const [name, source] of this.#sources) this.#knowledge.sources.confirmed.set(name, source)
+    for (const sql of this.#news) this.#log.info({ sql }, 'Changed a table')
+  }
+
+  /** After a rollback: forgets the tables that someone else has changed, and tells whether there were any. */
+  async forgetChanged(connection: Connection): Promise<boolean> {
+    const changed: string[] = []
+    await connection.run(this.#comparisons((name) => changed.push(name)))
+    for (const name of changed) this.#knowledge.tables.delete(name)
+    return changed.length > 0
+  }
+
+  #comparisons(onChange: (name: string) => void): Statement[] {
+    return [...this.#tables].flatMap(([name, table]) =>
+      table && !this.#altered.has(name) ? compareTable(table, () => onChange(name)) : [],
+    )
+  }
+
+  async #describe({ schema, name }: QualifiedName): Promise<Table | null> {
+    return readTable(await this.#transaction.flush(describeTable(arrayOf([schema]), arrayOf([name]))))
+  }
+
+  /** Makes sure that what we are about to act on is how the table is now. */
+  async #verify(name: QualifiedName): Promise<void> {
+    const now = await this.#describe(name)
+    if (now?.version === this.#tables.get(quoteTable(name))?.version) return
+    this.#knowledge.tables.delete(quoteTable(name))
+    throw new TableChanged()
+  }
+
+  async #change(name: QualifiedName, statements: readonly Statement[]): Promise<Table> {
+    this.#altered.add(quoteTable(name))
+    this.#transaction.add(statements)
+    const table = await this.#describe(name)
+    if (!table) throw new TableChanged()
+    this.#tables.set(quoteTable(name), table)
+    this.#bound.clear()
+    this.#news.push(...statements.map(({ sql }) => sql).filter((sql) => /^(CREATE|ALTER) TABLE/.test(sql)))
+    return table
+  }
+
+  /** Postgres alters no table that has checks outstanding. */
+  #altering(table: Table, changes: readonly string[]): Statement[] {
+    const alter = alterTable(table, changes)
+    return table.hasDeferrables ? [CHECK_CONSTRAINTS, alter, DEFER_CONSTRAINTS] : [alter]
+  }
+
+  async #fit(target: RowTarget, name: string): Promise<Bound> {
+    const found = this.#tables.get(name)
+    if (!found && BRINGS_NO_ROW.has(target.action)) return 'nothing to do'
+    const table = found ? await this.#adapt(target, found) : await this.#create(target)
+    if (table instanceof Error) return table
+    if (target.action === 'alter' || (target.columns.length === 0 && target.action !== 'truncate'))
+      return 'nothing to do'
+    const binding = bindingOf(target, table, this.#options)
+    const bindings = this.#knowledge.bindings.get(table) ?? new WeakMap<RowTarget, Binding>()
+    this.#knowledge.bindings.set(table, bindings.set(target, binding))
+    return binding
+  }
+
+  async #create(target: RowTarget): Promise<Table> {
+    const name = quoteTable(target.table)
+    if (!this.#options.createsTables) {
+      throw new FatalError(`The table ${name} does not exist`, {
+        hint: 'Create it, or let the connector create tables.',
+      })
+    }
+    this.#transaction.add([lockForDdl('')])
+    await this.#verify(target.table)
+    const { schema } = target.table
+    const schemas = await this.#transaction.flush({
+      sql: 'SELECT FROM pg_namespace WHERE nspname = $1',
+      values: [schema],
+    })
+    this.#created.add(name)
+    return this.#change(target.table, [
+      ...(schemas.length === 0 ? [{ sql: `CREATE SCHEMA ${quote(schema)}` }] : []),
+      createTable(target),
+      ...(target.source === null ? [] : [this.#knowledge.sources.forget(name)]),
+    ])
+  }
+
+  async #adapt(target: RowTarget, found: Table): Promise<Table | BadRecordError> {
+    const name = quoteTable(found)
+    const missing = missingColumns(target, found)
+    const wider = widenings(target, found, this.#options)
+    const loosened = surplusColumns(target, found).filter((column) => column.isNotNull)
+    const isStale = this.#isStale(target, found)
+    if (missing.length + wider.length + loosened.length === 0 && !isStale) return found
+    const refuses = missing.length > 0 && !this.#options.addsColumns
+    if (!refuses && !isStale) this.#transaction.add([lockForDdl(name)])
+    await this.#verify(found)
+    if (isStale) throw new RetriableError(`The table ${name} has changed since its rows were encoded`, { afterMs: 0 })
+    if (refuses) {
+      const names = missing.map((column) => quote(column.name)).join(', ')
+      return new BadRecordError(`The table ${name} has no column ${names}, and the connector may not add columns`)
+    }
+    for (const column of missing) this.#created.add(`${name}.${column.name}`)
+    const changes = [
+      ...missing.map(addition),
+      ...loosened.map((column) => `ALTER COLUMN ${quote(column.name)} DROP NOT NULL`),
+    ]
+    let table = changes.length === 0 ? found : await this.#change(found, this.#altering(found, changes))
+    for (const widening of wider) table = await this.#widen(table, widening)
+    return table
+  }
+
+  async #widen(table: Table, widening: string): Promise<Table> {
+    const wasAltered = this.#altered.has(quoteTable(table))
+    await this.#transaction.flush({ sql: 'SAVEPOINT widening' })
+    try {
+      return await this.#change(table, [...this.#altering(table, [widening]), { sql: 'RELEASE widening' }])
+    } catch (error) {
+      if (!hasState(error, ...CANNOT_WIDEN)) throw error
+      this.#log.warn({ table: quoteTable(table), widening, reason: error.message }, 'Cannot widen a column')
+      if (!wasAltered) this.#altered.delete(quoteTable(table))
+      await this.#transaction.flush({ sql: 'ROLLBACK TO widening' }, { sql: 'RELEASE widening' })
+      return table
+    }
+  }
+
+  /** Whether the encoder would write these rows in another way if it saw the table now. */
+  #isStale(target: RowTarget, table: Table): boolean {
+    const name = quoteTable(table)
+    if (target.action === 'alter' || this.#created.has(name)) return false
+    const differs = ({ name: columnName, type, declared }: TargetColumn): boolean => {
+      const column = columnOf(table, columnName)
+      if (!column || this.#created.has(`${name}.${columnName}`)) return false
+      if (column.isGenerated) return !target.key.includes(columnName)
+      const wider = declared && widened(type, column.type)
+      return !isSameType(type, column.type) && !(wider && isSameType(wider, column.type))
+    }
+    const keyDiffers = target.primaryKey !== null && target.primaryKey.join('\0') !== table.primaryKey.join('\0')
+    return keyDiffers || target.columns.some(differs)
+  }
+
+  async #confirmSource(name: string, source: string): Promise<void> {
+    if ((this.#sources.get(name) ?? this.#knowledge.sources.confirmed.get(name)) === source) return
+    await this.#transaction.flush(...this.#knowledge.sources.confirm(name, source))
+    this.#sources.set(name, source)
+  }
+}

@@ -1,0 +1,136 @@
+// The SQL that writes rows. One row, arrays of rows and a staging table all appear in it as a relation of the columns
+// c0, c1 and so on, so every path runs the same statements.
+import type { Column } from '../database/catalog.ts'
+import { quote, quoteTable } from '../names.ts'
+import type { Binding, Verb } from './binding.ts'
+
+/** Types whose `=` holds only between values that are the same, and can use an index. */
+const EXACTLY_COMPARED = /^(int[248]|bool|text|varchar|uuid|date|time|timestamp|timestamptz|bytea)$/
+
+/** @param after How many parameters come before these. */
+export function oneRow(columns: readonly Column[], after = 0): string {
+  return `(SELECT ${columns.map(({ castType }, index) => `$${after + index + 1}::${castType} AS c${index}`).join(', ')})`
+}
+
+/** Takes one array for each column. */
+export function manyRows(columns: readonly Column[], after = 0): string {
+  const items = columns.map(({ castType, hasPlainArray }, index) => {
+    const parameter = `$${after + index + 1}`
+    return `${hasPlainArray ? `unnest(${parameter}::${castType}[])` : `unnest(${parameter}::text[])::${castType}`} AS c${index}`
+  })
+  return `(SELECT ${items.join(', ')})`
+}
+
+function names(columns: readonly Column[]): string {
+  return columns.map(({ name }) => quote(name)).join(', ')
+}
+
+function sameKey({ columns, keyLength }: Binding, alias = 's'): string {
+  return columns
+    .slice(0, keyLength)
+    .map(({ name }, index) => `t.${quote(name)} = ${alias}.c${index}`)
+    .join(' AND ')
+}
+
+/** Of rows that are alike in every column, any one will do. Not every type has an `=`, but each has its text. */
+function oneAlike({ table, columns }: Binding, rows: string): string {
+  const alike = columns.map(({ name, type, fullType, ignoresSpelling }, index) => {
+    const [stored, given] = [`t.${quote(name)}`, `o.c${index}`]
+    return EXACTLY_COMPARED.test(type.name) && !ignoresSpelling && type.modifiers.length === 0
+      ? `(${stored} = ${given} OR ${stored} IS NULL AND ${given} IS NULL)`
+      : `${stored}::text IS NOT DISTINCT FROM ${given}::${fullType}::text`
+  })
+  const one = `SELECT t.tableoid, t.ctid FROM ${quoteTable(table)} t, ${rows} o WHERE ${alike.join(' AND ')} LIMIT 1`
+  return `(t.tableoid, t.ctid) = (${one})`
+}
+
+function found(binding: Binding, rows: string): string {
+  return binding.keyLength > 0 ? sameKey(binding, 'o') : oneAlike(binding, rows)
+}
+
+function assignments({ columns }: Binding, isSet: (column: Column, index: number) => boolean): string {
+  return columns
+    .flatMap((column, index) => (isSet(column, index) ? `${quote(column.name)} = s.c${index}` : []))
+    .join(', ')
+}
+
+function isUpdated({ keyLength }: Binding): (column: Column, index: number) => boolean {
+  return (column, index) => index >= keyLength && !column.isAlwaysIdentity
+}
+
+function insert({ table, columns }: Binding, rows: string): string {
+  return `INSERT INTO ${quoteTable(table)} (${names(columns)}) OVERRIDING SYSTEM VALUE SELECT * FROM ${rows} s`
+}
+
+function update(binding: Binding, rows: string): string[] {
+  const set = assignments(binding, isUpdated(binding))
+  return set === '' ? [] : [`UPDATE ${quoteTable(binding.table)} t SET ${set} FROM ${rows} s WHERE ${sameKey(binding)}`]
+}
+
+function upsert(binding: Binding, rows: string): string[] {
+  const { table, columns, keyLength } = binding
+  if (!binding.takesOnConflict) {
+    const isNew = `NOT EXISTS (SELECT FROM ${quoteTable(table)} t WHERE ${sameKey(binding)})`
+    return [...update(binding, rows), `${insert(binding, rows)} WHERE ${isNew}`]
+  }
+  const set = columns.filter(isUpdated(binding)).map(({ name }) => `${quote(name)} = excluded.${quote(name)}`)
+  const otherwise = set.length === 0 ? 'NOTHING' : `UPDATE SET ${set.join(', ')}`
+  return [`${insert(binding, rows)} ON CONFLICT (${names(columns.slice(0, keyLength))}) DO ${otherwise}`]
+}
+
+function remove(binding: Binding, rows: string): string {
+  return `DELETE FROM ${quoteTable(binding.table)} t USING ${rows} o WHERE ${found(binding, rows)}`
+}
+
+/** The writes that apply the rows. They belong in one statement: see {@link together}. */
+export function writes(binding: Binding, rows: string, verb: Verb = binding.verb): string[] {
+  switch (verb) {
+    case 'insert':
+      return [insert(binding, rows)]
+    case 'upsert':
+      return upsert(binding, rows)
+    case 'update':
+      return update(binding, rows)
+    case 'delete':
+      return [remove(binding, rows)]
+    case 'truncate':
+      // TRUNCATE would show an empty table to readers whose snapshot is older (G4).
+      return [`DELETE FROM ${quoteTable(binding.table)}`]
+  }
+}
+
+/** One statement, at whose end the foreign keys of all the writes are checked. Empty if there are none. */
+export function together(parts: readonly string[]): string {
+  const earlier = parts.slice(0, -1).map((part, index) => `w${index} AS (${part})`)
+  return (earlier.length === 0 ? '' : `WITH ${earlier.join(', ')} `) + (parts.at(-1) ?? '')
+}
+
+export function copyInto({ table, columns }: Binding): string {
+  return `COPY ${quoteTable(table)} (${names(columns)}) FROM STDIN`
+}
+
+/**
+ * Changes the row that `from` finds into the row of `to`, in place, so that its other columns stay and foreign keys see
+ * an update. If there is no such row, the new one is written all the same. The parameters of `from` come first.
+ *
+ * @param renumbers Whether an identity column that is GENERATED ALWAYS gets another value.
+ */
+export function move(from: Binding, to: Binding, renumbers: boolean): string {
+  const { table } = to
+  const [oldRow, newRow] = [oneRow(from.columns), oneRow(to.columns, from.columns.length)]
+  const unlessMoved = writes(to, `(SELECT * FROM ${newRow} s WHERE NOT EXISTS (SELECT FROM w0))`)
+  if (renumbers && !table.cascadesDeletes) {
+    // Only an INSERT may choose the value of such a column.
+    const written = new Set(to.columns.map(({ name }) => name))
+    const kept = table.columns.filter((column) => !column.isGenerated && !written.has(column.name))
+    const whole = `(SELECT ${['s.*', ...kept.map(({ name }) => `w0.${quote(name)}`)].join(', ')} FROM ${newRow} s, w0)`
+    const reinsert = insert({ ...to, columns: [...to.columns, ...kept] }, whole)
+    return together([`${remove(from, oldRow)} RETURNING t.*`, reinsert, ...unlessMoved])
+  }
+  const set = assignments(to, (column) => renumbers || !column.isAlwaysIdentity)
+  const where = found(from, oldRow)
+  return together([
+    `UPDATE ${quoteTable(table)} t SET ${set} FROM ${newRow} s, ${oldRow} o WHERE ${where} RETURNING 1`,
+    ...unlessMoved,
+  ])
+}

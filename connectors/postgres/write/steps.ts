@@ -1,0 +1,72 @@
+import type { Batch } from '../../../sdk/index.ts'
+import { valuesOf } from '../copy-text.ts'
+import type { Statement } from '../database/statement.ts'
+import type { Item, RowTarget } from '../target.ts'
+import type { Binder } from './binder.ts'
+import type { Binding } from './binding.ts'
+import { BadRecords, type Failure } from './setbacks.ts'
+import { move, oneRow, together, writes } from './sql.ts'
+
+/** One change to the target. */
+export interface Step {
+  readonly record: Item
+  readonly binding: Binding
+  readonly data: string
+  /** Set if the row moves: what finds it where it was. */
+  readonly from: Step | undefined
+}
+
+/** Whether it is a row of a snapshot that may have come before its parents. */
+export function needsParents({ record, from }: Step): boolean {
+  return record.needsParents === true && record.transaction === null && from === undefined
+}
+
+/** Walks a batch, fits each record to its table, and joins the halves of moves. */
+export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerator<Step[]> {
+  let leaving: Step | undefined
+  for await (const records of batch.chunks()) {
+    const steps: Step[] = []
+    const failures: Failure[] = []
+    for (const record of records) {
+      const target = record.target as RowTarget
+      const binding = binder.known(target) ?? (await binder.bind(target))
+      if (binding === 'nothing to do') continue
+      if (binding instanceof Error) {
+        failures.push({ record, error: binding })
+        continue
+      }
+      if (target.allColumns) binder.noteColumns(binding)
+      const isPair =
+        target.action === 'arrive' &&
+        leaving?.binding.table.oid === binding.table.oid &&
+        leaving.record.transaction === record.transaction
+      if (leaving && !isPair) steps.push(leaving)
+      const step = { record, binding, data: record.data as string, from: isPair ? leaving : undefined }
+      leaving = target.action === 'leave' ? step : undefined
+      if (!leaving) steps.push(step)
+    }
+    if (failures.length > 0) throw new BadRecords(failures)
+    yield steps
+  }
+  if (leaving) yield [leaving]
+}
+
+const rowSql = new WeakMap<Binding, string>()
+
+export function rowStatements(binding: Binding, data: string): Statement[] {
+  let sql = rowSql.get(binding)
+  if (sql === undefined) rowSql.set(binding, (sql = together(writes(binding, oneRow(binding.columns)))))
+  return sql === '' ? [] : [{ sql, values: binding.verb === 'truncate' ? [] : valuesOf(data), isReused: true }]
+}
+
+/** What applies one step by itself. */
+export function stepStatements({ binding, data, from }: Step): Statement[] {
+  if (!from) return rowStatements(binding, data)
+  const [before, after] = [valuesOf(from.data), valuesOf(data)]
+  const renumbers = from.binding.columns.some(
+    ({ name, isAlwaysIdentity }, index) =>
+      isAlwaysIdentity && before[index] !== after[binding.columns.findIndex((column) => column.name === name)],
+  )
+  if (!renumbers && binding.columns.every((column) => column.isAlwaysIdentity)) return rowStatements(binding, data)
+  return [{ sql: move(from.binding, binding, renumbers), values: [...before, ...after], isReused: true }]
+}
