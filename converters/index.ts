@@ -1,6 +1,9 @@
 import type { ConverterDefinition } from '../sdk/index.ts'
+import { apicurioAvroConverter, avroConverter } from './avro/converter.ts'
 import { binaryConverters } from './binary.ts'
 import { jsonConverter } from './json/converter.ts'
+import { jsonSchemaConverter } from './json-schema/converter.ts'
+import { protobufConverter } from './protobuf/converter.ts'
 import { simpleHeaderConverter } from './simple-header.ts'
 import { stringConverter } from './string.ts'
 
@@ -9,6 +12,10 @@ const converters: readonly ConverterDefinition[] = [
   stringConverter,
   simpleHeaderConverter,
   ...binaryConverters,
+  avroConverter,
+  apicurioAvroConverter,
+  protobufConverter,
+  jsonSchemaConverter,
 ]
 
 export default converters

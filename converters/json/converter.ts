@@ -1,4 +1,4 @@
-import { boolean, defineConfig, defineConverter, int, messageOf, oneOf, parseJson, string } from '../../sdk/index.ts'
+import { boolean, defineConfig, defineConverter, int, messageOf, oneOf, string } from '../../sdk/index.ts'
 import type { Schema, SchemaAndValue } from '../../sdk/index.ts'
 import { NOTHING } from '../nothing.ts'
 import { EnvelopeReader, isSpace } from './envelope-reader.ts'
@@ -48,7 +48,7 @@ function rulesOf(settings: { 'replace.null.with.default': boolean; lenient: bool
 }
 
 function readSchemaContent(content: string, rules: ReadingRules): Schema | null {
-  const node = parseJson(content)
+  const node = parseRecord(Buffer.from(content), rules)
   return node === null ? null : readSchemaNode(node, rules, 'payload')
 }
 

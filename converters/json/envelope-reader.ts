@@ -1,11 +1,4 @@
-import {
-  BadRecordError,
-  isStruct,
-  parseJson,
-  stringifyJson,
-  type SchemaAndValue,
-  type Value,
-} from '../../sdk/index.ts'
+import { BadRecordError, isStruct, parseJson, stringifyJson, type SchemaAndValue, type Value } from '../../sdk/index.ts'
 import { BoundedCache } from '../bounded-cache.ts'
 import type { ReadingRules } from './from-json.ts'
 import { parseRecord, PayloadReader } from './payload-reader.ts'

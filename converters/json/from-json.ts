@@ -13,6 +13,7 @@ import {
   type StructSchema,
   type Value,
 } from '../../sdk/index.ts'
+import { countAbsentFields } from './absent-fields.ts'
 import { mismatch, scalarFromJson, toFloat, type FromJson } from './scalars.ts'
 
 export interface ReadingRules {
@@ -22,7 +23,7 @@ export interface ReadingRules {
 }
 
 /** What a null or absent value reads as, or `undefined` if it is not allowed. */
-export function valueOfNull(schema: Schema, rules: Pick<ReadingRules, 'nullToDefault'>): Value | undefined {
+export function valueOfNull(schema: Schema, rules: ReadingRules): Value | undefined {
   const substitute = rules.nullToDefault ? (schema.defaultValue ?? null) : null
   return substitute === null && !schema.optional ? undefined : substitute
 }
@@ -62,14 +63,33 @@ function mapFromJson(schema: MapSchema, rules: ReadingRules, path: string): From
   }
 }
 
-function structFromJson(schema: StructSchema, rules: ReadingRules, path: string): FromJson {
-  const fields = schema.fields.map(({ name, schema }) => ({ name, read: fromJson(schema, rules, `${path}.${name}`) }))
+/** Reads an object as a struct of these fields. An absent one reads as null does, and other members are dropped. */
+export function fieldsFromJson(fields: readonly { name: string; read: FromJson }[], path: string): FromJson {
   return (json) => {
     if (!isStruct(json)) throw mismatch(path, 'an object', json)
     const struct: Struct = {}
-    for (const { name, read } of fields) setField(struct, name, read(getField(json, name) ?? null))
+    for (const { name, read } of fields) {
+      const member = getField(json, name)
+      if (member === undefined) countAbsentFields(1)
+      setField(struct, name, read(member ?? null))
+    }
     return struct
   }
+}
+
+/** Extends a reader of present values to null. */
+export function nullableFromJson(schema: Schema, readPresent: FromJson, rules: ReadingRules, path: string): FromJson {
+  const whenNull = valueOfNull(schema, rules)
+  return (json) => {
+    if (json !== null) return readPresent(json)
+    if (whenNull === undefined) throw new BadRecordError(`${path} is required, but it is null or absent`)
+    return whenNull
+  }
+}
+
+function structFromJson(schema: StructSchema, rules: ReadingRules, path: string): FromJson {
+  const fields = schema.fields.map(({ name, schema }) => ({ name, read: fromJson(schema, rules, `${path}.${name}`) }))
+  return fieldsFromJson(fields, path)
 }
 
 function presentFromJson(schema: Schema, rules: ReadingRules, path: string): FromJson {
@@ -92,11 +112,5 @@ function presentFromJson(schema: Schema, rules: ReadingRules, path: string): Fro
  */
 export function fromJson(schema: Schema | null, rules: ReadingRules, path: string): FromJson {
   if (schema === null || schema === MIXED_SCHEMA) return rules.lenient ? narrowed : (json) => json
-  const readPresent = presentFromJson(schema, rules, path)
-  const whenNull = valueOfNull(schema, rules)
-  return (json) => {
-    if (json !== null) return readPresent(json)
-    if (whenNull === undefined) throw new BadRecordError(`${path} is required, but it is null or absent`)
-    return whenNull
-  }
+  return nullableFromJson(schema, presentFromJson(schema, rules, path), rules, path)
 }

@@ -1,4 +1,5 @@
 import { JsonScanner, parseJson, type JsonLeniency, type Schema, type Value } from '../../sdk/index.ts'
+import { allowAbsentFields } from './absent-fields.ts'
 import { fromJson, type ReadingRules } from './from-json.ts'
 import { quickReader, type QuickReader } from './quick-reader.ts'
 import type { FromJson } from './scalars.ts'
@@ -6,8 +7,12 @@ import type { FromJson } from './scalars.ts'
 const WHOLE: JsonLeniency = { leadingZeros: true }
 const FIRST_VALUE: JsonLeniency = { leadingZeros: true, trailingText: true }
 
-/** Parses a whole record. Java takes leading zeros, which lose nothing, and drops text after the value, which does. */
+/**
+ * Parses a whole record, and starts its allowance of absent fields. Java takes leading zeros, which lose nothing, and
+ * drops text after the value, which does.
+ */
 export function parseRecord(bytes: Buffer, rules: ReadingRules): Value {
+  allowAbsentFields(bytes.length)
   return parseJson(bytes, rules.lenient ? FIRST_VALUE : WHOLE)
 }
 
@@ -31,6 +36,7 @@ export class PayloadReader {
       if (value !== undefined && scanner.at === end) return value
       // The parser would pass over a byte order mark, which has no place inside a record.
       if (bytes[start] === 0xef) return undefined
+      allowAbsentFields(bytes.length)
       return this.fromJson(parseJson(bytes.subarray(start, end), WHOLE))
     } catch {
       return undefined

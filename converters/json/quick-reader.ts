@@ -57,7 +57,8 @@ function scalarReader(schema: PrimitiveSchema, rules: ReadingRules): QuickReader
     case 'int16':
     case 'int32': {
       const limit = 2 ** (Number(schema.type.slice(3)) - 1)
-      const [least, most] = schema.name === LogicalName.time ? [0, Math.min(limit - 1, MILLISECONDS_A_DAY)] : [-limit, limit - 1]
+      const [least, most] =
+        schema.name === LogicalName.time ? [0, Math.min(limit - 1, MILLISECONDS_A_DAY)] : [-limit, limit - 1]
       return (scanner) => {
         const value = scanner.smallInteger()
         if (value === undefined) return anyScalar(scanner)

@@ -2,12 +2,15 @@ import { Decimal } from '../decimal.ts'
 import { BadRecordError } from '../faults.ts'
 import { perSchema, type Schema } from '../schema.ts'
 import { getField, isList, isMap, isStruct, type Value } from '../value.ts'
-import { base64Text, mapText, schemalessWriter } from './stringify.ts'
+import { base64Text, mapText, numberText, schemalessWriter } from './stringify.ts'
 
 /** Stands for the items, keys or values of a header's list or map when they share no type. They are schemaless. */
 export const MIXED_SCHEMA: Schema = { type: 'string', optional: true, name: 'penstock.Mixed' }
 
-const schemalessText = schemalessWriter((date) => String(date.getTime()))
+const schemalessText = schemalessWriter(
+  (value) => floatText(value, 'float64'),
+  (date) => String(date.getTime()),
+)
 
 /** Java writes a float with the fewest digits that tell it from its neighbours, and never as a whole number. */
 function floatText(value: number, type: 'float32' | 'float64'): string {
@@ -16,7 +19,7 @@ function floatText(value: number, type: 'float32' | 'float64'): string {
     shortest = Number(value.toPrecision(digits))
     if (Math.fround(shortest) === Math.fround(value)) break
   }
-  const text = schemalessText(shortest)
+  const text = numberText(shortest)
   return /^-?\d+$/.test(text) ? `${text}.0` : text
 }
 
@@ -29,8 +32,13 @@ function decimalBytes(decimal: Decimal, schema: Schema): Buffer {
 function payloadText(schema: Schema | null, value: Value): string {
   if (schema === null || schema === MIXED_SCHEMA || value === null) return schemalessText(value)
   switch (schema.type) {
+    case 'int8':
+    case 'int16':
+    case 'int32':
+    case 'int64':
+      if (typeof value === 'number') return numberText(value)
+      break
     case 'float32':
-    case 'float64':
       if (typeof value === 'number') return floatText(value, schema.type)
       break
     case 'bytes':

@@ -9,6 +9,11 @@ function decimalText(decimal: Decimal): string {
   return Math.abs(decimal.scale) > MAX_PADDING ? `${decimal.unscaled}e${-decimal.scale}` : decimal.toString()
 }
 
+export function numberText(value: number): string {
+  if (!Number.isFinite(value)) return `"${value}"`
+  return Object.is(value, -0) ? '-0.0' : String(value)
+}
+
 export function base64Text(bytes: Uint8Array): string {
   return `"${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64')}"`
 }
@@ -27,13 +32,13 @@ export function mapText(
 }
 
 /** Makes a writer of values that have no schema. */
-export function schemalessWriter(dateText: (date: Date) => string): (value: Value) => string {
+export function schemalessWriter(
+  floatText: (value: number) => string,
+  dateText: (date: Date) => string,
+): (value: Value) => string {
   return function write(value: Value): string {
     if (typeof value === 'string') return JSON.stringify(value)
-    if (typeof value === 'number') {
-      if (!Number.isFinite(value)) return `"${value}"`
-      return Object.is(value, -0) ? '-0.0' : String(value)
-    }
+    if (typeof value === 'number') return floatText(value)
     if (typeof value !== 'object' || value === null) return String(value)
     if (isList(value)) return `[${value.map(write).join(',')}]`
     if (value instanceof Decimal) return decimalText(value)
@@ -58,4 +63,4 @@ export function schemalessWriter(dateText: (date: Date) => string): (value: Valu
  * Writes a value as JSON, with every digit of its integers and decimals. Bytes become base64, an instant ISO text, NaN
  * and the infinities their names in quotes, and a map with other keys than strings a list of `[key, value]`.
  */
-export const stringifyJson: (value: Value) => string = schemalessWriter((date) => `"${date.toISOString()}"`)
+export const stringifyJson: (value: Value) => string = schemalessWriter(numberText, (date) => `"${date.toISOString()}"`)

@@ -2,7 +2,7 @@ import { appendFile, cp, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { cached } from '../cache.ts'
 import { java, quickStart } from '../java.ts'
-import { maven, type Artifact } from '../maven.ts'
+import { jars, maven } from '../maven.ts'
 import { answers, freePort, loopback } from '../ports.ts'
 import { scratch } from '../scratch.ts'
 import { defineServer } from '../server.ts'
@@ -14,10 +14,14 @@ export interface RegistryAddress {
   apicurioUrl: string
 }
 
-/** Apicurio's converters, as a plugin for Java Connect. */
-export const apicurioConverters: Artifact = {
-  id: 'io.apicurio:apicurio-registry-utils-converter:2.6.13.Final',
-  exclude: ['com.github.everit-org.json-schema:*', 'io.confluent:*', 'org.apache.kafka:*'],
+/** Apicurio's converters, as a plugin for Java Connect, which finds them only with `plugin.discovery=hybrid_warn`. */
+export function apicurioConverters(): Promise<string> {
+  return jars('apicurio-converters', [
+    {
+      id: 'io.apicurio:apicurio-registry-utils-converter:2.6.13.Final',
+      exclude: ['com.github.everit-org.json-schema:*', 'io.confluent:*', 'org.apache.kafka:*'],
+    },
+  ])
 }
 
 const registryVersion = '2.1.5.Final'
@@ -76,7 +80,7 @@ function assemble(): Promise<string> {
 
 /** Apicurio Registry. It keeps schemas in memory, so a restart forgets them. */
 export default defineServer({
-  install: assemble,
+  install: () => assemble().then(apicurioConverters),
   async start(site): Promise<RegistryAddress> {
     const [program, folder, port] = [await java(), await assemble(), await freePort()]
     const apis = `http://${loopback}:${port}/apis`

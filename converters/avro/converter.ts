@@ -1,0 +1,45 @@
+import { defineConfig, defineConverter, type Converter } from '../../sdk/index.ts'
+import { apicurioSettings, checkApicurioSettings, openApicurio } from '../registry/apicurio-settings.ts'
+import { checkConfluentSettings, confluentSettings, openConfluent } from '../registry/confluent-settings.ts'
+import { framedConverter, type Registry } from '../registry/framed-converter.ts'
+import { flag, singletonUnionsSetting, sumTypesSetting, type ValuesOf } from '../registry/settings.ts'
+
+const avroSettings = {
+  'connect.meta.data': flag(true, 'Whether the parameters and docs that Connect left in a schema are read.'),
+  'enhanced.avro.schema.support': flag(false, "Whether a union's fields bear their types' full names."),
+  ...sumTypesSetting,
+  ...singletonUnionsSetting,
+  lenient: flag(false, 'Whether bytes that follow the value are passed over, as in Java, and not refused.'),
+}
+
+async function create(
+  registry: Registry,
+  config: ValuesOf<typeof avroSettings>,
+  bareBytes: boolean,
+): Promise<Converter> {
+  const { avroCompiler } = await import('./compile.ts')
+  const compile = avroCompiler({
+    connectMetaData: config['connect.meta.data'],
+    fullBranchNames: config['enhanced.avro.schema.support'],
+    generalizedSumTypes: config['generalized.sum.type.support'],
+    flattenSingletonUnions: config['flatten.singleton.unions'],
+    lenient: config.lenient,
+    bareBytes,
+  })
+  return framedConverter(registry, compile)
+}
+
+export const avroConverter = defineConverter({
+  name: 'io.confluent.connect.avro.AvroConverter',
+  aliases: ['AvroConverter', 'Avro'],
+  doc: "Reads Avro in Confluent's framing, with schemas from a registry.",
+  config: defineConfig({ ...confluentSettings, ...avroSettings }, checkConfluentSettings),
+  create: async (config, role) => create(await openConfluent(config, 'AVRO', role), config, true),
+})
+
+export const apicurioAvroConverter = defineConverter({
+  name: 'io.apicurio.registry.utils.converter.AvroConverter',
+  doc: "Reads Avro in Apicurio's framing, with schemas from Apicurio Registry.",
+  config: defineConfig({ ...apicurioSettings, ...avroSettings }, checkApicurioSettings),
+  create: async (config, role) => create(await openApicurio(config, role), config, false),
+})

@@ -1,0 +1,109 @@
+import { BadRecordError, FatalError, type ConverterRole, type Header } from '../../sdk/index.ts'
+import type { FormatName, RegisteredSchema } from './format.ts'
+import { headerBytes, type Frame, type Registry, type SchemaId } from './framed-converter.ts'
+import { membersOf, type Reply } from './http.ts'
+import { fetchReferences } from './references.ts'
+import type { Servers } from './servers.ts'
+
+const ID_FRAME_LENGTH = 5
+const GUID_FRAME_LENGTH = 17
+/** Subject, version and schema not found. A plain 404 says only that the URL leads to no registry. */
+const NOT_FOUND = new Set<unknown>([40401, 40402, 40403])
+
+interface Reference {
+  readonly name: string
+  readonly subject: string
+  readonly version: number
+}
+
+interface Rule {
+  readonly kind?: string
+  readonly mode?: string
+  readonly type?: string
+  readonly disabled?: boolean
+}
+
+interface SchemaReply {
+  readonly schema: string
+  readonly schemaType?: string | null
+  readonly references?: readonly Reference[] | null
+  readonly ruleSet?: Partial<Record<'domainRules' | 'encodingRules', readonly Rule[] | null>> | null
+}
+
+function readReply(reply: Reply): SchemaReply | null | undefined {
+  const members = membersOf(reply)
+  if (reply.status === 200 && typeof members['schema'] === 'string') return members as unknown as SchemaReply
+  return reply.status === 404 && NOT_FOUND.has(members['error_code']) ? null : undefined
+}
+
+function readId(bytes: Buffer, place: string): Frame {
+  if (bytes[0] === 0 && bytes.length >= ID_FRAME_LENGTH) {
+    return { id: bytes.readInt32BE(1), bodyStart: ID_FRAME_LENGTH, afterHeaderId: undefined }
+  }
+  if (bytes[0] === 1 && bytes.length >= GUID_FRAME_LENGTH) {
+    const guid = bytes.toString('hex', 1, GUID_FRAME_LENGTH).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
+    return { id: guid, bodyStart: GUID_FRAME_LENGTH, afterHeaderId: undefined }
+  }
+  throw new BadRecordError(
+    `Unknown magic byte: ${place} does not start with a schema id. Was it written with a schema registry?`,
+  )
+}
+
+/** Without its rules such a record would be stored wrongly: still encrypted, for one. */
+function refuseRules(id: SchemaId, { ruleSet }: SchemaReply): void {
+  const rule = [...(ruleSet?.domainRules ?? []), ...(ruleSet?.encodingRules ?? [])].find(
+    ({ kind, mode, disabled }) => kind === 'TRANSFORM' && mode?.endsWith('READ') && !disabled,
+  )
+  if (rule) throw new FatalError(`Schema ${id} has a ${rule.type ?? 'data'} rule for readers, which is not supported`)
+}
+
+/** Confluent's framing and API, which other registries offer too. */
+export class ConfluentRegistry implements Registry {
+  readonly #servers: Servers
+  readonly #format: FormatName
+  readonly #role: ConverterRole
+  readonly #idHeader: string
+
+  constructor(servers: Servers, format: FormatName, role: ConverterRole) {
+    this.#servers = servers
+    this.#format = format
+    this.#role = role
+    this.#idHeader = `__${role}_schema_id`
+  }
+
+  readFrame(bytes: Buffer, headers: readonly Header[]): Frame {
+    const header = headerBytes(headers, this.#idHeader)
+    if (!header) return readId(bytes, 'the record')
+    const { id, bodyStart } = readId(header, this.#idHeader)
+    return { id, bodyStart: 0, afterHeaderId: header.subarray(bodyStart) }
+  }
+
+  async fetch(id: SchemaId, topic: string): Promise<RegisteredSchema | null> {
+    const reply = typeof id === 'string' ? await this.#get(`/schemas/guids/${id}`) : await this.#byId(id, topic)
+    if (!reply) return null
+    // Confluent leaves the type out for Avro, and some registries always do.
+    if (reply.schemaType && reply.schemaType !== this.#format) {
+      throw new BadRecordError(`Schema ${id} is ${reply.schemaType}, but the converter reads ${this.#format}`)
+    }
+    refuseRules(id, reply)
+    const references = await fetchReferences(reply.references ?? [], async ({ subject, version }) => {
+      const wanted = version === -1 ? 'latest' : encodeURIComponent(version)
+      const linked = await this.#get(`/subjects/${encodeURIComponent(subject)}/versions/${wanted}?deleted=true`)
+      return linked && { text: linked.schema, references: linked.references ?? [] }
+    })
+    return { text: reply.schema, references }
+  }
+
+  /** The topic's subject picks the context. Under other ways of naming subjects there is none, so ask again without. */
+  async #byId(id: number, topic: string): Promise<SchemaReply | null> {
+    const inSubject = await this.#servers.ask({
+      path: `/schemas/ids/${id}?subject=${encodeURIComponent(`${topic}-${this.#role}`)}`,
+      read: (reply) => (reply.status === 404 || reply.status === 403 ? null : readReply(reply)),
+    })
+    return inSubject ?? this.#get(`/schemas/ids/${id}`)
+  }
+
+  #get(path: string): Promise<SchemaReply | null> {
+    return this.#servers.ask({ path, read: readReply })
+  }
+}
