@@ -6,6 +6,7 @@ import { startServer } from '../services/server.ts'
 import connect, { debeziumJdbcSink } from '../services/servers/connect.ts'
 import type { Lab } from './lab.ts'
 import type { Settings } from './settings.ts'
+import type { PeerExtras, Workload } from './workload.ts'
 
 export type WorkerName = 'penstock' | 'peer'
 
@@ -20,22 +21,27 @@ export interface Worker {
 /** Starts the workers among `contenders`, runs `work`, and ends them. */
 export async function withWorkers<T>(
   lab: Lab,
-  workload: string,
+  workload: { name: string } & Pick<Workload, 'peer'>,
   { contenders, ...settings }: Settings,
   work: (workers: Worker[]) => Promise<T>,
 ): Promise<T> {
   const workers: Worker[] = []
   try {
-    if (contenders.includes('peer')) workers.push(await startPeer(lab))
-    if (contenders.includes('penstock')) workers.push(await startPenstock(lab, workload, settings))
+    if (contenders.includes('peer')) workers.push(await startPeer(lab, await workload.peer?.()))
+    if (contenders.includes('penstock')) workers.push(await startPenstock(lab, workload.name, settings))
     return await work(workers)
   } finally {
     await Promise.all(workers.map((worker) => worker.close()))
   }
 }
 
-async function startPeer({ bootstrap }: Lab): Promise<Worker> {
-  const options = { bootstrap, plugins: [await debeziumJdbcSink()], jvmFlags: ['-Xmx2g', '-Duser.timezone=UTC'] }
+async function startPeer({ bootstrap }: Lab, extras?: PeerExtras): Promise<Worker> {
+  const options = {
+    bootstrap,
+    plugins: [await debeziumJdbcSink(), ...(extras?.plugins ?? [])],
+    properties: extras?.properties ?? {},
+    jvmFlags: ['-Xmx2g', '-Duser.timezone=UTC'],
+  }
   const server = await step('Starting Java Connect', () => startServer('connect', connect, options))
   return {
     name: 'peer',

@@ -25,7 +25,7 @@ export async function measureIdleDelay(lab: Lab, settings: Settings): Promise<De
   const producer = lab.kafka.producer({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner })
   await producer.connect()
   const delays: Delays = {}
-  await withWorkers(lab, idleDelay, settings, async (workers) => {
+  await withWorkers(lab, { name: idleDelay }, settings, async (workers) => {
     for (let round = 1; round <= settings.rounds; round++) {
       for (const worker of workers) {
         const title = `${idleDelay}, round ${round} of ${settings.rounds}, ${worker.name}`

@@ -33,7 +33,7 @@ export async function race(lab: Lab, name: string, workload: Workload, settings:
   await provideStream(lab, course.stream)
   const contenders = settings.contenders.filter((contender) => contender !== 'peer' || !workload.peerFrom)
   const runs: Run[] = []
-  await withWorkers(lab, name, { ...settings, contenders }, async (workers) => {
+  await withWorkers(lab, { ...workload, name }, { ...settings, contenders }, async (workers) => {
     for (let round = 1; round <= settings.rounds; round++) {
       for (const contender of contenders) {
         const worker = workers.find((candidate) => candidate.name === contender)

@@ -15,6 +15,8 @@ export interface Stream {
   /** How many rows it changes in the target. Rates are counted in these. */
   changes: number
   records(): Iterable<WireRecord>
+  /** For records that are not lines of text: writes them to the topics in place of `records`, and counts them. */
+  produce?(report: (detail: string) => void): Promise<number>
 }
 
 /** Raise it when a generator changes, so that cached topics are made again. */

@@ -19,7 +19,10 @@ export async function provideStream({ admin, bootstrap }: Lab, stream: Stream): 
     existing.filter((topic) => topic in stream.topics),
   )
   await createTopics(admin, stream.topics)
-  const sent = await step(`Generating ${stream.prefix}`, (report) => produce(bootstrap, stream, report))
+  const sent = await step(
+    `Generating ${stream.prefix}`,
+    (report) => stream.produce?.(report) ?? produce(bootstrap, stream, report),
+  )
   const stored = await countRecords(admin, Object.keys(stream.topics))
   if (stored !== sent) throw new Error(`${sent} records were generated for ${stream.prefix}, but Kafka holds ${stored}`)
   await createTopics(admin, { [finished]: 1 })

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs'
 import type { ConnectorConfig } from '../services/connect-api.ts'
+import type { Properties } from '../services/java.ts'
 import type { Lab } from './lab.ts'
 import type { Stream } from './stream.ts'
 
@@ -8,8 +9,15 @@ export interface Workload {
   description: string
   /** Where the peer cannot run this workload, or would do the same work: the one whose peer stands in. */
   peerFrom?: string
+  /** Plugin folders that the peer needs besides its sink, and worker properties to go with them. */
+  peer?: () => Promise<PeerExtras>
   /** Scale 1 is the published size. */
   prepare(lab: Lab, scale: number): Promise<Course>
+}
+
+export interface PeerExtras {
+  plugins: readonly string[]
+  properties: Properties
 }
 
 /** A workload at one scale, ready to be run many times. */

@@ -171,12 +171,19 @@ export async function guardInvariant(db: TestDatabase, invariant: string, from =
 
     CREATE FUNCTION guard.check_commit() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $guard$
     BEGIN
-      IF EXISTS (SELECT FROM guard.commits) OR (${from}) THEN
+      IF current_query() ~* 'SET CONSTRAINTS' AND current_query() !~* 'COMMIT' THEN
+        -- Fired early, along with the sink's own deferred checks. Come back at the commit.
+        SET CONSTRAINTS guard.postponed DEFERRED;
+        INSERT INTO guard.postponements DEFAULT VALUES;
+      ELSIF EXISTS (SELECT FROM guard.commits) OR (${from}) THEN
         INSERT INTO guard.commits VALUES (pg_current_xact_id(), (${invariant}))
         ON CONFLICT (transaction) DO UPDATE SET holds = excluded.holds;
       END IF;
       RETURN NULL;
     END $guard$;
+    CREATE TABLE guard.postponements ();
+    CREATE CONSTRAINT TRIGGER postponed AFTER INSERT ON guard.postponements INITIALLY DEFERRED
+      FOR EACH ROW EXECUTE FUNCTION guard.check_commit();
 
     CREATE FUNCTION guard.attach() RETURNS event_trigger LANGUAGE plpgsql AS $guard$
     DECLARE created text;
@@ -212,7 +219,7 @@ export async function applyScenario(t: Test, worker: TestWorker, scenario: Scena
     ...staged.subscription,
   })
   if (pace === 'live') {
-    const isReading = async () => (await kafka.admin.fetchOffsets({ groupId })).length > 0
+    const isReading = async () => (await kafka.admin.describeGroups([groupId])).groups[0].state === 'Stable'
     await worker.untilApplied(connector, isReading, { what: 'the task to take its partitions' })
     await staged.play()
   }
