@@ -1,11 +1,4 @@
-import {
-  BadRecordError,
-  compileJavaDateFormat,
-  Decimal,
-  LogicalName,
-  type Schema,
-  type Value,
-} from '../sdk/index.ts'
+import { BadRecordError, compileJavaDateFormat, Decimal, LogicalName, type Schema, type Value } from '../sdk/index.ts'
 import type { Present } from './fields/edit.ts'
 import { kindOf } from './fields/structs.ts'
 import {

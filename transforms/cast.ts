@@ -11,7 +11,10 @@ const TYPES: readonly CastType[] = ['int8', 'int16', 'int32', 'int64', 'float32'
 const LOGICAL_NAMES: readonly (string | undefined)[] = Object.values(LogicalName)
 
 function readCast(item: string): { field: string | undefined; type: CastType } {
-  const [typeName = '', field, ...rest] = item.split(':').map((part) => part.trim()).reverse()
+  const [typeName = '', field, ...rest] = item
+    .split(':')
+    .map((part) => part.trim())
+    .reverse()
   if (rest.length > 0) refuse('spec', `${item} is not of the form field:type`)
   const type = TYPES.find((candidate) => candidate === typeName.toLowerCase())
   return { field, type: type ?? refuse('spec', `${typeName} is not one of ${TYPES.join(', ')}`) }
@@ -34,7 +37,10 @@ export const cast = defineForKeyAndValue({
   name: 'Cast',
   doc: 'Casts fields, or the whole key or value, to a number, a boolean or text.',
   config: defineConfig({
-    spec: itemList({ doc: `Pairs of field:type, or one bare type for the whole. The types are ${TYPES.join(', ')}.`, mayRepeat: true }),
+    spec: itemList({
+      doc: `Pairs of field:type, or one bare type for the whole. The types are ${TYPES.join(', ')}.`,
+      mayRepeat: true,
+    }),
     ...nullToDefault,
     ...fieldSyntax,
   }),

@@ -8,6 +8,8 @@ export const dropHeaders = defineTransform({
   create(config) {
     const dropped = new Set(config.headers)
     return (record) =>
-      record.headers.length === 0 ? record : { ...record, headers: record.headers.filter(({ key }) => !dropped.has(key)) }
+      record.headers.length === 0
+        ? record
+        : { ...record, headers: record.headers.filter(({ key }) => !dropped.has(key)) }
   },
 })

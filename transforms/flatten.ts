@@ -11,7 +11,14 @@ import {
   type Value,
 } from '../sdk/index.ts'
 import { editing } from './fields/edit.ts'
-import { fallbackOf, fieldLabel, requireStruct, requireStructSchema, structSchema, withDefault } from './fields/structs.ts'
+import {
+  fallbackOf,
+  fieldLabel,
+  requireStruct,
+  requireStructSchema,
+  structSchema,
+  withDefault,
+} from './fields/structs.ts'
 import { nullToDefault } from './settings.ts'
 import { defineForKeyAndValue } from './side.ts'
 
@@ -54,10 +61,16 @@ export const flatten = defineForKeyAndValue({
         const prefix = join(inherited.prefix, name)
         if (schema.type === 'map') throw new BadRecordError(`${fieldLabel(prefix)} is a map, which cannot be flattened`)
         const optional = inherited.optional || schema.optional
-        const defaults = schema.defaultValue ?? (isStruct(inherited.defaults) ? getField(inherited.defaults, name) : null) ?? null
+        const defaults =
+          schema.defaultValue ?? (isStruct(inherited.defaults) ? getField(inherited.defaults, name) : null) ?? null
         const inner = schema.type === 'struct' ? plan(schema, { prefix, optional, defaults }, flatFields) : null
         if (inner === null) flatFields.push({ name: prefix, schema: withDefault({ ...schema, optional }, defaults) })
-        return { source: name, flatName: prefix, fallback: fallbackOf(schema, config['replace.null.with.default']), inner }
+        return {
+          source: name,
+          flatName: prefix,
+          fallback: fallbackOf(schema, config['replace.null.with.default']),
+          inner,
+        }
       })
     }
 

@@ -24,7 +24,10 @@ export const headerFrom = defineForKeyAndValue({
       key: config.headers[index] ?? '',
     }))
     const readersOf = perSchema((schema: Schema) =>
-      pairs.map(({ path, key }) => ({ key, ...fieldReader(schema, path, config['replace.null.with.default'], side.label) })),
+      pairs.map(({ path, key }) => ({
+        key,
+        ...fieldReader(schema, path, config['replace.null.with.default'], side.label),
+      })),
     )
     const removal = structEditFor(side, config, 'required')
     for (const { path } of pairs) removal.drop(path)

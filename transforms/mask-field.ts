@@ -87,7 +87,8 @@ export const maskField = defineForKeyAndValue({
   ),
   create(config, side) {
     const edit = structEditFor(side, config, 'as-before')
-    for (const field of config.fields) edit.change(fieldPath(field, config, 'fields'), masking(field, config.replacement))
+    for (const field of config.fields)
+      edit.change(fieldPath(field, config, 'fields'), masking(field, config.replacement))
     const mask = editing(side, edit)
     return (record) => {
       requireStruct(side.valueOf(record), side.label)

@@ -1,12 +1,4 @@
-import {
-  boolean,
-  compileJavaPattern,
-  ConfigError,
-  list,
-  messageOf,
-  oneOf,
-  type Setting,
-} from '../sdk/index.ts'
+import { boolean, compileJavaPattern, ConfigError, list, messageOf, oneOf, type Setting } from '../sdk/index.ts'
 
 export const KAFKA_PACKAGE = 'org.apache.kafka.connect.transforms'
 

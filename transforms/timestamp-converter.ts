@@ -123,6 +123,10 @@ export const timestampConverter = defineForKeyAndValue({
     const { field } = settings
     if (field === '') return editing(side, conversion(settings, side.label), 'retype')
     const edit = structEditFor(side, settings, 'as-before')
-    return editing(side, edit.change(fieldPath(field, settings, 'field'), conversion(settings, fieldLabel(field))), 'retype')
+    return editing(
+      side,
+      edit.change(fieldPath(field, settings, 'field'), conversion(settings, fieldLabel(field))),
+      'retype',
+    )
   },
 })

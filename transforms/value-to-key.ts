@@ -17,7 +17,10 @@ export const valueToKey = defineTransform({
         name: path.name,
         ...fieldReader(schema, path, config['replace.null.with.default'], VALUE.label),
       }))
-      return { readers, keySchema: structSchema(readers.map((reader) => ({ name: reader.name, schema: reader.schema }))) }
+      return {
+        readers,
+        keySchema: structSchema(readers.map((reader) => ({ name: reader.name, schema: reader.schema }))),
+      }
     })
     return (record) => {
       const value = requireStruct(record.value, VALUE.label)

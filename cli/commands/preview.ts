@@ -39,7 +39,9 @@ async function readRecords(path: string): Promise<unknown> {
   if (/^\s*\[/.test(text)) return inFile(path, () => parseDocument(text))
   return text
     .split(/\r\n?|\n/)
-    .flatMap((line, index) => (line.trim() === '' ? [] : [inFile(`${path}, line ${index + 1}`, () => parseDocument(line))]))
+    .flatMap((line, index) =>
+      line.trim() === '' ? [] : [inFile(`${path}, line ${index + 1}`, () => parseDocument(line))],
+    )
 }
 
 /** Prints what `POST /preview` would answer. */

@@ -61,7 +61,11 @@ export class Previewer {
     }
   }
 
-  async #withWrites(connector: Connector, records: readonly PreviewRecord[], signal: AbortSignal): Promise<readonly PreviewResult[]> {
+  async #withWrites(
+    connector: Connector,
+    records: readonly PreviewRecord[],
+    signal: AbortSignal,
+  ): Promise<readonly PreviewResult[]> {
     const { stages, transactions, raw } = connector
     const { moduleUrl, builtIn, definition } = connector.sink
     const planner = new Planner(connector, this.#options.environment.plugins, this.#options.log, signal)
@@ -81,9 +85,11 @@ export class Previewer {
 
   async #inThread(job: PreviewJob): Promise<Extract<PreviewReply, { results: unknown }>> {
     // All previews are one owner, so that however many come, connectors keep their share of the threads.
-    const reply = await this.#options.pool.run<PreviewReply>(THREAD_MODULE, job, { owner: this }).catch((error: unknown) => {
-      throw invalid(messageOf(error))
-    })
+    const reply = await this.#options.pool
+      .run<PreviewReply>(THREAD_MODULE, job, { owner: this })
+      .catch((error: unknown) => {
+        throw invalid(messageOf(error))
+      })
     if ('fault' in reply) throw invalid(reply.fault.message)
     return reply
   }

@@ -26,7 +26,13 @@ async function rangesOf(client: KafkaClient, connector: Connector, signal: Abort
   const ends = await client.listOffsets(partitions, { at: 'latest', isolation }, signal)
   const seen = new Map<string, number>()
   return ends
-    .map(({ topic, partition, offset }, index) => ({ topic, partition, from: starts[index]?.offset ?? 0n, to: offset, isolation }))
+    .map(({ topic, partition, offset }, index) => ({
+      topic,
+      partition,
+      from: starts[index]?.offset ?? 0n,
+      to: offset,
+      isolation,
+    }))
     .filter(({ from, to }) => from < to)
     .map((range) => ({ range, turn: seen.set(range.topic, (seen.get(range.topic) ?? 0) + 1).get(range.topic) ?? 0 }))
     .sort((one, other) => one.turn - other.turn)
@@ -59,7 +65,12 @@ async function lastRecords(
 }
 
 /** Reads the newest records of a connector's data topics, shared evenly. It joins no group and commits nothing. */
-export async function sampleTopics(connector: Connector, limit: number, log: Logger, signal: AbortSignal): Promise<StoredRecord[]> {
+export async function sampleTopics(
+  connector: Connector,
+  limit: number,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<StoredRecord[]> {
   const client = createKafkaClient(connector.clients.consumer, log)
   try {
     const ranges = (await rangesOf(client, connector, signal)).slice(0, limit)

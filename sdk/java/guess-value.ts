@@ -130,5 +130,7 @@ export function guessValue(text: string): SchemaAndValue {
   if (!MAY_BE_TYPED.test(text)) return { schema: STRING, value: text }
   const trimmed = text.trim()
   const isCollection = trimmed.startsWith('[') || trimmed.startsWith('{')
-  return (isCollection ? new CollectionReader(trimmed).whole() : guessScalar(trimmed)) ?? { schema: STRING, value: text }
+  return (
+    (isCollection ? new CollectionReader(trimmed).whole() : guessScalar(trimmed)) ?? { schema: STRING, value: text }
+  )
 }

@@ -24,15 +24,15 @@ function parsed({ record, dropped, error }) {
 }
 
 t.test('converters, transforms and predicates give what Java gave', async (t) => {
-const preview = await startPreviewer(t)
+  const preview = await startPreviewer(t)
 
-t.equal(cases.length, 443, 'every recorded case is here')
+  t.equal(cases.length, 443, 'every recorded case is here')
 
-for (const { name, config, record, expect } of cases) {
-  const [result] = await preview({ config, records: [record] }).catch((error) => {
-    if (error instanceof ConfigError) return [{ error: 'config', message: error.message }]
-    throw error
-  })
-  t.strictSame(parsed(result), parsed(expect), name, { reason: result.message })
-}
+  for (const { name, config, record, expect } of cases) {
+    const [result] = await preview({ config, records: [record] }).catch((error) => {
+      if (error instanceof ConfigError) return [{ error: 'config', message: error.message }]
+      throw error
+    })
+    t.strictSame(parsed(result), parsed(expect), name, { reason: result.message })
+  }
 })

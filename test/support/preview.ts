@@ -17,7 +17,10 @@ interface Options {
 }
 
 /** The worker's preview, with a real pool and no server. It takes the body of a request. */
-export async function startPreviewer(t: Test, { modules = [], properties = {}, variables = {}, timeoutMs = 120_000 }: Options = {}) {
+export async function startPreviewer(
+  t: Test,
+  { modules = [], properties = {}, variables = {}, timeoutMs = 120_000 }: Options = {},
+) {
   const paths = ['converters/index.ts', 'transforms/index.ts', ...modules]
   const plugins = await PluginRegistry.load(paths.map((path) => new URL(`../../${path}`, import.meta.url).href))
   const pool = new ThreadPool({ threads: 1, timeoutMs, threadMemoryMb: 512 })

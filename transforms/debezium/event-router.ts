@@ -14,7 +14,7 @@ function isEmpty(payload: Value): boolean {
 
 export const eventRouter = defineTransform({
   name: `${DEBEZIUM_PACKAGE}.outbox.EventRouter`,
-  doc: "Turns each insert into an outbox table into its event. The record keeps its partition and offset.",
+  doc: 'Turns each insert into an outbox table into its event. The record keeps its partition and offset.',
   config: outboxConfig,
   create(config) {
     const topicFor = topicRule(config['route.topic.regex'], config['route.topic.replacement'])
@@ -47,9 +47,14 @@ export const eventRouter = defineTransform({
       const table = openTable()
       const row = requireStruct(after, fieldLabel('after'))
       const stored = table.payload.read(row)
-      const payload = (typeof stored === 'string' ? expand?.(stored) : undefined) ?? { schema: table.payload.schema, value: stored }
+      const payload = (typeof stored === 'string' ? expand?.(stored) : undefined) ?? {
+        schema: table.payload.schema,
+        value: stored,
+      }
       const { schema: valueSchema, value } =
-        config['route.tombstone.on.empty.payload'] && isEmpty(stored) ? { schema: null, value: null } : table.valueOf(row, payload)
+        config['route.tombstone.on.empty.payload'] && isEmpty(stored)
+          ? { schema: null, value: null }
+          : table.valueOf(row, payload)
       const route = table.routeOf(row)
       const timestamp = table.timestampOf(row) ?? changedAt
       return {

@@ -55,7 +55,8 @@ function infer(json: Value, name: string, options: ExpansionOptions): Schema | n
     return BigInt.asIntN(64, json) === json ? optional('int64') : unfit()
   }
   if (isList(json)) {
-    if (json.length === 0) return options.keepsEmptyLists ? { type: 'array', optional: true, items: optional('string') } : null
+    if (json.length === 0)
+      return options.keepsEmptyLists ? { type: 'array', optional: true, items: optional('string') } : null
     const schemas = json.flatMap((item) => infer(item, isStruct(item) ? name : '', options) ?? [])
     const items = schemas.length === 0 ? unfit() : schemas.reduce((one, other) => merged(one, other, false))
     // Debezium makes the schema of objects that differ a required one.

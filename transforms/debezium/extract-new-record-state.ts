@@ -19,7 +19,14 @@ import {
 } from '../../sdk/index.ts'
 import { topLevel } from '../fields/path.ts'
 import { fieldReader } from '../fields/reader.ts'
-import { fallbackOf, fieldLabel, requireStruct, requireStructSchema, structSchema } from '../fields/structs.ts'
+import {
+  fallbackOf,
+  fieldLabel,
+  growableCopy,
+  requireStruct,
+  requireStructSchema,
+  structSchema,
+} from '../fields/structs.ts'
 import { nullToDefault } from '../settings.ts'
 import { VALUE } from '../side.ts'
 import { dropListedFields } from './drop-listed-fields.ts'
@@ -80,12 +87,15 @@ function imageOf(envelope: StructSchema, name: 'before' | 'after', added: FoundE
   const extras = isRewritten ? [{ ...DELETED, read: () => String(name === 'before') }, ...added] : added
   // In Debezium only the rewriting modes read defaults.
   const defaults = row.fields
-    .map((field) => ({ ...field, fallback: fallbackOf(field.schema, isRewritten && settings['replace.null.with.default']) }))
+    .map((field) => ({
+      ...field,
+      fallback: fallbackOf(field.schema, isRewritten && settings['replace.null.with.default']),
+    }))
     .filter(({ fallback }) => fallback !== null)
 
   function build(struct: Struct, event: Struct): Struct {
     if (extras.length === 0) return struct
-    const result = { ...struct }
+    const result = growableCopy(struct)
     for (const field of defaults) setField(result, field.name, struct[field.name] ?? field.fallback)
     for (const extra of extras) setField(result, extra.name, extra.read(event))
     return result

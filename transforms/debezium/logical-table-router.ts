@@ -14,7 +14,7 @@ import {
   type Transform,
   type TransformDefinition,
 } from '../../sdk/index.ts'
-import { requireStruct, requireStructSchema, structSchema } from '../fields/structs.ts'
+import { growableCopy, requireStruct, requireStructSchema, structSchema } from '../fields/structs.ts'
 import { perText } from '../per-text.ts'
 import { isJavaPattern, isNonEmptyJavaPattern, notEmpty, refuse } from '../settings.ts'
 import { KEY } from '../side.ts'
@@ -26,11 +26,21 @@ const keyFieldName = (defaultName: string) =>
   string({ doc: 'The name of the field that is added to the key.', default: defaultName, check: notEmpty })
 
 const config = defineConfig({
-  'topic.regex': string({ doc: "A Java regular expression that must match the topic's whole name.", check: isNonEmptyJavaPattern }),
+  'topic.regex': string({
+    doc: "A Java regular expression that must match the topic's whole name.",
+    check: isNonEmptyJavaPattern,
+  }),
   'topic.replacement': string({ doc: 'The new name, with $1 or ${name} for a group.', check: notEmpty }),
-  'key.enforce.uniqueness': boolean({ doc: 'Whether the key gets a field that tells the tables apart.', default: true }),
+  'key.enforce.uniqueness': boolean({
+    doc: 'Whether the key gets a field that tells the tables apart.',
+    default: true,
+  }),
   'key.field.name': keyFieldName('__dbz__sourceIdentifier'),
-  'key.field.regex': string({ doc: 'Rewrites the original topic, for that field.', default: null, check: isJavaPattern }),
+  'key.field.regex': string({
+    doc: 'Rewrites the original topic, for that field.',
+    default: null,
+    check: isJavaPattern,
+  }),
   'key.field.replacement': string({ doc: 'The replacement that goes with key.field.regex.', default: null }),
   'schema.name.adjustment.mode': adjustmentSetting('the new names of schemas'),
 })
@@ -62,8 +72,9 @@ function route(settings: Config, topic: string, identifier: string): Transform {
 
   function keyOf(record: SinkRecord): Pick<SinkRecord, 'key' | 'keySchema'> {
     if (record.key === null) return { key: null, keySchema: null }
-    if (record.keySchema === null) throw new BadRecordError('The key must be a struct with a schema, but it has no schema')
-    const key = { ...requireStruct(record.key, KEY.label) }
+    if (record.keySchema === null)
+      throw new BadRecordError('The key must be a struct with a schema, but it has no schema')
+    const key = growableCopy(requireStruct(record.key, KEY.label))
     if (keyField) setField(key, keyField.name, identifier)
     return { key, keySchema: keySchemaOf(record.keySchema) }
   }

@@ -36,7 +36,9 @@ export class OutboxTable {
   readonly #headers: readonly Placed[]
   /** `null` if the value is the bare payload. */
   readonly #envelopeFields: readonly Placed[] | null
-  readonly #envelopeSchemas = perSchema((payload: Schema) => perText((label) => this.#envelopeSchema(payload, label), 256))
+  readonly #envelopeSchemas = perSchema((payload: Schema) =>
+    perText((label) => this.#envelopeSchema(payload, label), 256),
+  )
 
   constructor(schema: StructSchema, config: OutboxConfig) {
     this.#schema = schema

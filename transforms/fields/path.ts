@@ -17,7 +17,7 @@ export function topLevel(name: string): FieldPath {
 
 function splitPath(text: string): string[] | undefined {
   const names: string[] = []
-  for (let at = 0; at <= text.length; ) {
+  for (let at = 0; at <= text.length;) {
     if (text[at] === '`') {
       CLOSING_BACKTICK.lastIndex = at + 1
       const end = CLOSING_BACKTICK.exec(text)?.index
@@ -35,7 +35,11 @@ function splitPath(text: string): string[] | undefined {
 }
 
 /** Reads a field's name in the config's syntax. `key` is the setting to blame if it is malformed. */
-export function fieldPath(text: string, config: { readonly 'field.syntax.version': 'V1' | 'V2' }, key: string): FieldPath {
+export function fieldPath(
+  text: string,
+  config: { readonly 'field.syntax.version': 'V1' | 'V2' },
+  key: string,
+): FieldPath {
   if (config['field.syntax.version'] === 'V1') return topLevel(text)
   const parents = splitPath(text) ?? refuse(key, `A backtick is never closed in ${text}`)
   return { name: parents.pop() ?? '', parents, text }

@@ -11,7 +11,7 @@ import {
 } from '../../sdk/index.ts'
 import type { Edit, Present, Rewrite } from './edit.ts'
 import type { FieldPath } from './path.ts'
-import { fallbackOf, fieldLabel, requireStruct, requireStructSchema, structSchema } from './structs.ts'
+import { fallbackOf, fieldLabel, growableCopy, requireStruct, requireStructSchema, structSchema } from './structs.ts'
 
 /** A new field. */
 export interface Addition {
@@ -100,10 +100,11 @@ export class StructEdit implements Edit {
     // Copying a struct whole is much quicker than building one, so the fields that stay as they are need no work.
     const copies = slots.length === original.fields.length && slots.every((slot) => slot.name === slot.source)
     const work = copies ? slots.filter((slot) => slot.apply !== undefined || slot.fallback !== null) : slots
+    const copy = added.length > 0 ? growableCopy : (struct: Struct): Struct => ({ ...struct })
 
     const apply: Rewrite['apply'] = (value, record) => {
       const struct = requireStruct(value, label)
-      const result: Struct = copies ? { ...struct } : {}
+      const result: Struct = copies ? copy(struct) : {}
       for (const slot of work) {
         const field = struct[slot.source] ?? slot.fallback
         setField(result, slot.name, field === null || slot.apply === undefined ? field : slot.apply(field, record))
@@ -121,7 +122,7 @@ export class StructEdit implements Edit {
   }
 
   schemaless(value: Present, record: SinkRecord): Struct {
-    const struct = { ...requireStruct(value, this.#options.label) }
+    const struct = growableCopy(requireStruct(value, this.#options.label))
     for (const [name, nested] of this.#nested) {
       const field = getField(struct, name)
       if (field === null || (field === undefined && !nested.#addsFields)) continue
@@ -186,7 +187,9 @@ export class StructEdit implements Edit {
     const isSame =
       optional === original.optional &&
       fields.length === original.fields.length &&
-      original.fields.every(({ name, schema }, index) => fields[index]?.name === name && fields[index].schema === schema)
+      original.fields.every(
+        ({ name, schema }, index) => fields[index]?.name === name && fields[index].schema === schema,
+      )
     return isSame ? original : { ...structSchema(fields, original), optional }
   }
 }

@@ -33,13 +33,24 @@ export function requireStruct(value: Value, label: string): Struct {
   throw new BadRecordError(`${label} must be a struct or a JSON object, but it is ${kindOf(value)}${hint}`)
 }
 
+/** A copy that fields will be added to. Adding one to the result of a spread takes V8 several microseconds. */
+export function growableCopy(struct: Struct): Struct {
+  if (!Object.hasOwn(struct, '__proto__')) return Object.assign({}, struct)
+  return Object.fromEntries(Object.entries(struct))
+}
+
 export function requireStructSchema(schema: Schema, label: string): StructSchema {
   if (schema.type === 'struct') return schema
   throw new BadRecordError(`${label} must be a struct, but its schema is of type ${schema.type}`)
 }
 
 /** What names a schema: all but its type, whether it is optional, and its default. */
-export function identityOf({ name, version, doc, parameters }: Schema): Pick<Schema, 'name' | 'version' | 'doc' | 'parameters'> {
+export function identityOf({
+  name,
+  version,
+  doc,
+  parameters,
+}: Schema): Pick<Schema, 'name' | 'version' | 'doc' | 'parameters'> {
   return {
     ...(name !== undefined && { name }),
     ...(version !== undefined && { version }),

@@ -1,6 +1,6 @@
-import { compileJavaPattern, defineConfig, definePredicate, string } from '../../sdk/index.ts'
-import { perText } from '../per-text.ts'
+import { defineConfig, definePredicate, string } from '../../sdk/index.ts'
 import { isNonEmptyJavaPattern, KAFKA_PACKAGE } from '../settings.ts'
+import { topicTest } from '../topic-rule.ts'
 
 export const topicNameMatches = definePredicate({
   name: `${KAFKA_PACKAGE}.predicates.TopicNameMatches`,
@@ -9,8 +9,7 @@ export const topicNameMatches = definePredicate({
     pattern: string({ doc: 'A Java regular expression that must match the whole name.', check: isNonEmptyJavaPattern }),
   }),
   create(config) {
-    const pattern = compileJavaPattern(config.pattern)
-    const matches = perText((topic) => pattern.matches(topic))
+    const matches = topicTest(config.pattern)
     return (record) => matches(record.topic)
   },
 })

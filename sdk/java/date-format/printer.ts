@@ -1,4 +1,13 @@
-import { dateOf, epochDayOf, floorMod, MS_PER_DAY, weekdayOf, weekSince, weekYearOf, type CalendarDate } from './calendar.ts'
+import {
+  dateOf,
+  epochDayOf,
+  floorMod,
+  MS_PER_DAY,
+  weekdayOf,
+  weekSince,
+  weekYearOf,
+  type CalendarDate,
+} from './calendar.ts'
 import { isZone, namesOf, type DatePart } from './pattern.ts'
 
 type FromInstant<Result> = (date: CalendarDate, msOfDay: number) => Result

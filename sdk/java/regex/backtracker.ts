@@ -66,6 +66,7 @@ class Search {
   }
 
   #capture(index: number, start: number, end: number, rest: Rest): boolean {
+    this.#spend(1)
     const before = this.spans.splice(2 * index, 2, start, end)
     if (rest(end)) return true
     this.spans.splice(2 * index, 2, ...before)
@@ -103,7 +104,8 @@ class Search {
     if (start < 0 || at + end - start > this.#text.length) return -1
     for (let offset = 0; offset < end - start; offset++) {
       this.#spend(1)
-      if (fold(this.#text.codePointAt(start + offset) ?? 0) !== fold(this.#text.codePointAt(at + offset) ?? 0)) return -1
+      if (fold(this.#text.codePointAt(start + offset) ?? 0) !== fold(this.#text.codePointAt(at + offset) ?? 0))
+        return -1
     }
     return at + end - start
   }
@@ -113,7 +115,12 @@ class Search {
  * Finds the first match, or the one that covers the `whole` text. It gives up after `maxSteps` or at the end of the
  * stack, so the time it takes is bounded whatever the pattern.
  */
-export function backtrack(regex: ParsedRegex, text: string, whole: boolean, maxSteps: number): Spans | null | 'gave-up' {
+export function backtrack(
+  regex: ParsedRegex,
+  text: string,
+  whole: boolean,
+  maxSteps: number,
+): Spans | null | 'gave-up' {
   const search = new Search(regex, text, maxSteps)
   try {
     for (let start = 0; start <= (whole ? 0 : text.length); start += widthOf(text.codePointAt(start) ?? 0)) {

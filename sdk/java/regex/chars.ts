@@ -2,6 +2,7 @@ import type { Cursor } from './cursor.ts'
 import type { CharTest } from './tree.ts'
 
 const MAX_CLASS_NESTING = 50
+const MAX_ANSWERS = 1024
 
 /** The inside of a JavaScript character class, for each of Java's `\d`-like escapes. */
 const SHORTHANDS = new Map([
@@ -93,9 +94,11 @@ function readProperty(cursor: Cursor): CharTest {
 }
 
 function readCodePoint(cursor: Cursor, letter: string): number {
-  if (letter === '0') return parseInt((cursor.take(/[0-3][0-7]{2}|[0-7]{1,2}/y) ?? cursor.fail('Illegal octal escape'))[0], 8)
+  if (letter === '0')
+    return parseInt((cursor.take(/[0-3][0-7]{2}|[0-7]{1,2}/y) ?? cursor.fail('Illegal octal escape'))[0], 8)
   if (letter === 'c') return codeOf(cursor.next() || cursor.fail('Illegal control escape')) ^ 64
-  const digits = letter === 'x' ? /([\da-f]{2})|\{([\da-f]+)\}/iy : /(d[89ab][\da-f]{2})\\u(d[c-f][\da-f]{2})|([\da-f]{4})/iy
+  const digits =
+    letter === 'x' ? /([\da-f]{2})|\{([\da-f]+)\}/iy : /(d[89ab][\da-f]{2})\\u(d[c-f][\da-f]{2})|([\da-f]{4})/iy
   const [, first, second, single] = cursor.take(digits) ?? cursor.fail(`Illegal \\${letter} escape`)
   if (first !== undefined && second !== undefined) {
     return codeOf(String.fromCharCode(parseInt(first, 16), parseInt(second, 16)))
@@ -144,5 +147,11 @@ export function readCharClass(cursor: Cursor, depth = 0): CharTest {
   }
   const unions = operands.filter((operand) => operand.length > 0)
   if (unions.length === 0) return cursor.fail('Empty character class')
-  return (codePoint) => unions.every((union) => union.some((accepts) => accepts(codePoint))) !== negated
+  // Remembering the answers keeps a step of the search cheap, however many members the class has.
+  const answers = new Map<number, boolean>()
+  return (codePoint) => {
+    const answer = answers.get(codePoint) ?? unions.every((union) => union.some((accepts) => accepts(codePoint)))
+    if (answers.size < MAX_ANSWERS) answers.set(codePoint, answer)
+    return answer !== negated
+  }
 }

@@ -16,7 +16,9 @@ export function expandReplacement(replacement: string, regex: ParsedRegex, text:
   return replacement.replace(TOKEN, (_, escaped?: string, name?: string, digits?: string) => {
     if (escaped !== undefined) return escaped || refuse('ends in a backslash')
     if (name !== undefined) {
-      return group(regex.groupsByName.get(name) ?? refuse(`names group {${name}}, which the regular expression does not have`))
+      return group(
+        regex.groupsByName.get(name) ?? refuse(`names group {${name}}, which the regular expression does not have`),
+      )
     }
     if (digits === undefined) return refuse('has a $ that names no group; write \\$ for a dollar sign')
     let length = 1
