@@ -134,7 +134,9 @@ export class Stream {
   }
 
   async #fetchEndOffsets(request: number): Promise<void> {
-    const { client, connector } = this.#scope
+    const { client, connector, group } = this.#scope
+    // "Read to the end" must cover a table's topic that was created a moment ago, and that brings a new stream.
+    if (await group.refreshTopics(this.#events.signal)) return
     const query = { at: 'latest', isolation: connector.consumer['isolation.level'] } as const
     const ends = await client.listOffsets(this.#origins, query, this.#events.signal)
     const offsets = new Map(ends.map(({ offset }, index) => [this.#origins[index] as TopicPartition, offset]))
