@@ -5,4 +5,5 @@ export const builtinModuleUrls: readonly string[] = [
   '../converters/index',
   '../transforms/index',
   '../connectors/postgres/index',
+  '../connectors/topic-tree/index',
 ].map((path) => new URL(path + extname(import.meta.filename), import.meta.url).href)

@@ -13,7 +13,7 @@ export interface SchemaAndValue {
 
 export interface Header extends SchemaAndValue {
   readonly key: string
-  /** The bytes as Kafka holds them, before any converter guessed a type. Absent on a header that a transform made. */
+  /** The bytes as Kafka holds them, before any converter guessed a type. A transform may leave them out. */
   readonly bytes?: Uint8Array | null
 }
 

@@ -1,0 +1,85 @@
+import {
+  boolean,
+  defineConfig,
+  int,
+  list,
+  oneOf,
+  prefixed,
+  secret,
+  string,
+  UNAVAILABLE_VALUE,
+  type ConfigOf,
+} from '../../sdk/index.ts'
+import { patternProblem } from './paths.ts'
+
+function urlProblem(text: string): string | undefined {
+  const isBroker = URL.canParse(text) && /^(mqtts?|wss?|tcp|ssl|tls):$/.test(new URL(text).protocol)
+  return isBroker && new URL(text).host !== '' ? undefined : 'Expected a mqtt://, mqtts://, ws:// or wss:// URL'
+}
+
+export const topicTreeConfig = defineConfig(
+  {
+    'mqtt.url': string({ doc: 'The MQTT 5 broker: `mqtt://`, `mqtts://`, `ws://` or `wss://`.', check: urlProblem }),
+    'mqtt.username': string({ doc: 'The user to connect as.', default: null, aliases: ['mqtt.user'] }),
+    'mqtt.password': secret({ doc: "That user's password.", default: null }),
+    'mqtt.client.id': string({
+      doc: "The start of each task's client id, which no other client may use. By default `penstock-<connector>`.",
+      default: null,
+      importance: 'LOW',
+    }),
+    'mqtt.ssl.ca.location': string({ doc: 'A PEM file of the authorities to trust.', default: null }),
+    'mqtt.ssl.certificate.location': string({ doc: "A PEM file with the client's certificate.", default: null }),
+    'mqtt.ssl.key.location': string({ doc: "A PEM file with the client's private key.", default: null }),
+    'mqtt.read.wait.ms': int({
+      doc: 'How long the broker must stay silent before a topic is taken to have no retained value.',
+      default: 250,
+      min: 0,
+      importance: 'LOW',
+    }),
+    'topic.mapping': oneOf(['OBJECT', 'ROW', 'RAW'], {
+      doc: 'OBJECT: a topic for each table, holding its rows by key. ROW: a topic for each row. RAW: the same topics, holding the events as they were received.',
+      default: 'OBJECT',
+      importance: 'HIGH',
+      aliases: ['topicMapping'],
+    }),
+    'topic.pattern': string({
+      doc: "A table's path, made with `${database}`, `${schema}` and `${table}`. ROW and RAW add the key as a level.",
+      default: '${database}/${table}',
+      aliases: ['diffusionTopicPattern'],
+      check: patternProblem,
+    }),
+    'include.schema': boolean({
+      doc: "Publishes each table's schema at `_schema/<the table's path>`, and again when it changes.",
+      default: false,
+      aliases: ['includeSchema'],
+    }),
+    snapshot: boolean({ doc: 'Whether the rows of snapshots are published.', default: true }),
+    'primary.key.fields': list({
+      doc: "The columns that identify a row, for records whose Kafka key is not the row's key.",
+      default: [],
+      importance: 'LOW',
+    }),
+    'object.max.bytes': int({
+      doc: 'The largest table that OBJECT takes. Every change sends the whole table again.',
+      default: 8 * 1024 * 1024,
+      min: 2,
+      max: 250 * 1024 * 1024,
+    }),
+    'unavailable.value.placeholder': string({
+      doc: 'What the source sends in place of a large value that did not change.',
+      default: UNAVAILABLE_VALUE,
+      importance: 'LOW',
+    }),
+    publisher: string({
+      doc: 'The name of a plugin under `plugin.path` that gets each update, and publishes it in its own way.',
+      default: null,
+    }),
+    'publisher.': prefixed({ doc: "The publisher's own settings.", secret: true }),
+  },
+  (config) =>
+    (config['mqtt.ssl.certificate.location'] === null) === (config['mqtt.ssl.key.location'] === null)
+      ? []
+      : [{ key: 'mqtt.ssl.key.location', message: 'Set both mqtt.ssl.key.location and the certificate, or neither.' }],
+)
+
+export type TopicTreeConfig = ConfigOf<typeof topicTreeConfig>

@@ -1,0 +1,17 @@
+import { defineSink } from '../../sdk/index.ts'
+import { topicTreeConfig } from './config.ts'
+import { createEncoder, type Step } from './encoder.ts'
+
+export default defineSink({
+  name: 'TopicTreeSink',
+  doc: 'Publishes database rows as retained MQTT 5 topics, so that a subscriber gets the current value and then every change.',
+  config: topicTreeConfig,
+  // A table's object is made of rows from every partition.
+  singleWriter: (config) => config['topic.mapping'] === 'OBJECT',
+  encoder: createEncoder,
+  open: async (config, context) => (await import('./sink.ts')).TopicTreeSink.open(config, context),
+  describe: ({ target, key, data }) => {
+    const { path, operation } = target as Step
+    return { path, operation, key, value: Buffer.from(data).toString() }
+  },
+})

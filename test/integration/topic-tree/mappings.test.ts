@@ -1,0 +1,185 @@
+import { execFileSync } from 'node:child_process'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import t from 'tap'
+import topicTreeSink from '../../../connectors/topic-tree/index.ts'
+import { mosquittoTool } from '../../../dev/services/servers/mosquitto.ts'
+import { sinkChecks } from '../../../sdk/testing/index.ts'
+import { runConnector } from '../../support/connector.ts'
+import { connectKafka, uniqueName } from '../../support/kafka.ts'
+import { listen, retained } from '../../support/mqtt.ts'
+import { privateServer } from '../../support/services.ts'
+
+const kafka = await connectKafka(t)
+const { address: broker } = await privateServer(t, 'mosquitto', { settings: ['max_packet_size 200000'] })
+const TOAST = '__debezium_unavailable_value'
+
+for (const mapping of ['OBJECT', 'ROW']) {
+  const checks = sinkChecks({
+    sink: topicTreeSink,
+    guarantee: 'converges',
+    keeps: 'latest-by-key',
+    async createTarget({ topic, relay }) {
+      const { host, port } = await relay(broker)
+      const config = { 'mqtt.url': `mqtt://${host}:${port}`, 'topic.mapping': mapping, 'topic.pattern': topic }
+      const read = async () => {
+        const values = Object.values(await retained(broker.url, `${topic}/#`)).map((text) => JSON.parse(text))
+        return mapping === 'ROW' ? values : Object.values(values[0] ?? {})
+      }
+      return { config: { ...config, 'mqtt.read.wait.ms': '0' }, read }
+    },
+    record: (_, { id, text }) => ({
+      valueSchema: null,
+      value: {
+        source: { db: 'db', table: 't' },
+        ...(text === null ? { op: 'd', before: { id } } : { op: 'u', after: { id, text } }),
+      },
+    }),
+    badRecord: ({ value }) => ({ value: { ...value, after: { ...value.after, text: 'x'.repeat(200_000) } } }),
+  })
+  for (const check of checks) t.test(`${mapping}: ${check.name}`, (t) => t.resolves(check.run()))
+}
+
+/** Runs a connector on schemaless changes, in a database of its own. */
+async function publishing(t, config, url = broker.url) {
+  const [topic, db] = [await kafka.topic(), uniqueName('db')]
+  const schemaless = Object.fromEntries(
+    ['key', 'value'].flatMap((part) => [
+      [`${part}.converter`, 'JsonConverter'],
+      [`${part}.converter.schemas.enable`, 'false'],
+    ]),
+  )
+  const connector = await runConnector(
+    t,
+    { 'connector.class': 'TopicTreeSink', 'mqtt.url': url, topics: topic, ...schemaless, ...config },
+    { plugins: ['connectors/topic-tree/index.ts'] },
+  )
+  let count = 0
+  const change = (op, key, row, { table = 'bin', schema = 'public', headers = {} } = {}) => ({
+    key: key && JSON.stringify(key),
+    value: JSON.stringify({ op, [op === 'd' ? 'before' : 'after']: row, source: { db, schema, table } }),
+    headers,
+  })
+  const send = (...records) => ((count += records.length), kafka.produce(topic, records))
+  const apply = async (...records) => (await send(...records), connector.untilCommitted(count))
+  /** The rows of `bin` by key, in either mapping. */
+  const rows = async () => {
+    const topics = Object.entries(await retained(broker.url, `${db}/bin/#`))
+    if (config['topic.mapping'] === 'OBJECT') return JSON.parse(topics[0][1])
+    return Object.fromEntries(topics.map(([path, text]) => [path.slice(`${db}/bin/`.length), JSON.parse(text)]))
+  }
+  return { connector, db, change, send, apply, rows }
+}
+
+for (const mapping of ['OBJECT', 'ROW']) {
+  t.test(`${mapping}: large values are kept, keys move and tables empty, across restarts`, async (t) => {
+    const { connector, change, apply, rows } = await publishing(t, { 'topic.mapping': mapping })
+    await apply(
+      change('r', { id: 1 }, { id: 1, n: 1, body: 'large' }),
+      change('c', { id: 2 }, { id: 2, n: 1, body: '' }),
+    )
+    await connector.restart()
+    await apply(
+      change('u', { id: 1 }, { id: 1, n: 2, body: TOAST }),
+      change('u', { id: 9 }, { id: 9, n: 1, body: TOAST }),
+    )
+    t.same(await rows(), { 1: { id: 1, n: 2, body: 'large' }, 2: { id: 2, n: 1, body: '' }, 9: { id: 9, n: 1 } })
+    t.equal(connector.counter('unavailable_values'), 1)
+
+    await apply(change('d', { id: 1 }, { id: 1 }, { headers: { '__debezium.newkey': '{"id":3}' } }), {
+      key: '{"id":1}',
+      value: null,
+    })
+    await apply(
+      change('c', { id: 3 }, { id: 3, n: 2, body: TOAST }, { headers: { '__debezium.oldkey': '{"id":1}' } }),
+      change('d', { id: 2 }, { id: 2 }),
+      change('d', { id: 9 }, { id: 9 }),
+    )
+    t.same(await rows(), { 3: { id: 3, n: 2, body: 'large' } })
+
+    await apply(...Array.from({ length: 1500 }, (_, id) => change('c', { id }, { id })))
+    await connector.restart()
+    await apply(change('t', null, null), change('c', { a: 'x,/#', b: '' }, { a: 'x,/#', b: '' }))
+    t.same(await rows(), { 'x%2C%2F%23,%': { a: 'x,/#', b: '' } })
+  })
+}
+
+t.test('RAW gives live subscribers every event as it was, and new ones no deleted row', async (t) => {
+  const { db, change, apply } = await publishing(t, { 'topic.mapping': 'RAW' })
+  const heard = await listen(t, broker.url, `${db}/#`)
+  const events = [
+    change('c', { id: 1 }, { id: 1 }),
+    change('d', { id: 1 }, { id: 1 }),
+    change('c', { id: 2 }, { id: 2 }),
+  ]
+  await apply(...events)
+  const [one, two] = [`${db}/bin/1`, `${db}/bin/2`]
+  t.same(heard, [
+    [one, events[0].value],
+    [one, events[1].value],
+    [one, ''],
+    [two, events[2].value],
+  ])
+  t.same(await retained(broker.url, `${db}/#`), { [two]: events[2].value })
+})
+
+t.test('schemas, snapshots, keyless tables and tables of one name', async (t) => {
+  const config = { 'topic.mapping': 'ROW', 'include.schema': 'true', snapshot: 'false' }
+  const { connector, db, change, send, apply, rows } = await publishing(t, config)
+  const schemas = await listen(t, broker.url, `_schema/${db}/#`)
+  await apply(
+    change('r', { id: 1 }, { id: 1 }),
+    ...[2, 3].map((id) => change('c', { id }, { id })),
+    change('c', { id: 4 }, { id: 4, added: true }),
+    ...[1, 2].map((n) => change('c', null, { n }, { table: 'log' })),
+  )
+  t.same(Object.keys(await rows()), ['2', '3', '4'])
+  t.same(
+    schemas.map(([path, text]) => [path, JSON.parse(text).key, JSON.parse(text).columns.length]),
+    [1, 2].map((columns) => [`_schema/${db}/bin`, ['id'], columns]),
+  )
+  t.equal(connector.counter('keyless_rows_ignored'), 2)
+  t.equal(connector.logged.filter((line) => line.includes('no primary key')).length, 1)
+  await send(change('c', { id: 2 }, { id: 2 }, { schema: 'archive' }))
+  t.match(await connector.failure(), /^Add \$\{schema\}/)
+})
+
+t.test('OBJECT refuses a table that is too large, and advises ROW', async (t) => {
+  const { connector, change, send } = await publishing(t, { 'object.max.bytes': '100' })
+  await send(...[1, 2, 3].map((id) => change('c', { id }, { id, text: 'x'.repeat(30) })))
+  t.match(await connector.failure(), /^Use topic\.mapping=ROW/)
+})
+
+t.test('TLS, passwords, and publishes that the broker refuses', async (t) => {
+  const folder = t.testdir()
+  const [key, cert, passwords, acl] = ['key.pem', 'cert.pem', 'passwords', 'acl'].map((name) => join(folder, name))
+  const subject = ['-subj', '/CN=localhost', '-addext', 'subjectAltName=IP:127.0.0.1']
+  execFileSync('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject, '-keyout', key, '-out', cert], {
+    stdio: 'ignore',
+  })
+  execFileSync(await mosquittoTool('mosquitto_passwd'), ['-c', '-b', passwords, 'app', 's3cret'])
+  writeFileSync(acl, 'user app\ntopic +/bin/#\ntopic marker/#\n', { mode: 0o600 })
+  const settings = [`certfile ${cert}`, `keyfile ${key}`, `password_file ${passwords}`, `acl_file ${acl}`]
+  const { address } = await privateServer(t, 'mosquitto', { settings })
+  const url = `mqtts://${address.host}:${address.port}`
+
+  const dlq = uniqueName('dlq')
+  const errors = { 'errors.tolerance': 'all', 'errors.deadletterqueue.topic.name': dlq }
+  const login = { 'mqtt.username': 'app', 'mqtt.password': 'wr0ng' }
+  const { connector, db, change, apply } = await publishing(t, { 'topic.mapping': 'ROW', ...errors, ...login }, url)
+  t.match(await connector.failure(), /^Set mqtt\.ssl\.ca\.location/)
+  await connector.restart({ 'mqtt.ssl.ca.location': cert })
+  const trace = await connector.failure()
+  t.match(trace, /^Correct mqtt\.username/)
+  t.notMatch(trace, /wr0ng/)
+  await connector.restart({ 'mqtt.password': 's3cret' })
+  const forbidden = change('c', { id: 1 }, { id: 1 }, { table: 'secret' })
+  await apply(forbidden, change('c', { id: 2 }, { id: 2 }))
+  t.same(
+    (await kafka.read(dlq)).map(({ value }) => String(value)),
+    [forbidden.value],
+  )
+  t.same(await retained(url, '#', { username: 'app', password: 's3cret', ca: readFileSync(cert) }), {
+    [`${db}/bin/2`]: '{"id":2}',
+  })
+})
