@@ -9,7 +9,6 @@ import type { WorkerContext } from '../runtime/cluster/context.ts'
 import { throughOutages } from '../runtime/cluster/waiting.ts'
 import { createKafkaClient, type KafkaClient } from '../runtime/kafka/index.ts'
 import { loadPlugins } from '../runtime/plugins/load.ts'
-import { blameStrayError } from '../runtime/task/containment.ts'
 import { TaskHost } from '../runtime/task/host.ts'
 import { VERSION } from '../runtime/version.ts'
 import { identityOf, isLoopback } from '../runtime/worker/listeners.ts'
@@ -17,6 +16,7 @@ import { Logging } from '../runtime/worker/logging.ts'
 import type { WorkerSetup } from '../runtime/worker/setup.ts'
 import { FatalError, toFault, type Logger } from '../sdk/index.ts'
 import { builtinModuleUrls } from './builtins.ts'
+import { containStrayErrors } from './stray-errors.ts'
 
 /** After this long the process ends, even if a plugin's thread will not. */
 const CLOSING_MS = 3000
@@ -32,18 +32,6 @@ export interface Mode {
 /** Resolves at the first SIGTERM or SIGINT. A second Ctrl-C is not caught, and ends the process at once. */
 function stopSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => process.on('SIGTERM', resolve).once('SIGINT', resolve))
-}
-
-/** What a plugin leaves unhandled fails its own task. Of the rest, only an exception leaves the state in doubt. */
-function containStrayErrors(log: Logger): void {
-  process.on('unhandledRejection', (error) => {
-    if (!blameStrayError(error)) log.error({ error }, 'A promise was rejected and nothing handled it')
-  })
-  process.on('uncaughtException', (error) => {
-    if (blameStrayError(error)) return
-    log.error({ error }, 'Stopping at once, on an exception that nothing caught')
-    process.exit(1)
-  })
 }
 
 function warnIfExposed({ main, admin }: Listening, { credentials }: WorkerSetup, log: Logger): void {

@@ -7,6 +7,7 @@ import { Logging } from '../../runtime/worker/logging.ts'
 import { loadSetup } from '../../runtime/worker/setup.ts'
 import { FatalError, type RawConfig } from '../../sdk/index.ts'
 import { builtinModuleUrls } from '../builtins.ts'
+import { containStrayErrors } from '../stray-errors.ts'
 import type { Finding } from '../validate/finding.ts'
 import { tryConnecting } from '../validate/try-connecting.ts'
 import { ignoredConverterFindings, meantPlugin, unknownKeyFindings } from '../validate/typos.ts'
@@ -35,6 +36,7 @@ export async function validate(path: string, options: ValidateOptions): Promise<
   })
   const { config, locate } = await readConnectorFile(path)
   const log = new Logging('WARN', secrets, process.stderr).logger('penstock.validate')
+  containStrayErrors(log)
   const plugins = await loadPlugins(builtinModuleUrls, settings['plugin.path'], log)
   const environment = { plugins, properties }
 

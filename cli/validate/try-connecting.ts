@@ -69,7 +69,8 @@ async function tryTarget(
   signal: AbortSignal,
 ): Promise<Finding[]> {
   const ignore = (): void => undefined
-  const listeners = { count: ignore, onWaiting: ignore, onStray: ignore }
+  const onStray = (error: Error): void => log.error({ error }, 'The sink left an error unhandled')
+  const listeners = { count: ignore, onWaiting: ignore, onStray }
   const sink = new WatchedSink({ connector, plugins, taskId: 0, log, signal, ...listeners })
   try {
     await sink.open()

@@ -1,5 +1,6 @@
 import { basename } from 'node:path'
 import { toFault, type Logger } from '../../sdk/index.ts'
+import { contained } from '../task/containment.ts'
 import { admit, flawIn } from './admission.ts'
 import { discover, type PluginModule } from './discover.ts'
 import { probe } from './probe.ts'
@@ -67,7 +68,9 @@ export async function addPluginPath(
   const queue = modules.values()
   const loadRest = async (): Promise<void> => {
     for (const module of queue) {
-      const outcome = await loadModule(module, timeoutMs)
+      const onStray = (error: unknown): void =>
+        log.error({ path: module.path, reason: toFault(error).trace }, "A plugin's module left an error unhandled")
+      const outcome = await contained(onStray, () => loadModule(module, timeoutMs))
       if (typeof outcome === 'string') reportFailure(log, module.path, outcome)
       else loaded.set(module, outcome)
     }
