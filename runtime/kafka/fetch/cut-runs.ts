@@ -26,7 +26,10 @@ export function* cutRuns(fetched: FetchedPartition, wanted: bigint, runBytes = R
       lastBatch = end
       end += size
     }
-    if (end === start) { refuseIfUnreadable(fetched, start); return; }
+    if (end === start) {
+      refuseIfUnreadable(fetched, start)
+      return
+    }
     const nextOffset = Batch.offsetAfter(records, lastBatch)
     if (nextOffset > firstOffset) {
       const buffer = buffers.take(end - start)

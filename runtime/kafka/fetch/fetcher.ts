@@ -101,9 +101,13 @@ export class PartitionFetcher implements Fetcher {
   }
 
   #deliver(cursor: Cursor, fetched: FetchedPartition): void {
-    if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) { this.#lose(cursor, 'out-of-range'); return; }
+    if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) {
+      this.#lose(cursor, 'out-of-range')
+      return
+    }
     if (fetched.errorCode !== Code.NONE) {
-      this.#setBack(cursor, brokerError(fetched.errorCode, `read ${partitionName(cursor)}`)); return;
+      this.#setBack(cursor, brokerError(fetched.errorCode, `read ${partitionName(cursor)}`))
+      return
     }
     cursor.failures = 0
     cursor.problem = null
@@ -170,7 +174,10 @@ export class PartitionFetcher implements Fetcher {
 
   #route(cursor: Cursor, view: ClusterView): void {
     const currentId = view.topics.get(cursor.topic)?.id
-    if (cursor.topicId && currentId && cursor.topicId !== currentId) { this.#lose(cursor, 'topic-recreated'); return; }
+    if (cursor.topicId && currentId && cursor.topicId !== currentId) {
+      this.#lose(cursor, 'topic-recreated')
+      return
+    }
     try {
       const leader = view.leaderOf(cursor)
       cursor.topicId = leader.topicId

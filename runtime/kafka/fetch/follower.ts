@@ -10,6 +10,8 @@ import type { LostPosition, Run } from './contract.ts'
 import { PartitionFetcher } from './fetcher.ts'
 import { storedRecords } from './read-range.ts'
 
+const SLOW_CATCH_UP_MS = 3000
+
 /** Partitions that are added to the topic later are taken up at the next `readToEnd`. */
 export class Follower implements TopicFollower {
   readonly #cluster: Cluster
@@ -68,8 +70,14 @@ export class Follower implements TopicFollower {
     const findEnds = async (): Promise<OffsetAt[]> =>
       lookUpOffsets(this.#cluster, await this.#discover(signal), latest, signal)
     const ends = await outlast(findEnds, report, signal)
-    while (ends.some(({ partition, offset }) => (this.#delivered.get(partition) ?? 0n) < offset)) {
-      await once(this.#progress, 'delivered', { signal })
+    const waiting = `Reading topic ${this.#options.topic} to its end, which an open transaction can hold back`
+    const slow = setTimeout(report, SLOW_CATCH_UP_MS, waiting)
+    try {
+      while (ends.some(({ partition, offset }) => (this.#delivered.get(partition) ?? 0n) < offset)) {
+        await once(this.#progress, 'delivered', { signal })
+      }
+    } finally {
+      clearTimeout(slow)
     }
   }
 

@@ -117,7 +117,8 @@ export class Cluster {
   async view(topics: readonly string[] | null, signal: AbortSignal): Promise<ClusterView> {
     // A broker hangs up on a very long name, which would look like an outage.
     const overlong = topics?.find((topic) => topic.length > MAX_TOPIC_NAME)
-    if (overlong) throw brokerError(Code.INVALID_TOPIC, `look up topic ${overlong.slice(0, 40)}...`, 'Its name is too long')
+    if (overlong)
+      throw brokerError(Code.INVALID_TOPIC, `look up topic ${overlong.slice(0, 40)}...`, 'Its name is too long')
     const reply = await this.askAny(metadata(topics && [...new Set(topics)]), signal)
     if (reply.brokers.length === 0) throw new RetriableError('Kafka is starting, and lists no broker yet')
     this.#brokers = reply.brokers

@@ -91,7 +91,19 @@ t.test('aborted transactions', async (t) => {
     (await client.listOffsets([partition], { at: 'latest', isolation }, signal))[0].offset
   t.equal(await end('read_committed'), 0n, 'an open transaction holds back the stable offset')
   t.same(await readAll(client, topic), [])
+  let [followed, waitingFor] = [0, '']
+  const follower = client.follow({
+    topic,
+    isolation: 'read_committed',
+    onRecord: () => followed++,
+    onWaiting: (reason) => (waitingFor = reason),
+    onFailed: t.error,
+  })
+  const caughtUp = follower.readToEnd(signal)
+  t.match(await until(() => waitingFor), /open transaction/)
   await long.end()
+  await caughtUp
+  t.same([followed, waitingFor], [3, null], 'reading to the end waits for what it hides')
   await until(async () => (await end('read_committed')) === 12n)
 
   const trim = (values: string[]) => values.map((value) => value.trim())
