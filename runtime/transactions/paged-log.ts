@@ -102,7 +102,7 @@ export class PagedLog<Mark> {
 
   /** Walks a range page by page, and leaves spilled pages on disk. */
   *slices(from: number, to: number): Generator<readonly Arrival<Mark>[], void> {
-    for (let index = from; index < to; ) {
+    for (let index = from; index < to;) {
       const page = this.#pageOf(index)
       const records = page.records ?? page.piece?.read() ?? []
       const end = Math.min(to, page.end)
@@ -126,7 +126,7 @@ export class PagedLog<Mark> {
   }
 
   #pageOf(index: number): Page<Mark> {
-    for (let low = 0, high = this.#pages.length - 1; low <= high; ) {
+    for (let low = 0, high = this.#pages.length - 1; low <= high;) {
       const middle = (low + high) >> 1
       const page = this.#pages[middle]
       if (!page || index < page.first) high = middle - 1

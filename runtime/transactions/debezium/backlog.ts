@@ -15,9 +15,12 @@ export interface Front extends Stamp {
 
 export function lostEnd(row: Front): FatalError {
   const { id } = row.mark
-  return new FatalError(`Transaction ${id} has rows, from ${nameRecord(row)}, but its END was lost: a later one ended`, {
-    hint: `Add ${id} to transaction.skip to go on without it, then snapshot the rows that it changed again.`,
-  })
+  return new FatalError(
+    `Transaction ${id} has rows, from ${nameRecord(row)}, but its END was lost: a later one ended`,
+    {
+      hint: `Add ${id} to transaction.skip to go on without it, then snapshot the rows that it changed again.`,
+    },
+  )
 }
 
 /**
@@ -64,6 +67,20 @@ export class Backlog {
       if ((!isTie || (timestamp ?? 0) < (earliest?.timestamp ?? 0)) && test(front)) earliest = front
     }
     return earliest
+  }
+
+  /** Whether the rows of `later` follow those of `earlier` in some segment, which proves their order. */
+  isDirectlyBehind(later: string, earlier: string): boolean {
+    for (let segment = this.#byTransaction.get(earlier); segment; segment = segment.sibling) {
+      let [low, high] = [segment.cursor, segment.length]
+      while (low < high) {
+        const middle = Math.floor((low + high) / 2)
+        if (segment.at(middle).mark.id === earlier) low = middle + 1
+        else high = middle
+      }
+      if (low < segment.length && segment.at(low).mark.id === later) return true
+    }
+    return false
   }
 
   /** Moves its rows to a transaction, until that has `maxBytes`. Returns whether it got all that have arrived. */

@@ -6,7 +6,7 @@ import type { Event } from './lane.ts'
 import type { Lanes } from './lanes.ts'
 import type { Layout } from './layout.ts'
 import type { Markers } from './markers.ts'
-import { runsOf } from './runs.ts'
+import { asOneRun, runsOf } from './runs.ts'
 import { findWhole, piecesOf, stitch } from './stitching.ts'
 import type { Stitched, Work } from './stitching.ts'
 import { listOf } from './wait.ts'
@@ -44,7 +44,10 @@ function finish<Result>(work: Work<Result>): Result {
 /** Whatever has arrived of a transaction, each row once, whether or not that is all of it. */
 export function rowsSoFar(rows: Gathering, begins: readonly Event[], end: Event | undefined): Rows {
   const sorted = rows.isTangled || begins.length > 1 ? undefined : rows.sortedRows()
-  return sorted ?? walk(finish(stitch(runsOf(rows.strands, begins, end), rows.hasKeyChange)))
+  if (sorted) return sorted
+  const single = rows.isTangled ? undefined : asOneRun(rows.strands)
+  const runs = single ? [single] : runsOf(rows.strands, begins, end ? [end] : [])
+  return walk(finish(stitch(runs, rows.hasKeyChange)))
 }
 
 interface Collaborators {
@@ -63,8 +66,13 @@ export class Completion {
   }
 
   judge(head: Head, draft: Draft): Verdict {
+    const { layout, markers } = this.#with
+    if (layout.isKeyed && head.rows.isTangled) {
+      // A second BEGIN may lie behind the ENDs of another partition.
+      markers.searchAhead(head, draft, head.lastEnd.timestamp ?? Infinity)
+      if (draft.isFull) return UNDECIDED
+    }
     const { rows, begins, ends } = head
-    const { layout } = this.#with
     const addsUp = rows.addsUp(layout)
     if (addsUp && begins.length <= 1) {
       const sorted = rows.sortedRows()
@@ -87,10 +95,8 @@ export class Completion {
   #search(head: Head): Stitched | string | undefined {
     const { rows, begins, ends } = head
     const { layout } = this.#with
-    head.judgement ??= findWhole(
-      { runs: runsOf(rows.strands, begins, head.end), begins, ends, hasKeyChange: rows.hasKeyChange },
-      (table) => layout.awaits(table),
-    )
+    const attempts = { strands: rows.strands, begins, ends, hasKeyChange: rows.hasKeyChange }
+    head.judgement ??= findWhole(attempts, (table) => layout.awaits(table))
     if (typeof head.judgement === 'string' || !('next' in head.judgement)) return head.judgement
     const step = head.judgement.next()
     if (!step.done) return undefined
@@ -108,9 +114,10 @@ export class Completion {
     if (excuse) return { is: 'waiting', wait: excuse }
 
     if (stallsAt === undefined) {
-      const { begins, ends } = head
+      const { begins, ends, hasStalled } = head
+      head.hasStalled = true
       if (markers.searchAhead(head, draft) === 'resent') return { is: 'resent' }
-      if (head.begins !== begins || head.ends !== ends || draft.isFull) return UNDECIDED
+      if (!hasStalled || head.begins !== begins || head.ends !== ends || draft.isFull) return UNDECIDED
     }
 
     // Resent rows can lie behind any number of later ones. That is rare, so partitions that are ahead are read last.
@@ -118,9 +125,11 @@ export class Completion {
     const counts = shortfalls.map(({ table, seen, expected }) => `${expected - seen} of ${expected} in ${table}`)
     const flaw = typeof head.judgement === 'string' ? head.judgement : 'its rows do not match its END'
     const topics = missing.flatMap((table) => layout.topicOf(table) ?? []).filter((it) => !layout.isAssigned(it))
+    const unended = markers.unendedBefore(head)
     const reason =
       `the rest of transaction ${head.rows.id}: ${counts.length > 0 ? `rows are missing, ${listOf(counts)}` : flaw}` +
-      (topics.length > 0 ? `; no topic ${listOf(topics)} has been found` : '')
+      (topics.length > 0 ? `; no topic ${listOf(topics)} has been found` : '') +
+      (unended === undefined ? '' : `; transaction ${unended} began before it and has no END`)
     const wait =
       stallsAt === undefined
         ? { lanes: [...new Set([...candidates, ...lanes.markers])], reason, topics }

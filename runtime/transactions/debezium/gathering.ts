@@ -19,7 +19,8 @@ export class Gathering {
   bytes = 0
   /** The row with the highest place. */
   furthest: Mark | undefined
-  newestTimestamp = -Infinity
+  /** The row that was written last. */
+  newest: Event | undefined
   latestTime = 0
   hasTruncate = false
   hasKeyChange = false
@@ -64,7 +65,7 @@ export class Gathering {
     else this.#seen[table] = (this.#seen[table] ?? 0) + 1
     if (!this.furthest || mark.place > this.furthest.place) this.furthest = mark
     if (mark.time > this.latestTime) this.latestTime = mark.time
-    if (row.timestamp !== null && row.timestamp > this.newestTimestamp) this.newestTimestamp = row.timestamp
+    if (!this.newest || (row.timestamp ?? 0) > (this.newest.timestamp ?? 0)) this.newest = row
     if (mark.trait !== Trait.none) this.#noteTrait(mark.trait)
   }
 
@@ -136,7 +137,8 @@ export class Gathering {
   }
 }
 
-function mayFollow(previous: Mark, next: Mark): boolean {
+/** Whether one run can have sent these two rows in this order. */
+export function mayFollow(previous: Mark, next: Mark): boolean {
   return next.order > previous.order && (next.dialect !== Dialect.postgres || next.place >= previous.place)
 }
 

@@ -1,12 +1,12 @@
-import type { Patience } from '../horizon.ts'
+import type { Patience, Stamp } from '../horizon.ts'
 import { hasPosition } from './commit-order.ts'
 import { Gathering } from './gathering.ts'
+import { mayRestartBetween } from './lane.ts'
 import type { Event, Lane } from './lane.ts'
 import type { Mark } from './mark.ts'
 import type { Stitched, Work } from './stitching.ts'
 
-/** No source restarts faster than this. */
-const RESTART_MS = 500
+
 
 /** The transaction whose turn it is. */
 export class Head {
@@ -20,6 +20,8 @@ export class Head {
   searched: Map<Lane, number> | undefined
   /** The search for a whole copy among its rows, and then the outcome. Void once more of it arrives. */
   judgement: Work<Stitched | string> | Stitched | string | undefined
+  /** Whether it has waited in vain for its rows, which may then be hidden behind those of a transaction with no END. */
+  hasStalled = false
   #changedAt = 0
   #size = -1
 
@@ -40,14 +42,22 @@ export class Head {
     return this.ends[this.ends.length - 1] ?? this.end
   }
 
+  /** The record up to which the other partitions must be read, if {@link patience} asks for that. */
+  get witness(): Stamp {
+    return this.#lateUnnamedRow ?? this.lastEnd
+  }
+
   /** How far the other partitions must be read before its counts can be believed. */
   get patience(): Patience | undefined {
     const { rows } = this
     // A source that restarts inside a key change counts one row short, and the earlier run alone may seem to add up.
-    const mayBeShort = rows.isTangled || (this.lastEnd.timestamp ?? 0) - rows.newestTimestamp >= RESTART_MS
-    if (rows.hasKeyChange && mayBeShort) return 'quiet'
+    if (rows.hasKeyChange && (rows.isTangled || (rows.newest && mayRestartBetween(rows.newest, this.lastEnd)))) {
+      return 'quiet'
+    }
     // No count reveals rows from before a renumbering, nor a snapshot's rows that a truncate must remove.
-    return this.begins.length > 1 || this.ends.length > 1 || rows.hasTruncate ? 'fresh' : undefined
+    return this.begins.length > 1 || this.ends.length > 1 || rows.hasTruncate || this.#lateUnnamedRow
+      ? 'fresh'
+      : undefined
   }
 
   /** When the last of its records arrived. */
@@ -59,5 +69,11 @@ export class Head {
       this.judgement = undefined
     }
     return this.#changedAt
+  }
+
+  /** It may be of a later run with other numbers, which only the rows around it can show. */
+  get #lateUnnamedRow(): Event | undefined {
+    const { newest } = this.rows
+    return newest?.mark.run === '' && mayRestartBetween(this.lastEnd, newest) ? newest : undefined
   }
 }

@@ -6,7 +6,7 @@ import type { LogPosition, Mark } from './mark.ts'
 
 // Both limits keep the saved history within what a checkpoint holds.
 const MAX_TIED_IDS = 80
-const SAVED_DOUBTS_BYTES = 900
+const SAVED_DOUBTS_BYTES = 600
 const MAX_DOUBTS = 4096
 
 type SavedPosition = readonly [dialect: Dialect, stream: string, commit: string]

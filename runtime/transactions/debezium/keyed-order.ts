@@ -73,7 +73,7 @@ export class KeyedOrder {
 
   #showsLater(lane: Lane, position: Mark): boolean {
     const end = this.#with.markers.nextEnd(lane)
-    if (end && this.#positionOf(end, undefined)) return true
+    if (end) return this.#positionOf(end, undefined) !== undefined
     const row = lane.lastRow
     if (!row || row.id === position.id || (row.dialect === Dialect.gtid && row.stream !== position.stream)) return false
     return compareToTransaction(row, position) > 0

@@ -12,6 +12,13 @@ export type Event = Arrival<Mark>
 
 const MAX_HELD_TABLES_BYTES = 500
 
+/** No source connector restarts faster than this. */
+const RESTART_MS = 500
+
+export function mayRestartBetween(earlier: Pick<Stamp, 'timestamp'>, later: Pick<Stamp, 'timestamp'>): boolean {
+  return (later.timestamp ?? 0) - (earlier.timestamp ?? 0) >= RESTART_MS
+}
+
 /** A stretch of one partition in which rows are in the source's order. A resend starts the next. */
 export class Segment extends PagedLog<Mark> {
   readonly lane: Lane
@@ -80,6 +87,7 @@ export class Lane {
   isPastSnapshot = false
   isCut: boolean
   alignUntil: bigint | undefined
+  readonly #lastWriting: { timestamp: number | null } = { timestamp: null }
   readonly #pool: PagePool<Mark>
 
   /** @param isFirstStart Whether nothing is remembered of the source, so that the offset is someone else's choice. */
@@ -104,10 +112,11 @@ export class Lane {
   addRow(row: Event): Segment {
     const { mark } = row
     let segment = this.segments[this.segments.length - 1]
-    if (!segment || this.#startsResend(mark, segment)) this.segments.push((segment = new Segment(this.#pool, this)))
+    if (!segment || this.#startsResend(row, segment)) this.segments.push((segment = new Segment(this.#pool, this)))
     if (segment.run === '') segment.run = mark.run
     segment.push(row)
     this.lastRow = mark
+    this.#lastWriting.timestamp = row.timestamp
     return segment
   }
 
@@ -152,11 +161,16 @@ export class Lane {
     }
   }
 
-  #startsResend(mark: Mark, segment: Segment): boolean {
+  #startsResend(row: Event, segment: Segment): boolean {
+    const { mark } = row
     const last = this.lastRow
     if (!last) return false
-    if (mark.run !== segment.run && mark.run !== '' && segment.run !== '') return true
-    if (mark.id === last.id) return mark.order <= last.order
-    return (comparePositions(mark, last) ?? 0) < 0
+    const areNamed = mark.run !== '' && segment.run !== ''
+    if (areNamed && mark.run !== segment.run) return true
+    const step = mark.id === last.id ? 0 : (comparePositions(mark, last) ?? 1)
+    if (step !== 0) return step < 0
+    if (mark.id === last.id && mark.order <= last.order) return true
+    // With no header and no step back, only a pause can betray a restart.
+    return !areNamed && mayRestartBetween(this.#lastWriting, row)
   }
 }

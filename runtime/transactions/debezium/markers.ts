@@ -45,17 +45,30 @@ export class Markers {
     return this.#lanes.flatMap(({ begins }) => begins.filter(({ mark }) => mark.id === id)).reduce(withMarker, known)
   }
 
-  /** Whether a transaction began before the head's END, in its partition, and has not ended. */
-  isUnended(head: Head, id?: string): boolean {
-    return head.lane.begins.some(({ mark }) => mark.id !== head.rows.id && (id === undefined || mark.id === id))
+  /** A transaction, or the one named, that began before the head's END and has not ended. One partition can show that. */
+  unendedBefore(head: Head, id?: string): string | undefined {
+    if (this.#lanes.length > 1) return undefined
+    return head.lane.begins.find(({ mark }) => mark.id !== head.rows.id && (id === undefined || mark.id === id))?.mark.id
+  }
+
+  /** Whether a transaction has a marker among those held that were written by a given time. */
+  mentions(id: string, writtenUntil: number): boolean {
+    return this.#lanes.some(({ markers, begins }) => {
+      for (let index = markers.cursor; index < markers.length; index++) {
+        const { mark, timestamp } = markers.at(index)
+        if (mark.id === id) return true
+        if ((timestamp ?? Infinity) > writtenUntil) break
+      }
+      return begins.some(({ mark }) => mark.id === id)
+    })
   }
 
   /** Moves past the head's END. */
   finish(head: Head): void {
     head.lane.markers.cursor++
     // Whatever began before a new transaction ended is over. An END with no position may be a resend, though.
-    if (head.position) head.lane.begins = []
-    if (!head.position || this.#lanes.length > 1) this.#forgetBegins(head.rows.id)
+    if (head.position && this.#lanes.length === 1) head.lane.begins = []
+    else this.#forgetBegins(head.rows.id)
   }
 
   /** Drops BEGINs that only keep their partition's offset from moving. */
@@ -75,7 +88,7 @@ export class Markers {
    *
    * @returns `resent` if the head's END turned out to be part of a resend, which has been passed over.
    */
-  searchAhead(head: Head, draft: Draft): 'resent' | undefined {
+  searchAhead(head: Head, draft: Draft, writtenUntil = Infinity): 'resent' | undefined {
     const searched = (head.searched ??= new Map<Lane, number>())
     // Oracle's END has no position. But a resend that holds the last applied END has only old news before it.
     const seeksLast = head.end.mark.dialect === Dialect.oracle && this.#lanes.length === 1
@@ -84,6 +97,7 @@ export class Markers {
       let index = Math.max(searched.get(lane) ?? 0, markers.cursor)
       for (; index < markers.length && !draft.isFull; index++) {
         const marker = markers.at(index)
+        if ((marker.timestamp ?? 0) > writtenUntil) break
         const { id, kind } = marker.mark
         draft.allowance -= marker.size
         if (id === head.rows.id && kind === Kind.begin) head.begins = withMarker(head.begins, marker)

@@ -12,7 +12,7 @@ export interface SavedSnapshot {
   readonly tableEndedAt?: number
 }
 
-/** What concerns the whole source. The first partition of the transaction topic carries it. */
+/** What concerns the whole source. One partition carries it: see {@link anchorCandidates}. */
 export interface SourceMemory {
   readonly name: string
   readonly history: SavedHistory
@@ -40,4 +40,13 @@ export function memoryOf({ origin, memory }: Position): PartitionMemory | undefi
   throw new FatalError(`The checkpoint of ${origin.topic}:${origin.partition} is in a form this release cannot read`, {
     hint: "Run the release and the transaction.format that wrote it, or change the connector's offsets to start anew.",
   })
+}
+
+/**
+ * The partitions in order of their claim to carry the {@link SourceMemory}. It is the first of the transaction topic,
+ * but Debezium creates that topic only after its snapshot.
+ */
+export function anchorCandidates(positions: readonly Position[], transactionTopic: string | null): Position[] {
+  const rank = ({ origin }: Position): number => (origin.topic === transactionTopic ? origin.partition : 2 ** 31)
+  return positions.toSorted((a, b) => rank(a) - rank(b))
 }

@@ -19,8 +19,9 @@ export class Resends {
 
   constructor(history: History, skipped: readonly string[]) {
     this.#history = history
-    // A Postgres transaction may be named as its markers spell it, with an LSN.
-    this.#skipped = new Set(skipped.map((entry) => entry.replace(/^(\d+):\d+$/, '$1')))
+    // An id from a binlog has a comma of its own. One from Postgres may be spelled as in the markers, with an LSN.
+    const ids = skipped.join(',').match(/file=[^,]+,pos=\d+|[^,]+/g) ?? []
+    this.#skipped = new Set(ids.map((id) => id.replace(/^(\d+):\d+$/, '$1')))
   }
 
   isSkipped(id: string): boolean {

@@ -1,4 +1,5 @@
 import type { Stamp } from '../horizon.ts'
+import { mayRestartBetween } from './lane.ts'
 import type { Event, Strand } from './lane.ts'
 
 /** What one start of the source connector sent of a transaction. */
@@ -6,6 +7,11 @@ export interface Run {
   readonly first: Stamp
   /** How many BEGINs of the transaction came before it. Numbering may start anew at each. */
   readonly begins: number
+  /**
+   * Whether it may go on with the numbers from before its last BEGIN. A run that numbered anew and died before it
+   * stored an offset leaves that to the next one.
+   */
+  readonly mayKeepNumbers: boolean
   /** In the order of their numbers. A row that the producer wrote twice comes once. */
   rows(): Iterable<Event>
 }
@@ -19,21 +25,14 @@ function compareWriting(a: Stamp, b: Stamp): number {
   return isWrittenBefore(a, b) ? -1 : Number(isWrittenBefore(b, a))
 }
 
-interface Source {
-  readonly strand: Strand
-  readonly takes?: (row: Event) => boolean
-}
-
 class Cursor {
   row: Event | undefined
   readonly #slices: Iterator<readonly Event[], void>
-  readonly #takes: Source['takes']
   #slice: readonly Event[] = []
   #index = 0
 
-  constructor({ strand, takes }: Source) {
-    this.#slices = strand.segment.slices(strand.from, strand.to)
-    this.#takes = takes
+  constructor({ segment, from, to }: Strand) {
+    this.#slices = segment.slices(from, to)
     this.advance()
   }
 
@@ -42,13 +41,11 @@ class Cursor {
   }
 
   advance(): void {
-    do {
-      if (this.#index === this.#slice.length) {
-        this.#slice = this.#slices.next().value ?? []
-        this.#index = 0
-      }
-      this.row = this.#slice[this.#index++]
-    } while (this.row && this.#takes && !this.#takes(this.row))
+    if (this.#index === this.#slice.length) {
+      this.#slice = this.#slices.next().value ?? []
+      this.#index = 0
+    }
+    this.row = this.#slice[this.#index++]
   }
 }
 
@@ -68,8 +65,8 @@ function siftDown(heap: Cursor[]): void {
 }
 
 /** Merges strands with one page of each in memory. */
-function* merge(sources: readonly Source[]): Generator<Event, void> {
-  const heap = sources.map((source) => new Cursor(source)).filter((cursor) => cursor.row)
+function* merge(strands: readonly Strand[]): Generator<Event, void> {
+  const heap = strands.map((strand) => new Cursor(strand)).filter((cursor) => cursor.row)
   heap.sort((a, b) => a.order - b.order)
   let previous: Event | undefined
   for (let cursor = heap[0]; cursor?.row; cursor = heap[0]) {
@@ -81,56 +78,68 @@ function* merge(sources: readonly Source[]): Generator<Event, void> {
   }
 }
 
-interface Draft {
+interface Cluster {
   first: Stamp
   last: Stamp
-  readonly sources: Source[]
+  readonly strands: Strand[]
 }
 
-function draftsByHeader(strands: readonly Strand[]): Draft[] {
-  const drafts = new Map<string, Draft>()
-  for (const strand of strands) {
-    const { first, last, segment } = strand
-    const draft = drafts.get(segment.run) ?? { first, last, sources: [] }
-    if (isWrittenBefore(first, draft.first)) draft.first = first
-    if (isWrittenBefore(draft.last, last)) draft.last = last
-    draft.sources.push({ strand })
-    drafts.set(segment.run, draft)
+function widen(cluster: Cluster, strand: Strand): void {
+  if (isWrittenBefore(strand.first, cluster.first)) cluster.first = strand.first
+  if (isWrittenBefore(cluster.last, strand.last)) cluster.last = strand.last
+  cluster.strands.push(strand)
+}
+
+function clusterOf(strand: Strand): Cluster {
+  return { first: strand.first, last: strand.last, strands: [strand] }
+}
+
+/** By their header. A strand with none joins the run that was under way when it was written. */
+function clusters(strands: readonly Strand[], beginsBefore: (row: Stamp) => number): Cluster[] {
+  const named = new Map<string, Cluster>()
+  for (const strand of strands.filter(({ segment }) => segment.run !== '')) {
+    const cluster = named.get(strand.segment.run)
+    if (cluster) widen(cluster, strand)
+    else named.set(strand.segment.run, clusterOf(strand))
   }
-  return [...drafts.values()].sort((a, b) => compareWriting(a.first, b.first))
+  const all = [...named.values()]
+  for (const strand of strands.filter(({ segment }) => segment.run === '')) {
+    const cluster = all.findLast(
+      ({ first, last }) =>
+        beginsBefore(last) === beginsBefore(strand.last) &&
+        !mayRestartBetween(last, strand.first) &&
+        !mayRestartBetween(strand.last, first),
+    )
+    if (cluster) widen(cluster, strand)
+    else all.push(clusterOf(strand))
+  }
+  return all.sort((a, b) => compareWriting(a.first, b.first))
 }
 
-/** Sorts a transaction's rows into runs, oldest first. Some may turn out to have no rows. */
-export function runsOf(strands: readonly Strand[], begins: readonly Stamp[], end: Stamp | undefined): Run[] {
+/** Whether a transaction lies in one partition, markers and all, so that none of its rows can be late. */
+export function isInOnePartition(strands: readonly Strand[], markers: readonly Stamp[]): boolean {
+  const origin = strands[0]?.first.origin
+  return strands.every(({ first }) => first.origin === origin) && markers.every((it) => it.origin === origin)
+}
+
+/** Sorts a transaction's rows into runs, oldest first. */
+export function runsOf(strands: readonly Strand[], begins: readonly Stamp[], ends: readonly Stamp[]): Run[] {
   const beginsBefore = (row: Stamp): number => Math.max(1, begins.filter((it) => !isWrittenBefore(row, it)).length)
-  const toRun = ({ first, last, sources }: Draft): Run => ({
-    first,
-    begins: beginsBefore(last),
-    rows: () => merge(sources),
+  const sorted = strands.toSorted((a, b) => compareWriting(a.first, b.first))
+  const isInOrder = isInOnePartition(strands, [...begins, ...ends])
+  // There, every step back in the numbering is a new attempt, and no header is needed.
+  const found = isInOrder ? sorted.map(clusterOf) : clusters(sorted, beginsBefore)
+  return found.map(({ first, last, strands: own }, index) => {
+    const earlier = found[index - 1]
+    const followsItsBegin = earlier === undefined || beginsBefore(earlier.last) < beginsBefore(last)
+    return { first, begins: beginsBefore(last), mayKeepNumbers: isInOrder || !followsItsBegin, rows: () => merge(own) }
   })
-  // In one partition with the markers, every step back in the numbering is a new attempt. No header is needed.
-  if (strands.every(({ first }) => first.origin === (end ?? strands[0]?.first)?.origin)) {
-    return strands
-      .toSorted((a, b) => compareWriting(a.first, b.first))
-      .map((strand) => toRun({ first: strand.first, last: strand.last, sources: [{ strand }] }))
-  }
+}
 
-  const named = draftsByHeader(strands.filter(({ segment }) => segment.run !== ''))
-  const unnamed = strands.filter(({ segment }) => segment.run === '')
-  if (unnamed.length === 0) return named.map(toRun)
-
-  // A row that names no run belongs to the one that was under way when it was written.
-  const runs: Run[] = []
-  for (let epoch = 1; epoch <= Math.max(1, begins.length); epoch++) {
-    const drafts = named.filter(({ last }) => beginsBefore(last) === epoch)
-    const start = begins[epoch - 1] ?? unnamed[0]?.first
-    if (drafts.length === 0 && start) drafts.push({ first: start, last: start, sources: [] })
-    for (const draft of drafts) {
-      const takes = (row: Event): boolean =>
-        beginsBefore(row) === epoch && draft === (drafts.findLast((it) => !isWrittenBefore(row, it.first)) ?? drafts[0])
-      const sources = [...draft.sources, ...unnamed.map((strand) => ({ strand, takes }))]
-      runs.push({ first: draft.first, begins: epoch, rows: () => merge(sources) })
-    }
-  }
-  return runs
+/** All the rows as one run, unless their headers say otherwise. It needs no timestamps. */
+export function asOneRun(strands: readonly Strand[]): Run | undefined {
+  const names = new Set(strands.map(({ segment }) => segment.run).filter((name) => name !== ''))
+  const [strand] = strands
+  if (!strand || names.size > 1) return undefined
+  return { first: strand.first, begins: 1, mayKeepNumbers: false, rows: () => merge(strands) }
 }

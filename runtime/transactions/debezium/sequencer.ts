@@ -17,7 +17,7 @@ import { Layout } from './layout.ts'
 import { LooseRecords } from './loose-records.ts'
 import { Kind, Trait } from './mark.ts'
 import type { Mark } from './mark.ts'
-import { memoryOf } from './memory.ts'
+import { anchorCandidates, memoryOf } from './memory.ts'
 import { nameRecord, Resends } from './resends.ts'
 import { Snapshot } from './snapshot.ts'
 import { Turns } from './turns.ts'
@@ -46,8 +46,8 @@ export class DebeziumSequencer implements Sequencer<Mark> {
 
   constructor(options: SequencerOptions) {
     const { config, positions } = options
-    const anchor = positions.find(({ origin }) => origin.topic === config['transaction.topic'] && origin.partition === 0)
-    const stored = anchor && memoryOf(anchor)?.source
+    const candidates = anchorCandidates(positions, config['transaction.topic'])
+    const stored = candidates.map((position) => memoryOf(position)?.source).find((source) => source !== undefined)
     const pool = (this.#pool = new PagePool<Mark>(options.store))
     const layout = (this.#layout = new Layout(options, stored?.hasRenamedTopics === true))
     const all = positions.map((position) => new Lane(position, !stored, pool))
@@ -61,7 +61,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     const alignment = (this.#alignment = new Alignment(lanes, horizon))
     this.#turns = new Turns({ alignment, backlog, history, horizon, lanes, layout, loose, resends, snapshot })
     this.#notify = options.notify
-    this.#anchor = anchor && lanes.of(anchor.origin)
+    this.#anchor = candidates[0] && lanes.of(candidates[0].origin)
     this.#sourceName = stored?.name ?? ''
     this.#checkpoint = this.#takeCheckpoint()
     this.#needs = { partitions: all.map(({ origin }) => origin) }
@@ -151,15 +151,18 @@ export class DebeziumSequencer implements Sequencer<Mark> {
   /** No END waits for this row, so it may come after the watermark has passed, and would be taken for a resend (G1). */
   #acceptUnawaited(lane: Lane, row: Event): void {
     const layout = this.#layout
-    const isInOrder = !layout.isKeyed && lane === this.#anchor
+    const isInOrder = !layout.isKeyed && lane === this.#lanes.markers[0]
     if (layout.hasTableList && !isInOrder) {
       this.#loose.add(lane, { ...row, mark: { ...row.mark, kind: Kind.loose, trait: Trait.unattributed } })
       return
     }
     if (!isInOrder && this.#history.covers(row.mark)) {
-      throw new FatalError(`Transaction ${row.mark.id} was applied without its row of ${row.mark.table} at ${nameRecord(row)}`, {
-        hint: 'That topic does not have its default name. List the tables in transaction.tables, and set the offsets back.',
-      })
+      throw new FatalError(
+        `Transaction ${row.mark.id} was applied without its row of ${row.mark.table} at ${nameRecord(row)}`,
+        {
+          hint: 'That topic does not have its default name. List the tables in transaction.tables, and set the offsets back.',
+        },
+      )
     }
     if (!layout.hasTableList) layout.noteRenamedTopics()
     this.#backlog.add(lane, row)

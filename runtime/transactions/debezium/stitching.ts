@@ -1,7 +1,8 @@
-import type { Event } from './lane.ts'
+import { mayFollow } from './gathering.ts'
+import type { Event, Strand } from './lane.ts'
 import { Dialect, Trait } from './mark.ts'
 import type { Mark } from './mark.ts'
-import { isWrittenBefore } from './runs.ts'
+import { asOneRun, isInOnePartition, isWrittenBefore, runsOf } from './runs.ts'
 import type { Run } from './runs.ts'
 
 /** Work that may read millions of rows. It yields now and then, so that the main thread stays responsive. */
@@ -51,18 +52,29 @@ function* countLeading(rows: Iterable<Event>, place: bigint): Work<number> {
   return count
 }
 
-/** The number of the first row of `run` that the later parts, which start with the row `cut`, have too. */
-function* findLimit(run: Run, later: Stitched, cut: Mark, hasKeyChange: boolean): Work<number> {
-  const isRenumbered = run.begins !== later[0]?.run.begins
-  // Numbers carry over from run to run, unless they start anew or the source left out half of a key change.
-  if (!isRenumbered && !hasKeyChange && cut.dialect !== Dialect.postgres) return cut.order
+/** Where `run` reaches the row `cut`, with which a later run starts that goes on with its numbers. */
+function* findContinuation(run: Run, cut: Mark, hasKeyChange: boolean): Work<number> {
+  // These never number anew, and their rows' places need not grow.
+  if (!hasKeyChange && (cut.dialect === Dialect.oracle || cut.dialect === Dialect.sqlServer)) return cut.order
+  let limit: number | undefined
+  let seen = 0
+  for (const { mark } of run.rows()) {
+    if (++seen % ROWS_PER_YIELD === 0) yield
+    if (mark.place === cut.place && mark.order === cut.order) return cut.order
+    if (mark.place >= cut.place) limit ??= mark.place > cut.place ? mark.order : Math.max(mark.order, cut.order)
+    if (limit !== undefined && mark.order >= cut.order) break
+  }
+  return limit ?? Infinity
+}
+
+/** Where `run` reaches the row `cut`, with which the later parts start under new numbers. */
+function* findRenumbering(run: Run, cut: Mark, later: Stitched): Work<number> {
   let limit = Infinity
   let sharing = 0
   let seen = 0
   for (const { mark } of run.rows()) {
     if (++seen % ROWS_PER_YIELD === 0) yield
     if (mark.place < cut.place) continue
-    if (!isRenumbered) return mark.place > cut.place ? mark.order : Math.max(mark.order, cut.order)
     limit = Math.min(limit, mark.order)
     if (mark.place > cut.place) break
     sharing++
@@ -79,7 +91,9 @@ export function* stitch(runs: readonly Run[], hasKeyChange: boolean): Work<Stitc
   for (const run of runs.toReversed()) {
     const [first] = run.rows()
     if (!first) continue
-    const limit = cut ? yield* findLimit(run, parts, cut, hasKeyChange) : Infinity
+    let limit = Infinity
+    if (cut && run.begins === parts[0]?.run.begins) limit = yield* findContinuation(run, cut, hasKeyChange)
+    else if (cut) limit = yield* findRenumbering(run, cut, parts)
     if (first.mark.order >= limit) continue
     parts = [{ run, limit }, ...parts]
     cut = first.mark
@@ -114,10 +128,12 @@ function* findFlaw(parts: Stitched, end: Mark, begins: number, awaits: Awaits): 
   let seen = 0
   const halfMissing = (row: Mark): string => `the insert that completes a key change in ${row.table} is missing`
   for (const part of parts) {
+    let isFirstOfRun = true
     for (const { mark } of rowsOf([part])) {
       if (++seen % ROWS_PER_YIELD === 0) yield
       const numbered = { mark, run: part.run }
-      const isOutOfPlace = mark.dialect === Dialect.postgres && previous !== undefined && mark.place < previous.place
+      const isOutOfPlace = previous !== undefined && !isFirstOfRun && !mayFollow(previous, mark)
+      isFirstOfRun = false
       if (isOutOfPlace || !continuesTable(lastOfTable.get(mark.table), numbered, begins)) {
         return `rows of ${mark.table} before its number ${mark.tableOrder} are missing`
       }
@@ -137,30 +153,66 @@ function* findFlaw(parts: Stitched, end: Mark, begins: number, awaits: Awaits): 
   return undefined
 }
 
+/** The runs as they are if each that may have ignored its BEGIN did. One that it repeats in full is left out. */
+function withNumbersKept(runs: readonly Run[]): Run[] {
+  const starts = runs.flatMap((run) => {
+    const [first] = run.rows()
+    return first ? [{ run, first: first.mark }] : []
+  })
+  let begins = 1
+  return starts
+    .filter(({ run, first }, index) => {
+      const later = starts.slice(index + 1)
+      return run.begins === 1 || !later.some((it) => it.run.begins === run.begins && it.first.place <= first.place)
+    })
+    .map(({ run, first }) => {
+      if (!run.mayKeepNumbers || first.order === 1) begins = run.begins
+      return { ...run, begins }
+    })
+}
+
 type Awaits = (table: string) => boolean
 
 export interface Attempts {
-  readonly runs: readonly Run[]
+  readonly strands: readonly Strand[]
   readonly begins: readonly Event[]
   readonly ends: readonly Event[]
   readonly hasKeyChange: boolean
+}
+
+/** A way to read the attempts: these runs make up the transaction, and END counts from that many BEGINs on. */
+interface Reading {
+  readonly runs: readonly Run[]
+  readonly begins: number
+}
+
+function* readingsFor(end: Event, attempts: Attempts, runs: readonly Run[]): Generator<Reading, void> {
+  const begins = Math.max(1, attempts.begins.filter((begin) => !isWrittenBefore(end, begin)).length)
+  const started = runs.findLastIndex((run) => !isWrittenBefore(end, run.first)) + 1
+  // A run that started after this END can fill its gaps, if it did not number the rows anew.
+  const usable = begins > 1 && started > 0 ? started : runs.findLastIndex((run) => run.begins <= begins) + 1
+  const single = attempts.begins.length <= 1 && runs.length > 1 ? asOneRun(attempts.strands) : undefined
+  for (let count = started; count <= Math.max(started, usable); count++) yield { runs: runs.slice(0, count), begins }
+  if (single) yield { runs: [single], begins }
+
+  const last = runs[started - 1]
+  if (begins === 1 || !last?.mayKeepNumbers) return
+  if (last.begins < begins && !isInOnePartition(attempts.strands, [...attempts.begins, end])) return
+  const kept = withNumbersKept(runs.slice(0, started))
+  yield { runs: kept, begins: kept.at(-1)?.begins ?? 1 }
 }
 
 /**
  * Finds the whole transaction among the source's attempts to send it, or says what is missing. Each END is tried, as
  * the rows of the first may have died with their producer.
  */
-export function* findWhole({ runs, begins, ends, hasKeyChange }: Attempts, awaits: Awaits): Work<Stitched | string> {
+export function* findWhole(attempts: Attempts, awaits: Awaits): Work<Stitched | string> {
+  const runs = runsOf(attempts.strands, attempts.begins, attempts.ends)
   let flaw: string | undefined
-  for (const end of ends) {
-    const beginsBefore = begins.filter((begin) => !isWrittenBefore(end, begin)).length
-    const startedBefore = runs.findLastIndex((run) => !isWrittenBefore(end, run.first)) + 1
-    // A run that started after this END can fill its gaps, if it did not number the rows anew.
-    const usable = Math.max(startedBefore, runs.findLastIndex((run) => run.begins <= Math.max(1, beginsBefore)) + 1)
-    const last = beginsBefore > 1 && startedBefore > 0 ? startedBefore : usable
-    for (let count = startedBefore; count <= last; count++) {
-      const parts = yield* stitch(runs.slice(0, count), hasKeyChange)
-      flaw = yield* findFlaw(parts, end.mark, beginsBefore, awaits)
+  for (const end of attempts.ends) {
+    for (const reading of readingsFor(end, attempts, runs)) {
+      const parts = yield* stitch(reading.runs, attempts.hasKeyChange)
+      flaw = yield* findFlaw(parts, end.mark, reading.begins, awaits)
       if (flaw === undefined) return parts
     }
   }

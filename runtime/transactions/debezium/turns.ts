@@ -1,4 +1,4 @@
-import type { Horizon, Patience, Stamp } from '../horizon.ts'
+import type { Horizon } from '../horizon.ts'
 import type { Alignment } from './alignment.ts'
 import { lostEnd } from './backlog.ts'
 import type { Backlog, Front } from './backlog.ts'
@@ -15,9 +15,9 @@ import type { Lane } from './lane.ts'
 import type { Lanes } from './lanes.ts'
 import type { Layout } from './layout.ts'
 import type { LooseRecords } from './loose-records.ts'
-import { Dialect } from './mark.ts'
 import type { Mark } from './mark.ts'
 import { Markers } from './markers.ts'
+import { Predecessors } from './predecessors.ts'
 import { nameRecord } from './resends.ts'
 import type { Resends } from './resends.ts'
 import type { Snapshot } from './snapshot.ts'
@@ -45,15 +45,16 @@ export class Turns {
   readonly #with: Collaborators
   readonly #markers: Markers
   readonly #completion: Completion
+  readonly #predecessors: Predecessors
   readonly #keyed: KeyedOrder | undefined
   #head: Head | undefined
-  #isCleared: ((end: Stamp) => boolean) | undefined
 
   constructor(collaborators: Collaborators) {
     const { lanes, history, resends, layout } = collaborators
     const markers = (this.#markers = new Markers(lanes.markers, history, resends))
     this.#with = collaborators
     this.#completion = new Completion({ ...collaborators, markers })
+    this.#predecessors = new Predecessors({ ...collaborators, markers })
     this.#keyed = layout.isKeyed ? new KeyedOrder(lanes.markers, { ...collaborators, markers }) : undefined
   }
 
@@ -130,60 +131,21 @@ export class Turns {
 
   /** Sees to whatever may lie between the last commit and the head. `undefined` once nothing does. */
   #stepBefore(head: Head, draft: Draft): Outcome | undefined {
-    const { history, loose, backlog } = this.#with
+    const { history, loose } = this.#with
     const { position } = head
     const solo = loose.nextSolo()
     const dueSolo = solo && position && compareToTransaction(solo.mark, position) <= 0 ? solo : undefined
     if (dueSolo && history.leadsTo(dueSolo.mark)) return loose.releaseSolo(draft, dueSolo) ?? MOVED
 
-    const isChained = this.#isChained(head)
-    const patience = history.skipsTo(head.end.mark) ? 'quiet' : (head.patience ?? (isChained ? undefined : 'fresh'))
-    const wait = patience && this.#awaitHorizon(head, patience)
+    const isChained = this.#predecessors.isChained(head)
+    const wait = this.#predecessors.awaitAll(head, isChained)
     if (wait) return wait
 
-    const orphan = this.#mayFollowOrphans(head, isChained) ? backlog.earliest((it) => this.#precedes(it, head)) : undefined
+    const orphan = isChained ? undefined : this.#predecessors.orphanBefore(head)
     if (dueSolo && (!orphan || compareCommits(dueSolo.mark, orphan.mark) <= 0)) {
       return loose.releaseSolo(draft, dueSolo) ?? MOVED
     }
     return orphan && this.#stepOrphan(orphan, head, draft)
-  }
-
-  /** Whether the records show that nothing can lie between the last commit and the head. */
-  #isChained(head: Head): boolean {
-    const { history } = this.#with
-    if (this.#keyed || history.isEmpty || this.#markers.isUnended(head)) return false
-    const { mark } = head.end
-    if (mark.dialect !== Dialect.postgres) return history.leadsTo(mark)
-    return !head.rows.furthest || history.leadsTo(head.rows.furthest)
-  }
-
-  #awaitHorizon(head: Head, patience: Patience): Wait | undefined {
-    const { horizon, lanes } = this.#with
-    const end = head.lastEnd
-    if (patience === 'fresh' && this.#isCleared?.(end)) return undefined
-    const behind = horizon.behind(lanes.data, end, patience)
-    if (behind.length === 0 && patience === 'fresh') this.#isCleared = horizon.shortcut(lanes.data, end.origin)
-    return waitToRead(behind, `for what may come before transaction ${head.rows.id}`)
-  }
-
-  /** Looking costs a visit to every partition, so sources with no chain look only when a BEGIN has no END. */
-  #mayFollowOrphans(head: Head, isChained: boolean): boolean {
-    if (isChained || !head.position) return false
-    const { alignment, history } = this.#with
-    const hasChain = head.end.mark.dialect === Dialect.postgres || head.end.mark.dialect === Dialect.gtid
-    return hasChain || !!this.#keyed || history.isEmpty || alignment.lacksMarkers || this.#markers.isUnended(head)
-  }
-
-  #precedes(row: Front, head: Head): boolean {
-    const { position, end } = head
-    if (!position) return false
-    if (this.#markers.isUnended(head, row.mark.id)) return true
-    const order = compareToTransaction(row.mark, position)
-    const isWrittenEarlier = (row.timestamp ?? 0) < (end.timestamp ?? 0)
-    if (this.#with.alignment.lacksMarkers) return order < 0 || (order === 0 && isWrittenEarlier && !this.#keyed)
-    // A replica commits GTIDs out of order, and so do Oracle's redo threads their SCNs.
-    const isExact = row.mark.dialect !== Dialect.gtid && row.mark.stream === position.stream
-    return order < 0 && (isExact || isWrittenEarlier)
   }
 
   /** For the rows of a transaction that lies before the head and has no END. */
@@ -231,10 +193,12 @@ export class Turns {
     const row = backlog.earliest()
     if (solo && (!row || compareCommits(solo.mark, row.mark) <= 0)) {
       const behind = history.leadsTo(solo.mark) ? [] : horizon.behind(lanes.data, solo, 'quiet')
-      return waitToRead(behind, `for what may come before ${nameRecord(solo)}`) ?? loose.releaseSolo(draft, solo) ?? MOVED
+      return (
+        waitToRead(behind, `for what may come before ${nameRecord(solo)}`) ?? loose.releaseSolo(draft, solo) ?? MOVED
+      )
     }
     const topics = layout.isAssigned(layout.transactionTopic) ? [] : [layout.transactionTopic]
-    if (!row) return { lanes: lanes.markers, topics }
+    if (!row) return { lanes: lanes.markers.length > 0 ? lanes.markers : lanes.data }
     const { id } = row.mark
     const wait = { lanes: lanes.markers, topics, reason: `the END of transaction ${id} in ${layout.transactionTopic}` }
     if (!alignment.lacksMarkers || this.#markers.beginsOf(id).length > 0) return wait
@@ -285,7 +249,10 @@ export class Turns {
     alignment.noteApplied(head)
     if (position) this.#commit(position, Math.max(head.end.mark.time, rows.latestTime), isOrderAssumed, draft)
     if (position && isOrderAssumed && rows.count > 0) {
-      draft.report('commit_order_assumed', `Transaction ${rows.id} was taken to be the next as other partitions stayed idle`)
+      draft.report(
+        'commit_order_assumed',
+        `Transaction ${rows.id} was taken to be the next as other partitions stayed idle`,
+      )
     }
     if (loose.isEmpty) return MOVED
     for (const { segment } of rows.strands) loose.flow(draft, segment.lane)
@@ -300,7 +267,10 @@ export class Turns {
 
   #reportRemainder({ id, count }: Gathering, draft: Draft): void {
     if (count === 0) {
-      draft.report('transactions_before_start', `Transaction ${id} lies before the offsets that the connector started at`)
+      draft.report(
+        'transactions_before_start',
+        `Transaction ${id} lies before the offsets that the connector started at`,
+      )
       return
     }
     draft.report(
@@ -311,6 +281,9 @@ export class Turns {
   }
 
   #reportSkipped({ id, count }: Gathering, draft: Draft): void {
-    draft.report('transactions_skipped', `Transaction ${id}, with ${count} rows here, was skipped as transaction.skip asks`)
+    draft.report(
+      'transactions_skipped',
+      `Transaction ${id}, with ${count} rows here, was skipped as transaction.skip asks`,
+    )
   }
 }

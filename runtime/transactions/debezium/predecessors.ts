@@ -1,0 +1,88 @@
+import type { Horizon, Stamp } from '../horizon.ts'
+import type { Alignment } from './alignment.ts'
+import type { Backlog, Front } from './backlog.ts'
+import { compareToTransaction } from './commit-order.ts'
+import type { Head } from './head.ts'
+import type { History } from './history.ts'
+import type { Lane } from './lane.ts'
+import type { Lanes } from './lanes.ts'
+import type { Layout } from './layout.ts'
+import { Dialect } from './mark.ts'
+import type { Markers } from './markers.ts'
+import type { Resends } from './resends.ts'
+import { waitToRead } from './wait.ts'
+import type { Wait } from './wait.ts'
+
+interface Collaborators {
+  readonly alignment: Alignment
+  readonly backlog: Backlog
+  readonly history: History
+  readonly horizon: Horizon<Lane>
+  readonly lanes: Lanes
+  readonly layout: Layout
+  readonly markers: Markers
+  readonly resends: Resends
+}
+
+/** Finds what lies between the last commit and the head although no END announces it. */
+export class Predecessors {
+  readonly #with: Collaborators
+  #isCleared: ((witness: Stamp) => boolean) | undefined
+
+  constructor(collaborators: Collaborators) {
+    this.#with = collaborators
+  }
+
+  /** Whether the records show that there is nothing. On Postgres and with GTIDs they nearly always do. */
+  isChained(head: Head): boolean {
+    const { alignment, history, layout, markers } = this.#with
+    if (layout.isKeyed || history.isEmpty || alignment.lacksMarkers || markers.unendedBefore(head)) return false
+    const { mark } = head.end
+    if (mark.dialect !== Dialect.postgres) return history.leadsTo(mark)
+    return head.rows.furthest ? history.leadsTo(head.rows.furthest) : !head.hasStalled
+  }
+
+  /** Waits until every partition has been read as far as the head calls for. */
+  awaitAll(head: Head, isChained: boolean): Wait | undefined {
+    const { history, horizon, lanes } = this.#with
+    const patience = history.skipsTo(head.end.mark) ? 'quiet' : (head.patience ?? (isChained ? undefined : 'fresh'))
+    if (!patience) return undefined
+    const { witness } = head
+    if (patience === 'fresh' && this.#isCleared?.(witness)) return undefined
+    const behind = horizon.behind(lanes.data, witness, patience)
+    if (behind.length === 0 && patience === 'fresh') this.#isCleared = horizon.shortcut(lanes.data, witness.origin)
+    return waitToRead(behind, `for what may come before transaction ${head.rows.id}`)
+  }
+
+  /** The first row of the earliest transaction that comes before the head and has no END. */
+  orphanBefore(head: Head): Front | undefined {
+    const { alignment, backlog, history, layout, markers } = this.#with
+    const { dialect } = head.end.mark
+    // Looking costs a visit to every partition, so a source that has no chain to break needs another reason.
+    const hasReason =
+      dialect === Dialect.postgres ||
+      dialect === Dialect.gtid ||
+      layout.isKeyed ||
+      history.isEmpty ||
+      head.hasStalled ||
+      alignment.lacksMarkers ||
+      markers.unendedBefore(head) !== undefined
+    return hasReason ? backlog.earliest((row) => this.#precedes(row, head)) : undefined
+  }
+
+  #precedes(row: Front, head: Head): boolean {
+    const { alignment, backlog, markers, resends } = this.#with
+    const { position } = head
+    const { id, dialect, stream } = row.mark
+    const [writtenAt, endedAt] = [row.timestamp ?? 0, head.end.timestamp ?? 0]
+    if (markers.unendedBefore(head, id)) {
+      // An Oracle END with no rows in sight may be a resend, which shows nothing about the transactions around it.
+      return position !== undefined || resends.isSkipped(id) || backlog.isDirectlyBehind(head.rows.id, id)
+    }
+    const order = position ? compareToTransaction(row.mark, position) : 0
+    if (alignment.lacksMarkers) return order < 0 || (order === 0 && writtenAt <= endedAt && !markers.mentions(id, endedAt))
+    // A replica commits GTIDs out of order, and so do Oracle's redo threads their SCNs.
+    const isExact = dialect !== Dialect.gtid && (dialect !== Dialect.oracle || stream === position?.stream)
+    return order < 0 && (isExact || writtenAt < endedAt)
+  }
+}

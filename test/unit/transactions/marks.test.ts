@@ -1,0 +1,102 @@
+import fc from 'fast-check'
+import t from 'tap'
+import { GtidSet } from '../../../runtime/transactions/debezium/gtid-set.ts'
+import { Dialect, Kind, Trait } from '../../../runtime/transactions/debezium/mark.ts'
+import type { Mark } from '../../../runtime/transactions/debezium/mark.ts'
+import { createMarking, formatOf, skippedRecords, transactionConfig } from '../../../runtime/transactions/index.ts'
+import type { SinkRecord, Struct, Value } from '../../../sdk/index.ts'
+
+const marking = createMarking(transactionConfig.parse({ 'transaction.topic': 'x.transaction' }))
+
+function read(value: Value, topic = 'x.transaction', key: Value = null) {
+  const origin = { topic, partition: 0 }
+  const record: SinkRecord = { ...origin, origin, offset: 0n, timestamp: 0, key, value, headers: [], keySchema: null, valueSchema: null }
+  return marking.read(record) as Mark
+}
+
+const end = (id: string, ...tables: string[]) => ({
+  status: 'END',
+  id,
+  event_count: tables.length,
+  data_collections: tables.map((data_collection) => ({ data_collection, event_count: 1n })),
+})
+const row = (id: string, source: Struct) => ({ op: 'u', source, transaction: { id, total_order: 2n, data_collection_order: 1 } })
+
+await t.test('a row and its END agree on the transaction and the table', async (t) => {
+  const uuid = '3E11FA47-71CA-11E1-9E33-C80AA9429562'
+  const mysql = { db: 'shop', table: 'a', file: 'log.1', pos: 9, row: 0 }
+  const oracle = { db: 'PDB', schema: 'SHOP', table: 'A', scn: '7', commit_scn: '9007199254740993' }
+  const cases: [Dialect, string, string, string, Struct][] = [
+    [Dialect.postgres, '571:40', '571:9007199254740993', 'public.a', { db: 'shop', schema: 'public', table: 'a' }],
+    [Dialect.gtid, `${uuid}:23`, `${uuid}:23`, 'shop.a', mysql],
+    [Dialect.gtid, `${uuid}:tag:23`, `${uuid}:tag:23`, 'shop.a', mysql],
+    [Dialect.gtid, '0-1-5', '0-1-5', 'shop.a', mysql],
+    [Dialect.binlog, 'file=log.1,pos=4', 'file=log.1,pos=4', 'shop.a', mysql],
+    [Dialect.oracle, '0a001b00c5030000', '0a001b00c5030000', 'PDB.SHOP.A', oracle],
+    [Dialect.oracle, '5.6.641', '5.6.641', 'PDB.SHOP.A', oracle],
+    [Dialect.sqlServer, '00000025:00000d08:0025', '00000025:00000d08:0025', 'shop.dbo.a', { db: 'shop', schema: 'dbo', table: 'a' }],
+  ]
+  for (const [dialect, rowId, endId, table, source] of cases) {
+    const marks = [read(row(rowId, source), 'x.a'), read(end(endId, table))]
+    t.strictSame([marks[0].dialect, marks[0].id, [marks[0].table]], [dialect, marks[1].id, marks[1].tables], endId)
+    t.strictSame(marking.unpack(structuredClone(marking.pack(marks))), marks)
+  }
+  t.equal(read(end('571:9007199254740993')).commit, 9007199254740993n)
+  t.equal(read(row('5.6.641', oracle)).commit, 9007199254740993n)
+})
+
+await t.test('records outside transactions', async (t) => {
+  const source = { file: 'log.1', pos: 9n }
+  const kinds: [string, Mark, Kind, boolean][] = [
+    ['tombstone', read(null), Kind.tombstone, false],
+    ['heartbeat', read({ ts_ms: 1n }, 'beat.x', { serverName: 'x' }), Kind.heartbeat, false],
+    ['a row that only looks like one', read({ ts_ms: 1n }, 'x.ticks'), Kind.loose, true],
+    ['a row that only looks like a marker', read({ status: 'END', id: '1' }, 'x.jobs'), Kind.loose, true],
+    ['text', read('hello'), Kind.loose, true],
+    ['snapshot', read({ op: 'r', source: { snapshot: 'last' } }), Kind.snapshot, true],
+    ['snapshot as inserts', read({ op: 'c', source: { snapshot: 'true' } }), Kind.snapshot, true],
+    ['incremental snapshot', read({ op: 'r', source: { snapshot: 'incremental' } }), Kind.loose, true],
+    ['DDL', read({ ddl: 'ALTER', source }), Kind.solo, true],
+    ['DDL of a snapshot', read({ ddl: 'CREATE', source: { ...source, snapshot: 'true' } }), Kind.loose, true],
+    ["MariaDB's truncate", read({ ...row('0-1-5', source), op: 't' }), Kind.solo, true],
+  ]
+  for (const [name, mark, kind, isData] of kinds) t.strictSame([mark.kind, marking.isData(mark)], [kind, isData], name)
+  t.equal(read({ op: 'c', source: {}, transaction: null }).trait, Trait.unattributed)
+})
+
+await t.test('a record whose place cannot be told is refused', async (t) => {
+  t.throws(() => read(end('lsid-9:4')), /has no known form/)
+  t.throws(() => read({ ...end('1:2'), event_count: 3 }), /lists no data_collections/)
+  t.throws(() => read({ op: 'c', source: {}, transaction: { id: '1:2' } }), /total_order is not a count/)
+  t.throws(() => read(row('5.6.641', {})), /no source\.commit_scn/)
+  t.throws(() => read(end('1:2'), 'y.transaction'), /transaction\.topic is x\.transaction/)
+  t.throws(() => read({ schema: null, payload: end('1:2') }), { hint: /schemas\.enable=true/ })
+  t.throws(() => read(JSON.stringify(end('1:2'))), { hint: /JsonConverter/ })
+})
+
+await t.test('the settings', async (t) => {
+  const format = (raw: Record<string, string>) => formatOf(transactionConfig.parse(raw))
+  t.strictSame([format({}), format({ 'transaction.topic': ' x ' })], [null, 'debezium'])
+  t.throws(() => format({ 'transaction.format': 'debezium' }), /needs transaction\.topic/)
+  t.throws(() => format({ 'transaction.topic': 'a,b' }), /name of one topic/)
+  const isSkipped = skippedRecords(transactionConfig.parse({ 'transaction.skip': '571, x.a:2:40' }))
+  t.strictSame([40n, 41n].map((offset) => isSkipped({ topic: 'x.a', partition: 2 }, offset)), [true, false])
+})
+
+await t.test('a set of GTIDs keeps its gaps, and stays small', async (t) => {
+  const numbers = fc.array(fc.bigInt(2n, 28n), { maxLength: 40 })
+  const keepsGaps = fc.property(numbers, (added) => {
+    const set = new GtidSet()
+    for (const number of [1n, ...added]) set.add('s', number)
+    const loaded = new GtidSet(set.save())
+    return Array.from({ length: 30 }, (_, index) => BigInt(index + 2)).every((it) => loaded.has('s', it) === added.includes(it))
+  })
+  t.equal(fc.check(keepsGaps, { seed: 1 }).failed, false)
+
+  const set = new GtidSet()
+  for (let server = 0; server < 50; server++) {
+    for (let number = 0n; number < 100n; number++) set.add(String(server).padEnd(36, '-'), 10n ** 11n + 2n * number)
+  }
+  t.ok(JSON.stringify(set.save()).length < 1600)
+  t.ok(set.has('49'.padEnd(36, '-'), 10n ** 11n))
+})
