@@ -13,6 +13,10 @@ const GOODBYE_MS = 1000
 const NO_TLS = 'The server does not support SSL connections'
 const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER/
 
+function lacksPassword(error: unknown): boolean {
+  return messageOf(error).startsWith('SASL')
+}
+
 function connectError(error: unknown, server: string): Error {
   if (isServerError(error)) return toSinkError(error, true)
   const message = `Cannot connect to Postgres at ${server}: ${messageOf(error)}`
@@ -20,7 +24,7 @@ function connectError(error: unknown, server: string): Error {
   if (BAD_CERTIFICATE.test(code) || messageOf(error) === NO_TLS) {
     return new FatalError(message, { hint: 'Check sslmode and sslrootcert in connection.url.' })
   }
-  return messageOf(error).startsWith('SASL')
+  return lacksPassword(error)
     ? new FatalError(message, { hint: 'Set connection.password.' })
     : new RetriableError(message)
 }
@@ -49,8 +53,8 @@ export class Connection {
           return await Connection.#connect({ ...address, servers: [server] }, ssl, applicationName, signal)
         } catch (error) {
           signal.throwIfAborted()
-          // What the server itself said tells more than a second try that it does not support.
-          if (!isServerError(failure)) failure = error
+          // A try that got as far as logging in tells more than the next, which pg_hba.conf may not allow at all.
+          if (!isServerError(failure) && !lacksPassword(failure)) failure = error
           if (error instanceof Error && ('syscall' in error || /timeout/.test(error.message))) break
         }
       }

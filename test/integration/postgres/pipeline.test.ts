@@ -1,0 +1,141 @@
+// The sink under the runtime, where Kafka has a part in the outcome.
+import t, { type Test } from 'tap'
+import { runConnector } from '../../support/connector.ts'
+import { connectKafka } from '../../support/kafka.ts'
+import { freshDatabase } from '../../support/postgres.ts'
+import { startProxy } from '../../support/proxy.ts'
+import { range } from './records.ts'
+
+const kafka = await connectKafka(t)
+
+async function setUp(t: Test, ddl: string, partitions = 1) {
+  const [db, topic] = [await freshDatabase(t), await kafka.topic(partitions)]
+  await db.query(ddl)
+  const config = {
+    'connector.class': 'PostgresSink',
+    'connection.url': db.url,
+    topics: topic,
+    'table.name.format': 'notes',
+    'key.converter': 'StringConverter',
+    'value.converter': 'JsonConverter',
+    'value.converter.schemas.enable': 'false',
+  }
+  const produce = (rows: object[], to = topic) =>
+    kafka.produce(to, rows.map((row, index) => ({ value: JSON.stringify(row), partition: index % partitions })))
+  const ids = () => db.value<number[] | null>('SELECT array_agg(id ORDER BY id) FROM notes')
+  return { db, topic, config, produce, ids }
+}
+
+async function withDeadLetters() {
+  const deadLetters = await kafka.topic()
+  const errors = {
+    'errors.tolerance': 'all',
+    'errors.deadletterqueue.topic.name': deadLetters,
+    'errors.deadletterqueue.context.headers.enable': 'true',
+  }
+  return { errors, read: () => kafka.read(deadLetters) }
+}
+
+t.test('a row that Postgres refuses is dead-lettered alone, but not during an outage', async (t) => {
+  const { db, config, produce, ids } = await setUp(t, `CREATE TABLE notes (id int PRIMARY KEY, body varchar(5));
+    CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'No space left' USING ERRCODE = 'disk_full'; END $$;
+    CREATE TRIGGER no_room BEFORE INSERT ON notes EXECUTE FUNCTION no_room()`)
+  const deadLetters = await withDeadLetters()
+  const rows = range(5).map((id) => ({ id, body: id === 3 ? 'too long' : 'fine' }))
+  await produce(rows)
+  const connector = await runConnector(t, { ...config, ...deadLetters.errors })
+  await connector.untilTrace(/No space left/)
+  t.same([await deadLetters.read(), await ids()], [[], null])
+  t.notOk(Object.values(await connector.offsets()).some((offset) => offset > 0))
+
+  await db.query('DROP TRIGGER no_room ON notes')
+  await connector.untilCommitted(5)
+  t.same(await ids(), [1, 2, 4, 5])
+  const letters = await deadLetters.read()
+  t.same(letters.map(({ value }) => String(value)), [JSON.stringify(rows[2])])
+  t.match(String(letters[0].headers['__connect.errors.exception.message']), /too long for type character varying\(5\)/)
+})
+
+t.test('blind inserts land once through a failed task and a lost COMMIT', async (t) => {
+  const { db, topic, config, produce, ids } = await setUp(t, 'CREATE TABLE notes (id int NOT NULL)')
+  const [proxy, other] = [await startProxy(t, { port: db.port }), await kafka.topic()]
+  await produce(range(3).map((id) => ({ id })))
+  await produce([{ id: null }], other)
+  const connector = await runConnector(t, { ...config, 'connection.url': db.urlVia(proxy.port), 'insert.mode': 'insert', topics: `${topic},${other}` })
+  t.match(await connector.failure(), new RegExp(`${other}[^]*not-null`))
+  await connector.restart({ 'errors.tolerance': 'all' })
+  await connector.untilCommitted(4)
+  const lost = proxy.dropReplyTo('COMMIT\0')
+  await produce([{ id: 4 }])
+  await lost
+  await connector.untilCommitted(5)
+  t.same(await ids(), [1, 2, 3, 4])
+})
+
+t.test('max.retries counts failed connections too', async (t) => {
+  const { db, config, produce, ids } = await setUp(t, 'CREATE TABLE notes (id int)')
+  const proxy = await startProxy(t, { port: db.port })
+  await proxy.refuse()
+  await produce([{ id: 1 }])
+  const confluent = { 'connector.class': 'io.confluent.connect.jdbc.JdbcSinkConnector', 'connection.url': `jdbc:postgresql://${db.host}:${proxy.port}/${db.name}`, 'connection.user': db.user }
+  const connector = await runConnector(t, { ...config, ...confluent, 'max.retries': '2', 'retry.backoff.ms': '10' })
+  t.match(await connector.failure(), /Cannot connect to Postgres/)
+  await connector.restart({ 'max.retries': '600', 'retry.backoff.ms': '200' })
+  await connector.untilTrace(/Cannot connect to Postgres/)
+  await proxy.restore()
+  await connector.untilCommitted(1)
+  t.same(await ids(), [1])
+})
+
+t.test('a lock that outlasts the poll interval shows in the status, and costs nothing', async (t) => {
+  const { db, config, produce, ids } = await setUp(t, 'CREATE TABLE notes (id int)')
+  const locker = await db.connect()
+  await locker.query('BEGIN; LOCK notes')
+  await produce([{ id: 1 }])
+  const connector = await runConnector(t, { ...config, 'consumer.override.max.poll.interval.ms': '6000' })
+  await connector.untilTrace(/a lock on notes/)
+  const waiter = () => db.query(`SELECT pid, now() - xact_start > '7s' AS outlasted FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
+  await connector.until(async () => (await waiter())[0]?.outlasted)
+  await locker.query('COMMIT')
+  await connector.untilCommitted(1)
+  t.same(await ids(), [1])
+})
+
+t.test('several tasks create one table and fill it exactly once, through a crash', async (t) => {
+  const { config, produce, ids } = await setUp(t, 'SELECT', 4)
+  const connector = await runConnector(t, { ...config, 'tasks.max': '2' })
+  await produce(range(2000).map((id) => ({ id })))
+  await connector.untilCommitted(2000)
+  const producing = produce(range(2000, 2001).map((id) => ({ id })))
+  await connector.stop(0)
+  await producing
+  connector.start({ 'tasks.max': '3' })
+  await connector.untilCommitted(4000)
+  t.same((await ids())?.map(Number), range(4000))
+})
+
+t.test('a child that arrives first waits for its parent on another topic', async (t) => {
+  const { db, config } = await setUp(t, 'CREATE TABLE teams (id int PRIMARY KEY); CREATE TABLE players (id int PRIMARY KEY, team int REFERENCES teams)')
+  const prefix = config.topics
+  const [teams, players, markers] = ['public.teams', 'public.players', 'transaction'].map((name) => `${prefix}.${name}`)
+  await kafka.createTopics({ [teams]: 1, [players]: 1, [markers]: 1 })
+  const change = (table: string, after: object, order: number) => ({
+    value: JSON.stringify({
+      op: 'c',
+      before: null,
+      after,
+      source: { connector: 'postgresql', name: prefix, db: 'league', schema: 'public', table, txId: 7, lsn: 100 + order, sequence: `[null,"${100 + order}"]`, ts_ms: 1 },
+      transaction: { id: `7:${100 + order}`, total_order: order, data_collection_order: 1 },
+    }),
+  })
+  const counts = ['teams', 'players'].map((table) => ({ data_collection: `public.${table}`, event_count: 1 }))
+  const marker = (status: string, lsn: number, more: object) => ({ value: JSON.stringify({ status, id: `7:${lsn}`, ts_ms: 1, ...more }) })
+  await kafka.produce(players, [change('players', { id: 1, team: 3 }, 2)])
+  await kafka.produce(markers, [marker('BEGIN', 101, { event_count: null, data_collections: null }), marker('END', 200, { event_count: 2, data_collections: counts })])
+  const connector = await runConnector(t, { ...config, 'table.name.format': '${source.table}', topics: `${teams},${players}`, 'transaction.topic': markers })
+  await connector.untilTrace(/teams/)
+  t.same(await db.query('SELECT * FROM players'), [])
+  await kafka.produce(teams, [change('teams', { id: 3 }, 1)])
+  await connector.untilCommitted(4)
+  t.same(await db.query('SELECT team, players.xmin = teams.xmin AS together FROM players, teams'), [{ team: 3, together: true }])
+})
