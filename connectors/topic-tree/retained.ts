@@ -39,7 +39,9 @@ export class RetainedReader {
       const children: string[] = []
       await this.#listen(
         `${path}/+`,
-        ({ topic }) => void (topic.startsWith(`${path}/`) && !removed.has(topic) && children.push(topic)),
+        ({ topic }) => {
+          if (topic.startsWith(`${path}/`) && !removed.has(topic)) children.push(topic)
+        },
         () => false,
       )
       for (const child of children) {
