@@ -4,15 +4,17 @@ const MAX_DEPTH = 8
 /** A value shorter than this is hidden only where it stands as a word of its own. */
 const LONG_ENOUGH_TO_BE_UNIQUE = 8
 
-function patternOf(secret: string): string {
+function patternOf(secret: string): string | RegExp {
+  if (secret.length >= LONG_ENOUGH_TO_BE_UNIQUE) return secret
   const literal = secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
-  return secret.length < LONG_ENOUGH_TO_BE_UNIQUE ? `(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])` : literal
+  return new RegExp(`(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])`, 'g')
 }
 
 /** Remembers what config providers have resolved, to take it out of any text that leaves the worker. */
 export class Secrets {
   readonly #known = new Set<string>()
-  #pattern: RegExp | undefined
+  /** Longest first, so that a secret inside another leaves none of that one showing. */
+  #patterns: (string | RegExp)[] = []
 
   add(secret: string): void {
     const value = secret.trim()
@@ -20,18 +22,17 @@ export class Secrets {
     if (value.length < 3 || /^(true|false)$/i.test(value) || this.#known.has(value)) return
     const urlEncoded = encodeURIComponent(Buffer.from(value).toString())
     for (const form of [value, JSON.stringify(value).slice(1, -1), urlEncoded]) this.#known.add(form)
-    const longestFirst = [...this.#known].sort((a, b) => b.length - a.length)
-    this.#pattern = new RegExp([patternOf(HIDDEN), ...longestFirst.map(patternOf)].join('|'), 'g')
+    this.#patterns = [...this.#known].sort((a, b) => b.length - a.length).map(patternOf)
   }
 
   hide(text: string): string {
-    return this.#pattern === undefined ? text : text.replace(this.#pattern, HIDDEN)
+    return this.#patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, HIDDEN), text)
   }
 
   /** A copy of plain data with the secrets taken out of every string in it. */
   hideIn(data: unknown, depthLeft = MAX_DEPTH): unknown {
     if (typeof data === 'string') return this.hide(data)
-    if (this.#pattern === undefined || typeof data !== 'object' || data === null || data instanceof Date) return data
+    if (this.#known.size === 0 || typeof data !== 'object' || data === null || data instanceof Date) return data
     if (depthLeft === 0) return HIDDEN
     if (Array.isArray(data)) return data.map((item) => this.hideIn(item, depthLeft - 1))
     return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, this.hideIn(value, depthLeft - 1)]))

@@ -7,7 +7,8 @@ import { configEntries, ConfigState } from '../../runtime/cluster/config-topic.t
 import { TaskSlot } from '../../runtime/cluster/task-slot.ts'
 
 const seeded = { seed: 6, numRuns: 400 }
-const tasksOf = (counts: number[]) => counts.flatMap((count, c) => Array.from({ length: count }, (_, n) => `c-${c}-${n}`))
+const tasksOf = (counts: number[]) =>
+  counts.flatMap((count, c) => Array.from({ length: count }, (_, n) => `c-${c}-${n}`))
 const anyTasks = fc.array(fc.nat(6), { maxLength: 8 }).map(tasksOf)
 const nextRound = (wanted: string[], claims: Claim[]) =>
   assignTasks(wanted, claims).map(({ tasks }) => ({ tasks, generation: 9 }))
@@ -27,8 +28,11 @@ t.test('assignment', async (t) => {
       const shares = assignTasks(wanted, claims)
       const given = shares.flatMap(({ tasks }) => tasks)
       const isFree = (task: string) => claims.every(({ tasks }) => !tasks.includes(task))
-      const mayRun = (task: string, at: number) => wanted.includes(task) && (isFree(task) || claims[at].tasks.includes(task))
-      return new Set(given).size === given.length && shares.every(({ tasks }, at) => tasks.every((task) => mayRun(task, at)))
+      const mayRun = (task: string, at: number) =>
+        wanted.includes(task) && (isFree(task) || claims[at].tasks.includes(task))
+      return (
+        new Set(given).size === given.length && shares.every(({ tasks }, at) => tasks.every((task) => mayRun(task, at)))
+      )
     }),
   )
   holds(
@@ -38,7 +42,9 @@ t.test('assignment', async (t) => {
       const sizes = second.map(({ tasks }) => tasks.length)
       const sorted = (round: Claim[]) => JSON.stringify(round.map(({ tasks }) => tasks.toSorted()))
       const isWhole = sizes.reduce((a, b) => a + b) === wanted.length
-      return isWhole && Math.max(...sizes) - Math.min(...sizes) <= 1 && sorted(nextRound(wanted, second)) === sorted(second)
+      return (
+        isWhole && Math.max(...sizes) - Math.min(...sizes) <= 1 && sorted(nextRound(wanted, second)) === sorted(second)
+      )
     }),
   )
   holds(
@@ -63,7 +69,10 @@ t.test('assignment', async (t) => {
     ],
     "a connector's tasks are spread",
   )
-  const [zombie, owner] = assignTasks(['a-0'], [3, 5].map((generation) => ({ tasks: ['a-0'], generation })))
+  const [zombie, owner] = assignTasks(
+    ['a-0'],
+    [3, 5].map((generation) => ({ tasks: ['a-0'], generation })),
+  )
   t.strictSame([zombie.tasks, owner.tasks], [[], ['a-0']], 'the later of two claims counts')
 })
 
@@ -76,20 +85,37 @@ t.test('the config topic', async (t) => {
   const { connector, tasks, target, removal } = configEntries
   const name = 'task-a-1'
 
-  t.match(read([connector(name, { a: '1' }), ...tasks(name, [{}, {}])]).get(name), { target: 'STARTED', taskConfigs: { length: 2 } })
-  t.strictSame(read([connector(name, {}), ...tasks(name, [{}]).slice(0, -1)]).get(name)?.taskConfigs, [], 'tasks wait for their commit')
+  t.match(read([connector(name, { a: '1' }), ...tasks(name, [{}, {}])]).get(name), {
+    target: 'STARTED',
+    taskConfigs: { length: 2 },
+  })
+  t.strictSame(
+    read([connector(name, {}), ...tasks(name, [{}]).slice(0, -1)]).get(name)?.taskConfigs,
+    [],
+    'tasks wait for their commit',
+  )
   t.match(
     read([target(name, 'PAUSED'), ...tasks(name, [{ n: '0' }]), connector(name, { a: '2' })]).get(name),
     { config: { a: '2' }, target: 'PAUSED', taskConfigs: [{ n: '0' }] },
     'compaction may leave the connector behind its tasks',
   )
   t.strictSame(
-    read([connector(name, {}), ...tasks(name, [{}]), target(name, 'PAUSED'), ...removal(name), connector(name, {})]).get(name),
+    read([
+      connector(name, {}),
+      ...tasks(name, [{}]),
+      target(name, 'PAUSED'),
+      ...removal(name),
+      connector(name, {}),
+    ]).get(name),
     { name, config: {}, revision: 6, target: 'STARTED', taskConfigs: [] },
     'a deleted connector leaves nothing to the next of its name',
   )
   t.strictSame(target('a', 'STOPPED').value, { state: 'PAUSED', 'state.v2': 'STOPPED' })
-  t.equal(read([connector('a', {}), { key: 'target-state-a', value: { state: 'PAUSED' } }]).get('a')?.target, 'PAUSED', 'from an old worker')
+  t.equal(
+    read([connector('a', {}), { key: 'target-state-a', value: { state: 'PAUSED' } }]).get('a')?.target,
+    'PAUSED',
+    'from an old worker',
+  )
   const noise = [
     { key: 'session-key', value: { key: 'x' } },
     { key: 'tasks-fencing-a', value: { 'task-count': 3 } },

@@ -62,14 +62,24 @@ t.test('numbers in JSON keep their text', async (t) => {
 })
 
 t.test('settings', async (t) => {
-  const listeners = async (file: string | undefined, variables = {}) => (await loadSetup(file, variables)).settings.listeners
-  t.match((await loadSetup(undefined, {})).properties, { 'bootstrap.servers': 'localhost:9092', 'group.id': 'penstock' })
+  const listeners = async (file: string | undefined, variables = {}) =>
+    (await loadSetup(file, variables)).settings.listeners
+  t.match((await loadSetup(undefined, {})).properties, {
+    'bootstrap.servers': 'localhost:9092',
+    'group.id': 'penstock',
+  })
   t.equal(await listeners(undefined), 'http://127.0.0.1:8083')
   t.equal(await listeners(fileWith(t, '')), 'http://:8083')
-  t.equal(await listeners(undefined, { CONNECT_REST_PORT: '9000', CONNECT_REST_ADVERTISED_HOST_NAME: 'a' }), 'http://:9000')
+  t.equal(
+    await listeners(undefined, { CONNECT_REST_PORT: '9000', CONNECT_REST_ADVERTISED_HOST_NAME: 'a' }),
+    'http://:9000',
+  )
   t.equal(await listeners(undefined, { CONNECT_REST_PORT: 'tcp://10.0.0.1:8083' }), 'http://127.0.0.1:8083')
 
-  const file = fileWith(t, 'group.id=a\ntopic.tracking.enable=FALSE\nplugin.path=x, y,\nlog.level=warn\nrest.advertised.port=')
+  const file = fileWith(
+    t,
+    'group.id=a\ntopic.tracking.enable=FALSE\nplugin.path=x, y,\nlog.level=warn\nrest.advertised.port=',
+  )
   t.match((await loadSetup(file, { CONNECT_GROUP_ID: 'b ' })).settings, {
     'group.id': 'b',
     'topic.tracking.enable': false,
@@ -78,14 +88,26 @@ t.test('settings', async (t) => {
     'session.timeout.ms': 6000,
     'rest.advertised.port': null,
   })
-  t.strictSame(withVariables({ values: {}, origins: new Map() }, { CONNECT_A_B__C___D: '1', OTHER: '2' }).values, { 'a.b_c-d': '1' })
+  t.strictSame(withVariables({ values: {}, origins: new Map() }, { CONNECT_A_B__C___D: '1', OTHER: '2' }).values, {
+    'a.b_c-d': '1',
+  })
 
-  const wrong = fileWith(t, 'session.timeout.ms=12abc\n\ntopic.tracking.enable=no\npipeline.threads=0\nrest.auth.root.user.a=b')
+  const wrong = fileWith(
+    t,
+    'session.timeout.ms=12abc\n\ntopic.tracking.enable=no\npipeline.threads=0\nrest.auth.root.user.a=b',
+  )
   const error = await loadSetup(wrong, { CONNECT_LISTENERS: '8083' }).catch((error) => error)
-  for (const line of [/line 1: Invalid value 12abc/, /line 3: Invalid value no/, /line 4: .*threads/, /line 5: rest\.auth/, /^CONNECT_LISTENERS: /m]) {
+  for (const line of [
+    /line 1: Invalid value 12abc/,
+    /line 3: Invalid value no/,
+    /line 4: .*threads/,
+    /line 5: rest\.auth/,
+    /^CONNECT_LISTENERS: /m,
+  ]) {
     t.match(error.message, line)
   }
-  const guarded = 'rest.extension.classes=org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension'
+  const guarded =
+    'rest.extension.classes=org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension'
   await t.rejects(loadSetup(fileWith(t, guarded), {}), /line 1: .*Java security extension/)
   await t.rejects(loadSetup(fileWith(t, 'rest.auth.admin.user.a=${env:UNSET}'), {}), /no config provider resolved/)
 })
@@ -118,7 +140,10 @@ t.test('config providers', async (t) => {
   const providers = new ConfigProviders(properties, { DB_USER: '$& ${env:DB_USER}', MY_DB_KEY: 'no' }, secrets)
   const resolve = async (text: string) => (await providers.resolve({ key: text })).key
 
-  t.equal(await resolve(`a \${file:${open}/db.properties:password} b \${dir:${open}:token}`), 'a from-a-file b from-a-folder')
+  t.equal(
+    await resolve(`a \${file:${open}/db.properties:password} b \${dir:${open}:token}`),
+    'a from-a-file b from-a-folder',
+  )
   t.equal(await resolve('${env:DB_USER}'), '$& ${env:DB_USER}', 'a value is text, and is not resolved again')
   for (const left of [
     `file:${closed}/db.properties:password`,
@@ -142,11 +167,14 @@ t.test('config providers', async (t) => {
 t.test('logging', async (t) => {
   const lines: Record<string, unknown>[] = []
   const secrets = new Secrets()
-  for (const secret of ['p@ss "word"', 'bank', '1']) secrets.add(secret)
+  for (const secret of ['p@ss "word"', 'bank', '1', 'a whole file '.repeat(50_000)]) secrets.add(secret)
   const logging = new Logging('INFO', secrets, { write: (line) => void lines.push(JSON.parse(line)) })
   const [task, other] = [logging.logger('a.task', { connector: 'c' }), logging.logger('ab')]
 
-  task.info({ error: new Error('no p@ss "word"'), deep: [{ url: 'p%40ss%20%22word%22' }], at: 5n }, '%d: bank, banker, 1')
+  task.info(
+    { error: new Error('no p@ss "word"'), deep: [{ url: 'p%40ss%20%22word%22' }], at: 5n },
+    '%d: bank, banker, 1',
+  )
   t.match(lines.pop(), {
     level: 'info',
     logger: 'a.task',
@@ -157,7 +185,10 @@ t.test('logging', async (t) => {
   })
   t.strictSame(logging.setLevel('a', 'DEBUG'), ['a', 'a.task'])
   for (const log of [task, other, logging.logger('a.later')]) log.debug('x')
-  t.strictSame(lines.splice(0).map(({ logger }) => logger), ['a.task', 'a.later'])
+  t.strictSame(
+    lines.splice(0).map(({ logger }) => logger),
+    ['a.task', 'a.later'],
+  )
   logging.setLevel('root', 'OFF')
   task.error('x')
   t.strictSame(lines, [])
