@@ -1,6 +1,7 @@
 import type { FastifyInstance } from 'fastify'
 import type { Cluster } from '../runtime/cluster/cluster.ts'
 import type { WorkerContext } from '../runtime/cluster/context.ts'
+import type { Inspector } from '../runtime/operations/inspector.ts'
 import type { Dispatcher } from './dispatcher.ts'
 
 /** What routes work with. */
@@ -8,6 +9,7 @@ export interface ApiContext {
   readonly worker: WorkerContext
   readonly cluster: Cluster
   readonly dispatcher: Dispatcher
+  readonly inspector: Inspector
   readonly kafkaClusterId: (signal: AbortSignal) => Promise<string>
 }
 

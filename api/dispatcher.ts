@@ -99,6 +99,36 @@ export class Dispatcher {
     }
   }
 
+  /**
+   * Runs `act` on each of some workers, and gathers the results, which must be JSON data. A worker that does not answer
+   * has an error in its place. One that is asked by another answers with its own result alone, through `reply`.
+   */
+  async everywhere<Part, Whole>(
+    choose: (plan: Plan) => readonly Peer[],
+    reply: FastifyReply,
+    act: (signal: AbortSignal) => Part | Promise<Part>,
+    combine: (parts: (Part | Error)[], signal: AbortSignal) => Whole | Promise<Whole>,
+    patienceMs = REQUEST_TIMEOUT_MS,
+  ): Promise<Part | Whole> {
+    if (reply.request.headers[FORWARDED] !== undefined) return this.bounded(reply, act)
+    return this.here(reply, async (signal) => {
+      const ask = async (peer: Peer, soon: AbortSignal): Promise<Part> => {
+        const response = await this.#send(peer, reply.request, { signal: soon, isRepeat: false })
+        const answer: unknown = JSON.parse((await buffer(response)).toString())
+        if (response.statusCode === 200) return answer as Part
+        throw new Error((answer as { message: string }).message)
+      }
+      const { plan } = this.#cluster.group
+      const others = plan ? [...new Set(choose(plan))].filter(({ isSelf }) => !isSelf) : []
+      const theirs = others.map((peer) =>
+        underSignals([signal, AbortSignal.timeout(patienceMs)], (soon) => ask(peer, soon)).catch(
+          (error: unknown) => new Error(`The worker ${peer.id} did not answer: ${messageOf(error)}`),
+        ),
+      )
+      return combine(await Promise.all([act(signal), ...theirs]), signal)
+    })
+  }
+
   async #pursue<Result>(
     choose: (plan: Plan) => Peer | undefined,
     reply: FastifyReply,

@@ -8,6 +8,7 @@ import { Cluster } from '../runtime/cluster/cluster.ts'
 import type { WorkerContext } from '../runtime/cluster/context.ts'
 import { throughOutages } from '../runtime/cluster/waiting.ts'
 import { createKafkaClient, type KafkaClient } from '../runtime/kafka/index.ts'
+import { Inspector } from '../runtime/operations/inspector.ts'
 import { loadPlugins } from '../runtime/plugins/load.ts'
 import { TaskHost } from '../runtime/task/host.ts'
 import { VERSION } from '../runtime/version.ts'
@@ -72,7 +73,11 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   let clusterId: string | undefined
   const kafkaClusterId = async (signal: AbortSignal): Promise<string> =>
     (clusterId ??= await throughOutages(() => kafka.clusterId(signal), signal))
-  const app = await createApp({ worker, cluster, dispatcher, kafkaClusterId }, listening.serves.bind(listening))
+  const inspector = new Inspector(worker)
+  const app = await createApp(
+    { worker, cluster, dispatcher, inspector, kafkaClusterId },
+    listening.serves.bind(listening),
+  )
   listening.serve(app.routing.bind(app))
   await mode.onStarted?.(cluster)
 
@@ -80,6 +85,7 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   log.info(typeof cause === 'string' ? `Stopping on ${cause}` : 'Stopping, as the worker cannot go on')
   await cluster.stop()
   dispatcher.close()
+  inspector.close()
   kafka.close()
   await Promise.race([Promise.all([listening.close(), host.close()]), sleep(CLOSING_MS)])
   log.info('Stopped')

@@ -66,6 +66,11 @@ interface SinkTraits<Config> extends PluginTraits<Config> {
   retryPolicy?(config: Config): RetryPolicy
   /** Shows a person what would be written for an encoded record, as plain JSON data. */
   describe?(encoded: Encoded): unknown
+  /**
+   * Names what an encoded record overwrites, so that a dead letter is not replayed over something newer. A `null` key
+   * stands for any row of the table. If there is no answer, an operator must force the replay.
+   */
+  rowOf?(encoded: Encoded): { readonly table: string; readonly key: string | null } | undefined
 }
 
 export interface PlainSinkSpec<Config> extends SinkTraits<Config> {

@@ -1,10 +1,14 @@
 import type { RouteGroup } from '../context.ts'
 import { connectorRoutes } from './connectors.ts'
+import { deadLetterRoutes } from './dead-letters.ts'
 import { lifecycleRoutes } from './lifecycle.ts'
 import { loggerRoutes } from './loggers.ts'
+import { metricRoutes } from './metrics.ts'
 import { offsetRoutes } from './offsets.ts'
 import { pluginRoutes } from './plugins.ts'
 import { previewRoutes } from './preview.ts'
+import { progressRoutes } from './progress.ts'
+import { repairRoutes } from './repairs.ts'
 import { rootRoutes } from './root.ts'
 import { taskRoutes } from './tasks.ts'
 import { topicRoutes } from './topics.ts'
@@ -19,4 +23,8 @@ export const routeGroups: readonly RouteGroup[] = [
   pluginRoutes,
   loggerRoutes,
   previewRoutes,
+  progressRoutes,
+  deadLetterRoutes,
+  repairRoutes,
+  metricRoutes,
 ]

@@ -15,6 +15,14 @@ const OPERATIONS: Readonly<Record<Action, string>> = {
   alter: 'alter',
 }
 
+/** An outbox event's statements may write anything. */
+export function rowOf({ target, key }: Encoded): { table: string; key: string | null } | undefined {
+  const known = target as Target
+  return known.action === 'event'
+    ? undefined
+    : { table: quoteTable(known.table), key: known.key.length > 0 ? key : null }
+}
+
 /** Values are shown as the text that Postgres is given. */
 export function describe(encoded: Encoded): unknown {
   const target = encoded.target as Target

@@ -1,5 +1,5 @@
 import { defineSink, type SinkDefinition } from '../../sdk/index.ts'
-import { describe } from './describe.ts'
+import { describe, rowOf } from './describe.ts'
 import { confluent } from './dialects/confluent.ts'
 import { debezium } from './dialects/debezium.ts'
 import { native } from './dialects/native.ts'
@@ -15,6 +15,7 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     config: dialect.config,
     retryPolicy: (config) => dialect.retryPolicy(config),
     describe,
+    rowOf,
     async encoder(config, plan, context) {
       const options = dialect.options(config, context.rawConfig)
       return options.outbox

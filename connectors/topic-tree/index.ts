@@ -10,6 +10,7 @@ export default defineSink({
   singleWriter: (config) => config['topic.mapping'] === 'OBJECT',
   encoder: createEncoder,
   open: async (config, context) => (await import('./sink.ts')).TopicTreeSink.open(config, context),
+  rowOf: ({ target, key }) => ({ table: (target as Step).path, key: key === '' ? null : key }),
   describe: ({ target, key, data }) => {
     const { path, operation } = target as Step
     return { path, operation, key, value: Buffer.from(data).toString() }

@@ -9,5 +9,5 @@ export interface WorkerContext extends WorkerSetup {
   readonly identity: WorkerIdentity
   readonly environment: Environment
   readonly logging: Logging
-  readonly host: Pick<TaskHost, 'pool' | 'start' | 'readOffsets' | 'alterOffsets' | 'resetOffsets'>
+  readonly host: Pick<TaskHost, 'pool' | 'start' | 'readOffsets' | 'alterOffsets' | 'resetOffsets' | 'metrics'>
 }

@@ -32,6 +32,10 @@ export class Pipeline {
     this.#askSink = askSink
   }
 
+  get id(): string {
+    return this.#spec.id
+  }
+
   /**
    * Processes the runs in one thread. A thread that lacks a plan hands the runs back instead of waiting for it, so a
    * slow target never holds up a thread that other connectors need.

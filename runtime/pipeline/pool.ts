@@ -46,6 +46,7 @@ export function siblingModule(base: string, name: string): string {
 
 /** The worker's threads. Each runs one job at a time, so a job that spins or runs out of memory harms no other. */
 export class ThreadPool {
+  busySeconds = 0
   readonly #options: PoolOptions
   readonly #regular: Piscina
   readonly #spare: Piscina
@@ -122,6 +123,7 @@ export class ThreadPool {
 
   async #start(job: Job, threads: Piscina): Promise<void> {
     const running: RunningJob = { owner: job.owner, threads, stop: new AbortController(), ageMs: 0 }
+    const startedAt = performance.now()
     this.#running.add(running)
     this.#ticker ??= setInterval(() => this.#tick(), TICK_MS).unref()
     try {
@@ -130,6 +132,7 @@ export class ThreadPool {
     } catch (error) {
       job.reject(this.#explain(error, running))
     } finally {
+      this.busySeconds += (performance.now() - startedAt) / 1000
       this.#running.delete(running)
       this.#dispatch()
     }

@@ -101,9 +101,15 @@ export class RunProcessor {
         } catch (error) {
           const fault = error instanceof StageError ? error.failure.fault : toFault(error, 'bad-record')
           // Without its mark, nobody can tell which source transaction would lack this record.
-          if (fault.kind !== 'bad-record' || this.#marking)
+          if (fault.kind !== 'bad-record' || (this.#marking && !this.#marking.salvage))
             return result(raw.offset, located(fault, origin, raw.offset))
-          packer.add(raw.offset, raw.timestamp, null, NO_OUTPUTS, this.#failureOf(error))
+          packer.add(
+            raw.offset,
+            raw.timestamp,
+            this.#marking?.salvage?.(raw) ?? null,
+            NO_OUTPUTS,
+            this.#failureOf(error),
+          )
         }
       }
       if (packer.size > MAX_RESULT_BYTES) return result(reader.offsetAfterBatch)

@@ -1,4 +1,5 @@
 import type { Logger, RawConfig, TopicPartition } from '../../sdk/index.ts'
+import type { SinkLoan } from './sink-loan.ts'
 
 /** What a task is given to run. */
 export interface TaskSpec {
@@ -20,18 +21,16 @@ export interface TaskStatus {
   readonly trace?: string
 }
 
-export interface PartitionProgress extends TopicPartition {
-  /** Everything before this offset is written. */
-  readonly nextOffset: bigint
-  readonly endOffset: bigint | null
-}
-
 /** A task's live figures. Counters start at zero when the task starts. */
 export interface TaskProgress {
-  readonly partitions: readonly PartitionProgress[]
+  /** Those that it is reading. */
+  readonly partitions: readonly TopicPartition[]
   readonly waiting: { readonly reason: string; readonly since: number } | null
   readonly lastTransaction: { readonly id: string; readonly committedAt: number | null } | null
   readonly bufferedBytes: number
+  readonly openTransactions: number
+  /** Over the last few seconds. */
+  readonly perSecond: { readonly records: number; readonly transactions: number; readonly bytes: number }
   readonly counters: Readonly<Record<string, number>>
 }
 
@@ -40,6 +39,8 @@ export interface Task {
   resume(): void
   forgetTopics(): void
   progress(): TaskProgress
+  /** Lends the task's sink out between two writes. Gives `undefined` if the task has failed or has no partitions. */
+  lendSink<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined>
   /**
    * Finishes the write in hand, commits, closes the sink and leaves the consumer group. After `graceMs` it aborts
    * instead; with 0 it does so at once. It never rejects, and resolves even if a plugin never answers.

@@ -1,7 +1,8 @@
 import { faultKind, messageOf, RetriableError, type Logger, type Provenance } from '../../sdk/index.ts'
 import type { Connector } from '../config/connector.ts'
-import { createKafkaClient, KafkaRefusal, type KafkaClient, type OutgoingRecord } from '../kafka/index.ts'
+import { createKafkaClient, type KafkaClient, type OutgoingRecord } from '../kafka/index.ts'
 import type { BadRecord } from './bad-record.ts'
+import { createErrorTopic } from './create-topic.ts'
 import { fetchOriginals } from './original-records.ts'
 import { describeRecord, partitionKey } from './partition-key.ts'
 
@@ -15,13 +16,19 @@ interface Letter extends Pick<Provenance, 'origin' | 'offset'> {
   readonly cause: BadRecord
   /** Its place in its source transaction, from 0. */
   readonly index: number
+  /** How many letters that transaction has. */
+  readonly size: number
 }
 
 function* lettersFor(records: readonly BadRecord[]): Generator<Letter> {
   for (const cause of records) {
-    const pieces = cause.transaction && cause.unit ? cause.unit.pieces() : [[cause]]
-    let index = 0
-    for (const piece of pieces) for (const { origin, offset } of piece) yield { origin, offset, cause, index: index++ }
+    const pieces = (): Iterable<readonly Pick<Provenance, 'origin' | 'offset'>[]> =>
+      cause.transaction && cause.unit ? cause.unit.pieces() : [[cause]]
+    let [index, size] = [0, 0]
+    for (const piece of pieces()) size += piece.length
+    for (const piece of pieces()) {
+      for (const { origin, offset } of piece) yield { origin, offset, cause, index: index++, size }
+    }
   }
 }
 
@@ -50,14 +57,8 @@ export class DeadLetters {
   }
 
   async createTopic(signal: AbortSignal): Promise<void> {
-    if (this.#isCreated) return
-    const admin = createKafkaClient(this.#connector.clients.admin, this.#log)
-    try {
-      if ((await admin.topics([this.#topic], signal)).length === 0) await this.#create(admin, signal)
-      this.#isCreated = true
-    } finally {
-      admin.close()
-    }
+    if (!this.#isCreated) await createErrorTopic(this.#connector, { name: this.#topic }, this.#log, signal)
+    this.#isCreated = true
   }
 
   /** Resolves when Kafka has acknowledged every record, and every other record of their source transactions. */
@@ -80,19 +81,6 @@ export class DeadLetters {
     this.#producer.close()
   }
 
-  async #create(admin: KafkaClient, signal: AbortSignal): Promise<void> {
-    const given = this.#connector.errors['errors.deadletterqueue.topic.replication.factor']
-    for (let replicationFactor = given ?? 3; ; replicationFactor--) {
-      try {
-        await admin.createTopic({ name: this.#topic, partitions: 1, replicationFactor }, signal)
-        return
-      } catch (error) {
-        const tooFewBrokers = error instanceof KafkaRefusal && error.code === 'INVALID_REPLICATION_FACTOR'
-        if (!tooFewBrokers || given !== null || replicationFactor === 1) throw error
-      }
-    }
-  }
-
   async #produce(letters: readonly Letter[], signal: AbortSignal): Promise<void> {
     const originals = await fetchOriginals(this.#source, letters, this.#connector.consumer['isolation.level'], signal)
     const records = originals.map(({ key, value, headers, timestamp }, index): OutgoingRecord => {
@@ -112,7 +100,7 @@ export class DeadLetters {
     }
   }
 
-  #contextHeaders({ origin, offset, cause, index }: Letter): { key: string; value: Buffer }[] {
+  #contextHeaders({ origin, offset, cause, index, size }: Letter): { key: string; value: Buffer }[] {
     if (!this.#connector.errors['errors.deadletterqueue.context.headers.enable']) return []
     const { stage, plugin, fault } = cause.failure
     const isCause = origin === cause.origin && offset === cause.offset
@@ -132,6 +120,7 @@ export class DeadLetters {
         '__penstock.errors.format': 1,
         '__penstock.errors.transaction.id': cause.transaction.id,
         '__penstock.errors.transaction.index': index,
+        '__penstock.errors.transaction.size': size,
       }),
     }
     return Object.entries(headers).map(([key, value]) => ({ key, value: Buffer.from(String(value)) }))

@@ -1,7 +1,8 @@
 import type { Logger, RawConfig } from '../../sdk/index.ts'
 import { parseConnector, type Connector } from '../config/connector.ts'
-import { readResources, type Environment } from '../config/environment.ts'
+import { readResources, type Environment, type Resources } from '../config/environment.ts'
 import { createKafkaClient } from '../kafka/index.ts'
+import { WorkerMetrics, type ConnectorReadings } from '../metrics/worker-metrics.ts'
 import type { StrayFault } from '../pipeline/job.ts'
 import { ThreadPool } from '../pipeline/pool.ts'
 import { BufferBudget } from './buffer-budget.ts'
@@ -17,11 +18,12 @@ const READ_TIMEOUT_MS = 30_000
 export class TaskHost {
   readonly pool: ThreadPool
   readonly #shared: SharedResources
+  readonly #resources: Resources
   readonly #log: Logger
 
   /** Throws a `ConfigError` if the worker's keys for those resources are wrong. */
   constructor(environment: Environment, log: Logger) {
-    const resources = readResources(environment.properties)
+    const resources = (this.#resources = readResources(environment.properties))
     const strayListeners: SharedResources['strayListeners'] = new Map()
     this.pool = new ThreadPool({
       threads: resources['pipeline.threads'],
@@ -35,7 +37,7 @@ export class TaskHost {
     const spillSpace = new SpillSpace(resources['spill.dir'], resources['spill.max.bytes'])
     spillSpace.wipe()
     const budget = new BufferBudget(resources['buffer.memory.bytes'])
-    this.#shared = { environment, pool: this.pool, budget, spillSpace, strayListeners }
+    this.#shared = { environment, pool: this.pool, budget, spillSpace, strayListeners, metrics: new WorkerMetrics() }
     this.#log = log
   }
 
@@ -65,8 +67,20 @@ export class TaskHost {
     return this.#edit(name, config, (editor) => editor.reset())
   }
 
+  /** In Prometheus's text format. */
+  metrics(connectors: ReadonlyMap<string, ConnectorReadings>): Promise<string> {
+    return this.#shared.metrics.render(connectors, {
+      buffer_limit_bytes: this.#resources['buffer.memory.bytes'],
+      spilled_bytes: this.#shared.spillSpace.usedBytes,
+      spill_limit_bytes: this.#resources['spill.max.bytes'],
+      threads: this.pool.threads,
+      threadBusySeconds: this.pool.busySeconds,
+    })
+  }
+
   /** Stop the tasks first. */
   close(): Promise<void> {
+    this.#shared.metrics.close()
     return this.pool.close()
   }
 

@@ -1,19 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { ConfigError, RetriableError, type Checkpoint, type Logger, type TopicPartition } from '../../sdk/index.ts'
 import type { Connector } from '../config/connector.ts'
-import { createKafkaClient, type CommittedOffset, type KafkaClient, type TopicInfo } from '../kafka/index.ts'
+import { createKafkaClient, type CommittedOffset, type KafkaClient } from '../kafka/index.ts'
 import type { PluginRegistry } from '../plugins/registry.ts'
 import type { PartitionOffset } from './contract.ts'
 import { byPartition, partitionKey } from './partition-key.ts'
 import { resumePoints } from './resume-point.ts'
 import { toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
+import { partitionsOf, subscribedPartitions } from './subscribed-partitions.ts'
 import { checkpointOnly } from './unit-batch.ts'
 import { WatchedSink } from './watched-sink.ts'
 
 const TIMEOUT_MS = 60_000
-
-const partitionsOf = ({ name, partitionCount }: TopicInfo): TopicPartition[] =>
-  Array.from({ length: partitionCount }, (_, partition) => ({ topic: name, partition }))
 
 /** Changes a stopped connector's offsets, in its sink's checkpoint and in its consumer group. For one use. */
 export class OffsetsEditor {
@@ -85,14 +83,12 @@ export class OffsetsEditor {
     commits: CommittedOffset[]
     checkpoint: Checkpoint | null
   }> {
-    const { groupId, subscription } = this.#connector
+    const { groupId } = this.#connector
     await this.#awaitEmptyGroup()
     const commits = await this.#client.committedOffsets(groupId, this.#signal)
-    const topics = (await this.#client.topics('all', this.#signal)).filter(({ internal }) => !internal)
-    const read = topics.filter(({ name }) =>
-      typeof subscription === 'function' ? subscription(name) : subscription.includes(name),
-    )
-    const named = byPartition<TopicPartition>([...read.flatMap(partitionsOf), ...commits, ...extra])
+    const topics = await this.#client.topics('all', this.#signal)
+    const read = await subscribedPartitions(this.#client, this.#connector, this.#signal)
+    const named = byPartition<TopicPartition>([...read, ...commits, ...extra])
     const partitions = [...named.values()].map(({ topic, partition }) => ({ topic, partition }))
     const existing = new Map(topics.flatMap((topic) => partitionsOf(topic).map((one) => [partitionKey(one), topic.id])))
     await this.#sink.open()

@@ -2,7 +2,7 @@ import { FatalError, faultKind, toFault, type Checkpoint, type Provenance } from
 import type { Position, Release, Unit } from '../transactions/sequencer.ts'
 import { failedInThreads, IntolerableRecord, type BadRecord } from './bad-record.ts'
 import { uncontained } from './containment.ts'
-import { Exclusions, UnitBatch, type Presenter } from './unit-batch.ts'
+import { Exclusions, UnitBatch, type Presenter, type Tally } from './unit-batch.ts'
 import type { WatchedSink } from './watched-sink.ts'
 
 export interface WriterOptions {
@@ -14,7 +14,12 @@ export interface WriterOptions {
   readonly report: (records: readonly BadRecord[]) => Promise<void>
   readonly toCheckpoint: (positions: readonly Position[]) => Checkpoint
   /** Everything before the positions is in the target or the dead-letter topic. */
-  readonly onDurable: (positions: readonly Position[], units: readonly Unit[]) => void
+  readonly onDurable: (positions: readonly Position[], written: Written) => void
+}
+
+export interface Written extends Tally {
+  readonly units: readonly Unit[]
+  readonly seconds: number
 }
 
 /** Gets one release into the sink: whole if it can, else around its bad records, or up to the first of them. */
@@ -91,6 +96,7 @@ export class ReleaseWriter {
         return rejection
       },
     })
+    const startedAt = performance.now()
     try {
       if (sink.storesCheckpoint || !batch.isEmpty) await sink.write(batch)
     } finally {
@@ -98,7 +104,7 @@ export class ReleaseWriter {
       await Promise.all(rejections)
     }
     this.#written = end
-    onDurable(positions, units)
+    onDurable(positions, { ...batch.tally, units, seconds: (performance.now() - startedAt) / 1000 })
   }
 
   async #reject(units: readonly Unit[], record: Provenance, error: unknown): Promise<void> {

@@ -1,14 +1,17 @@
+import { RetriableError } from '../../sdk/index.ts'
 import type { ConsumerAssignment } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
-import type { Position, Release, Unit } from '../transactions/sequencer.ts'
+import type { Position, Release } from '../transactions/sequencer.ts'
 import { Alarm } from './alarm.ts'
 import type { TaskProgress } from './contract.ts'
 import { reportBadRecords } from './error-report.ts'
 import { Ledger } from './ledger.ts'
-import { ReleaseWriter, type WriterOptions } from './release-writer.ts'
+import { openPipeline } from './open-pipeline.ts'
+import { ReleaseWriter, type WriterOptions, type Written } from './release-writer.ts'
+import type { SinkLoan } from './sink-loan.ts'
 import { Stream } from './stream.ts'
 import type { TaskScope } from './task-scope.ts'
-import { presentEncoded, presentPlain } from './unit-batch.ts'
+import { presenterFor } from './unit-batch.ts'
 import { WatchedSink } from './watched-sink.ts'
 
 /** Positions that move with nothing to write, as under a source's heartbeats, cost the target a write this often. */
@@ -17,6 +20,8 @@ const IDLE_STORE_MS = 400
 const OBSTACLE_GRACE_MS = 1500
 const FINAL_COMMIT_MS = 2000
 const HEALTH_CHECK_MS = 1000
+
+const INTERRUPTED = new RetriableError('The task was interrupted', { afterMs: 0 })
 
 /**
  * One attempt at a task's partitions: one opened sink, fed from where that sink says until something goes wrong or the
@@ -54,24 +59,28 @@ export class Session {
 
   /** Resolves once it is drained. Either way, everything that it opened is closed by then. */
   async run(): Promise<void> {
-    const { signal } = this.#end
-    try {
-      await this.#scope.deadLetters?.createTopic(signal)
-      await this.#sink.open()
-      await this.#ledger.open(signal, this.#fail)
-      signal.throwIfAborted()
-      const events = { signal, onMoved: this.#alarm.ring, onFailed: this.#fail }
+    await this.#whileOpen(() => {
+      const events = { signal: this.#end.signal, onMoved: this.#alarm.ring, onFailed: this.#fail }
       this.#stream = new Stream(this.#scope, this.#sink, this.#ledger, events)
       this.#stream.intake.setPaused(this.#isPaused)
-      await this.#pump(this.#stream)
-    } catch (error) {
-      throw signal.aborted ? signal.reason : error
-    } finally {
-      this.#end.abort(new Error('The sink is being closed'))
-      this.#stream?.close()
-      await this.#ledger.close(AbortSignal.any([this.#cutOff.signal, AbortSignal.timeout(FINAL_COMMIT_MS)]))
-      await this.#sink.close()
-    }
+      return this.#pump(this.#stream)
+    }).catch((error: unknown) => {
+      if (error !== INTERRUPTED) throw error
+    })
+  }
+
+  /** In place of `run`: opens the sink for someone else's writes. */
+  lend<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result> {
+    return this.#whileOpen(() =>
+      borrower({
+        scope: this.#scope,
+        partitions: this.#ledger.positions.map(({ origin }) => origin),
+        pipeline: openPipeline(this.#scope, this.#sink),
+        checkpoint: this.#ledger.toCheckpoint(this.#ledger.positions),
+        write: (batch) => this.#sink.write(batch),
+        signal: this.#end.signal,
+      }),
+    )
   }
 
   setPaused(isPaused: boolean): void {
@@ -89,7 +98,7 @@ export class Session {
 
   /** Gives up the write in hand, and commits what was durable before it. */
   interrupt(): void {
-    this.#fail(new Error('The task is stopping'))
+    this.#fail(INTERRUPTED)
   }
 
   /** Ends at once, as the partitions may be another's. */
@@ -98,14 +107,31 @@ export class Session {
     this.interrupt()
   }
 
-  progress(): Pick<TaskProgress, 'partitions' | 'bufferedBytes'> {
-    const ends = new Map(this.#stream?.intake.queues.map(({ origin, endOffset }) => [origin, endOffset]))
-    const partitions = this.#ledger.positions.map(({ origin, resumeOffset }) => ({
-      ...origin,
-      nextOffset: resumeOffset,
-      endOffset: ends.get(origin) ?? null,
-    }))
-    return { partitions, bufferedBytes: this.#stream?.intake.bufferedBytes ?? 0 }
+  progress(): Pick<TaskProgress, 'partitions' | 'bufferedBytes' | 'openTransactions'> {
+    const stream = this.#end.signal.aborted ? undefined : this.#stream
+    return {
+      partitions: stream?.intake.queues.map(({ origin }) => origin) ?? [],
+      bufferedBytes: stream?.intake.bufferedBytes ?? 0,
+      openTransactions: stream?.openTransactions ?? 0,
+    }
+  }
+
+  async #whileOpen<Result>(work: () => Promise<Result>): Promise<Result> {
+    const { signal } = this.#end
+    try {
+      await this.#scope.deadLetters?.createTopic(signal)
+      await this.#sink.open()
+      await this.#ledger.open(signal, this.#fail)
+      signal.throwIfAborted()
+      return await work()
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error
+    } finally {
+      this.#end.abort(new Error('The sink is being closed'))
+      this.#stream?.close()
+      await this.#ledger.close(AbortSignal.any([this.#cutOff.signal, AbortSignal.timeout(FINAL_COMMIT_MS)]))
+      await this.#sink.close()
+    }
   }
 
   readonly #fail = (error: unknown): void => {
@@ -156,20 +182,29 @@ export class Session {
     return {
       sink: this.#sink,
       sinkName: sink.definition.name,
-      present: sink.definition.encoder ? presentEncoded : presentPlain,
+      present: presenterFor(sink.definition),
       toleratesErrors: errors['errors.tolerance'] === 'all',
       report: (records) => reportBadRecords(this.#scope, records, this.#end.signal, this.#sink.signOfLife),
       toCheckpoint: (positions) => this.#ledger.toCheckpoint(positions),
-      onDurable: (positions, units) => this.#noteDurable(positions, units),
+      onDurable: (positions, written) => this.#noteDurable(positions, written),
     }
   }
 
-  #noteDurable(positions: readonly Position[], units: readonly Unit[]): void {
+  #noteDurable(positions: readonly Position[], { units, records, seconds, lastTimestamp }: Written): void {
     const { monitor } = this.#scope
     this.#unstored = undefined
     this.#ledger.advance(positions)
-    monitor.count('batches_written')
-    monitor.lastTransaction = units.findLast((unit) => unit.transaction)?.transaction ?? monitor.lastTransaction
+    let transactions = 0
+    for (const { transaction } of units) {
+      if (!transaction) continue
+      transactions++
+      monitor.lastTransaction = transaction
+    }
+    const sentAt = units.at(-1)?.transaction?.committedAt ?? lastTimestamp
+    monitor.noteBatch(
+      { records, seconds, delaySeconds: sentAt === null ? null : (Date.now() - sentAt) / 1000 },
+      transactions,
+    )
     // Under load the sequencer always waits for something, and only a wait with no progress is news.
     monitor.wait('sequencer', null)
     this.#noteHealthy()

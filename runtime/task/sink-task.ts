@@ -5,6 +5,7 @@ import { Alarm } from './alarm.ts'
 import type { Task, TaskProgress, TaskSpec } from './contract.ts'
 import { GroupMember } from './group-member.ts'
 import { RetriesUsedUp } from './retry-schedule.ts'
+import type { SinkLoan } from './sink-loan.ts'
 import { TaskMonitor } from './task-monitor.ts'
 import type { SharedResources } from './task-scope.ts'
 
@@ -31,7 +32,7 @@ export class SinkTask implements Task {
     this.#shared = shared
     this.#spec = spec
     this.#isPaused = spec.startPaused
-    this.#monitor = new TaskMonitor(spec.startPaused, spec.onStatus, spec.log)
+    this.#monitor = new TaskMonitor(spec, shared.metrics.forTask(spec.connector))
     this.#life = this.#live()
   }
 
@@ -48,9 +49,17 @@ export class SinkTask implements Task {
   }
 
   progress(): TaskProgress {
-    const { waiting, lastTransaction, counters } = this.#monitor
-    const session = this.#member?.tenure?.session?.progress() ?? { partitions: [], bufferedBytes: 0 }
-    return { ...session, waiting, lastTransaction, counters: { ...counters } }
+    const { waiting, lastTransaction, counters, perSecond } = this.#monitor
+    const session = this.#member?.tenure?.session?.progress() ?? {
+      partitions: [],
+      bufferedBytes: 0,
+      openTransactions: 0,
+    }
+    return { ...session, waiting, lastTransaction, perSecond, counters: { ...counters } }
+  }
+
+  async lendSink<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined> {
+    return this.#member?.tenure?.lend(borrower)
   }
 
   stop(graceMs: number): Promise<void> {

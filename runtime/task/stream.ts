@@ -1,16 +1,16 @@
-import { randomUUID } from 'node:crypto'
 import type { Fault, TopicPartition } from '../../sdk/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
-import { Pipeline, type ProcessedRun } from '../pipeline/pipeline.ts'
+import type { ProcessedRun } from '../pipeline/pipeline.ts'
 import { createSequencer, formatOf } from '../transactions/index.ts'
 import { PassThrough } from '../transactions/pass-through.ts'
 import type { Needs, Release, Sequencer } from '../transactions/sequencer.ts'
 import { Intake } from './intake.ts'
 import type { Ledger } from './ledger.ts'
+import { openPipeline } from './open-pipeline.ts'
 import { describeRecord } from './partition-key.ts'
 import { SpillFiles } from './spill-files.ts'
 import type { TaskScope } from './task-scope.ts'
-import { connectorContext, type WatchedSink } from './watched-sink.ts'
+import type { WatchedSink } from './watched-sink.ts'
 
 export interface StreamEvents {
   readonly signal: AbortSignal
@@ -27,7 +27,8 @@ export class Stream {
   /** A record that a partition cannot get past. What is whole without it is still released. */
   obstacle: { readonly fault: Fault; readonly since: number } | undefined
   wakeAt = Infinity
-  readonly #id = randomUUID()
+  openTransactions = 0
+  readonly #id: string
   readonly #scope: TaskScope
   readonly #events: StreamEvents
   readonly #origins: readonly TopicPartition[]
@@ -42,15 +43,8 @@ export class Stream {
     this.#events = events
     this.#origins = ledger.positions.map(({ origin }) => origin)
 
-    const { moduleUrl, builtIn, definition } = connector.sink
-    const spec = {
-      id: this.#id,
-      stages: connector.stages,
-      sink: { moduleUrl, builtIn, name: definition.name, config: connector.raw },
-      transactions: connector.transactions,
-      context: connectorContext(connector),
-    }
-    const pipeline = new Pipeline(spec, pool, (shape) => sink.plan(shape))
+    const pipeline = openPipeline(scope, sink)
+    this.#id = pipeline.id
     this.#spillFiles = new SpillFiles(scope.spillSpace, this.#origins, pipeline)
     this.#sequencer = this.#createSequencer(ledger)
     this.intake = new Intake({
@@ -120,10 +114,11 @@ export class Stream {
     }
   }
 
-  #serve({ endOffsetsRequest, topics = [], waitingFor }: Needs): void {
+  #serve({ endOffsetsRequest, topics = [], waitingFor, openTransactions = 0 }: Needs): void {
     const { group, monitor } = this.#scope
     const { signal, onFailed } = this.#events
     monitor.wait('sequencer', waitingFor ?? null)
+    this.openTransactions = openTransactions
     if (endOffsetsRequest !== undefined && endOffsetsRequest !== this.#endOffsetsRequest) {
       this.#endOffsetsRequest = endOffsetsRequest
       this.#fetchEndOffsets(endOffsetsRequest).catch(onFailed)

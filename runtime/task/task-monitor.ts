@@ -1,5 +1,7 @@
 import type { Fault, Logger } from '../../sdk/index.ts'
-import type { TaskProgress, TaskStatus } from './contract.ts'
+import { Rates } from '../metrics/rates.ts'
+import type { TaskMetrics, WrittenBatch } from '../metrics/worker-metrics.ts'
+import type { TaskProgress, TaskSpec, TaskStatus } from './contract.ts'
 
 /** What a task can wait for, the most telling first, with how long a wait lasts before it is worth showing. */
 const SHOWN_AFTER_MS = { outage: 0, group: 1000, fetch: 1000, sink: 0, sequencer: 3000 } as const
@@ -16,6 +18,8 @@ export class TaskMonitor {
   lastTransaction: TaskProgress['lastTransaction'] = null
   readonly #onStatus: (status: TaskStatus) => void
   readonly #log: Logger
+  readonly #metrics: TaskMetrics
+  readonly #rates = new Rates()
   readonly #waits = new Map<WaitKind, { reason: string; since: number }>()
   readonly #remarks = new Map<string, string>()
   readonly #timer: NodeJS.Timeout
@@ -24,11 +28,23 @@ export class TaskMonitor {
   #failure: string | undefined
   #published: TaskStatus | undefined
 
-  constructor(isPaused: boolean, onStatus: (status: TaskStatus) => void, log: Logger) {
-    this.#isPaused = isPaused
+  constructor({ startPaused, onStatus, log }: TaskSpec, metrics: TaskMetrics) {
+    this.#isPaused = startPaused
     this.#onStatus = onStatus
     this.#log = log
-    this.#timer = setInterval(() => this.publish(), CHECK_EVERY_MS).unref()
+    this.#metrics = metrics
+    this.#timer = setInterval(() => {
+      this.#rates.sample(this.counters, performance.now())
+      this.publish()
+    }, CHECK_EVERY_MS).unref()
+  }
+
+  get perSecond(): TaskProgress['perSecond'] {
+    return {
+      records: this.#rates.perSecond('records_written'),
+      transactions: this.#rates.perSecond('transactions_written'),
+      bytes: this.#rates.perSecond('bytes_read'),
+    }
   }
 
   get waiting(): TaskProgress['waiting'] {
@@ -48,7 +64,14 @@ export class TaskMonitor {
   count(event: string, by = 1): void {
     if (event in this.counters || Object.keys(this.counters).length < MAX_COUNTERS) {
       this.counters[event] = (this.counters[event] ?? 0) + by
+      this.#metrics.count(event, by)
     }
+  }
+
+  noteBatch(batch: WrittenBatch, transactions: number): void {
+    this.count('records_written', batch.records)
+    this.count('transactions_written', transactions)
+    this.#metrics.observe(batch)
   }
 
   /** Counts an exception to a guarantee that the user chose, and keeps the last of its kind in the status. */
@@ -79,6 +102,7 @@ export class TaskMonitor {
 
   /** No status follows. */
   stop(): void {
+    if (!this.#isStopped) this.#metrics.release()
     this.#isStopped = true
     clearInterval(this.#timer)
   }

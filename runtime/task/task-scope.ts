@@ -2,6 +2,7 @@ import type { Fault, Logger } from '../../sdk/index.ts'
 import type { Connector } from '../config/connector.ts'
 import type { Environment } from '../config/environment.ts'
 import type { ConsumerGroup, KafkaClient } from '../kafka/index.ts'
+import type { WorkerMetrics } from '../metrics/worker-metrics.ts'
 import type { ThreadPool } from '../pipeline/pool.ts'
 import type { BufferBudget } from './buffer-budget.ts'
 import type { DeadLetters } from './dead-letters.ts'
@@ -14,6 +15,7 @@ export interface SharedResources {
   readonly pool: ThreadPool
   readonly budget: BufferBudget
   readonly spillSpace: SpillSpace
+  readonly metrics: WorkerMetrics
   /** By pipeline id: who hears of an error that a plugin left unhandled in a thread. */
   readonly strayListeners: Map<string, (fault: Fault) => void>
 }

@@ -3,7 +3,11 @@ import type { ConsumerAssignment } from '../kafka/index.ts'
 import { Alarm } from './alarm.ts'
 import type { RetrySchedule } from './retry-schedule.ts'
 import { Session } from './session.ts'
+import type { SinkLoan } from './sink-loan.ts'
 import type { TaskScope } from './task-scope.ts'
+
+/** Someone who waits to borrow the sink. It is given no session if the tenure ends first. */
+type Errand = (session: Session | undefined) => Promise<void>
 
 /** A task's time with one assignment: session after session, for as long as the faults are retriable. */
 export class Tenure {
@@ -12,19 +16,36 @@ export class Tenure {
   readonly ended: Promise<void>
   readonly #scope: TaskScope
   readonly #alarm = new Alarm()
+  readonly #errands: Errand[] = []
   #isPaused: boolean
+  #isLent = false
   #isEnding = false
 
   constructor(scope: TaskScope, assignment: ConsumerAssignment, retries: RetrySchedule, isPaused: boolean) {
     this.#scope = scope
     this.#isPaused = isPaused
-    this.ended = this.#run(assignment, retries)
+    this.ended = this.#run(assignment, retries).finally(() => {
+      this.#isEnding = true
+      for (const errand of this.#errands.splice(0)) void errand(undefined)
+    })
   }
 
   setPaused(isPaused: boolean): void {
     this.#isPaused = isPaused
     this.session?.setPaused(isPaused)
     this.#alarm.ring()
+  }
+
+  /** Ends the session in hand, and gives the borrower a new one, so that it sees the target as it is now. */
+  lend<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined> {
+    if (this.#isEnding) return Promise.resolve(undefined)
+    return new Promise((resolve, reject) => {
+      this.#errands.push(async (session) =>
+        session ? session.lend(borrower).then(resolve, reject) : resolve(undefined),
+      )
+      if (!this.#isLent) this.session?.drain()
+      this.#alarm.ring()
+    })
   }
 
   /** Lets the write in hand finish, for up to `graceMs`. With 0 it does not even commit. Never rejects. */
@@ -48,7 +69,9 @@ export class Tenure {
     while (await this.#mayStart(notBefore)) {
       try {
         this.session = new Session(this.#scope, assignment, onHealthy)
-        await this.session.run()
+        const errand = this.#errands.shift()
+        this.#isLent = errand !== undefined
+        await (errand ? errand(this.session) : this.session.run())
       } catch (error) {
         // Whoever gets the partitions next meets the same fault, if it is one.
         if (this.#isEnding) return
@@ -64,7 +87,7 @@ export class Tenure {
   }
 
   async #mayStart(notBefore: number): Promise<boolean> {
-    while (!this.#isEnding && (this.#isPaused || Date.now() < notBefore)) {
+    while (!this.#isEnding && this.#errands.length === 0 && (this.#isPaused || Date.now() < notBefore)) {
       await this.#alarm.sleep(this.#isPaused ? Infinity : notBefore)
     }
     return !this.#isEnding

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import type { Batch, Checkpoint, Encoded, Provenance, SourceTransaction } from '../../sdk/index.ts'
+import type { Batch, Checkpoint, Encoded, Provenance, SinkDefinition, SourceTransaction } from '../../sdk/index.ts'
 import { decodePlain } from '../pipeline/plain-records.ts'
 import type { Arrival, Unit } from '../transactions/sequencer.ts'
 import { partitionKey } from './partition-key.ts'
@@ -7,7 +7,7 @@ import { partitionKey } from './partition-key.ts'
 /** Makes what a sink sees of one output. */
 export type Presenter = (output: Encoded, arrival: Arrival, transaction: SourceTransaction | null) => Provenance
 
-export const presentEncoded: Presenter = ({ target, key, data, needsParents }, { origin, offset }, transaction) => ({
+const presentEncoded: Presenter = ({ target, key, data, needsParents }, { origin, offset }, transaction) => ({
   target,
   key,
   data,
@@ -17,7 +17,7 @@ export const presentEncoded: Presenter = ({ target, key, data, needsParents }, {
   transaction,
 })
 
-export const presentPlain: Presenter = (output, { origin, offset }, transaction) =>
+const presentPlain: Presenter = (output, { origin, offset }, transaction) =>
   decodePlain(output, { origin, offset, transaction })
 
 /** What has been passed over, and is left out of every batch from then on. */
@@ -51,8 +51,15 @@ export interface UnitBatchOptions {
   readonly onChunk: () => void
 }
 
+export interface Tally {
+  readonly records: number
+  readonly lastTimestamp: number | null
+}
+
 /** Units, as a sink sees them. */
 export class UnitBatch implements Batch<Provenance> {
+  /** What the latest complete walk has found. */
+  #tally: Tally | undefined
   readonly #options: UnitBatchOptions
   #loaded: { readonly records: Provenance[]; readonly exclusions: number } | undefined
   #checkpoint: Checkpoint | undefined
@@ -70,6 +77,12 @@ export class UnitBatch implements Batch<Provenance> {
       }
     }
     return true
+  }
+
+  /** Free once the sink has walked the batch. */
+  get tally(): Tally {
+    for (const walk = this.#walk(this.#options.chunkBytes); !this.#tally;) walk.next()
+    return this.#tally
   }
 
   get records(): readonly Provenance[] {
@@ -110,10 +123,12 @@ export class UnitBatch implements Batch<Provenance> {
     }
   }
 
-  *#walk(maxBytes: number): Iterable<Provenance[]> {
+  *#walk(maxBytes: number): Generator<Provenance[]> {
     const { units, exclusions, present } = this.#options
     let chunk: Provenance[] = []
     let bytes = 0
+    let records = 0
+    let lastTimestamp: number | null = null
     for (const unit of units) {
       const { transaction } = unit
       for (const piece of unit.pieces()) {
@@ -121,6 +136,8 @@ export class UnitBatch implements Batch<Provenance> {
           if (exclusions.size > 0 && exclusions.has(arrival, transaction)) continue
           for (const output of arrival.outputs) chunk.push(present(output, arrival, transaction))
           bytes += arrival.size
+          records += arrival.outputs.length
+          lastTimestamp = arrival.timestamp
         }
         if (bytes < maxBytes || chunk.length === 0) continue
         yield chunk
@@ -128,8 +145,13 @@ export class UnitBatch implements Batch<Provenance> {
         bytes = 0
       }
     }
+    this.#tally = { records, lastTimestamp }
     if (chunk.length > 0) yield chunk
   }
+}
+
+export function presenterFor({ encoder }: Pick<SinkDefinition, 'encoder'>): Presenter {
+  return encoder ? presentEncoded : presentPlain
 }
 
 /** A batch with no records, which only moves a sink's checkpoint. */

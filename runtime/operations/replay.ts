@@ -1,0 +1,133 @@
+import { BadRecordError, faultKind, messageOf, type TopicPartition } from '../../sdk/index.ts'
+import { fetchOriginals } from '../task/original-records.ts'
+import { partitionKey } from '../task/partition-key.ts'
+import type { SinkLoan } from '../task/sink-loan.ts'
+import { Exclusions, presenterFor, UnitBatch } from '../task/unit-batch.ts'
+import type { Arrival } from '../transactions/sequencer.ts'
+import { encodeRecords, RECORDS_AT_ONCE } from './encode-records.ts'
+import { LaterWrites } from './later-writes.ts'
+import { LetterBox, parseLetterId, readLetter } from './letter-box.ts'
+import { MAX_TRANSACTION_LETTERS, placeKey, selectParcels, type Parcel } from './replay-selection.ts'
+
+export interface ReplayRequest {
+  readonly ids: readonly string[] | 'all'
+  /** Write it even if a newer row may be lost. */
+  readonly force: boolean
+}
+
+/** What became of one loose dead letter, or of all those of one source transaction. */
+export interface ReplayResult {
+  readonly ids: readonly string[]
+  readonly outcome: 'replayed' | 'already-replayed' | 'needs-force' | 'failed'
+  readonly reason?: string
+}
+
+const idsOf = ({ members }: Parcel): string[] => [...members.values()].flatMap(({ ids }) => ids)
+
+function flawOf({ size, members }: Parcel): string | undefined {
+  if (size > MAX_TRANSACTION_LETTERS)
+    return `A transaction of over ${MAX_TRANSACTION_LETTERS} records cannot be replayed`
+  return members.size === size ? undefined : `The topic has ${members.size} of the transaction's ${size} records`
+}
+
+/** Encodes each parcel's records, under the places that they first came from. */
+async function encodeParcels(
+  loan: SinkLoan,
+  box: LetterBox,
+  parcels: readonly Parcel[],
+): Promise<Map<string, Arrival>> {
+  const members = parcels.flatMap((parcel) => [...parcel.members.values()])
+  const partitions = new Map<number, TopicPartition>()
+  const arrivals = new Map<string, Arrival>()
+  for (let start = 0; start < members.length; start += RECORDS_AT_ONCE) {
+    const some = members.slice(start, start + RECORDS_AT_ONCE)
+    const places = some.map(({ ids: [id = ''] }) => {
+      const { partition, offset } = parseLetterId(id)
+      const origin = partitions.get(partition) ?? { topic: box.topic, partition }
+      partitions.set(partition, origin)
+      return { origin, offset }
+    })
+    const stored = await fetchOriginals(loan.scope.client, places, 'read_committed', loan.signal)
+    const records = stored.map((letter, index) => ({ ...readLetter(letter).record, ...some[index]?.origin }))
+    for (const arrival of await encodeRecords(loan, records)) {
+      arrivals.set(placeKey({ ...arrival.origin, offset: arrival.offset }), arrival)
+    }
+  }
+  return arrivals
+}
+
+/** Gives the reason if the target still refuses it. */
+async function write(
+  loan: SinkLoan,
+  { transactionId }: Parcel,
+  records: readonly Arrival[],
+): Promise<string | undefined> {
+  const failure = records.find((record) => record.failure)?.failure
+  if (failure) return failure.fault.message
+  const transaction = transactionId === null ? null : { id: transactionId, committedAt: null }
+  let refusal: BadRecordError | undefined
+  const batch = new UnitBatch({
+    units: [{ transaction, pieces: () => [records] }],
+    exclusions: new Exclusions(),
+    present: presenterFor(loan.scope.connector.sink.definition),
+    chunkBytes: Infinity,
+    checkpoint: () => loan.checkpoint,
+    onChunk: () => undefined,
+    reject: (_record, error) => {
+      const rejection = Promise.reject((refusal = new BadRecordError(messageOf(error))))
+      rejection.catch(() => undefined)
+      return rejection
+    },
+  })
+  try {
+    await loan.write(batch)
+    return refusal?.message
+  } catch (error) {
+    if (faultKind(error) !== 'bad-record') throw error
+    return messageOf(error)
+  }
+}
+
+/** Writes those of the chosen dead letters that came from the lender's partitions, each transaction whole. */
+export async function replay(loan: SinkLoan, { ids, force }: ReplayRequest): Promise<ReplayResult[]> {
+  const { signal, scope } = loan
+  const box = new LetterBox(scope)
+  const replayed = await box.replayed(signal)
+  const own = new Set(loan.partitions.map(partitionKey))
+  const parcels = await selectParcels(box, { ids, replayed, owns: (place) => own.has(partitionKey(place)) }, signal)
+
+  const results: ReplayResult[] = []
+  const due = parcels.filter((parcel) => {
+    const [letters, reason] = [idsOf(parcel), flawOf(parcel)]
+    if (letters.every((id) => replayed.has(id))) results.push({ ids: letters, outcome: 'already-replayed' })
+    else if (reason !== undefined) results.push({ ids: letters, outcome: 'failed', reason })
+    else return true
+    return false
+  })
+  if (due.length === 0) return results
+
+  const arrivals = await encodeParcels(loan, box, due)
+  const laterWrites = force ? undefined : await LaterWrites.search(loan, [...arrivals.values()])
+  const unwritten = new Set(arrivals.keys())
+  return box.recording(scope.log, signal, async (markReplayed) => {
+    for (const parcel of due) {
+      const letters = idsOf(parcel)
+      const places = [...parcel.members].sort(([, one], [, other]) => one.index - other.index).map(([place]) => place)
+      const records = places.flatMap((place) => arrivals.get(place) ?? [])
+      const isRepeat = !force && letters.some((id) => replayed.has(id))
+      const danger = isRepeat
+        ? 'Another dead letter of this record was replayed'
+        : laterWrites?.danger(records, unwritten)
+      const reason = danger ?? (await write(loan, parcel, records))
+      if (reason !== undefined) {
+        results.push({ ids: letters, outcome: danger === undefined ? 'failed' : 'needs-force', reason })
+        continue
+      }
+      await markReplayed(letters, force)
+      for (const place of places) unwritten.delete(place)
+      scope.monitor.count('dead_letters_replayed', records.length)
+      results.push({ ids: letters, outcome: 'replayed' })
+    }
+    return results
+  })
+}

@@ -1,0 +1,17 @@
+import { randomUUID } from 'node:crypto'
+import { Pipeline } from '../pipeline/pipeline.ts'
+import type { TaskScope } from './task-scope.ts'
+import { connectorContext, type WatchedSink } from './watched-sink.ts'
+
+/** The per-record work for one opened sink. */
+export function openPipeline({ connector, pool }: TaskScope, sink: WatchedSink): Pipeline {
+  const { moduleUrl, builtIn, definition } = connector.sink
+  const spec = {
+    id: randomUUID(),
+    stages: connector.stages,
+    sink: { moduleUrl, builtIn, name: definition.name, config: connector.raw },
+    transactions: connector.transactions,
+    context: connectorContext(connector),
+  }
+  return new Pipeline(spec, pool, (shape) => sink.plan(shape))
+}
