@@ -7,13 +7,26 @@ import type { FromJson } from './scalars.ts'
 const WHOLE: JsonLeniency = { leadingZeros: true }
 const FIRST_VALUE: JsonLeniency = { leadingZeros: true, trailingText: true }
 
+/** JSON starts with an ASCII character, so its first two bytes tell UTF-16, with or without a byte order mark. */
+function fromUtf16(bytes: Buffer): string | undefined {
+  if (bytes.length < 2 || bytes.length % 2 !== 0) return undefined
+  const start = bytes.readUInt16BE()
+  const isBigEndian = start === 0xfeff || (start > 0 && start < 0x80)
+  if (!isBigEndian && start !== 0xfffe && (bytes[1] !== 0 || start === 0)) return undefined
+  try {
+    return new TextDecoder(isBigEndian ? 'utf-16be' : 'utf-16le', { fatal: true }).decode(bytes)
+  } catch {
+    return undefined
+  }
+}
+
 /**
  * Parses a whole record, and starts its allowance of absent fields. Java takes leading zeros, which lose nothing, and
  * drops text after the value, which does.
  */
 export function parseRecord(bytes: Buffer, rules: ReadingRules): Value {
   allowAbsentFields(bytes.length)
-  return parseJson(bytes, rules.lenient ? FIRST_VALUE : WHOLE)
+  return parseJson(fromUtf16(bytes) ?? bytes, rules.lenient ? FIRST_VALUE : WHOLE)
 }
 
 /** Reads the payloads of one schema. */

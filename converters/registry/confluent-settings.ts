@@ -53,6 +53,12 @@ export const confluentSettings = {
     doc: 'How long one request to the registry may take.',
   }),
   'use.latest.version': unsupported('A record is always read by the schema that it was written with.'),
+  'use.latest.with.metadata': string({
+    default: null,
+    importance: 'LOW',
+    doc: 'Must not be set, for the same reason.',
+    check: () => 'This is not supported',
+  }),
 }
 
 type Config = ValuesOf<typeof confluentSettings>

@@ -1,4 +1,4 @@
-import { BadRecordError, messageOf, type Converter, type Header } from '../../sdk/index.ts'
+import { BadRecordError, FatalError, faultKind, messageOf, type Converter, type Header } from '../../sdk/index.ts'
 import { BoundedCache } from '../bounded-cache.ts'
 import { NOTHING } from '../nothing.ts'
 import type { Compile, Decode, RegisteredSchema } from './format.ts'
@@ -67,7 +67,11 @@ class Decoders {
   }
 
   async #lookUp(id: SchemaId, topic: string): Promise<Decode> {
-    const registered = await this.#registry.fetch(id, topic)
+    const registered = await this.#registry.fetch(id, topic).catch((error: unknown) => {
+      // Left as it is, an error of no kind would count against the record.
+      if (faultKind(error)) throw error
+      throw new FatalError(`The registry's answer for schema ${id} is malformed: ${messageOf(error)}`, { cause: error })
+    })
     if (!registered) throw new BadRecordError(`The schema registry has no schema ${id}`)
     const known: Known = this.#known.get(id) ?? { byTopic: new Map(), byText: new Map() }
     const text = JSON.stringify([registered.text, ...registered.references])

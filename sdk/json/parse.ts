@@ -18,7 +18,7 @@ const FALSE = new TextEncoder().encode('false')
 /** What to accept beyond the standard. */
 export interface JsonLeniency {
   readonly leadingZeros?: boolean
-  /** Pass over whatever follows the first value. */
+  /** Pass over whatever follows the first value, unless it runs on from a number or a word. */
   readonly trailingText?: boolean
 }
 
@@ -95,6 +95,9 @@ export function parseJson(input: string | Uint8Array, leniency?: JsonLeniency): 
   const scanner = new JsonScanner(toBuffer(input), 0, leniency?.leadingZeros)
   scanner.take(BYTE_ORDER_MARK)
   const value = readValue(scanner, 0, 0)
-  if (scanner.skipSpace() !== -1 && leniency?.trailingText !== true) throw scanner.error('text follows the value')
+  const end = scanner.at
+  if (scanner.skipSpace() === -1) return value
+  const isSetApart = scanner.at > end || '"]}'.includes(String.fromCharCode(scanner.bytes[end - 1] ?? 0))
+  if (leniency?.trailingText !== true || !isSetApart) throw scanner.error('text follows the value')
   return value
 }

@@ -75,6 +75,7 @@ t.test("no failure of the registry is the record's fault, and none is remembered
     ['cut', 'retriable'],
     [{ status: 401 }, 'fatal'],
     [{ status: 403 }, 'fatal'],
+    [{ body: { schema: '"int"', references: 5 } }, 'fatal'],
     [{ body: ' '.repeat(17 * 2 ** 20) }, 'fatal'],
     [{ body: { schema: '"int"', references: [{ name: 'a', subject: 'gone', version: 1 }] } }, 'fatal'],
     [{ body: { schema: '"int"', ruleSet: { domainRules: [{ kind: 'TRANSFORM', mode: 'WRITEREAD' }] } } }, 'fatal'],

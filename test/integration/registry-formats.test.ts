@@ -2,7 +2,9 @@ import assert from 'node:assert/strict'
 import fc from 'fast-check'
 import protobuf from 'protobufjs'
 import t from 'tap'
-import { BadRecordError, Decimal, LogicalName, readableJson, toEnvelope } from '../../sdk/index.ts'
+import { readMark } from '../../runtime/transactions/debezium/read-mark.ts'
+import { BadRecordError, Decimal, LogicalName, readableJson, stringifyJson, toEnvelope } from '../../sdk/index.ts'
+import { loadScenario } from '../support/fixtures.ts'
 import { createConverter, damaged } from '../unit/converters/create.ts'
 import { avroWriter, framed, startRegistryStub } from './registry-stub.ts'
 
@@ -473,4 +475,53 @@ t.test('JSON Schema', async (t) => {
     await t.rejects(read(`{"code":"${'a'.repeat(100)}!"}`), /must match pattern/)
     await t.resolves((await json(schema, { references }))('{"n":0}'))
   })
+})
+
+t.test("Debezium's transaction marks read from Protobuf and JSON Schema as they do from JSON", async (t) => {
+  const protoOf = (name, { fields }) => {
+    const lines = fields.map(({ name, schema }, at) => {
+      const element = schema.items ?? schema
+      const [nested, type] = element.fields ? [protoOf(`T${at}`, element), `T${at}`] : ['', element.type]
+      return `${nested} ${schema.items ? 'repeated' : ''} ${type.replace('boolean', 'bool').replace(/int(8|16)/, 'int32')} ${name} = ${at + 1};`
+    })
+    return `message ${name} { ${lines.join('\n')} }`
+  }
+  const jsonSchemaOf = ({ type, optional, fields, items }) => {
+    const properties = fields?.map(({ name, schema }, at) => [name, { ...jsonSchemaOf(schema), 'connect.index': at }])
+    const present = fields
+      ? { type: 'object', properties: Object.fromEntries(properties) }
+      : type.startsWith('int')
+        ? { type: 'integer', 'connect.type': type }
+        : { type, items: items && jsonSchemaOf(items) }
+    return optional ? { oneOf: [{ type: 'null' }, present] } : present
+  }
+  const formats = async (schema) => {
+    const text = `syntax = "proto3"; ${protoOf('Row', schema)}`
+    const type = protobuf.parse(text, { keepCase: true }).root.lookupType('Row')
+    const [readProto, readJson] = [
+      await reader('ProtobufConverter', text),
+      await reader('JsonSchemaConverter', jsonSchemaOf(schema)),
+    ]
+    const withTextLongs = (value) =>
+      JSON.parse(JSON.stringify(value, (_, part) => (typeof part === 'bigint' ? String(part) : part)))
+    // Plain proto3 has no null for a scalar, so those come back as zeros and empty strings.
+    return [
+      (value) => readProto([0], type.encode(type.fromObject(withTextLongs(value))).finish()),
+      (value) => readJson(stringifyJson(value)),
+    ]
+  }
+  const convert = await createConverter('JsonConverter', { 'replace.null.with.default': 'false' })
+  for (const name of ['bank-mixed', 'mysql-crash-separate-371']) {
+    const known = new Map()
+    const records = loadScenario(name).records.filter(({ value }, at) => value && (at < 20 || at % 11 === 0))
+    const compare = async () => {
+      for (const { topic, value: text } of records) {
+        const { schema, value } = convert(text)
+        const markOf = (value) => readMark({ value, key: null, headers: [], origin: { topic } }, topic)
+        if (!known.has(schema)) known.set(schema, await formats(schema))
+        for (const through of known.get(schema)) assert.deepEqual(markOf((await through(value)).value), markOf(value))
+      }
+    }
+    await t.resolves(compare(), name)
+  }
 })

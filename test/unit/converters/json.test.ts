@@ -183,6 +183,23 @@ t.test('a value that Java would corrupt is refused, naming the field but not the
   t.throws(() => plain('{"a":1}\n{"a":2}'), /text follows/)
 })
 
+t.test('even when lenient, text must not run on from a number or a word', async (t) => {
+  const convert = await createConverter('JsonConverter', { 'schemas.enable': 'false', lenient: 'true' })
+  for (const text of ['12abc', 'truex', '1,']) t.throws(() => convert(text), /text follows/, text)
+  t.strictSame(
+    ['1 x', '[1]x', '"a"x'].map((text) => convert(text).value),
+    [1n, [1n], 'a'],
+  )
+})
+
+t.test('UTF-16 reads like UTF-8', async (t) => {
+  const convert = await createConverter('JsonConverter')
+  for (const mark of ['', '\ufeff']) {
+    const little = Buffer.from(mark + envelope({ type: 'string' }, '"é😀"'), 'utf16le')
+    for (const bytes of [little, little, Buffer.from(little).swap16()]) t.equal(convert(bytes).value, 'é😀')
+  }
+})
+
 t.test('int64 keys that are one float stay two keys', async (t) => {
   const convert = await createConverter('JsonConverter', {}, 'key')
   const keys = [9007199254740992n, 9007199254740993n]
