@@ -82,10 +82,15 @@ export interface BankStream extends Stream {
 }
 
 /** At scale 1: 150,000 transfers among 100,000 accounts. */
-export function bankStream(scale: number, style: Style, compression?: Stream['compression']): BankStream {
+export function bankStream(
+  scale: number,
+  style: Style,
+  compression?: Stream['compression'],
+  name: string = compression ? `${style}_${compression}` : style,
+): BankStream {
   const count = Math.ceil(150_000 * scale)
   const accounts = Math.max(2, Math.ceil((count * 2) / 3))
-  const prefix = streamPrefix(compression ? `${style}_${compression}` : style, count)
+  const prefix = streamPrefix(name, count)
   return {
     prefix,
     style,
