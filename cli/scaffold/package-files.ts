@@ -1,11 +1,17 @@
 import { VERSION } from '../../runtime/version.ts'
+import type { RawConfig } from '../../sdk/index.ts'
 import type { PluginNames } from './names.ts'
 
 /** The text of each file, by its path in the package. */
 export type Files = Readonly<Record<string, string>>
 
-export function jsonFile(content: object): string {
+function jsonFile(content: object): string {
   return `${JSON.stringify(content, null, 2)}\n`
+}
+
+/** What `POST /connectors` takes. */
+export function connectorFile(names: PluginNames, config: RawConfig): string {
+  return jsonFile({ name: names.package, config })
 }
 
 /** The files that every kind of plugin has. `sdkTarball` is a path in the package. */

@@ -1,5 +1,5 @@
 import type { PluginNames } from './names.ts'
-import { jsonFile, type Files } from './package-files.ts'
+import { connectorFile, type Files } from './package-files.ts'
 
 const source = (name: string): string => `import { appendFile } from 'node:fs/promises'
 import { BadRecordError, RetriableError } from 'penstock/sdk'
@@ -77,16 +77,13 @@ export function sinkFiles(names: PluginNames): Files {
   return {
     'src/index.ts': source(names.plugin),
     'test/index.test.ts': TEST,
-    'connector.json': jsonFile({
-      name: names.package,
-      config: {
-        'connector.class': names.plugin,
-        topics: 'orders',
-        'key.converter': 'StringConverter',
-        'value.converter': 'JsonConverter',
-        'value.converter.schemas.enable': 'false',
-        file: 'orders.jsonl',
-      },
+    'connector.json': connectorFile(names, {
+      'connector.class': names.plugin,
+      topics: 'orders',
+      'key.converter': 'StringConverter',
+      'value.converter': 'JsonConverter',
+      'value.converter.schemas.enable': 'false',
+      file: 'orders.jsonl',
     }),
   }
 }

@@ -1,5 +1,5 @@
 import type { PluginNames } from './names.ts'
-import { jsonFile, type Files } from './package-files.ts'
+import { connectorFile, type Files } from './package-files.ts'
 
 const source = (
   name: string,
@@ -44,16 +44,13 @@ export function transformFiles(names: PluginNames): Files {
   return {
     'src/index.ts': source(names.plugin),
     'test/index.test.ts': TEST,
-    'connector.json': jsonFile({
-      name: names.package,
-      config: {
-        'connector.class': 'PostgresSink',
-        topics: 'orders',
-        'connection.url': 'postgres://localhost/shop',
-        transforms: 'mine',
-        'transforms.mine.type': names.plugin,
-        'transforms.mine.field': 'email',
-      },
+    'connector.json': connectorFile(names, {
+      'connector.class': 'PostgresSink',
+      topics: 'orders',
+      'connection.url': 'postgres://localhost/shop',
+      transforms: 'mine',
+      'transforms.mine.type': names.plugin,
+      'transforms.mine.field': 'email',
     }),
   }
 }
