@@ -87,7 +87,7 @@ export class WorkerMetrics {
       count: (event, by) => {
         if (!(by > 0 && by < Infinity) || users.tasks === 0) return
         const counter = this.#counters.get(event)
-        if (counter) return counter.inc(labels, by)
+        if (counter) { counter.inc(labels, by); return; }
         users.events.add(event)
         this.#events.inc({ connector, event }, by)
       },

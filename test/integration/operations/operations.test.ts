@@ -28,7 +28,8 @@ async function connect(t, config) {
     progress: (worker = first) => worker.call('GET', `${path}/progress`),
     letters: async (query = '') => first.call('GET', `${path}/dead-letters${query}`),
     replay: async (body, worker = first) => (await worker.call('POST', `${path}/dead-letters/replay`, body)).results,
-    caughtUp: () => first.untilApplied(name, async () => (await kafka.lag(`connect-${name}`, config.topics.split(','))) === 0),
+    caughtUp: () =>
+      first.untilApplied(name, async () => (await kafka.lag(`connect-${name}`, config.topics.split(','))) === 0),
   }
 }
 
@@ -49,7 +50,10 @@ async function notes(t, url = (db) => db.url) {
     'transforms.route.replacement': 'notes',
   })
   const send = (...rows) =>
-    kafka.produce(topic, rows.map(([id, text, timestamp]) => ({ value: JSON.stringify({ id, text }), partition: id % 2, timestamp })))
+    kafka.produce(
+      topic,
+      rows.map(([id, text, timestamp]) => ({ value: JSON.stringify({ id, text }), partition: id % 2, timestamp })),
+    )
   const rows = async () => (await db.query('SELECT id || text AS row FROM notes ORDER BY id')).map(({ row }) => row)
   return { ...connector, db, topic, send, rows }
 }
@@ -62,7 +66,9 @@ const metric = async (name: string, connector: string) => {
 
 t.test('any worker tells how far behind a connector is, and what its tasks wait for', async (t) => {
   let proxy
-  const { name, send, caughtUp, progress } = await notes(t, async (db) => db.urlVia((proxy = await startProxy(t, db)).port))
+  const { name, send, caughtUp, progress } = await notes(t, async (db) =>
+    db.urlVia((proxy = await startProxy(t, db)).port),
+  )
   await send([1, 'a'], [2, 'b'])
   await caughtUp()
   await proxy.refuse()
@@ -74,7 +80,13 @@ t.test('any worker tells how far behind a connector is, and what its tasks wait 
       return seen.lag?.records === 3 && seen.tasks.filter((task) => task.waiting).length === 2 && seen
     })
     t.ok(stalled.lag.seconds >= 3600 && stalled.lag.seconds < 4200, `${stalled.lag.seconds} s behind`)
-    t.same(stalled.partitions.map(({ offset, end_offset }) => [offset, end_offset]), [[1, 2], [1, 3]])
+    t.same(
+      stalled.partitions.map(({ offset, end_offset }) => [offset, end_offset]),
+      [
+        [1, 2],
+        [1, 3],
+      ],
+    )
     t.match(stalled.tasks[0].waiting, { reason: /Postgres/, since: /^\d{4}-/ })
     t.equal(new Set(stalled.tasks.map((task) => task.worker_id)).size, 2)
   }
@@ -97,13 +109,26 @@ t.test('dead letters are listed, inspected and replayed, and never silently over
   await caughtUp()
 
   const page = await letters('?limit=3')
-  t.match(page, { next: '0-3', dead_letters: [{ id: '0-0', origin: { topic, partition: 1, offset: 0 }, reason: /too long/ }] })
-  t.same((await letters('?from=0-3')).dead_letters.map(({ id }) => id), ['0-3'])
-  t.has(await first.call('GET', `${path}/dead-letters/0-1`), { value: '{"id":3,"text":"outdated"}', stage: 'TASK_PUT', headers: [] })
+  t.match(page, {
+    next: '0-3',
+    dead_letters: [{ id: '0-0', origin: { topic, partition: 1, offset: 0 }, reason: /too long/ }],
+  })
+  t.same(
+    (await letters('?from=0-3')).dead_letters.map(({ id }) => id),
+    ['0-3'],
+  )
+  t.has(await first.call('GET', `${path}/dead-letters/0-1`), {
+    value: '{"id":3,"text":"outdated"}',
+    stage: 'TASK_PUT',
+    headers: [],
+  })
   t.equal((await first.request('GET', `${path}/dead-letters/0-9`)).status, 404)
   t.equal((await first.request('POST', `${path}/dead-letters/replay`, {})).status, 400)
 
-  t.match(await replay({ ids: ['0-3', '0-77'] }), [{ outcome: 'failed', reason: /too long/ }, { ids: ['0-77'], outcome: 'failed' }])
+  t.match(await replay({ ids: ['0-3', '0-77'] }), [
+    { outcome: 'failed', reason: /too long/ },
+    { ids: ['0-77'], outcome: 'failed' },
+  ])
   await db.query('ALTER TABLE notes ALTER text TYPE text')
   const outcomes = (results) => Object.fromEntries(results.map(({ ids, outcome }) => [ids.join(), outcome]))
   const results = await replay({ all: true }, workers[1])
@@ -127,7 +152,10 @@ t.test('a stopped connector rewinds to a point in time', async (t) => {
   t.equal((await rewind(noon)).status, 400, 'not while it runs')
   await first.call('PUT', `${path}/stop`)
   for (const vague of ['2026-01-01T12:00', '2026-02-30T12:00Z', 'noon']) t.equal((await rewind(vague)).status, 400)
-  t.same((await rewind('2026-01-01T13:00:00+01:00')).body.offsets.map(({ offset }) => offset), [0, 1])
+  t.same(
+    (await rewind('2026-01-01T13:00:00+01:00')).body.offsets.map(({ offset }) => offset),
+    [0, 1],
+  )
   await db.query('DELETE FROM notes')
   await first.call('PUT', `${path}/resume`)
   await caughtUp()
@@ -138,10 +166,17 @@ t.test('a stopped connector rewinds to a point in time', async (t) => {
 async function transfers(t, keep = (_, index) => index >= 0) {
   const [db, topic] = [await freshDatabase(t), await kafka.topic()]
   const records = [...bankStream(3 / 150_000, 'mixed').records()].slice(0, 15).filter(keep)
-  await kafka.produce(topic, records.map(({ key, value, headers }) => ({ key, value, headers: Object.fromEntries(headers) })))
+  await kafka.produce(
+    topic,
+    records.map(({ key, value, headers }) => ({ key, value, headers: Object.fromEntries(headers) })),
+  )
   await db.query(bankSchema(false))
   const start = () => connect(t, { 'connection.url': db.url, topics: topic, 'transaction.topic': topic })
-  return { db, start, applied: async () => (await db.query('SELECT id::int FROM transfers ORDER BY 1')).map(({ id }) => id) }
+  return {
+    db,
+    start,
+    applied: async () => (await db.query('SELECT id::int FROM transfers ORDER BY 1')).map(({ id }) => id),
+  }
 }
 
 t.test('a dead transaction replays whole', async (t) => {
@@ -151,7 +186,14 @@ t.test('a dead transaction replays whole', async (t) => {
   await caughtUp()
   const balances = () => db.value('SELECT string_agg(balance::text, $1 ORDER BY id) FROM accounts', [' '])
   const before = await balances()
-  t.same((await letters()).dead_letters.map(({ transaction }) => [transaction.index, transaction.size]), [[0, 3], [1, 3], [2, 3]])
+  t.same(
+    (await letters()).dead_letters.map(({ transaction }) => [transaction.index, transaction.size]),
+    [
+      [0, 3],
+      [1, 3],
+      [2, 3],
+    ],
+  )
   t.match((await progress()).last_transaction, { id: /\d/, age_seconds: Number })
 
   t.match(await replay({ ids: ['0-0'] }), [{ ids: ['0-0', '0-1', '0-2'], outcome: 'failed' }])
@@ -166,7 +208,10 @@ t.test('an operator skips a transaction that will never be whole, and that is re
   const { start, applied } = await transfers(t, (_, index) => index !== 7)
   const { name, path, caughtUp } = await start()
   const trace = () => first.status(name).then(({ tasks }) => tasks[0]?.trace ?? '')
-  const [, transaction] = await until(async () => /transaction (\d+)/i.exec(await trace()), 'the transaction to be named')
+  const [, transaction] = await until(
+    async () => /transaction (\d+)/i.exec(await trace()),
+    'the transaction to be named',
+  )
   t.same(await applied(), [1])
   t.same(await first.call('POST', `${path}/skip`, { transaction }), { skipped: [transaction] })
   await until(async () => /skip/i.test(await trace()) && (await first.failure(name)) === undefined, 'the skip to show')
