@@ -2,6 +2,7 @@ import { keysUnder, type ConverterRole, type RawConfig } from '../../sdk/index.t
 import type { PluginUse } from '../pipeline/plugin-use.ts'
 import type { StagesSpec, TransformSpec } from '../pipeline/stages.ts'
 import type { Plugin } from '../plugins/registry.ts'
+import { contained } from '../task/containment.ts'
 import { predicateUseConfig, stageConfig, transformUseConfig } from './common-keys.ts'
 import type { Environment } from './environment.ts'
 import type { Inspection } from './inspection.ts'
@@ -12,9 +13,27 @@ const DEFAULT_CONVERTERS: Record<ConverterRole, string> = {
   header: 'org.apache.kafka.connect.storage.SimpleHeaderConverter',
 }
 
+/** Fabric writes plain JSON under a text key, whatever the worker's converters expect. */
+const FABRIC_CONVERTERS: RawConfig = {
+  'key.converter': 'org.apache.kafka.connect.storage.StringConverter',
+  'value.converter': DEFAULT_CONVERTERS.value,
+  'value.converter.schemas.enable': 'false',
+}
+
 const NULL_TO_DEFAULT = 'replace.null.with.default'
 
 type StageKind = 'converter' | 'transform' | 'predicate'
+
+const CREATE_TIMEOUT_MS = 20_000
+
+/** A user's plugin may never answer, or throw later from a timer. By then the trial is over, and nobody need hear. */
+function guarded(create: () => unknown): Promise<unknown> {
+  let timer: NodeJS.Timeout | undefined
+  return new Promise((resolve, reject) => {
+    timer = setTimeout(reject, CREATE_TIMEOUT_MS, new Error(`create() did not answer in ${CREATE_TIMEOUT_MS} ms`))
+    Promise.resolve(contained(reject, create)).then(resolve, reject)
+  }).finally(() => clearTimeout(timer))
+}
 
 /** Reads the converter, transform and predicate keys of one config. */
 class StageReader {
@@ -100,7 +119,7 @@ class StageReader {
     const config = this.#inspection.read(definition.config, raw, place)
     if (config === undefined) return undefined
     try {
-      await create(config)
+      await (builtIn ? create(config) : guarded(() => create(config)))
       return { moduleUrl, builtIn, name: definition.name, config: raw }
     } catch (error) {
       this.#inspection.refuseFor(error, place.prefix, place.ownKey)
@@ -121,7 +140,13 @@ export async function inspectStages(
   javaDefaults: boolean,
 ): Promise<StagesSpec | undefined> {
   const problemsBefore = inspection.problems.length
-  const reader = new StageReader(raw, environment, inspection, javaDefaults)
+  const isFabric = raw['transaction.format']?.trim().toLowerCase() === 'fabric'
+  const reader = new StageReader(
+    isFabric ? { ...FABRIC_CONVERTERS, ...raw } : raw,
+    environment,
+    inspection,
+    javaDefaults,
+  )
   const aliases = inspection.read(stageConfig, raw, { group: 'Common' })
   const key = await reader.converter('key')
   const value = await reader.converter('value')

@@ -15,6 +15,13 @@ export interface PipelineSpec {
   readonly context: ConnectorContext
 }
 
+/** The names of the pipeline's plugins that are not built in. */
+export function usersPlugins({ sink, stages }: PipelineSpec): string[] {
+  const steps = stages.transforms.flatMap(({ transform, predicate }) => [transform, predicate ?? transform])
+  const uses = [stages.key, stages.value, stages.header, ...steps, sink]
+  return [...new Set(uses.filter(({ builtIn }) => !builtIn).map(({ name }) => name))]
+}
+
 /** What the sink said about a shape: its plan, or why records of that shape are bad. */
 export type PlanAnswer = { readonly plan: unknown } | { readonly refusal: Fault }
 

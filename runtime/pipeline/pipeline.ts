@@ -3,7 +3,7 @@ import type { Run } from '../kafka/index.ts'
 import { createMarking, formatOf } from '../transactions/index.ts'
 import type { Arrival, Marking } from '../transactions/sequencer.ts'
 import { errorFrom } from './fault-error.ts'
-import type { Job, JobReply, PipelineSpec, PlanAnswer, RunResult } from './job.ts'
+import { usersPlugins, type Job, type JobReply, type PipelineSpec, type PlanAnswer, type RunResult } from './job.ts'
 import { unpackArrivals } from './packing.ts'
 import { MAX_PLANS } from './plan-cache.ts'
 import { siblingModule, type ThreadPool } from './pool.ts'
@@ -46,7 +46,8 @@ export class Pipeline {
     while (true) {
       const job: Job = { spec: this.#spec, plans, runs }
       const transfer = runs.map((run) => run.buffer)
-      const { outcome, buffers } = await this.#pool.run<JobReply>(THREAD_MODULE, job, { owner: this, signal, transfer })
+      const options = { owner: this, signal, transfer, suspects: usersPlugins(this.#spec) }
+      const { outcome, buffers } = await this.#pool.run<JobReply>(THREAD_MODULE, job, options)
       runs = runs.map((run, index) => ({ ...run, buffer: buffers[index] ?? run.buffer }))
       if (outcome.is === 'failed') throw errorFrom(outcome.fault)
       if (outcome.is === 'done') return runs.map((run, index) => ({ ...(outcome.results[index] as RunResult), run }))

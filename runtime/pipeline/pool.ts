@@ -16,6 +16,8 @@ export interface JobOptions {
   /** Drops the job if it has not started. A running job is left to end, which spares its thread. */
   readonly signal?: AbortSignal
   readonly transfer?: readonly ArrayBuffer[]
+  /** The plugins that may be to blame if the job never ends, or ends its thread. */
+  readonly suspects?: readonly string[]
 }
 
 interface Job extends JobOptions {
@@ -130,7 +132,7 @@ export class ThreadPool {
       const transferList = [...(job.transfer ?? [])] as never
       job.resolve(await threads.run(job.input, { filename: job.moduleUrl, transferList, signal: running.stop.signal }))
     } catch (error) {
-      job.reject(this.#explain(error, running))
+      job.reject(this.#explain(error, running, job.suspects ?? []))
     } finally {
       this.busySeconds += (performance.now() - startedAt) / 1000
       this.#running.delete(running)
@@ -140,6 +142,8 @@ export class ThreadPool {
 
   #tick(): void {
     for (const job of this.#running) {
+      // Piscina queues a job only while its thread starts, which is no plugin's fault.
+      if (job.ageMs >= STUCK_MS && job.threads.queueSize > 0) continue
       job.ageMs += TICK_MS
       if (job.ageMs > this.#options.timeoutMs) job.stop.abort()
     }
@@ -149,8 +153,8 @@ export class ThreadPool {
     this.#ticker = undefined
   }
 
-  #explain(error: unknown, job: RunningJob): FatalError {
-    const culprits = 'a converter, transform or encoder'
+  #explain(error: unknown, job: RunningJob, suspects: readonly string[]): FatalError {
+    const culprits = suspects.length > 0 ? suspects.join(' or ') : 'a converter, transform or encoder'
     if (job.stop.signal.aborted) {
       return new FatalError(
         `A thread timed out after ${this.#options.timeoutMs} ms: ${culprits} spins or never answers`,

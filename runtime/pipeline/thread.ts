@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import { parentPort } from 'node:worker_threads'
 import { Piscina } from 'piscina'
 import { toFault } from '../../sdk/index.ts'
-import type { Job, JobOutcome, JobReply, PipelineSpec, RunResult, StrayFault } from './job.ts'
+import { usersPlugins, type Job, type JobOutcome, type JobReply, type RunResult, type StrayFault } from './job.ts'
 import { RunProcessor } from './run-processor.ts'
 import { Stages } from './stages.ts'
 
@@ -37,11 +37,6 @@ function reportStray(error: unknown): void {
 
 process.on('unhandledRejection', reportStray).on('uncaughtException', reportStray)
 
-function usesPlugins({ sink, stages }: PipelineSpec): boolean {
-  const steps = stages.transforms.flatMap(({ transform, predicate }) => [transform, predicate ?? transform])
-  return [sink, stages.key, stages.value, stages.header, ...steps].some((use) => !use.builtIn)
-}
-
 async function work({ spec, plans, runs }: Job): Promise<JobOutcome> {
   try {
     const processor = await processors.get(spec.id, async () => {
@@ -60,7 +55,7 @@ async function work({ spec, plans, runs }: Job): Promise<JobOutcome> {
 
 export default async function runJob(job: Job): Promise<unknown> {
   // Tracking the owner of every promise has a price, which only plugins that are not ours have to pay.
-  const outcome = await (usesPlugins(job.spec) ? pipelineInHand.run(job.spec.id, work, job) : work(job))
+  const outcome = await (usersPlugins(job.spec).length > 0 ? pipelineInHand.run(job.spec.id, work, job) : work(job))
   const reply: JobReply = { outcome, buffers: job.runs.map((run) => run.buffer) }
   const packedBytes = outcome.is === 'done' ? outcome.results.map(({ arrivals }) => arrivals.bytes.buffer) : []
   const movable = { [Piscina.transferableSymbol]: [...reply.buffers, ...packedBytes], [Piscina.valueSymbol]: reply }

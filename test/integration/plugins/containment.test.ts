@@ -82,8 +82,8 @@ t.test('so does a plugin that throws in a thread', (t) =>
 
 t.test('or that ends its thread', (t) =>
   eachFailsItsTask(t, [
-    ['a transform exits', inTransform('exits'), /A thread failed/],
-    ['an encoder runs out of memory', inEncoder('hoards'), /ran out of memory/],
+    ['a transform exits', inTransform('exits'), /A thread failed in FaultyTransform/],
+    ['an encoder runs out of memory', inEncoder('hoards'), /ran out of memory in FaultyEncoderSink/],
   ]),
 )
 
