@@ -3,6 +3,7 @@ import type { TransactionFormat } from '../../sdk/index.ts'
 import { formatOf } from './config.ts'
 import type { TransactionConfig } from './config.ts'
 import { debezium } from './debezium/index.ts'
+import { fabric } from './fabric/index.ts'
 import type { Format, SequencerOptions } from './format.ts'
 import type { Marking, Sequencer } from './sequencer.ts'
 
@@ -10,7 +11,7 @@ export { formatOf, skippedRecords, transactionConfig } from './config.ts'
 export type { TransactionConfig } from './config.ts'
 export type { Notice, SequencerOptions } from './format.ts'
 
-const FORMATS: Partial<Record<TransactionFormat, Format>> = { debezium }
+const FORMATS: Partial<Record<TransactionFormat, Format>> = { debezium, fabric }
 
 function formatFor(config: TransactionConfig): Format {
   const name = formatOf(config)

@@ -1,4 +1,4 @@
-import type { Encoded, Fault, SinkRecord, SourceTransaction, TopicPartition } from '../../sdk/index.ts'
+import type { Encoded, Fault, RawRecord, SinkRecord, SourceTransaction, TopicPartition } from '../../sdk/index.ts'
 
 /** Connect's names for the stages at which a record can fail. */
 export type Stage = 'KEY_CONVERTER' | 'VALUE_CONVERTER' | 'HEADER_CONVERTER' | 'TRANSFORMATION' | 'TASK_PUT'
@@ -20,7 +20,7 @@ export interface Arrival<Mark = unknown> {
   readonly mark: Mark
   /** What the sink gets for it. Empty if it is a marker, was dropped, or failed. */
   readonly outputs: readonly Encoded[]
-  /** Set if a transform or the encoder refused it, or, with no transaction format, a converter. */
+  /** Set if a transform or the encoder refused it, or if it is unreadable and that does not stop the task. */
   readonly failure: RecordFailure | null
   /** Roughly the memory that it holds, in bytes. */
   readonly size: number
@@ -30,6 +30,11 @@ export interface Arrival<Mark = unknown> {
 export interface Marking<Mark = unknown> {
   /** Runs on the converted record, before any transform. Throws if the record's place cannot be told. */
   read(record: SinkRecord): Mark
+  /**
+   * For a format whose transactions show by themselves that they lack a record: marks one that could not be converted
+   * or read, which then is a bad record. Without this, such a record stops the task.
+   */
+  salvage?(raw: RawRecord): Mark
   /** Whether the record goes on to the transforms and the sink. Markers and the source's tombstones do not. */
   isData(mark: Mark): boolean
   /** Gives something that structured cloning moves quickly: a few typed arrays and strings, not an object a mark. */
@@ -76,6 +81,8 @@ export interface Needs {
   readonly wakeAt?: number
   /** What holds up the next unit, in words for an operator. Absent when it is simply idle. */
   readonly waitingFor?: string
+  /** Roughly how many transactions have records held. */
+  readonly openTransactions?: number
 }
 
 /**

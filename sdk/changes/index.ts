@@ -2,8 +2,10 @@ import type { SinkRecord } from '../record.ts'
 import { isDebeziumNotice, readDebeziumChange } from './debezium.ts'
 import type { RowChange } from './row-change.ts'
 
+export { readFabricChanges } from './fabric.ts'
 export type { Operation, RowChange } from './row-change.ts'
 export { rowKey } from './row-key.ts'
+export type { ColumnDefinition, TableChange } from './table-change.ts'
 export { UNAVAILABLE_VALUE, unavailableValueTest } from './unavailable-value.ts'
 
 /** The change that a record describes, or `null` if it is no change event. Schemas are not needed. */

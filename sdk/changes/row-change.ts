@@ -22,4 +22,9 @@ export interface RowChange {
   readonly rowSchema: StructSchema | null
   /** Whether this is the `delete` or the `create` that an update of the row's key was split into. */
   readonly isKeyChange: boolean
+  /**
+   * Set if the source keeps its tables once for each business entity, as Fabric does. The change then concerns that
+   * instance's rows alone, `key` names the columns that tell them apart, if any do, and an update may name only some.
+   */
+  readonly instance?: { readonly id: string; readonly key: readonly string[] }
 }
