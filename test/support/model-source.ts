@@ -266,7 +266,8 @@ export class ModelSource {
   #tableFields(table: string): Record<string, string> {
     const { database } = this.#options
     if (database === 'postgres') return { connector: 'postgresql', db: 'shop', schema: 'public', table }
-    if (database === 'oracle') return { connector: 'oracle', db: 'ORCLPDB1', schema: 'SHOP', table: table.toUpperCase() }
+    if (database === 'oracle')
+      return { connector: 'oracle', db: 'ORCLPDB1', schema: 'SHOP', table: table.toUpperCase() }
     if (database === 'sqlserver') return { connector: 'sqlserver', db: 'shop', schema: 'dbo', table }
     return { connector: database === 'mariadb' ? 'mariadb' : 'mysql', db: 'shop', table }
   }
@@ -296,7 +297,8 @@ export class ModelSource {
       return { ...common, sequence, txId: number, lsn: place }
     }
     if (database === 'oracle') return { ...common, scn: String(place), commit_scn: String(commit), redo_thread: 1 }
-    if (database === 'sqlserver') return { ...common, change_lsn: sqlServerLsn(place), commit_lsn: sqlServerLsn(commit) }
+    if (database === 'sqlserver')
+      return { ...common, change_lsn: sqlServerLsn(place), commit_lsn: sqlServerLsn(commit) }
     const { file, pos } = this.#binlog(begin)
     const gtid = database === 'mysql-binlog' ? null : this.#id(transaction, 0n)
     return { ...common, file, pos: pos + place - begin, row: 0, gtid }
@@ -334,7 +336,8 @@ export class ModelSource {
     }
     if (event.is === 'end') {
       const data_collections = [...this.#counts].map(([table, count]) => ({
-        data_collection: table === 'message' ? 'io.debezium.LogicalDecodingMessageMonitor$Id@1f' : this.#collection(table),
+        data_collection:
+          table === 'message' ? 'io.debezium.LogicalDecodingMessageMonitor$Id@1f' : this.#collection(table),
         event_count: BigInt(count),
       }))
       const id = this.#id(transaction, transaction.commit)

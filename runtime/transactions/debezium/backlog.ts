@@ -38,6 +38,11 @@ export class Backlog {
     this.#resends = resends
   }
 
+  /** How many transactions have a row at the front of a segment. */
+  get transactions(): number {
+    return this.#byTransaction.size
+  }
+
   add(lane: Lane, row: Event): void {
     const segment = lane.addRow(row)
     if (segment.isTracked) return

@@ -1,11 +1,8 @@
-import type { Alignment } from './alignment.ts'
 import type { Draft } from './draft.ts'
 import type { Gathering } from './gathering.ts'
 import type { Head } from './head.ts'
 import type { Event } from './lane.ts'
-import type { Lanes } from './lanes.ts'
-import type { Layout } from './layout.ts'
-import type { Markers } from './markers.ts'
+import type { Parts } from './parts.ts'
 import { asOneRun, runsOf } from './runs.ts'
 import { findWhole, piecesOf, stitch } from './stitching.ts'
 import type { Stitched, Work } from './stitching.ts'
@@ -50,23 +47,16 @@ export function rowsSoFar(rows: Gathering, begins: readonly Event[], end: Event 
   return walk(finish(stitch(runs, rows.hasKeyChange)))
 }
 
-interface Collaborators {
-  readonly alignment: Alignment
-  readonly lanes: Lanes
-  readonly layout: Layout
-  readonly markers: Markers
-}
-
 /** Decides whether the head is whole (G4), and says what is missing if not (G7). */
 export class Completion {
-  readonly #with: Collaborators
+  readonly #parts: Parts
 
-  constructor(collaborators: Collaborators) {
-    this.#with = collaborators
+  constructor(parts: Parts) {
+    this.#parts = parts
   }
 
   judge(head: Head, draft: Draft): Verdict {
-    const { layout, markers } = this.#with
+    const { layout, markers } = this.#parts
     if (layout.isKeyed && head.rows.isTangled) {
       // A second BEGIN may lie behind the ENDs of another partition.
       markers.searchAhead(head, draft, head.lastEnd.timestamp ?? Infinity)
@@ -94,7 +84,7 @@ export class Completion {
 
   #search(head: Head): Stitched | string | undefined {
     const { rows, begins, ends } = head
-    const { layout } = this.#with
+    const { layout } = this.#parts
     const attempts = { strands: rows.strands, begins, ends, hasKeyChange: rows.hasKeyChange }
     head.judgement ??= findWhole(attempts, (table) => layout.awaits(table))
     if (typeof head.judgement === 'string' || !('next' in head.judgement)) return head.judgement
@@ -104,7 +94,7 @@ export class Completion {
   }
 
   #judgeIncomplete(head: Head, draft: Draft, stallsAt: number | undefined): Verdict {
-    const { alignment, lanes, layout, markers } = this.#with
+    const { alignment, lanes, layout, markers } = this.#parts
     const shortfalls = head.rows.shortfalls(layout)
     const missing = shortfalls.map(({ table }) => table)
     const tables = missing.length > 0 ? missing : head.end.mark.tables.filter((table) => layout.awaits(table))

@@ -6,8 +6,6 @@ import type { Event, Lane } from './lane.ts'
 import type { Mark } from './mark.ts'
 import type { Stitched, Work } from './stitching.ts'
 
-
-
 /** The transaction whose turn it is. */
 export class Head {
   readonly lane: Lane

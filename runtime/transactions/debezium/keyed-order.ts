@@ -1,21 +1,11 @@
-import type { Horizon } from '../horizon.ts'
-import type { Backlog } from './backlog.ts'
 import { compareCommits, compareToTransaction, hasPosition } from './commit-order.ts'
 import type { Head } from './head.ts'
-import type { History } from './history.ts'
 import type { Event, Lane } from './lane.ts'
 import { Dialect } from './mark.ts'
 import type { Mark } from './mark.ts'
-import type { Markers } from './markers.ts'
+import type { Parts } from './parts.ts'
 import { waitToRead } from './wait.ts'
 import type { Wait } from './wait.ts'
-
-interface Collaborators {
-  readonly backlog: Backlog
-  readonly history: History
-  readonly horizon: Horizon<Lane>
-  readonly markers: Markers
-}
 
 interface Candidate {
   readonly end: Event
@@ -27,11 +17,11 @@ const writtenAt = (event: Event): number => event.timestamp ?? 0
 /** Commit order in a topic whose partitions each have some of the ENDs. */
 export class KeyedOrder {
   readonly #lanes: readonly Lane[]
-  readonly #with: Collaborators
+  readonly #parts: Parts
 
-  constructor(lanes: readonly Lane[], collaborators: Collaborators) {
-    this.#lanes = lanes
-    this.#with = collaborators
+  constructor(parts: Parts) {
+    this.#lanes = parts.lanes.markers
+    this.#parts = parts
   }
 
   /** The earliest of the partitions' next ENDs. */
@@ -39,7 +29,7 @@ export class KeyedOrder {
     let best: Candidate | undefined
     let unplaced: Event | undefined
     for (const lane of this.#lanes) {
-      const end = this.#with.markers.nextEnd(lane)
+      const end = this.#parts.markers.nextEnd(lane)
       const position = end && this.#positionOf(end, head)
       if (end && position) {
         const order = best ? compareCommits(position, best.position) || writtenAt(end) - writtenAt(best.end) : -1
@@ -51,12 +41,12 @@ export class KeyedOrder {
     if (!best || !unplaced) return best?.end ?? unplaced
     // An Oracle END with no rows in sight is later than the others, or a resend that may hide an earlier END.
     const { position } = best
-    return this.#with.backlog.earliest(({ mark }) => compareCommits(mark, position) < 0) ? unplaced : best.end
+    return this.#parts.backlog.earliest(({ mark }) => compareCommits(mark, position) < 0) ? unplaced : best.end
   }
 
   /** Whether the records prove that the head is next, or only a timer says so, or what that is waiting for. */
   judge(head: Head): Wait | 'proven' | 'assumed' {
-    const { history, horizon } = this.#with
+    const { history, horizon } = this.#parts
     const { position } = head
     if (position && history.leadsTo(head.rows.furthest ?? position)) return 'proven'
     const open = this.#lanes.filter((lane) => lane !== head.lane && !(position && this.#showsLater(lane, position)))
@@ -68,11 +58,11 @@ export class KeyedOrder {
 
   #positionOf({ mark }: Event, head: Head | undefined): Mark | undefined {
     if (hasPosition(mark)) return mark
-    return (head?.rows.id === mark.id ? head.position : undefined) ?? this.#with.backlog.rowOf(mark.id)
+    return (head?.rows.id === mark.id ? head.position : undefined) ?? this.#parts.backlog.rowOf(mark.id)
   }
 
   #showsLater(lane: Lane, position: Mark): boolean {
-    const end = this.#with.markers.nextEnd(lane)
+    const end = this.#parts.markers.nextEnd(lane)
     if (end) return this.#positionOf(end, undefined) !== undefined
     const row = lane.lastRow
     if (!row || row.id === position.id || (row.dialect === Dialect.gtid && row.stream !== position.stream)) return false

@@ -1,38 +1,26 @@
 import { FatalError } from '../../../sdk/index.ts'
-import type { Horizon } from '../horizon.ts'
 import { compareCommits } from './commit-order.ts'
 import { ArrayUnit } from './draft.ts'
 import type { Draft } from './draft.ts'
-import type { History } from './history.ts'
 import type { Event, Lane } from './lane.ts'
-import type { Lanes } from './lanes.ts'
 import { Kind, Trait } from './mark.ts'
+import type { Parts } from './parts.ts'
 import { nameRecord } from './resends.ts'
-import type { Resends } from './resends.ts'
-import type { Snapshot } from './snapshot.ts'
 import { waitToRead } from './wait.ts'
 import type { Wait } from './wait.ts'
-
-interface Collaborators {
-  readonly lanes: Lanes
-  readonly history: History
-  readonly resends: Resends
-  readonly horizon: Horizon<Lane>
-  readonly snapshot: Snapshot
-}
 
 /**
  * The data outside transactions, each record a unit. A record goes once the rows before it in its partition have
  * (G2), except a solo event, whose position in the log decides.
  */
 export class LooseRecords {
-  readonly #with: Collaborators
+  readonly #parts: Parts
   readonly #waiting = new Set<Lane>()
   readonly #solos = new Map<Lane, Event>()
   #hasReportedUnattributed = false
 
-  constructor(collaborators: Collaborators) {
-    this.#with = collaborators
+  constructor(parts: Parts) {
+    this.#parts = parts
   }
 
   get isEmpty(): boolean {
@@ -44,14 +32,14 @@ export class LooseRecords {
       lane.loose.push(record)
       this.#waiting.add(lane)
     } else if (record.mark.kind === Kind.snapshot) {
-      this.#with.snapshot.holdAgain(lane, record)
+      this.#parts.snapshot.holdAgain(lane, record)
     }
   }
 
   /** Releases whatever no row is in front of. Schema changes go first. */
   flowAll(draft: Draft): Wait | undefined {
     if (this.isEmpty) return undefined
-    for (const lane of [...this.#with.lanes.schemaChanges, ...this.#waiting]) {
+    for (const lane of [...this.#parts.lanes.schemaChanges, ...this.#waiting]) {
       const wait = this.flow(draft, lane)
       if (wait) return wait
     }
@@ -64,11 +52,11 @@ export class LooseRecords {
     const limit = before ?? lane.oldestRowOffset
     for (let record = lane.loose.peek(); record && !draft.isFull; record = lane.loose.peek()) {
       if (record.mark.kind === Kind.solo) {
-        if (!this.#with.history.hasApplied(record.mark)) {
+        if (!this.#parts.history.hasApplied(record.mark)) {
           this.#solos.set(lane, record)
           break
         }
-        this.#with.resends.refuseIfRewound(record)
+        this.#parts.resends.refuseIfRewound(record)
         this.#pass(draft, lane, record)
         continue
       }
@@ -92,7 +80,7 @@ export class LooseRecords {
   }
 
   releaseSolo(draft: Draft, solo: Event): Wait | undefined {
-    const { history, lanes } = this.#with
+    const { history, lanes } = this.#parts
     const { mark } = solo
     const lane = lanes.of(solo.origin)
     if (history.hasApplied(mark)) return this.flow(draft, lane)
@@ -109,7 +97,7 @@ export class LooseRecords {
   }
 
   #flowSnapshot(draft: Draft, lane: Lane, row: Event): Wait | undefined {
-    const { horizon, lanes, snapshot } = this.#with
+    const { horizon, lanes, snapshot } = this.#parts
     if (lanes.schemaChanges.length > 0) {
       const wait = waitToRead(horizon.behind(lanes.schemaChanges, row, 'fresh'), "for a snapshot's schema changes")
       if (wait) return wait

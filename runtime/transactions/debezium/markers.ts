@@ -48,18 +48,21 @@ export class Markers {
   /** A transaction, or the one named, that began before the head's END and has not ended. One partition can show that. */
   unendedBefore(head: Head, id?: string): string | undefined {
     if (this.#lanes.length > 1) return undefined
-    return head.lane.begins.find(({ mark }) => mark.id !== head.rows.id && (id === undefined || mark.id === id))?.mark.id
+    return head.lane.begins.find(({ mark }) => mark.id !== head.rows.id && (id === undefined || mark.id === id))?.mark
+      .id
   }
 
-  /** Whether a transaction has a marker among those held that were written by a given time. */
-  mentions(id: string, writtenUntil: number): boolean {
+  /** Whether the markers written by a given time promise a transaction its END. Among several partitions no BEGIN does. */
+  promisesEnd(id: string, writtenUntil: number): boolean {
+    const promises = ({ mark }: Event): boolean =>
+      mark.id === id && (mark.kind === Kind.end || this.#lanes.length === 1)
     return this.#lanes.some(({ markers, begins }) => {
       for (let index = markers.cursor; index < markers.length; index++) {
-        const { mark, timestamp } = markers.at(index)
-        if (mark.id === id) return true
-        if ((timestamp ?? Infinity) > writtenUntil) break
+        const marker = markers.at(index)
+        if (promises(marker)) return true
+        if ((marker.timestamp ?? Infinity) > writtenUntil) break
       }
-      return begins.some(({ mark }) => mark.id === id)
+      return begins.some(promises)
     })
   }
 

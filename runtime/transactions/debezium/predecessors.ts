@@ -1,41 +1,24 @@
-import type { Horizon, Stamp } from '../horizon.ts'
-import type { Alignment } from './alignment.ts'
-import type { Backlog, Front } from './backlog.ts'
+import type { Stamp } from '../horizon.ts'
+import type { Front } from './backlog.ts'
 import { compareToTransaction } from './commit-order.ts'
 import type { Head } from './head.ts'
-import type { History } from './history.ts'
-import type { Lane } from './lane.ts'
-import type { Lanes } from './lanes.ts'
-import type { Layout } from './layout.ts'
 import { Dialect } from './mark.ts'
-import type { Markers } from './markers.ts'
-import type { Resends } from './resends.ts'
+import type { Parts } from './parts.ts'
 import { waitToRead } from './wait.ts'
 import type { Wait } from './wait.ts'
 
-interface Collaborators {
-  readonly alignment: Alignment
-  readonly backlog: Backlog
-  readonly history: History
-  readonly horizon: Horizon<Lane>
-  readonly lanes: Lanes
-  readonly layout: Layout
-  readonly markers: Markers
-  readonly resends: Resends
-}
-
 /** Finds what lies between the last commit and the head although no END announces it. */
 export class Predecessors {
-  readonly #with: Collaborators
+  readonly #parts: Parts
   #isCleared: ((witness: Stamp) => boolean) | undefined
 
-  constructor(collaborators: Collaborators) {
-    this.#with = collaborators
+  constructor(parts: Parts) {
+    this.#parts = parts
   }
 
   /** Whether the records show that there is nothing. On Postgres and with GTIDs they nearly always do. */
   isChained(head: Head): boolean {
-    const { alignment, history, layout, markers } = this.#with
+    const { alignment, history, layout, markers } = this.#parts
     if (layout.isKeyed || history.isEmpty || alignment.lacksMarkers || markers.unendedBefore(head)) return false
     const { mark } = head.end
     if (mark.dialect !== Dialect.postgres) return history.leadsTo(mark)
@@ -44,7 +27,7 @@ export class Predecessors {
 
   /** Waits until every partition has been read as far as the head calls for. */
   awaitAll(head: Head, isChained: boolean): Wait | undefined {
-    const { history, horizon, lanes } = this.#with
+    const { history, horizon, lanes } = this.#parts
     const patience = history.skipsTo(head.end.mark) ? 'quiet' : (head.patience ?? (isChained ? undefined : 'fresh'))
     if (!patience) return undefined
     const { witness } = head
@@ -56,7 +39,7 @@ export class Predecessors {
 
   /** The first row of the earliest transaction that comes before the head and has no END. */
   orphanBefore(head: Head): Front | undefined {
-    const { alignment, backlog, history, layout, markers } = this.#with
+    const { alignment, backlog, history, layout, markers } = this.#parts
     const { dialect } = head.end.mark
     // Looking costs a visit to every partition, so a source that has no chain to break needs another reason.
     const hasReason =
@@ -71,7 +54,7 @@ export class Predecessors {
   }
 
   #precedes(row: Front, head: Head): boolean {
-    const { alignment, backlog, markers, resends } = this.#with
+    const { alignment, backlog, markers, resends } = this.#parts
     const { position } = head
     const { id, dialect, stream } = row.mark
     const [writtenAt, endedAt] = [row.timestamp ?? 0, head.end.timestamp ?? 0]
@@ -80,7 +63,8 @@ export class Predecessors {
       return position !== undefined || resends.isSkipped(id) || backlog.isDirectlyBehind(head.rows.id, id)
     }
     const order = position ? compareToTransaction(row.mark, position) : 0
-    if (alignment.lacksMarkers) return order < 0 || (order === 0 && writtenAt <= endedAt && !markers.mentions(id, endedAt))
+    if (alignment.lacksMarkers)
+      return order < 0 || (order === 0 && writtenAt <= endedAt && !markers.promisesEnd(id, endedAt))
     // A replica commits GTIDs out of order, and so do Oracle's redo threads their SCNs.
     const isExact = dialect !== Dialect.gtid && (dialect !== Dialect.oracle || stream === position?.stream)
     return order < 0 && (isExact || writtenAt < endedAt)

@@ -33,7 +33,8 @@ export class Resends {
     const { mark } = event
     if (!this.#history.covers(mark)) return false
     if (this.isSkipped(mark.id)) return true
-    if (mark.kind === Kind.row || mark.dialect !== Dialect.oracle) this.refuseIfRewound(event)
+    // Some connectors stamp an END when they write it, so only a row's time can be trusted.
+    if (mark.kind === Kind.row) this.refuseIfRewound(event)
     this.refuseIfLate(event)
     return true
   }

@@ -94,6 +94,13 @@ function clusterOf(strand: Strand): Cluster {
   return { first: strand.first, last: strand.last, strands: [strand] }
 }
 
+/** A partition that both wrote to tells their order without any clock. */
+function compareClusters(a: Cluster, b: Cluster): number {
+  const starts = new Map(a.strands.map(({ first }) => [first.origin, first]))
+  const shared = b.strands.find(({ first }) => starts.has(first.origin))?.first
+  return shared ? compareWriting(starts.get(shared.origin) ?? a.first, shared) : compareWriting(a.first, b.first)
+}
+
 /** By their header. A strand with none joins the run that was under way when it was written. */
 function clusters(strands: readonly Strand[], beginsBefore: (row: Stamp) => number): Cluster[] {
   const named = new Map<string, Cluster>()
@@ -113,7 +120,7 @@ function clusters(strands: readonly Strand[], beginsBefore: (row: Stamp) => numb
     if (cluster) widen(cluster, strand)
     else all.push(clusterOf(strand))
   }
-  return all.sort((a, b) => compareWriting(a.first, b.first))
+  return all.sort(compareClusters)
 }
 
 /** Whether a transaction lies in one partition, markers and all, so that none of its rows can be late. */

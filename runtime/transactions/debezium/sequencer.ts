@@ -17,6 +17,7 @@ import { Layout } from './layout.ts'
 import { LooseRecords } from './loose-records.ts'
 import { Kind, Trait } from './mark.ts'
 import type { Mark } from './mark.ts'
+import { Markers } from './markers.ts'
 import { anchorCandidates, memoryOf } from './memory.ts'
 import { nameRecord, Resends } from './resends.ts'
 import { Snapshot } from './snapshot.ts'
@@ -57,9 +58,11 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     const resends = new Resends(history, config['transaction.skip'])
     const backlog = (this.#backlog = new Backlog(history, resends))
     const snapshot = (this.#snapshot = new Snapshot(stored?.snapshot ?? {}, lanes, horizon))
-    const loose = (this.#loose = new LooseRecords({ lanes, history, resends, horizon, snapshot }))
     const alignment = (this.#alignment = new Alignment(lanes, horizon))
-    this.#turns = new Turns({ alignment, backlog, history, horizon, lanes, layout, loose, resends, snapshot })
+    const markers = new Markers(lanes.markers, history, resends)
+    const parts = { alignment, backlog, history, horizon, lanes, layout, markers, resends, snapshot }
+    this.#loose = new LooseRecords(parts)
+    this.#turns = new Turns(parts, this.#loose)
     this.#notify = options.notify
     this.#anchor = candidates[0] && lanes.of(candidates[0].origin)
     this.#sourceName = stored?.name ?? ''
@@ -127,7 +130,12 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     const request = this.#horizon.request
     // The write that is under way frees memory, and nothing can be released before it ends.
     const needs = this.#isReleasing ? { partitions: [] } : this.#needs
-    return request === undefined ? needs : { ...needs, endOffsetsRequest: request }
+    const markers = this.#lanes.markers.reduce(
+      (sum, it) => sum + it.markers.length - it.markers.cursor + it.begins.length,
+      0,
+    )
+    const openTransactions = Math.max(Math.ceil(markers / 2), this.#backlog.transactions)
+    return { ...needs, openTransactions, ...(request !== undefined && { endOffsetsRequest: request }) }
   }
 
   heldBytes(origin?: TopicPartition): number {

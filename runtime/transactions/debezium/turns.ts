@@ -1,7 +1,5 @@
-import type { Horizon } from '../horizon.ts'
-import type { Alignment } from './alignment.ts'
 import { lostEnd } from './backlog.ts'
-import type { Backlog, Front } from './backlog.ts'
+import type { Front } from './backlog.ts'
 import { compareCommits, compareToTransaction } from './commit-order.ts'
 import { Completion, rowsSoFar } from './completion.ts'
 import type { Rows } from './completion.ts'
@@ -9,32 +7,14 @@ import { ArrayUnit } from './draft.ts'
 import type { Draft } from './draft.ts'
 import { Gathering } from './gathering.ts'
 import { Head } from './head.ts'
-import type { History } from './history.ts'
 import { KeyedOrder } from './keyed-order.ts'
-import type { Lane } from './lane.ts'
-import type { Lanes } from './lanes.ts'
-import type { Layout } from './layout.ts'
 import type { LooseRecords } from './loose-records.ts'
 import type { Mark } from './mark.ts'
-import { Markers } from './markers.ts'
+import type { Parts } from './parts.ts'
 import { Predecessors } from './predecessors.ts'
 import { nameRecord } from './resends.ts'
-import type { Resends } from './resends.ts'
-import type { Snapshot } from './snapshot.ts'
 import { waitToRead } from './wait.ts'
 import type { Wait } from './wait.ts'
-
-interface Collaborators {
-  readonly alignment: Alignment
-  readonly backlog: Backlog
-  readonly history: History
-  readonly horizon: Horizon<Lane>
-  readonly lanes: Lanes
-  readonly layout: Layout
-  readonly loose: LooseRecords
-  readonly resends: Resends
-  readonly snapshot: Snapshot
-}
 
 /** What a step gives when it got somewhere, so that the next may be tried. */
 const MOVED = 'moved'
@@ -42,44 +22,44 @@ type Outcome = Wait | typeof MOVED
 
 /** Gives each transaction its turn, in commit order, and fits in what must come between them. */
 export class Turns {
-  readonly #with: Collaborators
-  readonly #markers: Markers
+  readonly #parts: Parts
+  readonly #loose: LooseRecords
   readonly #completion: Completion
   readonly #predecessors: Predecessors
   readonly #keyed: KeyedOrder | undefined
   #head: Head | undefined
 
-  constructor(collaborators: Collaborators) {
-    const { lanes, history, resends, layout } = collaborators
-    const markers = (this.#markers = new Markers(lanes.markers, history, resends))
-    this.#with = collaborators
-    this.#completion = new Completion({ ...collaborators, markers })
-    this.#predecessors = new Predecessors({ ...collaborators, markers })
-    this.#keyed = layout.isKeyed ? new KeyedOrder(lanes.markers, { ...collaborators, markers }) : undefined
+  constructor(parts: Parts, loose: LooseRecords) {
+    this.#parts = parts
+    this.#loose = loose
+    this.#completion = new Completion(parts)
+    this.#predecessors = new Predecessors(parts)
+    this.#keyed = parts.layout.isKeyed ? new KeyedOrder(parts) : undefined
   }
 
   /** Adds to the draft until it is full, or until something has to be waited for. */
   fill(draft: Draft): Wait | undefined {
-    const { backlog, loose } = this.#with
+    const { backlog } = this.#parts
     backlog.fileNew()
-    let outcome: Outcome = loose.flowAll(draft) ?? MOVED
+    let outcome: Outcome = this.#loose.flowAll(draft) ?? MOVED
     while (outcome === MOVED && !draft.isFull) {
       outcome = this.#step(draft)
       if (outcome === MOVED) continue
       // Resends that were dropped on the way may have been all that was in front of a loose record.
       const steps = draft.steps.length
-      const solo = loose.nextSolo()
-      outcome = loose.flowAll(draft) ?? (draft.steps.length > steps || loose.nextSolo() !== solo ? MOVED : outcome)
+      const solo = this.#loose.nextSolo()
+      outcome =
+        this.#loose.flowAll(draft) ?? (draft.steps.length > steps || this.#loose.nextSolo() !== solo ? MOVED : outcome)
     }
-    this.#markers.sweep((id) => id === this.#head?.rows.id || backlog.rowOf(id) !== undefined)
+    this.#parts.markers.sweep((id) => id === this.#head?.rows.id || backlog.rowOf(id) !== undefined)
     return outcome === MOVED ? undefined : outcome
   }
 
   #step(draft: Draft): Outcome {
-    const { backlog, snapshot, loose, resends } = this.#with
+    const { backlog, snapshot, resends } = this.#parts
     const head = this.#nextHead()
     if (snapshot.isOpen) {
-      const isStreaming = head !== undefined || loose.nextSolo() !== undefined || backlog.earliest() !== undefined
+      const isStreaming = head !== undefined || this.#loose.nextSolo() !== undefined || backlog.earliest() !== undefined
       return snapshot.close(draft, isStreaming) ?? MOVED
     }
     if (!head) return this.#stepIdle(draft)
@@ -110,32 +90,32 @@ export class Turns {
   }
 
   #nextHead(): Head | undefined {
-    const { lanes } = this.#with
+    const { lanes } = this.#parts
     const head = this.#head
     const only = lanes.markers[0]
     if (head && !this.#keyed) return head
-    const end = this.#keyed ? this.#keyed.nextEnd(head) : only && this.#markers.nextEnd(only)
+    const end = this.#keyed ? this.#keyed.nextEnd(head) : only && this.#parts.markers.nextEnd(only)
     if (head && end?.origin === head.end.origin && end.offset === head.end.offset) {
-      head.begins = this.#markers.beginsOf(end.mark.id, head.begins)
+      head.begins = this.#parts.markers.beginsOf(end.mark.id, head.begins)
       return head
     }
     this.#dropHead()
-    if (end) this.#head = new Head(lanes.of(end.origin), end, this.#markers.beginsOf(end.mark.id))
+    if (end) this.#head = new Head(lanes.of(end.origin), end, this.#parts.markers.beginsOf(end.mark.id))
     return this.#head
   }
 
   #dropHead(): void {
-    if (this.#head) this.#with.backlog.restore(this.#head.rows)
+    if (this.#head) this.#parts.backlog.restore(this.#head.rows)
     this.#head = undefined
   }
 
   /** Sees to whatever may lie between the last commit and the head. `undefined` once nothing does. */
   #stepBefore(head: Head, draft: Draft): Outcome | undefined {
-    const { history, loose } = this.#with
+    const { history } = this.#parts
     const { position } = head
-    const solo = loose.nextSolo()
+    const solo = this.#loose.nextSolo()
     const dueSolo = solo && position && compareToTransaction(solo.mark, position) <= 0 ? solo : undefined
-    if (dueSolo && history.leadsTo(dueSolo.mark)) return loose.releaseSolo(draft, dueSolo) ?? MOVED
+    if (dueSolo && history.leadsTo(dueSolo.mark)) return this.#loose.releaseSolo(draft, dueSolo) ?? MOVED
 
     const isChained = this.#predecessors.isChained(head)
     const wait = this.#predecessors.awaitAll(head, isChained)
@@ -143,16 +123,16 @@ export class Turns {
 
     const orphan = isChained ? undefined : this.#predecessors.orphanBefore(head)
     if (dueSolo && (!orphan || compareCommits(dueSolo.mark, orphan.mark) <= 0)) {
-      return loose.releaseSolo(draft, dueSolo) ?? MOVED
+      return this.#loose.releaseSolo(draft, dueSolo) ?? MOVED
     }
     return orphan && this.#stepOrphan(orphan, head, draft)
   }
 
   /** For the rows of a transaction that lies before the head and has no END. */
   #stepOrphan(orphan: Front, head: Head, draft: Draft): Outcome {
-    const { alignment, resends, lanes, horizon } = this.#with
+    const { alignment, resends, lanes, horizon } = this.#parts
     const { id } = orphan.mark
-    const hasBegin = this.#markers.beginsOf(id).length > 0
+    const hasBegin = this.#parts.markers.beginsOf(id).length > 0
     if (!resends.isSkipped(id) && (!alignment.lacksMarkers || (hasBegin && !this.#keyed))) {
       if (!this.#keyed) throw lostEnd(orphan)
       return { lanes: lanes.markers, reason: `the END of transaction ${id}, which comes before ${head.rows.id}` }
@@ -167,7 +147,7 @@ export class Turns {
   }
 
   #releaseOrphan(id: string, draft: Draft): Gathering | undefined {
-    const { backlog, resends } = this.#with
+    const { backlog, resends } = this.#parts
     const rows = new Gathering(id, undefined)
     backlog.gather(rows, Infinity)
     draft.allowance -= rows.bytes
@@ -188,20 +168,22 @@ export class Turns {
 
   /** With no END in sight. */
   #stepIdle(draft: Draft): Outcome {
-    const { alignment, backlog, history, horizon, lanes, layout, loose } = this.#with
-    const solo = loose.nextSolo()
+    const { alignment, backlog, history, horizon, lanes, layout } = this.#parts
+    const solo = this.#loose.nextSolo()
     const row = backlog.earliest()
     if (solo && (!row || compareCommits(solo.mark, row.mark) <= 0)) {
       const behind = history.leadsTo(solo.mark) ? [] : horizon.behind(lanes.data, solo, 'quiet')
       return (
-        waitToRead(behind, `for what may come before ${nameRecord(solo)}`) ?? loose.releaseSolo(draft, solo) ?? MOVED
+        waitToRead(behind, `for what may come before ${nameRecord(solo)}`) ??
+        this.#loose.releaseSolo(draft, solo) ??
+        MOVED
       )
     }
     const topics = layout.isAssigned(layout.transactionTopic) ? [] : [layout.transactionTopic]
     if (!row) return { lanes: lanes.markers.length > 0 ? lanes.markers : lanes.data }
     const { id } = row.mark
     const wait = { lanes: lanes.markers, topics, reason: `the END of transaction ${id} in ${layout.transactionTopic}` }
-    if (!alignment.lacksMarkers || this.#markers.beginsOf(id).length > 0) return wait
+    if (!alignment.lacksMarkers || this.#parts.markers.beginsOf(id).length > 0) return wait
 
     // Its markers are gone, and the source is idle. The watermark stays, in case more of it comes after all.
     const open = lanes.data.filter((lane) => !lane.segments.some(({ front }) => front && front.id !== id))
@@ -219,16 +201,16 @@ export class Turns {
   #passOver(head: Head, draft: Draft): Outcome {
     const order = this.#keyed?.judge(head) ?? 'proven'
     if (typeof order !== 'string') return order
-    if (this.#with.resends.isSkipped(head.rows.id)) this.#reportSkipped(head.rows, draft)
+    if (this.#parts.resends.isSkipped(head.rows.id)) this.#reportSkipped(head.rows, draft)
     return this.#finish(head, order === 'assumed', draft)
   }
 
   /** Loose records that lie among a transaction's rows go before it: its changes are the newer. */
   #flowInside(rows: Gathering, draft: Draft): Outcome | undefined {
-    const { loose, snapshot } = this.#with
-    if (loose.isEmpty) return undefined
+    const { snapshot } = this.#parts
+    if (this.#loose.isEmpty) return undefined
     for (const { segment, last } of rows.strands) {
-      const wait = loose.flow(draft, segment.lane, last.offset)
+      const wait = this.#loose.flow(draft, segment.lane, last.offset)
       if (wait) return wait
     }
     return draft.isFull || snapshot.isOpen ? MOVED : undefined
@@ -241,10 +223,10 @@ export class Turns {
   }
 
   #finish(head: Head, isOrderAssumed: boolean, draft: Draft): Outcome {
-    const { alignment, loose } = this.#with
+    const { alignment } = this.#parts
     const { rows, position } = head
     this.#head = undefined
-    this.#markers.finish(head)
+    this.#parts.markers.finish(head)
     rows.letGo()
     alignment.noteApplied(head)
     if (position) this.#commit(position, Math.max(head.end.mark.time, rows.latestTime), isOrderAssumed, draft)
@@ -254,14 +236,14 @@ export class Turns {
         `Transaction ${rows.id} was taken to be the next as other partitions stayed idle`,
       )
     }
-    if (loose.isEmpty) return MOVED
-    for (const { segment } of rows.strands) loose.flow(draft, segment.lane)
+    if (this.#loose.isEmpty) return MOVED
+    for (const { segment } of rows.strands) this.#loose.flow(draft, segment.lane)
     return MOVED
   }
 
   #commit(mark: Mark, time: number, isOrderAssumed: boolean, draft: Draft): void {
     const step = { units: draft.units.length, mark, time, isOrderAssumed }
-    this.#with.history.record(step)
+    this.#parts.history.record(step)
     draft.steps.push(step)
   }
 

@@ -64,7 +64,10 @@ export class Driver {
 
   /** The records that are not yet behind the stored offsets. */
   get lag() {
-    return this.stored.reduce((sum, { origin, resumeOffset }) => sum + this.#of(origin).log.length - Number(resumeOffset), 0)
+    return this.stored.reduce(
+      (sum, { origin, resumeOffset }) => sum + this.#of(origin).log.length - Number(resumeOffset),
+      0,
+    )
   }
 
   /** Appends to the topics. Records of topics that the task does not have go nowhere. */
@@ -191,7 +194,9 @@ export class Driver {
 
   #apply(release: Release, count: number) {
     for (const unit of release.units.slice(0, count)) {
-      const records = [...unit.pieces()].flat().map(({ origin, offset }) => this.#of(origin).log[Number(offset)].written)
+      const records = [...unit.pieces()]
+        .flat()
+        .map(({ origin, offset }) => this.#of(origin).log[Number(offset)].written)
       this.applied.push({ id: unit.transaction?.id ?? null, records })
     }
     this.stored = release.positionsAfter(count).map(({ memory, ...position }) => {

@@ -49,7 +49,8 @@ await t.test('which tables a transaction waits for', async (t) => {
     })
   }
 
-  const renamed = (records: Written[]) => records.map((it) => ({ ...it, topic: it.topic.replace('bank.public.', 'x_') }))
+  const renamed = (records: Written[]) =>
+    records.map((it) => ({ ...it, topic: it.topic.replace('bank.public.', 'x_') }))
   const partitions = { 'bank.transaction': 1, x_a: 2 }
 
   await t.test('all of them under other names, unless transaction.tables lists them', async (t) => {
@@ -76,7 +77,9 @@ await t.test('which tables a transaction waits for', async (t) => {
   await t.test('rows of a table that is not listed go by themselves', async (t) => {
     const { source, sink } = setUp({}, { config: { 'transaction.tables': 'public.a' } })
     source.commit([a(0), b(0)])
-    const driver = sink().produce(source.flush()).produce(source.send().flush(({ change }) => change === '1.1.b'))
+    const driver = sink()
+      .produce(source.flush())
+      .produce(source.send().flush(({ change }) => change === '1.1.b'))
     t.strictSame(changes(driver.settle().produce(source.flush()).settle()), ['1.0.a', '1.1.b'])
     t.strictSame(events(driver), ['changes_outside_transactions'])
   })
@@ -94,7 +97,10 @@ await t.test('the layout', async (t) => {
 
   const early = setUp({ tables: ['a'], partitions: 1 })
   const snapshot = [early.source.snapshotRow('a', 0, 'last')]
-  const before = early.sink({ partitions: { 'bank.public.a': 1 } }).produce(snapshot).settle()
+  const before = early
+    .sink({ partitions: { 'bank.public.a': 1 } })
+    .produce(snapshot)
+    .settle()
   t.strictSame([changes(before), before.sequencer.needs().topics], [['r.0.a'], undefined], 'no transaction topic yet')
   early.source.commit([a(0), a(1)])
   const records = without(early.source.drain(), '1.1.a')
@@ -102,7 +108,11 @@ await t.test('the layout', async (t) => {
   const after = early.sink().produce([...snapshot, ...records])
   after.stored = [after.stored[0], { ...before.stored[0], origin: after.stored[1].origin }]
   after.restart()
-  t.match([changes(after.settle()).length, after.waitingFor], [0, /rows are missing/], 'which is no start in mid-stream')
+  t.match(
+    [changes(after.settle()).length, after.waitingFor],
+    [0, /rows are missing/],
+    'which is no start in mid-stream',
+  )
 })
 
 await t.test('snapshots', async (t) => {
@@ -110,9 +120,15 @@ await t.test('snapshots', async (t) => {
 
   await t.test('streaming waits for a partition whose producer is behind', async (t) => {
     const { source, sink } = setUp()
-    const [first, slow, last] = [source.snapshotRow('a', 0), source.snapshotRow('b', 1), source.snapshotRow('a', 2, 'last')]
+    const [first, slow, last] = [
+      source.snapshotRow('a', 0),
+      source.snapshotRow('b', 1),
+      source.snapshotRow('a', 2, 'last'),
+    ]
     source.commit([a(0)])
-    const driver = sink().produce([first, last, ...source.drain()]).settle({ waits: false })
+    const driver = sink()
+      .produce([first, last, ...source.drain()])
+      .settle({ waits: false })
     t.strictSame(changes(driver), ['r.0.a', 'r.2.a'])
     t.match(driver.waitingFor, /to finish the snapshot/)
     t.strictSame(changes(driver.produce([slow]).settle()), ['r.0.a', 'r.2.a', 'r.1.b', '1.0.a'])
@@ -120,16 +136,23 @@ await t.test('snapshots', async (t) => {
 
   await t.test('rows that need parents come last, as one unit, also on an idle source', async (t) => {
     const { source, sink } = setUp({}, { needsParents })
-    const driver = sink().produce([source.snapshotRow('b', 0, 'first'), source.snapshotRow('b', 1)]).settle()
+    const driver = sink()
+      .produce([source.snapshotRow('b', 0, 'first'), source.snapshotRow('b', 1)])
+      .settle()
     t.strictSame([changes(driver), driver.waitingFor], [[], 'the end of the snapshot'])
-    driver.produce([source.snapshotRow('a', 0, 'last')]).settle({ waits: false }).restart()
+    driver
+      .produce([source.snapshotRow('a', 0, 'last')])
+      .settle({ waits: false })
+      .restart()
     t.strictSame(changes(driver.settle()), ['r.0.a', 'r.0.b r.1.b'])
     t.strictSame([driver.applied[1].id, driver.lag], [null, 0])
   })
 
   await t.test('a snapshot whose last row is in a table that is not read ends after a silence', async (t) => {
     const { source, sink } = setUp({}, { needsParents })
-    const driver = sink().produce([source.snapshotRow('b', 0, 'last_in_data_collection')]).settle()
+    const driver = sink()
+      .produce([source.snapshotRow('b', 0, 'last_in_data_collection')])
+      .settle()
     t.strictSame(changes(driver), ['r.0.b'])
   })
 
@@ -146,7 +169,10 @@ await t.test('snapshots', async (t) => {
   await t.test('the watermark never drops a row of a later snapshot', async (t) => {
     const { source, sink } = setUp()
     source.commit([a(0)])
-    const driver = sink().produce(source.drain()).settle().produce([source.snapshotRow('a', 0, 'last')])
+    const driver = sink()
+      .produce(source.drain())
+      .settle()
+      .produce([source.snapshotRow('a', 0, 'last')])
     source.commit([a(0)])
     t.strictSame(changes(driver.produce(source.drain()).settle()), ['1.0.a', 'r.0.a', '2.0.a'])
   })
@@ -189,8 +215,13 @@ await t.test('resent rows behind 900 later transactions are read while the buffe
   source.commit([a(0), a(1)])
   for (let count = 0; count < 900; count++) source.commit([a(0)])
   const firstRun = source.send().flush(({ change }) => change === '1.1.a')
-  const secondRun = source.crash('continues').drain().map((it) => ({ ...it, partition: 0 }))
-  const driver = sink().produce([...firstRun, ...secondRun]).settle({ onlyNeeded: true })
+  const secondRun = source
+    .crash('continues')
+    .drain()
+    .map((it) => ({ ...it, partition: 0 }))
+  const driver = sink()
+    .produce([...firstRun, ...secondRun])
+    .settle({ onlyNeeded: true })
   t.strictSame([changes(driver)[0], driver.applied.length], ['1.0.a 1.1.a', 901])
 })
 
@@ -217,7 +248,10 @@ await t.test('a lost END stops the task, until the transaction is skipped', asyn
       t.throws(() => driver.settle(), { message: `Transaction ${id} has rows`, hint: 'transaction.skip' })
       t.strictSame(changes(driver), ['1.0.a'], `${database}, ${layout}: what came before it is applied`)
       driver.restart({ 'transaction.skip': id })
-      t.strictSame([changes(driver.settle()), events(driver), driver.lag], [['1.0.a', '3.0.a'], ['transactions_skipped'], 0])
+      t.strictSame(
+        [changes(driver.settle()), events(driver), driver.lag],
+        [['1.0.a', '3.0.a'], ['transactions_skipped'], 0],
+      )
     }
   }
 })
@@ -252,6 +286,7 @@ await t.test('a transaction that cannot complete is named, never applied in part
     const driver = sink().produce(without(source.drain(), '2.1.a')).settle()
     t.strictSame(changes(driver), ['1.0.a'])
     t.equal(driver.waitingFor, 'the rest of transaction 2: rows are missing, 1 of 2 in public.a')
+    t.equal(driver.sequencer.needs().openTransactions, 2)
     driver.restart({ 'transaction.skip': '2:1012' })
     t.strictSame([changes(driver.settle()), driver.lag], [['1.0.a', '3.0.b'], 0], layout)
   }
@@ -283,7 +318,9 @@ await t.test("a source's tombstones and heartbeats reach no sink, and hold no of
   const records = source.drain()
   source.commit([a(0)])
   const heartbeat = { ...plain('bank.all', 'beat'), key: { serverName: 'bank' }, value: { ts_ms: 1n } }
-  const driver = sink().produce([...records, ...source.drain(), records[2], heartbeat]).settle()
+  const driver = sink()
+    .produce([...records, ...source.drain(), records[2], heartbeat])
+    .settle()
   t.strictSame([records[2].value, changes(driver), driver.lag], [null, ['1.0.a', '2.0.a'], 0])
 })
 
@@ -360,7 +397,11 @@ await t.test('the keyed layout', async (t) => {
     t.strictSame([changes(hasty), events(hasty)], [['1.0.a', '3.0.a'], ['commit_order_assumed']])
     t.ok(hasty.now >= 2000)
     hasty.produce(early).settle().produce(late).restart()
-    t.throws(() => hasty.settle(), { message: `Transaction ${ids[1]} turned up` }, 'a late one is not taken for a resend')
+    t.throws(
+      () => hasty.settle(),
+      { message: `Transaction ${ids[1]} turned up` },
+      'a late one is not taken for a resend',
+    )
     hasty.restart({ 'transaction.skip': ids[1] })
     t.strictSame([changes(hasty.settle()), hasty.lag], [['1.0.a', '3.0.a'], 0])
   }

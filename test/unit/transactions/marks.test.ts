@@ -10,7 +10,17 @@ const marking = createMarking(transactionConfig.parse({ 'transaction.topic': 'x.
 
 function read(value: Value, topic = 'x.transaction', key: Value = null) {
   const origin = { topic, partition: 0 }
-  const record: SinkRecord = { ...origin, origin, offset: 0n, timestamp: 0, key, value, headers: [], keySchema: null, valueSchema: null }
+  const record: SinkRecord = {
+    ...origin,
+    origin,
+    offset: 0n,
+    timestamp: 0,
+    key,
+    value,
+    headers: [],
+    keySchema: null,
+    valueSchema: null,
+  }
   return marking.read(record) as Mark
 }
 
@@ -20,7 +30,11 @@ const end = (id: string, ...tables: string[]) => ({
   event_count: tables.length,
   data_collections: tables.map((data_collection) => ({ data_collection, event_count: 1n })),
 })
-const row = (id: string, source: Struct) => ({ op: 'u', source, transaction: { id, total_order: 2n, data_collection_order: 1 } })
+const row = (id: string, source: Struct) => ({
+  op: 'u',
+  source,
+  transaction: { id, total_order: 2n, data_collection_order: 1 },
+})
 
 await t.test('a row and its END agree on the transaction and the table', async (t) => {
   const uuid = '3E11FA47-71CA-11E1-9E33-C80AA9429562'
@@ -34,7 +48,13 @@ await t.test('a row and its END agree on the transaction and the table', async (
     [Dialect.binlog, 'file=log.1,pos=4', 'file=log.1,pos=4', 'shop.a', mysql],
     [Dialect.oracle, '0a001b00c5030000', '0a001b00c5030000', 'PDB.SHOP.A', oracle],
     [Dialect.oracle, '5.6.641', '5.6.641', 'PDB.SHOP.A', oracle],
-    [Dialect.sqlServer, '00000025:00000d08:0025', '00000025:00000d08:0025', 'shop.dbo.a', { db: 'shop', schema: 'dbo', table: 'a' }],
+    [
+      Dialect.sqlServer,
+      '00000025:00000d08:0025',
+      '00000025:00000d08:0025',
+      'shop.dbo.a',
+      { db: 'shop', schema: 'dbo', table: 'a' },
+    ],
   ]
   for (const [dialect, rowId, endId, table, source] of cases) {
     const marks = [read(row(rowId, source), 'x.a'), read(end(endId, table))]
@@ -80,7 +100,10 @@ await t.test('the settings', async (t) => {
   t.throws(() => format({ 'transaction.format': 'debezium' }), /needs transaction\.topic/)
   t.throws(() => format({ 'transaction.topic': 'a,b' }), /name of one topic/)
   const isSkipped = skippedRecords(transactionConfig.parse({ 'transaction.skip': '571, x.a:2:40' }))
-  t.strictSame([40n, 41n].map((offset) => isSkipped({ topic: 'x.a', partition: 2 }, offset)), [true, false])
+  t.strictSame(
+    [40n, 41n].map((offset) => isSkipped({ topic: 'x.a', partition: 2 }, offset)),
+    [true, false],
+  )
 })
 
 await t.test('a set of GTIDs keeps its gaps, and stays small', async (t) => {
@@ -89,7 +112,9 @@ await t.test('a set of GTIDs keeps its gaps, and stays small', async (t) => {
     const set = new GtidSet()
     for (const number of [1n, ...added]) set.add('s', number)
     const loaded = new GtidSet(set.save())
-    return Array.from({ length: 30 }, (_, index) => BigInt(index + 2)).every((it) => loaded.has('s', it) === added.includes(it))
+    return Array.from({ length: 30 }, (_, index) => BigInt(index + 2)).every(
+      (it) => loaded.has('s', it) === added.includes(it),
+    )
   })
   t.equal(fc.check(keepsGaps, { seed: 1 }).failed, false)
 

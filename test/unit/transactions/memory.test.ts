@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
-import t from 'tap'
+import t, { type Test } from 'tap'
 import { BLANK_MARK, Dialect, Kind } from '../../../runtime/transactions/debezium/mark.ts'
 import type { Mark } from '../../../runtime/transactions/debezium/mark.ts'
 import { createSequencer, transactionConfig } from '../../../runtime/transactions/index.ts'
@@ -30,7 +30,17 @@ type Origin = typeof markers
 const base = { ...BLANK_MARK, dialect: Dialect.postgres }
 const row = (id: number, order: number, run = 'one'): Mark => {
   const place = BigInt(id * 10 + order)
-  return { ...base, kind: Kind.row, id: String(id), commit: BigInt(id * 10), place, order, tableOrder: order, table: 'public.a', run }
+  return {
+    ...base,
+    kind: Kind.row,
+    id: String(id),
+    commit: BigInt(id * 10),
+    place,
+    order,
+    tableOrder: order,
+    table: 'public.a',
+    run,
+  }
 }
 const marker = (kind: Kind, id: number, count: number): Mark => {
   const commit = kind === Kind.end ? BigInt(id * 10 + Math.max(count + 1, 10)) : -1n
@@ -42,10 +52,20 @@ function setUp(markAt: (origin: Origin, offset: number) => Mark) {
   const make = (origin: Origin, from: number, count: number): Arrival[] =>
     Array.from({ length: count }, (_, index) => {
       const offset = from + index
-      return { origin, offset: BigInt(offset), timestamp: 0, mark: markAt(origin, offset), outputs: [], failure: null, size: 400 }
+      return {
+        origin,
+        offset: BigInt(offset),
+        timestamp: 0,
+        mark: markAt(origin, offset),
+        outputs: [],
+        failure: null,
+        size: 400,
+      }
     })
   const piece = (origin: Origin, from: number, count: number) => ({ read: () => make(origin, from, count), free() {} })
-  const store = { put: (arrivals) => piece(arrivals[0].origin, Number(arrivals[0].offset), arrivals.length) } as SpillStore
+  const store = {
+    put: (arrivals) => piece(arrivals[0].origin, Number(arrivals[0].offset), arrivals.length),
+  } as SpillStore
   const sequencer = createSequencer({
     config: transactionConfig.parse({ 'transaction.topic': markers.topic }),
     positions: [markers, first, second].map((origin) => ({ origin, resumeOffset: 0n })),
@@ -76,10 +96,12 @@ function setUp(markAt: (origin: Origin, offset: number) => Mark) {
       idle = release ? 0 : idle + 1
       for (const unit of release?.units ?? []) {
         outcome.units++
-        for (const { mark } of (function* () { for (const records of unit.pieces()) yield* records })()) {
-          outcome.isInOrder &&= (mark as Mark).place > place
-          place = (mark as Mark).place
-          if (++outcome.rows === RECORDS / 2 && outcome.units === 1) measure()
+        for (const piece of unit.pieces()) {
+          for (const { mark } of piece as Arrival<Mark>[]) {
+            outcome.isInOrder &&= mark.place > place
+            place = mark.place
+            if (++outcome.rows === RECORDS / 2 && outcome.units === 1) measure()
+          }
         }
       }
       release?.done()
@@ -91,7 +113,7 @@ function setUp(markAt: (origin: Origin, offset: number) => Mark) {
   return { feed, drain, outcome }
 }
 
-function check(t: import('tap').Test, outcome: ReturnType<typeof setUp>['outcome'], units: number) {
+function check(t: Test, outcome: ReturnType<typeof setUp>['outcome'], units: number) {
   t.match(outcome, { rows: RECORDS, units, isInOrder: true })
   t.ok(outcome.growth < MAX_GROWTH, `the heap grew by ${outcome.growth} bytes`)
   t.ok(outcome.heldBytes < 2 * BUDGET, `it held ${outcome.heldBytes} bytes`)
@@ -124,7 +146,9 @@ await t.test('one that the source resent from its middle', async (t) => {
 
 await t.test('a backlog of small transactions in which one partition is far behind', async (t) => {
   const { feed, drain, outcome } = setUp((origin, offset) =>
-    origin === markers ? marker(offset % 2 ? Kind.end : Kind.begin, (offset >> 1) + 1, 2) : row(offset + 1, origin.partition + 1),
+    origin === markers
+      ? marker(offset % 2 ? Kind.end : Kind.begin, (offset >> 1) + 1, 2)
+      : row(offset + 1, origin.partition + 1),
   )
   feed(markers, RECORDS)
   feed(first, RECORDS / 2)

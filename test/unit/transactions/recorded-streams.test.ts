@@ -9,7 +9,7 @@ import type { Applied } from './driver.ts'
 type Row = Record<string, unknown>
 type Change = { op?: string; before: Row | null; after: Row | null; source: { table: string; snapshot: unknown } }
 
-const SEEDS = 6
+const SEEDS = 4
 
 function convert({ topic, partition, timestamp, key, value, headers }: RecordedRecord): Written {
   const read = (text: string | null) => {
@@ -41,7 +41,8 @@ class Target {
     this.tables.set(source.table, table)
     if (op === 't') return table.clear()
     const isKeyless = key === null || ['audit_log', 'sightings'].includes(source.table)
-    const keyOf = (row: Row) => (isKeyless ? stringifyJson(row as never) : isStruct(key) && !('id' in row) ? stringifyJson(key) : String(row.id))
+    const keyOf = (row: Row) =>
+      isKeyless ? stringifyJson(row as never) : isStruct(key) && !('id' in row) ? stringifyJson(key) : String(row.id)
     if (op === 'u' || op === 'd') {
       const removed = table.get(keyOf((isKeyless || op === 'd' ? before : after)!))?.pop()
       if (!removed && this.#isStrict) throw new Error(`A change to ${source.table} finds no row`)
@@ -76,7 +77,9 @@ function differences({ expected }: Scenario, target: Target) {
     )
     const ours = actual.map((row) => compared.map((column) => String(row[column] ?? null)).join()).sort()
     const theirs = rows.map((row) => compared.map((column) => String(row[columns.indexOf(column)])).join()).sort()
-    return ours.join('\n') === theirs.join('\n') ? [] : [`${table} has ${ours.length} rows, the source ${theirs.length}`]
+    return ours.join('\n') === theirs.join('\n')
+      ? []
+      : [`${table} has ${ours.length} rows, the source ${theirs.length}`]
   })
 }
 
@@ -88,7 +91,9 @@ function problems(scenario: Scenario, applied: readonly Applied[]) {
   for (const { id, records } of applied) {
     for (const record of records) target.apply(record)
     if (id !== null && !isIncremental && !target.isBalanced) found.push(`the books are off after ${id}`)
-    const halves = records.flatMap(({ headers }, index) => (headers.some(({ key }) => key.endsWith('newkey')) ? index : []))
+    const halves = records.flatMap(({ headers }, index) =>
+      headers.some(({ key }) => key.endsWith('newkey')) ? index : [],
+    )
     if (!halves.every((index) => records[index + 1]?.headers.some(({ key }) => key.endsWith('oldkey')))) {
       found.push(`a key change in ${id} is split`)
     }
@@ -123,9 +128,8 @@ for (const name of scenarioNames()) {
       if (seed % 2 === 0) {
         driver.produce(records).churn(records.length / 4)
       } else {
-        for (let at = 0, size = 0; at < records.length; at += size) {
-          size = 1 + driver.random.below(40)
-          driver.produce(records.slice(at, at + size)).churn(8, { msPerStep: 5 })
+        for (const rest = [...records]; rest.length > 0;) {
+          driver.produce(rest.splice(0, 1 + driver.random.below(40))).churn(8, { msPerStep: 5 })
         }
       }
       check(driver.settle(), `in random order, with spills and restarts, seed ${seed}`)

@@ -94,9 +94,13 @@ function simulate(database: Database, layout: ModelLayout, seed: number) {
   const applied = driver.applied
     .map(({ id, records }) => ({ id, changes: records.map(({ change }) => change) }))
     // A schema change may be sent again, as nothing tells it from another that the same statement made.
-    .filter(({ changes: [name] }, index, all) => !name?.includes('ddl') || all.findIndex((it) => it.changes[0] === name) === index)
+    .filter(
+      ({ changes: [name] }, index, all) =>
+        !name?.includes('ddl') || all.findIndex((it) => it.changes[0] === name) === index,
+    )
   const at = expected.findIndex((unit, index) => !isDeepStrictEqual(unit, applied[index]))
-  if (at >= 0) return `expected ${JSON.stringify(expected[at])}, got ${JSON.stringify(applied[at]) ?? driver.waitingFor}`
+  if (at >= 0)
+    return `expected ${JSON.stringify(expected[at])}, got ${JSON.stringify(applied[at]) ?? driver.waitingFor}`
   if (applied.length > expected.length) return `applied ${JSON.stringify(applied[expected.length])} as well`
   if (driver.sequencer.heldBytes() > 0 || driver.livePieces > 0) return `records stay held: ${driver.waitingFor}`
   return undefined
@@ -106,7 +110,8 @@ function simulate(database: Database, layout: ModelLayout, seed: number) {
 function startInMidStream(database: Database, layout: ModelLayout, seed: number) {
   const random = seededRandom(seed)
   const source = new ModelSource({ database, layout, tables: TABLES, partitions: 2, seed })
-  for (let count = 0; count < 15; count++) source.commit(randomChanges(random, database, { keyChanges: false, messages: false }))
+  for (let count = 0; count < 15; count++)
+    source.commit(randomChanges(random, database, { keyChanges: false, messages: false }))
   const records = source.drain()
   const remaining = new Set<string | undefined>()
   const startAt = ({ topic, partition }: TopicPartition) => {
@@ -115,7 +120,10 @@ function startInMidStream(database: Database, layout: ModelLayout, seed: number)
     for (const { change } of own.slice(offset)) remaining.add(change)
     return offset
   }
-  const driver = new Driver({ ...source.subscription, startAt, seed }).produce(records).churn(random.below(100)).settle()
+  const driver = new Driver({ ...source.subscription, startAt, seed })
+    .produce(records)
+    .churn(random.below(100))
+    .settle()
   source.commit([{ table: 'a', key: 0 }])
   const later = source.drain()
   for (const { change } of later) remaining.add(change)
@@ -132,7 +140,12 @@ function snapshotThenStream(database: Database, layout: ModelLayout, seed: numbe
   const source = new ModelSource({ database, layout, partitions: 2, seed })
   const { config, partitions } = source.subscription
   const needsParents = ({ change }: Written) => change?.endsWith('.b') === true
-  const driver = new Driver({ partitions, config: { ...config, 'transaction.order.wait.ms': '1000000' }, needsParents, seed })
+  const driver = new Driver({
+    partitions,
+    config: { ...config, 'transaction.order.wait.ms': '1000000' },
+    needsParents,
+    seed,
+  })
   const flags = (key: number) => (key === 0 ? 'first' : key === 39 ? 'last' : 'true')
   const rows = Array.from({ length: 40 }, (_, key) => source.snapshotRow(key < 20 ? 'b' : 'a', key, flags(key)))
   for (let count = random.below(4); count > 0; count--) source.commit([{ table: 'a', key: count }])
