@@ -5,8 +5,9 @@ import { workloadNames } from './workload.ts'
 const contenderNames = ['penstock', 'peer', 'floor'] as const
 export type Contender = (typeof contenderNames)[number]
 
-/** Not a backlog to drain, so not among the workloads' files, but chosen like them. */
+// These two drain no backlog, so they are not among the workloads' files, but they are chosen like them.
 export const idleDelay = 'delay'
+export const clusterCosts = 'cluster'
 
 export interface Settings {
   workloads: readonly string[]
@@ -29,7 +30,7 @@ interface Flags extends Pick<Settings, 'contenders' | 'rounds' | 'scale'> {
 }
 
 export function readSettings(args: string[]): Settings {
-  const known = [...workloadNames(), idleDelay]
+  const known = [...workloadNames(), idleDelay, clusterCosts]
   const command = new Command('npm run bench --')
     .description("Races Penstock against Java Connect with Debezium's JDBC sink (the peer).")
     .argument('[workloads...]', `any of ${known.join(', ')} (default: all)`)

@@ -3,11 +3,17 @@ import type { Delays } from './delay.ts'
 import type { Settings } from './settings.ts'
 import { figure, ratio, type Standing, type Standings } from './standings.ts'
 
-/** The results as Markdown. */
-export function resultTables(rows: readonly Standings[], delays: Delays | undefined, settings: Settings): string {
+/** The results as Markdown. `others` are sections that are Markdown already. */
+export function resultTables(
+  rows: readonly Standings[],
+  delays: Delays | undefined,
+  others: readonly string[],
+  settings: Settings,
+): string {
   const sections = [
     ...(rows.length > 0 ? [rates(rows), costs(rows)] : []),
     ...(delays ? [idleDelays(delays)] : []),
+    ...others,
     circumstances(settings),
   ]
   return sections.join('\n\n')
@@ -69,7 +75,7 @@ function circumstances({ rounds, scale, connectorConfig, workerProperties, profi
   ].join(' ')
 }
 
-function table(caption: string, headings: readonly string[], rows: readonly (readonly string[])[]): string {
+export function table(caption: string, headings: readonly string[], rows: readonly (readonly string[])[]): string {
   const lines = [headings, headings.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`)
   return `${caption}\n\n${lines.join('\n')}`
 }
