@@ -1,13 +1,24 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { Decimal, logicalType, LogicalName, readableJson, readableText, type Schema, type Value } from '../../sdk/index.ts'
+import {
+  Decimal,
+  logicalType,
+  LogicalName,
+  readableJson,
+  readableText,
+  type Schema,
+  type Value,
+} from '../../sdk/index.ts'
 
 const named = (name: string, more: object = {}) => ({ type: 'int64', optional: true, name, ...more }) as Schema
 const textOf = (name: string, value: Value) => logicalType(named(`io.debezium.${name}`))!.text(value)
 
 t.test('timestamps agree with Date over its whole range', async (t) => {
   const property = fc.property(fc.integer({ min: -8.64e15, max: 8.64e15 }), (ms) => {
-    const expected = new Date(ms).toISOString().replace('.000', '').replace(/^([+-])0{0,2}(?=\d{4,}-)/, '$1')
+    const expected = new Date(ms)
+      .toISOString()
+      .replace('.000', '')
+      .replace(/^([+-])0{0,2}(?=\d{4,}-)/, '$1')
     return readableText(BigInt(ms), named(LogicalName.timestamp)) === expected
   })
   t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 5000 }))
@@ -40,13 +51,24 @@ t.test('edge forms', async (t) => {
 t.test('a float32 gets the fewest digits that read back the same', async (t) => {
   const float32 = { type: 'float32', optional: false } as const
   t.equal(readableText(Math.fround(3.4e38), float32), '3.4e+38')
-  const property = fc.property(fc.float(), (value) => Object.is(Math.fround(Number(readableText(value, float32))), value))
+  const property = fc.property(fc.float(), (value) =>
+    Object.is(Math.fround(Number(readableText(value, float32))), value),
+  )
   t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 2000 }))
 })
 
 t.test('readable JSON', async (t) => {
-  const value = { big: 2n ** 63n - 1n, exact: Decimal.parse('1.10'), nan: NaN, bytes: Buffer.from([0]), map: new Map([[1n, [null]]]) }
-  t.equal(readableJson(value, null), '{"big":9223372036854775807,"exact":1.10,"nan":"NaN","bytes":"AA==","map":{"1":[null]}}')
+  const value = {
+    big: 2n ** 63n - 1n,
+    exact: Decimal.parse('1.10'),
+    nan: NaN,
+    bytes: Buffer.from([0]),
+    map: new Map([[1n, [null]]]),
+  }
+  t.equal(
+    readableJson(value, null),
+    '{"big":9223372036854775807,"exact":1.10,"nan":"NaN","bytes":"AA==","map":{"1":[null]}}',
+  )
   const document = named('io.debezium.data.Json')
   t.equal(readableJson('{"a":\n1.10}', document), '{"a": 1.10}')
   t.equal(readableJson('1,"b":2', document), '"1,\\"b\\":2"', 'text that is no document stays text')

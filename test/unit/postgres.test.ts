@@ -12,16 +12,37 @@ import type { ConfigError, SinkDefinition } from '../../sdk/index.ts'
 const address = (url: string) => parseAddress({ url, user: 'ann', password: 'secret', properties: {} })
 
 t.test('connection URLs', async (t) => {
-  t.match(address('postgres://bob:p%40ss@[::1]:6432/my%20db?sslmode=require'), { servers: [{ host: '::1', port: 6432 }], database: 'my db', user: 'bob', password: 'p@ss', sslMode: 'require' })
+  t.match(address('postgres://bob:p%40ss@[::1]:6432/my%20db?sslmode=require'), {
+    servers: [{ host: '::1', port: 6432 }],
+    database: 'my db',
+    user: 'bob',
+    password: 'p@ss',
+    sslMode: 'require',
+  })
   t.match(address('jdbc:postgresql://a,b:1/db?password=x+y&currentSchema=s&ssl=true&reWriteBatchedInserts=true'), {
-    servers: [{ host: 'a', port: 5432 }, { host: 'b', port: 1 }],
+    servers: [
+      { host: 'a', port: 5432 },
+      { host: 'b', port: 1 },
+    ],
     user: 'ann',
     password: 'x y',
     options: '-c search_path=s',
     sslMode: 'verify-full',
   })
-  t.match(address('jdbc:postgresql:db'), { servers: [{ host: 'localhost' }], database: 'db', password: 'secret', sslMode: 'prefer' })
-  const refused = ['jdbc:mysql://h/db', 'postgres://h:99999', 'postgres://u:hunter/2@h', 'postgres://h?sslmode=yes', 'postgres://u:hunter%@h', 'jdbc:postgresql://h/?socketFactory=a.B']
+  t.match(address('jdbc:postgresql:db'), {
+    servers: [{ host: 'localhost' }],
+    database: 'db',
+    password: 'secret',
+    sslMode: 'prefer',
+  })
+  const refused = [
+    'jdbc:mysql://h/db',
+    'postgres://h:99999',
+    'postgres://u:hunter/2@h',
+    'postgres://h?sslmode=yes',
+    'postgres://u:hunter%@h',
+    'jdbc:postgresql://h/?socketFactory=a.B',
+  ]
   for (const url of refused) t.throws(() => address(url), { message: /^(?!.*hunter)/ }, url)
 })
 
@@ -31,7 +52,12 @@ t.test('SQLSTATEs', async (t) => {
     'bad-record': '22001 22003 22021 22P02 22P05 23502 23503 23505 23514 23P01 54000 P0001',
     fatal: '0A000 2200H 28P01 3D000 42501 42601 42703 42P01 XX000 XX001 ZZ123',
   }
-  for (const [kind, codes] of Object.entries(kinds)) t.same(codes.split(' ').filter((code) => kindOf({ code }) !== kind), [], kind)
+  for (const [kind, codes] of Object.entries(kinds))
+    t.same(
+      codes.split(' ').filter((code) => kindOf({ code }) !== kind),
+      [],
+      kind,
+    )
   t.equal(kindOf({ code: '42601', where: "unnamed portal parameter $2 = '...'" }), 'bad-record')
 })
 
@@ -66,7 +92,10 @@ t.test('names', async (t) => {
 
 t.test('outbox SQL', async (t) => {
   t.same(parseScript(`SELECT :a::int, ':b;', E'\\':c', "d:e", $f$:g;$f$, x[1:2], h$1 /* :i; */;; SELECT :a.b? -- :j`), [
-    { sql: `SELECT $1::int, ':b;', E'\\':c', "d:e", $f$:g;$f$, x[1:2], h$1`, parameters: [{ path: ['a'], isOptional: false }] },
+    {
+      sql: `SELECT $1::int, ':b;', E'\\':c', "d:e", $f$:g;$f$, x[1:2], h$1`,
+      parameters: [{ path: ['a'], isOptional: false }],
+    },
     { sql: 'SELECT $1', parameters: [{ path: ['a', 'b'], isOptional: true }] },
   ])
   for (const sql of ['SELECT 1; /* */ commit', "SELECT 'open", 'SELECT $1']) t.throws(() => parseScript(sql), sql)
@@ -74,7 +103,8 @@ t.test('outbox SQL', async (t) => {
 
 t.test('configs', async (t) => {
   const [native, debezium, confluent] = definitions as SinkDefinition[]
-  const parse = (definition: SinkDefinition, raw: object) => definition.config.parse({ 'connection.url': 'postgres://h/db', ...raw })
+  const parse = (definition: SinkDefinition, raw: object) =>
+    definition.config.parse({ 'connection.url': 'postgres://h/db', ...raw })
   const wrongKeys = (definition: SinkDefinition, raw: object) => {
     try {
       return parse(definition, raw) && []
@@ -82,13 +112,25 @@ t.test('configs', async (t) => {
       return (error as ConfigError).problems.map(({ key }) => key).sort()
     }
   }
-  t.same(wrongKeys(native, { 'connection.url': 'mysql://h', 'table.name.format': '${table}', 'checkpoint.table': 'a.b.c' }), ['checkpoint.table', 'connection.url', 'table.name.format'])
+  t.same(
+    wrongKeys(native, { 'connection.url': 'mysql://h', 'table.name.format': '${table}', 'checkpoint.table': 'a.b.c' }),
+    ['checkpoint.table', 'connection.url', 'table.name.format'],
+  )
   t.same(wrongKeys(native, { 'auto.drop': 'true', 'outbox.sql.Done': 'COMMIT' }), ['auto.drop', 'outbox.sql.Done'])
-  t.same(wrongKeys(debezium, { 'insert.mode': 'UPSERT', 'delete.enabled': 'true' }), ['delete.enabled', 'primary.key.mode'])
-  t.same(wrongKeys(debezium, { 'column.naming.strategy': 'com.example.Snake', 'use.time.zone': 'Mars' }), ['column.naming.strategy', 'use.time.zone'])
+  t.same(wrongKeys(debezium, { 'insert.mode': 'UPSERT', 'delete.enabled': 'true' }), [
+    'delete.enabled',
+    'primary.key.mode',
+  ])
+  t.same(wrongKeys(debezium, { 'column.naming.strategy': 'com.example.Snake', 'use.time.zone': 'Mars' }), [
+    'column.naming.strategy',
+    'use.time.zone',
+  ])
   t.same(wrongKeys(confluent, { 'dialect.name': 'MySqlDatabaseDialect' }), ['dialect.name'])
   t.same(wrongKeys(confluent, { 'batch.size': '1', 'table.types': 'PARTITIONED TABLE', 'dialect.name': '' }), [])
   for (const definition of [native, debezium, confluent]) t.same(definition.retryPolicy!(parse(definition, {})), {})
   t.same(confluent.retryPolicy!(parse(confluent, { 'max.retries': '5' })), { maxRetries: 5, backoffMs: 3000 })
-  t.same(debezium.retryPolicy!(parse(debezium, { 'flush.max.retries': '0', 'flush.retry.delay.ms': '7' })), { maxRetries: 0, backoffMs: 7 })
+  t.same(debezium.retryPolicy!(parse(debezium, { 'flush.max.retries': '0', 'flush.retry.delay.ms': '7' })), {
+    maxRetries: 0,
+    backoffMs: 7,
+  })
 })

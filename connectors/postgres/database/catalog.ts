@@ -133,7 +133,7 @@ export function readTable([row]: readonly Row[]): Table | null {
 }
 
 /** Calls `onChange` if the table is no longer as it was described. */
-export function compareTable(table: Table, onChange: () => void): Statement {
+export function compareTable(table: Table, onChange: () => unknown): Statement {
   return {
     sql: `SELECT ${VERSION} FROM pg_class c WHERE c.oid = $1::oid`,
     values: [String(table.oid)],

@@ -134,7 +134,10 @@ export class Connection {
 
   /** Postgres rolls back whatever was not committed. */
   async close(): Promise<void> {
-    if (!this.#isOpen || this.#tripsUnderWay > 0) return this.#destroy()
+    if (!this.#isOpen || this.#tripsUnderWay > 0) {
+      this.#destroy()
+      return
+    }
     this.#isOpen = false
     const impatience = setTimeout(() => this.#destroy(), GOODBYE_MS)
     await this.#client.end()

@@ -52,7 +52,7 @@ export function isBadData(error: unknown): error is StatementError {
   return error instanceof StatementError && kindOf(error.server) === 'bad-record'
 }
 
-export function toSinkError(error: ServerError, showsValues: boolean): Error {
+export function wordingOf(error: ServerError, showsValues: boolean): string {
   const withDetail = [error.message, error.detail].filter(Boolean).join('. ')
   // The message of a data exception quotes the value.
   const said = showsValues
@@ -60,7 +60,11 @@ export function toSinkError(error: ServerError, showsValues: boolean): Error {
     : error.code.startsWith('22')
       ? 'A value does not fit its column'
       : error.message
-  const message = `Postgres: ${said} (SQLSTATE ${error.code})`
+  return `${said} (SQLSTATE ${error.code})`
+}
+
+export function toSinkError(error: ServerError, showsValues: boolean): Error {
+  const message = `Postgres: ${wordingOf(error, showsValues)}`
   switch (kindOf(error)) {
     case 'retriable':
       return new RetriableError(message)

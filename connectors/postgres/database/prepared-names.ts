@@ -28,6 +28,11 @@ export class PreparedNames {
     this.#prepared.add(name)
   }
 
+  /** Has each statement prepared anew: the types of its parameters are fixed, and a table's may have changed. */
+  forget(): void {
+    this.#prepared.clear()
+  }
+
   /** For a pooler that moves us between sessions. Tells whether this changed anything. */
   disable(): boolean {
     const wasEnabled = this.#isEnabled

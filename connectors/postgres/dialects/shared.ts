@@ -96,7 +96,10 @@ export function nullDefaultSetting(isDefault: boolean): Setting<boolean> {
 }
 
 export function zoneSetting(doc: string, ...aliases: string[]): Setting<string> {
-  const check = (timeZone: string): undefined => void new Intl.DateTimeFormat('en-US', { timeZone })
+  const check = (timeZone: string): undefined => {
+    // It throws for a zone that it does not know.
+    new Intl.DateTimeFormat('en-US', { timeZone }).format(0)
+  }
   return string({ default: 'UTC', aliases, doc, check })
 }
 

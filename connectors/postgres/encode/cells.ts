@@ -1,5 +1,5 @@
 // Fields matched to columns, each with the function that writes its values.
-import { BadRecordError, messageOf, type Value } from '../../../sdk/index.ts'
+import { BadRecordError, LogicalName, messageOf, type Value } from '../../../sdk/index.ts'
 import { NULL_FIELD, toField } from '../copy-text.ts'
 import { quote, spelling } from '../names.ts'
 import type { Options } from '../options.ts'
@@ -91,7 +91,8 @@ export function makeCell(request: CellRequest, connector: string | null, options
     ...(field.read && { read: field.read }),
     column,
     isKey,
-    mayBeUnavailable: !isKey && (schema === null || /^(string|bytes|array|map)$/.test(schema.type)),
+    mayBeUnavailable:
+      schema === null || (/^(string|bytes|array|map)$/.test(schema.type) && schema.name !== LogicalName.decimal),
     write: writer(field, column, connector, options),
   }
 }

@@ -61,7 +61,7 @@ class RowEncoder {
     const row = change.after
     if (row === null) throw new BadRecordError(`The change event has no row in its field "after"`)
     const layout = this.#layouts.for(record, change.source, row, change.rowSchema)
-    if (operation === 'read') return { ...layout.row('read', row, record), needsParents: layout.hasParents }
+    if (operation === 'read') return layout.row('read', row, record, true)
     if (operation === 'create')
       return layout.row(this.#pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record)
     const encoded = layout.row('update', row, record)
@@ -106,7 +106,7 @@ class RowEncoder {
     if (!this.#isSequenced) return layout.row('put', row, record)
     // A flattened change event no longer says whether it is from a snapshot, but the runtime knows.
     const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.oldkey')
-    return { ...layout.row(isHalf ? 'arrive' : 'put', row, record), needsParents: layout.hasParents }
+    return layout.row(isHalf ? 'arrive' : 'put', row, record, true)
   }
 
   #rowOf({ value, valueSchema }: SinkRecord): [Struct, StructSchema | null] {

@@ -12,10 +12,10 @@ const MAX_PARTIAL_TARGETS = 1000
 /** Writes the rows of one schema for one table. Everything that does not depend on a row's values is done by now. */
 export class RowLayout {
   readonly hasKey: boolean
-  readonly hasParents: boolean
   /** Whether the key is read from the row, so that two images of a row can be compared by it. */
   readonly isKeyInRow: boolean
   readonly #traits: TableTraits
+  readonly #hasParents: boolean
   readonly #cells: readonly Cell[]
   readonly #keyCells: readonly Cell[]
   readonly #isUnavailable: (value: Value) => boolean
@@ -28,7 +28,7 @@ export class RowLayout {
     cells: readonly Cell[],
     isUnavailable: (value: Value) => boolean,
   ) {
-    this.hasParents = hasParents
+    this.#hasParents = hasParents
     this.#traits = traits
     this.#cells = cells
     this.#keyCells = cells.filter((cell) => cell.isKey)
@@ -38,7 +38,7 @@ export class RowLayout {
   }
 
   /** The whole row, less the columns whose values the source did not send. */
-  row(action: Action, row: Struct, record: SinkRecord): Encoded<RowTarget> {
+  row(action: Action, row: Struct, record: SinkRecord, mayBeSnapshot = false): Encoded<RowTarget> {
     const key = this.#requireKey(row, record)
     const cells = this.#cells
     let data = key
@@ -55,21 +55,23 @@ export class RowLayout {
       }
     }
     if (separator === '') throw new BadRecordError('The record has no value for any column')
-    return { target: this.#target(action, cells, omitted), key, data }
+    return { target: this.#target(action, cells, omitted), key, data, needsParents: mayBeSnapshot && this.#hasParents }
   }
 
   /** What finds the row: its key, or with none, all of it. */
   finder(action: 'delete' | 'leave', row: Struct | null, record: SinkRecord): Encoded<RowTarget> {
     if (row !== null && !this.hasKey) return this.row(action, row, record)
     const key = this.#requireKey(row ?? {}, record)
-    return { target: this.#target(action, this.#keyCells, undefined), key, data: key }
+    return { target: this.#target(action, this.#keyCells, undefined), key, data: key, needsParents: false }
   }
 
-  /** `null` if a part of it is null. */
+  /** `null` if a part of it is null, or was not sent. */
   keyOf(row: Struct, record: SinkRecord): string | null {
     let key: string | undefined
     for (const cell of this.#keyCells) {
-      const field = cell.write(cell.read ? cell.read(record) : (row[cell.name] ?? null))
+      const value = cell.read ? cell.read(record) : (row[cell.name] ?? null)
+      if (cell.mayBeUnavailable && this.#isUnavailable(value)) return null
+      const field = cell.write(value)
       if (field === NULL_FIELD) return null
       key = key === undefined ? field : `${key}\t${field}`
     }
@@ -80,7 +82,7 @@ export class RowLayout {
     const key = this.keyOf(row, record)
     if (key !== null) return key
     const names = this.#keyCells.map((cell) => quote(cell.column.name))
-    throw new BadRecordError(`The row's key (${names.join(', ')}) holds a null`)
+    throw new BadRecordError(`The row's key (${names.join(', ')}) holds a null or a placeholder`)
   }
 
   #target(action: Action, cells: readonly Cell[], omitted: readonly number[] | undefined): RowTarget {

@@ -1,9 +1,17 @@
-import { faultKind, RetriableError, type Batch, type SinkContext, type SourceTransaction } from '../../../sdk/index.ts'
+import {
+  BadRecordError,
+  faultKind,
+  RetriableError,
+  type Batch,
+  type SinkContext,
+  type SourceTransaction,
+} from '../../../sdk/index.ts'
 import type { Checkpoints } from '../database/checkpoints.ts'
 import type { Connection } from '../database/connection.ts'
-import { isBadData, kindOf, toSinkError } from '../database/errors.ts'
+import { isBadData, kindOf, wordingOf } from '../database/errors.ts'
 import { hasState, StatementError, type Statement } from '../database/statement.ts'
 import { DEFER_CONSTRAINTS, Transaction } from '../database/transaction.ts'
+import { quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Outbox } from '../outbox/outbox.ts'
 import type { Item } from '../target.ts'
@@ -29,7 +37,7 @@ type Method = 'set-wise' | 'source order'
 const NO_SUCH_PREPARED_STATEMENT = '26000'
 
 /** How often a batch is begun again because a table changed, before the runtime is left to back off. */
-const MAX_TABLE_CHANGES = 1000
+const MAX_TABLE_CHANGES = 20
 
 function isOutage(error: unknown): boolean {
   return error instanceof StatementError ? kindOf(error.server) === 'retriable' : faultKind(error) === 'retriable'
@@ -63,13 +71,18 @@ export class BatchWriter {
       const transaction = new Transaction(connection)
       const binder = new Binder(transaction, this.#knowledge, options, context.log)
       try {
-        return await this.#attempt(batch, method, transaction, binder)
+        await this.#attempt(batch, method, transaction, binder)
+        return
       } catch (error) {
         if (isOutage(error)) throw error
         await transaction.rollBack()
         if (hasState(error, NO_SUCH_PREPARED_STATEMENT) && connection.preparedNames.disable()) continue
-        if ((await binder.forgetChanged(connection)) || error instanceof TableChanged) tableChanges++
-        else method = await this.#recover(batch, method, error)
+        if ((await binder.forgetChanged(connection)) || error instanceof TableChanged) {
+          connection.preparedNames.forget()
+          tableChanges++
+        } else {
+          method = await this.#recover(batch, method, error)
+        }
       }
     }
     throw new RetriableError('The definitions of the tables keep changing')
@@ -94,6 +107,11 @@ export class BatchWriter {
       this.#guesses.missed(error.table)
       return method
     }
+    if (this.#parts.outbox && method === 'set-wise') {
+      // We do not know which tables the user's SQL writes, so any failure may come of a change to one.
+      this.#parts.connection.preparedNames.forget()
+      return 'source order'
+    }
     if (error instanceof BadRecords) {
       await this.#reject(batch, error.failures)
       return 'set-wise'
@@ -110,10 +128,16 @@ export class BatchWriter {
       const unit = record.transaction ?? `${record.origin.partition} ${record.offset} ${record.origin.topic}`
       if (rejected.has(unit)) continue
       rejected.add(unit)
-      await batch.reject(
-        record,
-        error instanceof StatementError ? toSinkError(error.server, this.#parts.options.showsValues) : error,
-      )
+      await batch.reject(record, this.#explained(record, error))
     }
+  }
+
+  #explained({ target }: Item, error: Error): Error {
+    if (!(error instanceof StatementError)) return error
+    const subject =
+      target.action === 'event' ? `an event of type ${target.type}` : `a row of ${quoteTable(target.table)}`
+    return new BadRecordError(
+      `Postgres refused ${subject}: ${wordingOf(error.server, this.#parts.options.showsValues)}`,
+    )
   }
 }

@@ -3,7 +3,7 @@ import { arrayOf } from '../copy-text.ts'
 import { compareTable, describeTable, readTable, type Table } from '../database/catalog.ts'
 import type { Connection } from '../database/connection.ts'
 import { lockForDdl } from '../database/locks.ts'
-import { hasState, type Statement } from '../database/statement.ts'
+import { hasState } from '../database/statement.ts'
 import { CHECK_CONSTRAINTS, DEFER_CONSTRAINTS, type Transaction } from '../database/transaction.ts'
 import { quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
@@ -30,6 +30,10 @@ const CANNOT_WIDEN = ['0A000', '42P16', '42804', '42501']
 
 const BRINGS_NO_ROW = new Set(['delete', 'leave', 'truncate', 'alter'])
 
+function refuseChange(): never {
+  throw new TableChanged()
+}
+
 /** Fits targets to tables for one transaction, and creates or alters the tables inside it where they do not fit. */
 export class Binder {
   readonly #transaction: Transaction
@@ -39,7 +43,9 @@ export class Binder {
   readonly #bound = new Map<RowTarget, Bound>()
   /** The tables in use, by quoted name. `null` for one that does not exist. */
   readonly #tables = new Map<string, Table | null>()
-  readonly #altered = new Set<string>()
+  /** The tables whose description holds only if this transaction commits. */
+  readonly #provisional = new Set<string>()
+  #hasAltered = false
   /** Tables, and `table.column`s, that the encoder cannot have seen. */
   readonly #created = new Set<string>()
   readonly #sources = new Map<string, string>()
@@ -59,12 +65,13 @@ export class Binder {
 
   async bind(target: RowTarget): Promise<Bound> {
     const name = quoteTable(target.table)
+    if (this.#hasAltered && !this.#tables.has(name)) await this.#reread(target.table)
     if (!this.#tables.has(name)) {
       this.#tables.set(name, this.#knowledge.tables.get(name) ?? (await this.#describe(target.table)))
     }
     const table = this.#tables.get(name)
     const bound = (table && this.#knowledge.bindings.get(table)?.get(target)) ?? (await this.#fit(target, name))
-    if (target.source !== null && this.#tables.get(name)) await this.#confirmSource(name, target.source)
+    if (target.source !== null && bound !== 'nothing to do') await this.#confirmSource(name, target.source)
     this.#bound.set(target, bound)
     return bound
   }
@@ -79,15 +86,9 @@ export class Binder {
     for (const target of this.#lastShapes.values()) {
       const table = this.#tables.get(quoteTable(target.table))
       const drops = table ? surplusColumns(target, table).map(({ name }) => `DROP COLUMN ${quote(name)}`) : []
-      if (!table || drops.length === 0) continue
-      await this.#verify(target.table)
-      await this.#change(target.table, this.#altering(table, drops))
+      if (table && drops.length > 0) await this.#alter(table, drops)
     }
-    this.#transaction.add(
-      this.#comparisons(() => {
-        throw new TableChanged()
-      }),
-    )
+    this.#transaction.add(this.#inUse().map((table) => compareTable(table, refuseChange)))
   }
 
   committed(): void {
@@ -98,16 +99,20 @@ export class Binder {
 
   /** After a rollback: forgets the tables that someone else has changed, and tells whether there were any. */
   async forgetChanged(connection: Connection): Promise<boolean> {
-    const changed: string[] = []
-    await connection.run(this.#comparisons((name) => changed.push(name)))
-    for (const name of changed) this.#knowledge.tables.delete(name)
+    const changed: Table[] = []
+    const tables = [...this.#tables].flatMap(
+      ([name, table]) => (this.#provisional.has(name) ? this.#knowledge.tables.get(name) : table) ?? [],
+    )
+    // Outside a transaction a pooler may give us any session, so nothing that is prepared can be relied on.
+    await connection.run(
+      tables.map((table) => ({ ...compareTable(table, () => changed.push(table)), isReused: false })),
+    )
+    for (const table of changed) this.#knowledge.tables.delete(quoteTable(table))
     return changed.length > 0
   }
 
-  #comparisons(onChange: (name: string) => void): Statement[] {
-    return [...this.#tables].flatMap(([name, table]) =>
-      table && !this.#altered.has(name) ? compareTable(table, () => onChange(name)) : [],
-    )
+  #inUse(): Table[] {
+    return [...this.#tables.values()].filter((table) => table !== null)
   }
 
   async #describe({ schema, name }: QualifiedName): Promise<Table | null> {
@@ -122,26 +127,37 @@ export class Binder {
     throw new TableChanged()
   }
 
-  async #change(name: QualifiedName, statements: readonly Statement[]): Promise<Table> {
-    this.#altered.add(quoteTable(name))
-    this.#transaction.add(statements)
-    const table = await this.#describe(name)
-    if (!table) throw new TableChanged()
-    this.#tables.set(quoteTable(name), table)
+  async #reread(name: QualifiedName): Promise<void> {
+    this.#provisional.add(quoteTable(name))
+    this.#tables.set(quoteTable(name), await this.#describe(name))
     this.#bound.clear()
-    this.#news.push(...statements.map(({ sql }) => sql).filter((sql) => /^(CREATE|ALTER) TABLE/.test(sql)))
-    return table
   }
 
-  /** Postgres alters no table that has checks outstanding. */
-  #altering(table: Table, changes: readonly string[]): Statement[] {
+  #require(name: QualifiedName): Table {
+    return this.#tables.get(quoteTable(name)) ?? refuseChange()
+  }
+
+  /** Altering one table also changes its partitions and the other ends of its foreign keys. */
+  async #alter(table: Table, changes: readonly string[]): Promise<Table> {
     const alter = alterTable(table, changes)
-    return table.hasDeferrables ? [CHECK_CONSTRAINTS, alter, DEFER_CONSTRAINTS] : [alter]
+    const affected = new Set([table])
+    await this.#transaction.flush(
+      ...this.#inUse().map((used) => compareTable(used, refuseChange)),
+      // Postgres alters no table that has checks outstanding.
+      ...(table.hasDeferrables ? [CHECK_CONSTRAINTS, alter, DEFER_CONSTRAINTS] : [alter]),
+      ...this.#inUse().map((used) => compareTable(used, () => affected.add(used))),
+    )
+    this.#hasAltered = true
+    this.#news.push(alter.sql)
+    for (const used of affected) await this.#reread(used)
+    return this.#require(table)
   }
 
   async #fit(target: RowTarget, name: string): Promise<Bound> {
     const found = this.#tables.get(name)
     if (!found && BRINGS_NO_ROW.has(target.action)) return 'nothing to do'
+    // The schema-change topic tells of every table of the source, also of one that only shares this one's name.
+    if (target.action === 'alter' && (await this.#isOfAnotherSource(name, target.source))) return 'nothing to do'
     const table = found ? await this.#adapt(target, found) : await this.#create(target)
     if (table instanceof Error) return table
     if (target.action === 'alter' || (target.columns.length === 0 && target.action !== 'truncate'))
@@ -167,11 +183,12 @@ export class Binder {
       values: [schema],
     })
     this.#created.add(name)
-    return this.#change(target.table, [
-      ...(schemas.length === 0 ? [{ sql: `CREATE SCHEMA ${quote(schema)}` }] : []),
-      createTable(target),
-      ...(target.source === null ? [] : [this.#knowledge.sources.forget(name)]),
-    ])
+    const create = createTable(target)
+    if (schemas.length === 0) this.#transaction.add([{ sql: `CREATE SCHEMA ${quote(schema)}` }])
+    this.#transaction.add([create, this.#knowledge.sources.forget(name)])
+    this.#news.push(create.sql)
+    await this.#reread(target.table)
+    return this.#require(target.table)
   }
 
   async #adapt(target: RowTarget, found: Table): Promise<Table | BadRecordError> {
@@ -194,20 +211,20 @@ export class Binder {
       ...missing.map(addition),
       ...loosened.map((column) => `ALTER COLUMN ${quote(column.name)} DROP NOT NULL`),
     ]
-    let table = changes.length === 0 ? found : await this.#change(found, this.#altering(found, changes))
+    let table = changes.length === 0 ? found : await this.#alter(found, changes)
     for (const widening of wider) table = await this.#widen(table, widening)
     return table
   }
 
   async #widen(table: Table, widening: string): Promise<Table> {
-    const wasAltered = this.#altered.has(quoteTable(table))
     await this.#transaction.flush({ sql: 'SAVEPOINT widening' })
     try {
-      return await this.#change(table, [...this.#altering(table, [widening]), { sql: 'RELEASE widening' }])
+      const wider = await this.#alter(table, [widening])
+      this.#transaction.add([{ sql: 'RELEASE widening' }])
+      return wider
     } catch (error) {
       if (!hasState(error, ...CANNOT_WIDEN)) throw error
       this.#log.warn({ table: quoteTable(table), widening, reason: error.message }, 'Cannot widen a column')
-      if (!wasAltered) this.#altered.delete(quoteTable(table))
       await this.#transaction.flush({ sql: 'ROLLBACK TO widening' }, { sql: 'RELEASE widening' })
       return table
     }
@@ -226,6 +243,12 @@ export class Binder {
     }
     const keyDiffers = target.primaryKey !== null && target.primaryKey.join('\0') !== table.primaryKey.join('\0')
     return keyDiffers || target.columns.some(differs)
+  }
+
+  async #isOfAnotherSource(name: string, source: string | null): Promise<boolean> {
+    if (source === null) return false
+    const [row] = await this.#transaction.flush(this.#knowledge.sources.lookUp(name))
+    return row !== undefined && row[0] !== source
   }
 
   async #confirmSource(name: string, source: string): Promise<void> {

@@ -8,7 +8,7 @@ import { BadRecords, type Failure } from './setbacks.ts'
 import { needsParents, stepStatements, type Step } from './steps.ts'
 import { parentsFirst } from './table-order.ts'
 import { TRIAL_ROWS, tryEach, tryInOrder } from './trial.ts'
-import { Untangler, type Refusal } from './untangler.ts'
+import { TooTangled, Untangler, type Refusal } from './untangler.ts'
 
 /** A source transaction with more rows than this is applied as it is read. */
 const MAX_HELD_ROWS = 2000
@@ -77,6 +77,16 @@ class Pass {
   }
 
   async run(): Promise<void> {
+    try {
+      await this.#applyAll()
+    } catch (error) {
+      // Without the bad records that were found so far, the set-wise way may well work.
+      if (!(error instanceof TooTangled) || this.#failures.length === 0) throw error
+    }
+    if (this.#failures.length > 0) throw new BadRecords(this.#failures)
+  }
+
+  async #applyAll(): Promise<void> {
     let place = 0
     for await (const steps of this.#walk()) {
       for (const step of steps) {
@@ -95,7 +105,6 @@ class Pass {
     await this.#endUnit()
     await this.#endSnapshot(place)
     await this.#applyReady()
-    if (this.#failures.length > 0) throw new BadRecords(this.#failures)
   }
 
   readonly #fail = ({ step, error }: Refusal): boolean => {

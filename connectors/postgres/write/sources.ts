@@ -19,6 +19,13 @@ export class Sources {
     return { sql: `DELETE FROM ${this.#table} WHERE connector = $1 AND target = $2`, values: [this.#connector, target] }
   }
 
+  lookUp(target: string): Statement {
+    return {
+      sql: `SELECT source FROM ${this.#table} WHERE connector = $1 AND target = $2`,
+      values: [this.#connector, target],
+    }
+  }
+
   confirm(target: string, source: string): Statement[] {
     return [
       {
@@ -26,8 +33,7 @@ export class Sources {
         values: [this.#connector, target, source],
       },
       {
-        sql: `SELECT source FROM ${this.#table} WHERE connector = $1 AND target = $2`,
-        values: [this.#connector, target],
+        ...this.lookUp(target),
         check: ({ rows }) => {
           const first = rows[0]?.[0] ?? source
           if (first === source) return

@@ -1,3 +1,4 @@
+import { FatalError } from '../../../sdk/index.ts'
 import { hasState, type StatementError } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { ChangeSet } from './change-set.ts'
@@ -19,6 +20,17 @@ interface Waiting {
 
 /** Steps that are put off stay in memory (G6). */
 const MAX_WAITING = 100_000
+
+export class TooTangled extends FatalError {
+  constructor(first: StatementError | undefined) {
+    super(
+      `More than ${MAX_WAITING / 2} rows wait for later rows to satisfy a constraint. The first: ${first?.message ?? ''}`,
+      {
+        hint: 'Make the constraint DEFERRABLE, or drop it until these rows are written.',
+      },
+    )
+  }
+}
 
 /** Whether a later row could set things right: it is a foreign key, unique or exclusion violation. */
 function mayResolve(error: StatementError): boolean {
@@ -63,6 +75,10 @@ export class Untangler {
 
   /** @param refuse Told of each step that is given up. It returns whether to go on. */
   async add(steps: readonly Step[], refuse: (refusal: Refusal) => boolean): Promise<void> {
+    if (this.#waiting.entries.length >= MAX_WAITING) {
+      if (!(await this.#retry(refuse))) return
+      if (this.#waiting.entries.length > MAX_WAITING / 2) throw new TooTangled(this.#waiting.entries[0]?.error)
+    }
     let start = 0
     for (const [index, step] of steps.entries()) {
       // A cascade must find the rows as the source had them.
@@ -84,10 +100,10 @@ export class Untangler {
       // Rows that only need each other would have gone in together, so the one to blame is the one that stopped that.
       const isBlamed = ({ error }: Waiting): boolean =>
         error !== undefined && error.server.detail === jointError?.server.detail
-      const blamed = entries.some(isBlamed) ? entries.filter(isBlamed) : entries.slice(0, 1)
+      const blamed = new Set(entries.some(isBlamed) ? entries.filter(isBlamed) : entries.slice(0, 1))
       for (const { step, error } of blamed) if (error && !refuse({ step, error })) return
       this.#waiting = new WaitingList()
-      for (const entry of entries) if (!blamed.includes(entry)) this.#waiting.add(entry.step, entry.error)
+      for (const entry of entries) if (!blamed.has(entry)) this.#waiting.add(entry.step, entry.error)
     }
   }
 
@@ -106,8 +122,7 @@ export class Untangler {
       const step = window[stumble?.part ?? free.length]
       next += (stumble?.part ?? free.length) + (step ? 1 : 0)
       if (!step) continue
-      const hasRoom = this.#waiting.entries.length < MAX_WAITING
-      if (!stumble || (hasRoom && mayResolve(stumble.error))) this.#waiting.add(step, stumble?.error)
+      if (!stumble || mayResolve(stumble.error)) this.#waiting.add(step, stumble?.error)
       else if (!refuse({ step, error: stumble.error })) return false
     }
     return true

@@ -1,7 +1,13 @@
 // Streams recorded from Debezium, through Kafka and the whole runtime, into tables that exist and tables that do not.
 import t, { type Test } from 'tap'
 import { runConnector } from '../../support/connector.ts'
-import { actualTables, guardInvariant, loadScenario, snapshotIsComplete, stageScenario } from '../../support/fixtures.ts'
+import {
+  actualTables,
+  guardInvariant,
+  loadScenario,
+  snapshotIsComplete,
+  stageScenario,
+} from '../../support/fixtures.ts'
 import { connectKafka } from '../../support/kafka.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 
@@ -76,13 +82,19 @@ t.test('types, into tables that the sink creates', async (t) => {
        FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 1`,
       [table],
     )
-  t.equal(await typesOf('numbers'), 'smallint, integer, bigint, real, double precision, numeric(30,8), numeric, boolean')
+  t.equal(
+    await typesOf('numbers'),
+    'smallint, integer, bigint, real, double precision, numeric(30,8), numeric, boolean',
+  )
   t.equal(
     await typesOf('times'),
     'date, time without time zone, time(3) without time zone, time with time zone, timestamp without time zone, ' +
       'timestamp(3) without time zone, timestamp with time zone, interval',
   )
-  t.equal(await typesOf('texts'), 'text, text, text, jsonb, jsonb, uuid, bytea, boolean, bit(11), bit(20), text, text, text')
+  t.equal(
+    await typesOf('texts'),
+    'text, text, text, jsonb, jsonb, uuid, bytea, boolean, bit(11), bit(20), text, text, text',
+  )
   t.equal(
     await typesOf('lists'),
     'integer[], bigint[], text[], numeric(10,2)[], uuid[], date[], timestamp with time zone[], boolean[]',

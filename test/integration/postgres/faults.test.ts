@@ -15,7 +15,12 @@ const notes = sourceTable('notes', { id: int32, body: text })
 const checkpointAt = (state: string) => [{ topic: 'origin', partition: 0, state }]
 
 const waitingSessions = async (schema: string) =>
-  Number(await db.value(`SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE $1 AND wait_event_type = 'Lock'`, [`%${schema}%`]))
+  Number(
+    await db.value(
+      `SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE $1 AND wait_event_type = 'Lock'`,
+      [`%${schema}%`],
+    ),
+  )
 
 t.test('a claim returns the checkpoint and shuts out the earlier owner', async (t) => {
   const { task, newTask, rows } = await rig(t, db, NOTES)
@@ -39,7 +44,11 @@ t.test('owners of other partitions, and other connectors, are left alone', async
 
 t.test('a claim ends the session of an owner that froze with its locks held', async (t) => {
   const { task, newTask, rows } = await rig(t, db, NOTES)
-  const batch = await task.batchOf([notes.create({ id: 1, body: 'old' }), notes.truncate(), notes.create({ id: 1, body: 'old' })])
+  const batch = await task.batchOf([
+    notes.create({ id: 1, body: 'old' }),
+    notes.truncate(),
+    notes.create({ id: 1, body: 'old' }),
+  ])
   const [frozen, thawed] = [withResolvers(), withResolvers()]
   async function* chunks() {
     yield* batch.chunks()
@@ -65,7 +74,10 @@ t.test('when the reply to COMMIT is lost, the next claim tells that it went thro
   const proxy = await startProxy(t, { port: db.port })
   const { task } = await rig(t, db, NOTES, { url: db.urlVia(proxy.port) })
   void proxy.dropReplyTo('COMMIT\0')
-  await t.rejects(task.write(notes.create({ id: 1 })), { name: 'RetriableError', message: /connection to Postgres was lost/ })
+  await t.rejects(task.write(notes.create({ id: 1 })), {
+    name: 'RetriableError',
+    message: /connection to Postgres was lost/,
+  })
   t.same(await task.open(), checkpointAt('1'))
 })
 
@@ -74,10 +86,19 @@ t.test('what stops a connection is an outage or a job for a person', async (t) =
   await proxy.refuse()
   const { newTask } = await rig(t, db, '')
   await t.rejects(newTask({ 'connection.url': db.urlVia(proxy.port) }).open(), { name: 'RetriableError' })
-  await t.rejects(newTask({ 'connection.url': `${db.url}_missing` }).open(), { name: 'FatalError', hint: /Create the database/ })
-  await t.rejects(newTask({ 'connection.url': `${db.url}?sslmode=require` }).open(), { name: 'FatalError', hint: /sslmode/ })
+  await t.rejects(newTask({ 'connection.url': `${db.url}_missing` }).open(), {
+    name: 'FatalError',
+    hint: /Create the database/,
+  })
+  await t.rejects(newTask({ 'connection.url': `${db.url}?sslmode=require` }).open(), {
+    name: 'FatalError',
+    hint: /sslmode/,
+  })
   const hosts = `${db.host}:${proxy.port},${db.host}:${db.port}`
-  await t.resolves(newTask({ 'connection.url': `jdbc:postgresql://${hosts}/${db.name}?user=${db.user}` }).open(), 'the next host is tried')
+  await t.resolves(
+    newTask({ 'connection.url': `jdbc:postgresql://${hosts}/${db.name}?user=${db.user}` }).open(),
+    'the next host is tried',
+  )
 })
 
 t.test('a wait for a lock shows, and an abort ends it', async (t) => {
@@ -96,7 +117,9 @@ t.test('a wait for a lock shows, and an abort ends it', async (t) => {
 })
 
 t.test('the loser of a deadlock is retried, and no record is bad', async (t) => {
-  const { task, newTask, rows, schema } = await rig(t, db, `${NOTES}; INSERT INTO notes VALUES (1), (2), (3), (4)`, { tolerant: true })
+  const { task, newTask, rows, schema } = await rig(t, db, `${NOTES}; INSERT INTO notes VALUES (1), (2), (3), (4)`, {
+    tolerant: true,
+  })
   const rival = newTask({ name: `${schema}_rival` })
   await rival.open()
   const update = (...ids: number[]) => ids.map((id) => notes.update({ id, body: 'x' }))
@@ -115,7 +138,10 @@ t.test('the loser of a deadlock is retried, and no record is bad', async (t) => 
 t.test('many bad records are all found in one pass', async (t) => {
   const { task, rows } = await rig(t, db, NOTES, { tolerant: true, chunkSize: 64 })
   await task.writeAll(range(900, 0).map((id) => notes.create({ id, body: id % 3 === 0 ? 'too long' : 'fine' })))
-  t.same(task.rejected.map(({ offset }) => offset), range(300, 0).map((n) => n * 3))
+  t.same(
+    task.rejected.map(({ offset }) => offset),
+    range(300, 0).map((n) => n * 3),
+  )
   t.same(await rows('SELECT count(*) FROM notes'), ['600'])
   t.equal(task.fallbacks, 1)
 })
@@ -123,7 +149,8 @@ t.test('many bad records are all found in one pass', async (t) => {
 for (const size of [3, 4500]) {
   t.test(`a transaction of ${size} rows with one bad row is left out whole`, async (t) => {
     const { task, rows } = await rig(t, db, NOTES, { tolerant: true, chunkSize: 1000 })
-    const transaction = (from: number, last: string) => range(size, from).map((id, index) => notes.create({ id, body: index === size - 1 ? last : '' }))
+    const transaction = (from: number, last: string) =>
+      range(size, from).map((id, index) => notes.create({ id, body: index === size - 1 ? last : '' }))
     await task.write(transaction(10_000, 'fine'), transaction(20_000, 'too long'), [notes.create({ id: 1 })])
     t.match(task.rejected, [{ offset: size * 2 - 1, message: /too long.*22001/ }])
     t.same(await rows('SELECT id / 10000, count(*) FROM notes GROUP BY 1 ORDER BY 1'), ['0|1', `1|${size}`])
@@ -132,30 +159,54 @@ for (const size of [3, 4500]) {
 
 t.test('with no tolerance nothing is committed, not even the checkpoint', async (t) => {
   const { task, rows } = await rig(t, db, NOTES)
-  await t.rejects(task.write(notes.create({ id: 1 }), notes.create({ id: 2, body: 'too long' })), { name: 'BadRecordError' })
+  await t.rejects(task.write(notes.create({ id: 1 }), notes.create({ id: 2, body: 'too long' })), {
+    name: 'BadRecordError',
+  })
   t.same([await rows('SELECT * FROM notes'), await task.open()], [[], []])
 })
 
 t.test('a session that has lost its prepared statements, as behind a pooler, goes on without them', async (t) => {
-  const { task, rows, sql } = await rig(t, db, `${NOTES};
-    CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'DEALLOCATE ALL'; RETURN NULL; END $$;`)
+  const { task, rows, sql } = await rig(
+    t,
+    db,
+    `${NOTES};
+    CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'DEALLOCATE ALL'; RETURN NULL; END $$;`,
+  )
   await task.write(notes.create({ id: 1 }))
-  await sql('CREATE CONSTRAINT TRIGGER forget AFTER INSERT ON notes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION forget()')
+  await sql(
+    'CREATE CONSTRAINT TRIGGER forget AFTER INSERT ON notes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION forget()',
+  )
   for (const id of [2, 3, 4]) await task.write(notes.create({ id }))
   t.same(await rows('SELECT count(*) FROM notes'), ['4'])
 })
 
 t.test('a user with only the documented grants', async (t) => {
   const user = uniqueName('writer')
-  await db.query(`CREATE ROLE ${user} LOGIN; CREATE SCHEMA ${user} AUTHORIZATION ${user}; REVOKE TEMP ON DATABASE ${db.name} FROM public`)
-  const { newTask, rows, sql, schema } = await rig(t, db, `${NOTES}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
-    CREATE POLICY everything ON notes USING (true)`)
+  await db.query(
+    `CREATE ROLE ${user} LOGIN; CREATE SCHEMA ${user} AUTHORIZATION ${user}; REVOKE TEMP ON DATABASE ${db.name} FROM public`,
+  )
+  const { newTask, rows, sql, schema } = await rig(
+    t,
+    db,
+    `${NOTES}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY everything ON notes USING (true)`,
+  )
   await sql(`GRANT USAGE ON SCHEMA ${schema} TO ${user}`)
-  const login = { 'connection.url': `jdbc:postgresql://${db.host}:${db.port}/${db.name}?currentSchema=${schema}`, 'connection.user': user }
-  await t.rejects(newTask({ ...login, 'checkpoint.table': 'progress' }).open(), { name: 'FatalError', hint: /checkpoint.table/ })
+  const login = {
+    'connection.url': `jdbc:postgresql://${db.host}:${db.port}/${db.name}?currentSchema=${schema}`,
+    'connection.user': user,
+  }
+  await t.rejects(newTask({ ...login, 'checkpoint.table': 'progress' }).open(), {
+    name: 'FatalError',
+    hint: /checkpoint.table/,
+  })
   const task = newTask({ ...login, 'checkpoint.table': `${user}.progress` }, { tolerant: true })
   await task.open()
-  await t.rejects(task.write(notes.create({ id: 1 })), { name: 'FatalError', message: /permission denied/, hint: /Grant/ })
+  await t.rejects(task.write(notes.create({ id: 1 })), {
+    name: 'FatalError',
+    message: /permission denied/,
+    hint: /Grant/,
+  })
   await sql(`GRANT SELECT, INSERT, UPDATE, DELETE ON notes TO ${user}`)
   await task.writeAll([notes.truncate(), ...range(100).map((id) => notes.create({ id }))])
   await task.writeAll([...range(100).map((id) => notes.update({ id, body: 'x' })), notes.delete({ id: 1 })])

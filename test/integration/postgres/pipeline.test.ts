@@ -1,4 +1,5 @@
 // The sink under the runtime, where Kafka has a part in the outcome.
+import { readFile } from 'node:fs/promises'
 import t, { type Test } from 'tap'
 import { runConnector } from '../../support/connector.ts'
 import { connectKafka } from '../../support/kafka.ts'
@@ -21,7 +22,10 @@ async function setUp(t: Test, ddl: string, partitions = 1) {
     'value.converter.schemas.enable': 'false',
   }
   const produce = (rows: object[], to = topic) =>
-    kafka.produce(to, rows.map((row, index) => ({ value: JSON.stringify(row), partition: index % partitions })))
+    kafka.produce(
+      to,
+      rows.map((row, index) => ({ value: JSON.stringify(row), partition: index % partitions })),
+    )
   const ids = () => db.value<number[] | null>('SELECT array_agg(id ORDER BY id) FROM notes')
   return { db, topic, config, produce, ids }
 }
@@ -37,9 +41,12 @@ async function withDeadLetters() {
 }
 
 t.test('a row that Postgres refuses is dead-lettered alone, but not during an outage', async (t) => {
-  const { db, config, produce, ids } = await setUp(t, `CREATE TABLE notes (id int PRIMARY KEY, body varchar(5));
+  const { db, config, produce, ids } = await setUp(
+    t,
+    `CREATE TABLE notes (id int PRIMARY KEY, body varchar(5));
     CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'No space left' USING ERRCODE = 'disk_full'; END $$;
-    CREATE TRIGGER no_room BEFORE INSERT ON notes EXECUTE FUNCTION no_room()`)
+    CREATE TRIGGER no_room BEFORE INSERT ON notes EXECUTE FUNCTION no_room()`,
+  )
   const deadLetters = await withDeadLetters()
   const rows = range(5).map((id) => ({ id, body: id === 3 ? 'too long' : 'fine' }))
   await produce(rows)
@@ -52,7 +59,10 @@ t.test('a row that Postgres refuses is dead-lettered alone, but not during an ou
   await connector.untilCommitted(5)
   t.same(await ids(), [1, 2, 4, 5])
   const letters = await deadLetters.read()
-  t.same(letters.map(({ value }) => String(value)), [JSON.stringify(rows[2])])
+  t.same(
+    letters.map(({ value }) => String(value)),
+    [JSON.stringify(rows[2])],
+  )
   t.match(String(letters[0].headers['__connect.errors.exception.message']), /too long for type character varying\(5\)/)
 })
 
@@ -61,7 +71,12 @@ t.test('blind inserts land once through a failed task and a lost COMMIT', async 
   const [proxy, other] = [await startProxy(t, { port: db.port }), await kafka.topic()]
   await produce(range(3).map((id) => ({ id })))
   await produce([{ id: null }], other)
-  const connector = await runConnector(t, { ...config, 'connection.url': db.urlVia(proxy.port), 'insert.mode': 'insert', topics: `${topic},${other}` })
+  const connector = await runConnector(t, {
+    ...config,
+    'connection.url': db.urlVia(proxy.port),
+    'insert.mode': 'insert',
+    topics: `${topic},${other}`,
+  })
   t.match(await connector.failure(), new RegExp(`${other}[^]*not-null`))
   await connector.restart({ 'errors.tolerance': 'all' })
   await connector.untilCommitted(4)
@@ -77,7 +92,11 @@ t.test('max.retries counts failed connections too', async (t) => {
   const proxy = await startProxy(t, { port: db.port })
   await proxy.refuse()
   await produce([{ id: 1 }])
-  const confluent = { 'connector.class': 'io.confluent.connect.jdbc.JdbcSinkConnector', 'connection.url': `jdbc:postgresql://${db.host}:${proxy.port}/${db.name}`, 'connection.user': db.user }
+  const confluent = {
+    'connector.class': 'io.confluent.connect.jdbc.JdbcSinkConnector',
+    'connection.url': `jdbc:postgresql://${db.host}:${proxy.port}/${db.name}`,
+    'connection.user': db.user,
+  }
   const connector = await runConnector(t, { ...config, ...confluent, 'max.retries': '2', 'retry.backoff.ms': '10' })
   t.match(await connector.failure(), /Cannot connect to Postgres/)
   await connector.restart({ 'max.retries': '600', 'retry.backoff.ms': '200' })
@@ -94,7 +113,10 @@ t.test('a lock that outlasts the poll interval shows in the status, and costs no
   await produce([{ id: 1 }])
   const connector = await runConnector(t, { ...config, 'consumer.override.max.poll.interval.ms': '6000' })
   await connector.untilTrace(/a lock on notes/)
-  const waiter = () => db.query(`SELECT pid, now() - xact_start > '7s' AS outlasted FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
+  const waiter = () =>
+    db.query(
+      `SELECT pid, now() - xact_start > '7s' AS outlasted FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`,
+    )
   await connector.until(async () => (await waiter())[0]?.outlasted)
   await locker.query('COMMIT')
   await connector.untilCommitted(1)
@@ -115,7 +137,10 @@ t.test('several tasks create one table and fill it exactly once, through a crash
 })
 
 t.test('a child that arrives first waits for its parent on another topic', async (t) => {
-  const { db, config } = await setUp(t, 'CREATE TABLE teams (id int PRIMARY KEY); CREATE TABLE players (id int PRIMARY KEY, team int REFERENCES teams)')
+  const { db, config } = await setUp(
+    t,
+    'CREATE TABLE teams (id int PRIMARY KEY); CREATE TABLE players (id int PRIMARY KEY, team int REFERENCES teams)',
+  )
   const prefix = config.topics
   const [teams, players, markers] = ['public.teams', 'public.players', 'transaction'].map((name) => `${prefix}.${name}`)
   await kafka.createTopics({ [teams]: 1, [players]: 1, [markers]: 1 })
@@ -124,18 +149,51 @@ t.test('a child that arrives first waits for its parent on another topic', async
       op: 'c',
       before: null,
       after,
-      source: { connector: 'postgresql', name: prefix, db: 'league', schema: 'public', table, txId: 7, lsn: 100 + order, sequence: `[null,"${100 + order}"]`, ts_ms: 1 },
+      source: {
+        connector: 'postgresql',
+        name: prefix,
+        db: 'league',
+        schema: 'public',
+        table,
+        txId: 7,
+        lsn: 100 + order,
+        sequence: `[null,"${100 + order}"]`,
+        ts_ms: 1,
+      },
       transaction: { id: `7:${100 + order}`, total_order: order, data_collection_order: 1 },
     }),
   })
   const counts = ['teams', 'players'].map((table) => ({ data_collection: `public.${table}`, event_count: 1 }))
-  const marker = (status: string, lsn: number, more: object) => ({ value: JSON.stringify({ status, id: `7:${lsn}`, ts_ms: 1, ...more }) })
+  const marker = (status: string, lsn: number, more: object) => ({
+    value: JSON.stringify({ status, id: `7:${lsn}`, ts_ms: 1, ...more }),
+  })
   await kafka.produce(players, [change('players', { id: 1, team: 3 }, 2)])
-  await kafka.produce(markers, [marker('BEGIN', 101, { event_count: null, data_collections: null }), marker('END', 200, { event_count: 2, data_collections: counts })])
-  const connector = await runConnector(t, { ...config, 'table.name.format': '${source.table}', topics: `${teams},${players}`, 'transaction.topic': markers })
+  await kafka.produce(markers, [
+    marker('BEGIN', 101, { event_count: null, data_collections: null }),
+    marker('END', 200, { event_count: 2, data_collections: counts }),
+  ])
+  const connector = await runConnector(t, {
+    ...config,
+    'table.name.format': '${source.table}',
+    topics: `${teams},${players}`,
+    'transaction.topic': markers,
+  })
   await connector.untilTrace(/teams/)
   t.same(await db.query('SELECT * FROM players'), [])
   await kafka.produce(teams, [change('teams', { id: 3 }, 1)])
   await connector.untilCommitted(4)
-  t.same(await db.query('SELECT team, players.xmin = teams.xmin AS together FROM players, teams'), [{ team: 3, together: true }])
+  t.same(await db.query('SELECT team, players.xmin = teams.xmin AS together FROM players, teams'), [
+    { team: 3, together: true },
+  ])
+})
+
+t.test("the guide's outbox config applies a resent event once", async (t) => {
+  const { db, topic } = await setUp(t, 'CREATE TABLE accounts (id int, balance numeric); INSERT INTO accounts VALUES (1, 20), (2, 0)')
+  const guide = await readFile(new URL('../../../docs/guides/postgres.md', import.meta.url), 'utf8')
+  const config = JSON.parse(guide.split(/```(?:json)?/).find((block) => block.includes('"outbox.sql.Moved"'))!)
+  const event = { key: '1', value: '{"from": 1, "to": 2, "amount": 12.50}', headers: { id: '1e5', eventType: 'Moved' } }
+  await kafka.produce(topic, [event, event])
+  const connector = await runConnector(t, { ...config, 'connection.url': db.url, topics: topic })
+  await connector.untilCommitted(2)
+  t.same(await db.query('SELECT balance FROM accounts ORDER BY id'), [{ balance: '7.50' }, { balance: '12.50' }])
 })

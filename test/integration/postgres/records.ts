@@ -1,5 +1,12 @@
 // Records as converters give them, for tests that call the sink with no Kafka.
-import { perSchema, type Schema, type SinkRecord, type Struct, type StructSchema, type Value } from '../../../sdk/index.ts'
+import {
+  perSchema,
+  type Schema,
+  type SinkRecord,
+  type Struct,
+  type StructSchema,
+  type Value,
+} from '../../../sdk/index.ts'
 import { testRecord } from '../../../sdk/testing/index.ts'
 
 export const schema = (type: string, name?: string, more: object = {}) =>
@@ -26,10 +33,16 @@ export function plain(topic: string, value: Value, more: Partial<SinkRecord> = {
 }
 
 /** Change events of one source table. With `null` for its fields, they have no schema. */
-export function sourceTable(table: string, fields: Record<string, Schema> | null, keyNames = ['id'], origin: Struct = {}) {
+export function sourceTable(
+  table: string,
+  fields: Record<string, Schema> | null,
+  keyNames = ['id'],
+  origin: Struct = {},
+) {
   const rowSchema = fields && struct(fields)
   const source = { connector: 'postgresql', name: 'shop', db: 'shop', schema: 'public', table, ...origin }
-  const keySchema = fields && keyNames.length > 0 ? struct(Object.fromEntries(keyNames.map((name) => [name, fields[name]]))) : null
+  const keySchema =
+    fields && keyNames.length > 0 ? struct(Object.fromEntries(keyNames.map((name) => [name, fields[name]]))) : null
   const full = (row: Struct | null) =>
     row && fields ? Object.fromEntries(Object.keys(fields).map((name) => [name, row[name] ?? null])) : row
   const event = (op: string, before: Struct | null, after: Struct | null, header?: string) => {

@@ -37,7 +37,7 @@ export class Task {
   readonly #signal = new AbortController().signal
   encoder!: Awaited<ReturnType<NonNullable<SinkDefinition['encoder']>>>
   #plans = new Map<string, unknown>()
-  #targets = new Map<string, unknown>()
+  #targets = new Map<unknown, unknown>()
 
   constructor(rawConfig: Record<string, string>, options: RigOptions) {
     this.#rawConfig = rawConfig
@@ -58,7 +58,12 @@ export class Task {
       transactionFormat,
       taskId: 0,
       signal: this.#signal,
-      log: { debug: ignore, info: ignore, error: ignore, warn: (...parts: unknown[]) => this.warnings.push(JSON.stringify(parts)) },
+      log: {
+        debug: ignore,
+        info: ignore,
+        error: ignore,
+        warn: (...parts: unknown[]) => this.warnings.push(JSON.stringify(parts)),
+      },
       count: (event: string) => (this.counters[event] = (this.counters[event] ?? 0) + 1),
       waitingFor: (reason: string) => this.waits.push(reason),
       extension: () => Promise.reject(new Error('No extensions')),
@@ -91,8 +96,8 @@ export class Task {
       const transaction = Array.isArray(unit) ? { id: String(offset), committedAt: null } : null
       for (const record of [unit].flat()) {
         const at = BigInt(offset++)
-        for (const output of await this.encode({ ...record, offset: at })) {
-          items.push({ ...output, target: this.#intern(output.target), origin, offset: at, transaction })
+        for (const { target, key, data, needsParents = false } of await this.encode({ ...record, offset: at })) {
+          items.push({ target: this.#intern(target), key, data, needsParents, origin, offset: at, transaction })
         }
       }
     }
@@ -110,7 +115,9 @@ export class Task {
       reject: async (record, error) => {
         if (!tolerant) throw error
         this.rejected.push({ offset: Number(record.offset), message: toFault(error).message })
-        items = items.filter((item) => (record.transaction ? item.transaction !== record.transaction : item.offset !== record.offset))
+        items = items.filter((item) =>
+          record.transaction ? item.transaction !== record.transaction : item.offset !== record.offset,
+        )
       },
     }
   }
@@ -137,10 +144,10 @@ export class Task {
     return this.counters.batches_in_source_order ?? 0
   }
 
+  /** A target crosses to the sink as JSON. */
   #intern(target: unknown) {
-    const text = JSON.stringify(target)
-    if (!this.#targets.has(text)) this.#targets.set(text, JSON.parse(text))
-    return this.#targets.get(text)
+    if (!this.#targets.has(target)) this.#targets.set(target, JSON.parse(JSON.stringify(target)))
+    return this.#targets.get(target)
   }
 }
 

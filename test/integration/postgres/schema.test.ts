@@ -17,14 +17,47 @@ const varchar = (length: number) =>
   })
 
 t.test('columns are added and widened in the transaction that needs them', async (t) => {
-  const narrow = { id: int32, count: int32, price: decimal(6, 2), code: varchar(2), at: debezium('int64', 'time.Timestamp') }
-  const wide = { id: int64, count: decimal(5, 1), price: decimal(7, 4), code: varchar(5), at: debezium('int64', 'time.MicroTimestamp'), note: text }
+  const narrow = {
+    id: int32,
+    count: int32,
+    price: decimal(6, 2),
+    code: varchar(2),
+    at: debezium('int64', 'time.Timestamp'),
+  }
+  const wide = {
+    id: int64,
+    count: decimal(5, 1),
+    price: decimal(7, 4),
+    code: varchar(5),
+    at: debezium('int64', 'time.MicroTimestamp'),
+    note: text,
+  }
   const { task, rows, columns } = await rig(t, db, '')
-  const first = sourceTable('goods', narrow).create({ id: 1, count: 2, price: Decimal.parse('9999.99'), code: 'ab', at: 1n })
-  const second = sourceTable('goods', wide).create({ id: 2n ** 40n, count: Decimal.parse('0.5'), price: Decimal.parse('0.0001'), code: 'abcde', at: 1n, note: 'n' })
+  const first = sourceTable('goods', narrow).create({
+    id: 1,
+    count: 2,
+    price: Decimal.parse('9999.99'),
+    code: 'ab',
+    at: 1n,
+  })
+  const second = sourceTable('goods', wide).create({
+    id: 2n ** 40n,
+    count: Decimal.parse('0.5'),
+    price: Decimal.parse('0.0001'),
+    code: 'abcde',
+    at: 1n,
+    note: 'n',
+  })
   await task.write(first)
   await task.write([first, second])
-  t.same(await columns('goods'), ['id bigint!', 'count numeric(11,1)', 'price numeric(8,4)', 'code character varying(5)', 'at timestamp without time zone', 'note text'])
+  t.same(await columns('goods'), [
+    'id bigint!',
+    'count numeric(11,1)',
+    'price numeric(8,4)',
+    'code character varying(5)',
+    'at timestamp without time zone',
+    'note text',
+  ])
   t.same(await rows('SELECT * FROM goods ORDER BY id'), [
     '1|2.0|9999.9900|ab|1970-01-01 00:00:00.001|∅',
     '1099511627776|0.5|0.0001|abcde|1970-01-01 00:00:00.000001|n',
@@ -33,9 +66,25 @@ t.test('columns are added and widened in the transaction that needs them', async
   t.equal(task.reopened, 0, 'our own changes make no plan stale')
 })
 
+t.test('both ends of a foreign key are widened, in either order', async (t) => {
+  for (const isParentFirst of [true, false]) {
+    const { task, rows } = await rig(t, db, `${ORDERS}; CREATE TABLE lines (id int PRIMARY KEY REFERENCES orders)`)
+    const both = (schema: typeof int32, id: bigint) =>
+      ['orders', 'lines'].map((table) => sourceTable(table, { id: schema }).create({ id }))
+    await task.write(both(int32, 1n))
+    await task.write(isParentFirst ? [] : both(int32, 2n), both(int64, 2n ** 40n))
+    t.same(await rows('SELECT max(id) FROM lines'), ['1099511627776'])
+  }
+})
+
 t.test('a transaction that is refused leaves no table and no column behind', async (t) => {
-  const { task, rows, columns } = await rig(t, db, 'CREATE TABLE orders (id int PRIMARY KEY CHECK (id > 0))', { tolerant: true })
-  await task.write(orders.create({ id: 1 }), [sourceTable('extra', { id: int32 }).create({ id: 1 }), paidOrders.create({ id: -1 })])
+  const { task, rows, columns } = await rig(t, db, 'CREATE TABLE orders (id int PRIMARY KEY CHECK (id > 0))', {
+    tolerant: true,
+  })
+  await task.write(orders.create({ id: 1 }), [
+    sourceTable('extra', { id: int32 }).create({ id: 1 }),
+    paidOrders.create({ id: -1 }),
+  ])
   t.same(await columns('orders'), ['id integer!'])
   t.same(await rows(`SELECT id, to_regclass('extra') FROM orders`), ['1|∅'])
 })
@@ -51,8 +100,15 @@ t.test('a column that a view holds in place is left as it is', async (t) => {
 })
 
 t.test('a column is added while deferred checks are outstanding', async (t) => {
-  const { task, rows } = await rig(t, db, 'CREATE TABLE orders (id int PRIMARY KEY REFERENCES orders DEFERRABLE)', { chunkSize: 1 })
-  await task.write([orders.create({ id: 1 }), orders.truncate(), orders.create({ id: 1 }), paidOrders.create({ id: 2, paid: true })])
+  const { task, rows } = await rig(t, db, 'CREATE TABLE orders (id int PRIMARY KEY REFERENCES orders DEFERRABLE)', {
+    chunkSize: 1,
+  })
+  await task.write([
+    orders.create({ id: 1 }),
+    orders.truncate(),
+    orders.create({ id: 1 }),
+    paidOrders.create({ id: 2, paid: true }),
+  ])
   t.same(await rows('SELECT * FROM orders ORDER BY id'), ['1|∅', '2|t'])
 })
 
@@ -70,15 +126,41 @@ t.test('columns are dropped only on request', async (t) => {
 
 t.test("Debezium's schema-change topic adds and widens columns", async (t) => {
   const { task, columns } = await rig(t, db, 'CREATE TABLE orders (id int PRIMARY KEY, code varchar(2))')
-  const column = (name: string, typeName: string, length: bigint | null = null) => ({ name, typeName, length, scale: null })
+  const column = (name: string, typeName: string, length: bigint | null = null) => ({
+    name,
+    typeName,
+    length,
+    scale: null,
+  })
   const alter = (table: string) => ({
     type: 'ALTER',
     id: `"shop"."${table}"`,
-    table: { columns: [column('id', 'BIGINT'), column('code', 'VARCHAR', 9n), column('note', 'TEXT'), column('made', 'DATETIME')] },
+    table: {
+      columns: [
+        column('id', 'BIGINT'),
+        column('code', 'VARCHAR', 9n),
+        column('note', 'TEXT'),
+        column('made', 'DATETIME'),
+      ],
+    },
   })
   const source = { connector: 'mysql', db: 'shop', table: 'orders' }
-  await task.write(plain('shop', { source, databaseName: 'shop', ddl: 'ALTER TABLE …', tableChanges: [alter('orders'), alter('unread')] }))
+  await task.write(
+    plain('shop', {
+      source,
+      databaseName: 'shop',
+      ddl: 'ALTER TABLE …',
+      tableChanges: [alter('orders'), alter('unread')],
+    }),
+  )
   t.same(await columns('orders'), ['id bigint!', 'code character varying(9)', 'note text'])
+
+  await task.write(orders.create({ id: 1 }))
+  const foreign = { ...alter('orders'), table: { columns: [column('stray', 'INT')] } }
+  await task.write(
+    plain('shop', { source: { ...source, db: 'other' }, databaseName: 'other', ddl: '', tableChanges: [foreign] }),
+  )
+  t.notMatch((await columns('orders')).join(), 'stray', "but not for another database's table of that name")
 })
 
 t.test('with evolution off, a column that an admin adds is used with no restart', async (t) => {
@@ -112,7 +194,11 @@ t.test('other changes by hand are noticed too, and make no record bad', async (t
 t.test('JSON with no schema makes columns from its values', async (t) => {
   const { task, rows, columns } = await rig(t, db, '', { transactionFormat: null })
   const event = (id: bigint, value: object) => plain('app.events', { id, ...value }, { key: { id } })
-  await task.write(event(1n, { n: 1n, later: null, tags: ['a'] }), event(2n, { n: 1.5, later: true }), event(1n, { note: 'x' }))
+  await task.write(
+    event(1n, { n: 1n, later: null, tags: ['a'] }),
+    event(2n, { n: 1.5, later: true }),
+    event(1n, { note: 'x' }),
+  )
   await task.write(event(3n, { note: 5n }))
   t.same(await columns('"app.events"'), ['id bigint!', 'n numeric', 'tags jsonb', 'later boolean', 'note text'])
   t.same(await rows('SELECT * FROM "app.events" ORDER BY id'), ['1|1|["a"]|∅|x', '2|1.5|∅|t|∅', '3|∅|∅|∅|5'])
@@ -120,20 +206,35 @@ t.test('JSON with no schema makes columns from its values', async (t) => {
 
 t.test('names stay text', async (t) => {
   const [table, field] = ['a"; DROP TABLE orders; --', `it's "$1" {x}`]
-  const fields = Object.fromEntries([['id', int32], [field, text], ['__proto__', text]])
+  const fields = Object.fromEntries([
+    ['id', int32],
+    [field, text],
+    ['__proto__', text],
+  ])
   const odd = sourceTable(table, fields)
-  const row = (id: number) => Object.fromEntries([['id', id], [field, "'); --"], ['__proto__', 'p']])
+  const row = (id: number) =>
+    Object.fromEntries([
+      ['id', id],
+      [field, "'); --"],
+      ['__proto__', 'p'],
+    ])
   const { task, rows } = await rig(t, db, ORDERS)
   await task.writeAll(range(60).map((id) => odd.create(row(id))))
   await task.write(odd.update(row(1)), odd.delete(row(2)))
   t.same(await rows('SELECT * FROM "a""; DROP TABLE orders; --" WHERE id < 3'), ["1|'); --|p"])
-  await t.rejects(task.write(plain('orders', { id: 1n, ['x'.repeat(64)]: 1n, ['x'.repeat(65)]: 1n })), { message: /both name the column/ })
+  await t.rejects(task.write(plain('orders', { id: 1n, ['x'.repeat(64)]: 1n, ['x'.repeat(65)]: 1n })), {
+    message: /both name the column/,
+  })
 })
 
 t.test('two sources never come to one table by accident', async (t) => {
   const { task, newTask, rows, schema } = await rig(t, db, '')
   const row = { valueSchema: struct({ n: int32 }) }
-  await task.write(plain('eu.shop.sales.orders', { n: 1 }, row), plain('eu.shop.sales.refunds', { n: 2 }, row), orders.create({ id: 1 }))
+  await task.write(
+    plain('eu.shop.sales.orders', { n: 1 }, row),
+    plain('eu.shop.sales.refunds', { n: 2 }, row),
+    orders.create({ id: 1 }),
+  )
   t.same(await rows('SELECT * FROM "eu.shop.sales.orders", "eu.shop.sales.refunds"'), ['1|2'])
   const [one, other] = ['a', 'b'].map((end) => plain('t'.repeat(63) + end, { n: 1 }, row))
   await t.rejects(task.write(one, other), { name: 'FatalError', message: /Both the topic t+a and the topic t+b/ })

@@ -47,7 +47,9 @@ for (const count of [1, 10, 300]) {
     const { task, rows } = await rig(t, db, league())
     const ids = range(count)
     await task.writeAll(ids.flatMap((id) => [teams.create({ id }), players.create({ id, team: id })]))
-    await task.writeAll(ids.map((id) => [teams.create({ id: -id }), players.update({ id, team: -id }), teams.delete({ id })]))
+    await task.writeAll(
+      ids.map((id) => [teams.create({ id: -id }), players.update({ id, team: -id }), teams.delete({ id })]),
+    )
     t.same(await rows('SELECT count(*), max(team) FROM players'), [`${count}|-1`])
     await task.writeAll(ids.flatMap((id) => [players.delete({ id }), teams.delete({ id: -id })]))
     t.same(await rows('SELECT count(*) FROM teams'), ['0'])
@@ -57,7 +59,11 @@ for (const count of [1, 10, 300]) {
 
 t.test('a child that was moved to another parent survives the cascade from its first', async (t) => {
   const { task, rows, sql } = await rig(t, db, `${league('ON DELETE CASCADE')}; ALTER TABLE players ADD note text`)
-  await task.write([teams.create({ id: 1 }), teams.create({ id: 2 }), ...range(3).map((id) => players.create({ id, team: 1 }))])
+  await task.write([
+    teams.create({ id: 1 }),
+    teams.create({ id: 2 }),
+    ...range(3).map((id) => players.create({ id, team: 1 })),
+  ])
   await sql(`UPDATE players SET note = 'kept'`)
   await task.write([players.update({ id: 1, team: 2 }), teams.delete({ id: 1 }), teams.create({ id: 1 })])
   t.same(await rows('SELECT * FROM players'), ['1|2|kept'], 'and a parent that comes back does not save the others')
@@ -75,7 +81,10 @@ for (const chunkSize of [1, 100]) {
   t.test(`a key change is one UPDATE, in chunks of ${chunkSize}`, async (t) => {
     const { task, rows } = await rig(t, db, league('ON UPDATE CASCADE ON DELETE CASCADE'), { chunkSize })
     await task.write([teams.create({ id: 1, name: 'long' }), players.create({ id: 1, team: 1 })])
-    await task.write(teams.changeKey({ id: 1 }, { id: 2, name: UNAVAILABLE }), teams.changeKey({ id: 8 }, { id: 9, name: 'unseen' }))
+    await task.write(
+      teams.changeKey({ id: 1 }, { id: 2, name: UNAVAILABLE }),
+      teams.changeKey({ id: 8 }, { id: 9, name: 'unseen' }),
+    )
     t.same(await rows('SELECT * FROM teams ORDER BY id'), ['2|long', '9|unseen'])
     t.same(await rows('SELECT * FROM players'), ['1|2'])
   })
@@ -90,21 +99,47 @@ t.test("an update of the target's key is a move, though the record's key is anot
 t.test('a unique swap keeps the step that made it legal', async (t) => {
   const { task, rows } = await rig(t, db, 'CREATE TABLE teams (id int PRIMARY KEY, name text UNIQUE)')
   await task.write(teams.create({ id: 1, name: 'A' }), teams.create({ id: 2, name: 'B' }))
-  await task.write(teams.update({ id: 1, name: 'X' }), teams.update({ id: 2, name: 'A' }), teams.update({ id: 1, name: 'B' }))
+  await task.write(
+    teams.update({ id: 1, name: 'X' }),
+    teams.update({ id: 2, name: 'A' }),
+    teams.update({ id: 1, name: 'B' }),
+  )
   t.same(await rows('SELECT * FROM teams ORDER BY id'), ['1|B', '2|A'])
 })
 
 t.test('rows that one source statement wrote in no useful order', async (t) => {
   const nodes = sourceTable('nodes', { id: int32, next: int32, rank: int32 })
-  const { task, rows } = await rig(t, db, 'CREATE TABLE nodes (id int PRIMARY KEY, next int REFERENCES nodes, rank int UNIQUE)')
-  await task.write([nodes.create({ id: 1, rank: 1 }), nodes.create({ id: 2, rank: 2 }), nodes.create({ id: 3, rank: 3 })])
+  const { task, rows } = await rig(
+    t,
+    db,
+    'CREATE TABLE nodes (id int PRIMARY KEY, next int REFERENCES nodes, rank int UNIQUE)',
+  )
+  await task.write([
+    nodes.create({ id: 1, rank: 1 }),
+    nodes.create({ id: 2, rank: 2 }),
+    nodes.create({ id: 3, rank: 3 }),
+  ])
   await task.write([
     ...[nodes.update({ id: 1, rank: 9 }), nodes.update({ id: 2, rank: 1 }), nodes.update({ id: 1, rank: 2 })],
-    ...[nodes.create({ id: 4, next: 5 }), nodes.update({ id: 4, next: 5, rank: 4 }), nodes.create({ id: 5, next: 6 }), nodes.create({ id: 6 })],
+    ...[
+      nodes.create({ id: 4, next: 5 }),
+      nodes.update({ id: 4, next: 5, rank: 4 }),
+      nodes.create({ id: 5, next: 6 }),
+      nodes.create({ id: 6 }),
+    ],
     ...[nodes.create({ id: 7, next: 8 }), nodes.create({ id: 8, next: 7 })],
   ])
   t.equal(task.fallbacks, 1)
-  t.same(await rows('SELECT * FROM nodes ORDER BY id'), ['1|∅|2', '2|∅|1', '3|∅|3', '4|5|4', '5|6|∅', '6|∅|∅', '7|8|∅', '8|7|∅'])
+  t.same(await rows('SELECT * FROM nodes ORDER BY id'), [
+    '1|∅|2',
+    '2|∅|1',
+    '3|∅|3',
+    '4|5|4',
+    '5|6|∅',
+    '6|∅|∅',
+    '7|8|∅',
+    '8|7|∅',
+  ])
 })
 
 t.test('deferrable constraints are checked at the end of each source transaction', async (t) => {
@@ -119,7 +154,10 @@ t.test('deferrable constraints are checked at the end of each source transaction
   t.match(task.rejected, [{ offset: 4, message: /players_team_fkey.*23503/ }])
 })
 
-const [staff, desks] = [sourceTable('staff', { id: int32, boss: int32, desk: int32 }), sourceTable('desks', { id: int32, owner: int32 })]
+const [staff, desks] = [
+  sourceTable('staff', { id: int32, boss: int32, desk: int32 }),
+  sourceTable('desks', { id: int32, owner: int32 }),
+]
 const OFFICE = `${league()};
   CREATE TABLE staff (id int PRIMARY KEY, boss int REFERENCES staff, desk int NOT NULL);
   CREATE TABLE desks (id int PRIMARY KEY, owner int NOT NULL REFERENCES staff);
@@ -130,7 +168,8 @@ const officeSnapshot = (count: number) =>
     staff.read({ id, boss: (id % count) + 1, desk: count + 1 - id }),
     desks.read({ id, owner: id }),
   ])
-const OFFICE_COUNTS = 'SELECT (SELECT count(*) FROM players), (SELECT count(*) FROM staff), (SELECT count(*) FROM desks)'
+const OFFICE_COUNTS =
+  'SELECT (SELECT count(*) FROM players), (SELECT count(*) FROM staff), (SELECT count(*) FROM desks)'
 
 for (const count of [2, 20_000]) {
   t.test(`a snapshot of ${count} rows a table goes into foreign keys that form cycles`, async (t) => {
@@ -144,19 +183,36 @@ for (const count of [2, 20_000]) {
 
 t.test('the orphans of a snapshot are rejected alone', async (t) => {
   const { task, rows } = await rig(t, db, OFFICE, { tolerant: true, chunkSize: 7 })
-  await task.write(...officeSnapshot(10), players.read({ id: 50, team: 9 }), desks.read({ id: 50, owner: 99 }), teams.read({ id: 1 }))
+  await task.write(
+    ...officeSnapshot(10),
+    players.read({ id: 50, team: 9 }),
+    desks.read({ id: 50, owner: 99 }),
+    teams.read({ id: 1 }),
+  )
   t.same(await rows(OFFICE_COUNTS), ['10|10|10'])
-  t.same(task.rejected.map(({ offset }) => offset), [30, 31])
+  t.same(
+    task.rejected.map(({ offset }) => offset),
+    [30, 31],
+  )
 })
 
 t.test('triggers see every change once, in order', async (t) => {
-  const { task, rows } = await rig(t, db, `${league()};
+  const { task, rows } = await rig(
+    t,
+    db,
+    `${league()};
     CREATE TABLE audit (n serial, what text);
     CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
       INSERT INTO audit (what) VALUES (concat_ws(' ', TG_OP, NEW.name, (SELECT count(*) FROM players)));
       RETURN coalesce(NEW, OLD); END $$;
-    CREATE TRIGGER note BEFORE INSERT OR UPDATE OR DELETE ON teams FOR EACH ROW EXECUTE FUNCTION note()`)
-  await task.write(teams.create({ id: 1, name: 'a' }), players.create({ id: 1 }), teams.update({ id: 1, name: 'b' }), teams.delete({ id: 1 }))
+    CREATE TRIGGER note BEFORE INSERT OR UPDATE OR DELETE ON teams FOR EACH ROW EXECUTE FUNCTION note()`,
+  )
+  await task.write(
+    teams.create({ id: 1, name: 'a' }),
+    players.create({ id: 1 }),
+    teams.update({ id: 1, name: 'b' }),
+    teams.delete({ id: 1 }),
+  )
   t.same(await rows('SELECT what FROM audit ORDER BY n'), ['INSERT a 0', 'UPDATE b 1', 'DELETE 1'])
 })
 
@@ -175,9 +231,13 @@ t.test('a table with no key changes one of its like rows, whatever their types',
 for (const count of [2, 100]) {
   t.test(`identity and generated columns, ${count} rows at a time`, async (t) => {
     const items = sourceTable('items', { id: int32, serial: int32, name: text, loud: text })
-    const { task, rows } = await rig(t, db, `CREATE TABLE items (
+    const { task, rows } = await rig(
+      t,
+      db,
+      `CREATE TABLE items (
       id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, serial int GENERATED ALWAYS AS IDENTITY,
-      name text, loud text GENERATED ALWAYS AS (upper(name)) STORED, own text DEFAULT 'mine')`)
+      name text, loud text GENERATED ALWAYS AS (upper(name)) STORED, own text DEFAULT 'mine')`,
+    )
     await task.writeAll(range(count, 10).map((id) => items.create({ id, serial: -id, name: 'a', loud: 'A' })))
     await task.writeAll(range(count, 10).map((id) => items.update({ id, serial: -id, name: 'b', loud: 'B' })))
     await task.write(items.changeKey({ id: 10 }, { id: 5, serial: -10, name: UNAVAILABLE }))
@@ -185,8 +245,12 @@ for (const count of [2, 100]) {
   })
 
   t.test(`a partitioned table, ${count} rows at a time`, async (t) => {
-    const { task, rows } = await rig(t, db, `CREATE TABLE teams (id int PRIMARY KEY, name text) PARTITION BY HASH (id);
-      ${[0, 1].map((n) => `CREATE TABLE teams_${n} PARTITION OF teams FOR VALUES WITH (MODULUS 2, REMAINDER ${n})`).join(';')}`)
+    const { task, rows } = await rig(
+      t,
+      db,
+      `CREATE TABLE teams (id int PRIMARY KEY, name text) PARTITION BY HASH (id);
+      ${[0, 1].map((n) => `CREATE TABLE teams_${n} PARTITION OF teams FOR VALUES WITH (MODULUS 2, REMAINDER ${n})`).join(';')}`,
+    )
     await task.writeAll(range(count).map((id) => teams.create({ id, name: 'a' })))
     await task.writeAll(range(count).map((id) => teams.update({ id, name: 'b' })))
     await task.writeAll(range(count).map((id) => teams.changeKey({ id }, { id: -id, name: UNAVAILABLE })))
@@ -224,7 +288,10 @@ t.test('a wrong guess about which rows exist costs nothing but time', async (t) 
 t.test('plain records find their key in the value, the key, or nowhere', async (t) => {
   const ddl = `CREATE TABLE bare (id text PRIMARY KEY, n int); CREATE TABLE pair (a int, b int, n int, PRIMARY KEY (a, b));
     CREATE TABLE log (id serial PRIMARY KEY, n int); CREATE TABLE loose (k int, n int); CREATE VIEW viewed AS SELECT * FROM loose`
-  const { task, rows } = await rig(t, db, ddl, { transactionFormat: null, config: { 'primary.key.fields': 'viewed:k' } })
+  const { task, rows } = await rig(t, db, ddl, {
+    transactionFormat: null,
+    config: { 'primary.key.fields': 'viewed:k' },
+  })
   await task.writeAll(
     [1n, 2n].flatMap((n) => [
       plain('bare', { n }, { key: 'x' }),
@@ -239,51 +306,75 @@ t.test('plain records find their key in the value, the key, or nowhere', async (
   t.same(await rows('SELECT * FROM pair'), ['1|2|2'])
   t.same(await rows('SELECT * FROM log ORDER BY id'), ['1|1', '2|2'])
   t.same(await rows('SELECT * FROM loose'), ['1|2'])
-  await t.rejects(task.write(plain('bare', { id: null, n: 1n })), { name: 'BadRecordError', message: /key \("id"\) holds a null/ })
+  await t.rejects(task.write(plain('bare', { id: null, n: 1n })), {
+    name: 'BadRecordError',
+    message: /key \("id"\) holds a null/,
+  })
 })
 
 t.test('any history ends as the source did, however it is cut into batches', async (t) => {
   const parents = sourceTable('parents', { id: int32, tag: int32, body: text })
   const children = sourceTable('children', { id: int32, parent: int32 })
   const number = fc.integer({ min: 1, max: 80 })
-  const moves = fc.array(fc.tuple(fc.integer({ min: 0, max: 11 }), number, number), { minLength: 50, maxLength: 900, size: 'max' })
-  const shapes = fc.record({ unique: fc.constantFrom('', 'UNIQUE'), action: fc.constantFrom('', 'ON DELETE CASCADE ON UPDATE CASCADE') })
-  const { newTask, rows, sql } = await rig(t, db, '')
-  const property = fc.asyncProperty(moves, shapes, fc.constantFrom(3, 40, 1000), async (moves, { unique, action }, batchSize) => {
-    await sql(`DROP TABLE IF EXISTS children, parents; CREATE TABLE parents (id int PRIMARY KEY, tag int ${unique}, body text NOT NULL);
-      CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents ${action})`)
-    const [stored, parentOf] = [new Map<number, { tag: number; body: string }>(), new Map<number, number>()]
-    const childrenOf = (id: number) => [...parentOf].filter(([, parent]) => parent === id).map(([child]) => child)
-    const transactions = moves.map(([kind, id, other], step): SinkRecord[] => {
-      const row = stored.get(id)
-      const isTagFree = ![...stored.values()].some(({ tag }) => tag === other)
-      if (kind < 5 && isTagFree) {
-        const body = row && kind < 3 ? UNAVAILABLE : `body\t${step} "\\`
-        stored.set(id, { tag: other, body: body === UNAVAILABLE ? row!.body : body })
-        return [(row ? parents.update : parents.create)({ id, tag: other, body })]
-      }
-      if (kind >= 5 && kind < 9 && row) {
-        const event = (parentOf.has(other) ? children.update : children.create)({ id: other, parent: id })
-        parentOf.set(other, id)
-        return [event]
-      }
-      if (kind === 9) return parentOf.delete(id) ? [children.delete({ id })] : []
-      if (kind === 10 && stored.delete(id)) {
-        return [parents.delete({ id }), ...childrenOf(id).map((child) => (parentOf.delete(child), children.delete({ id: child })))]
-      }
-      if (kind !== 11 || !row || stored.has(other) || (action === '' && childrenOf(id).length > 0)) return []
-      stored.set(other, row).delete(id)
-      const followers = childrenOf(id).map((child) => (parentOf.set(child, other), children.update({ id: child, parent: other })))
-      return [...parents.changeKey({ id }, { id: other, tag: row.tag, body: UNAVAILABLE }), ...followers]
-    })
-    const task = newTask({}, { chunkSize: 97 })
-    await task.open()
-    for (let start = 0; start < transactions.length; start += batchSize) await task.writeAll(transactions.slice(start, start + batchSize))
-    await task.sink.close()
-    const byId = <Entry>(entries: Map<number, Entry>) => [...entries].sort(([one], [other]) => one - other)
-    const actual = [await rows('SELECT * FROM parents ORDER BY id'), await rows('SELECT * FROM children ORDER BY id')]
-    const expected = [byId(stored).map(([id, { tag, body }]) => `${id}|${tag}|${body}`), byId(parentOf).map((pair) => pair.join('|'))]
-    return JSON.stringify(actual) === JSON.stringify(expected)
+  const moves = fc.array(fc.tuple(fc.integer({ min: 0, max: 11 }), number, number), {
+    minLength: 50,
+    maxLength: 900,
+    size: 'max',
   })
+  const shapes = fc.record({
+    unique: fc.constantFrom('', 'UNIQUE'),
+    action: fc.constantFrom('', 'ON DELETE CASCADE ON UPDATE CASCADE'),
+  })
+  const { newTask, rows, sql } = await rig(t, db, '')
+  const property = fc.asyncProperty(
+    moves,
+    shapes,
+    fc.constantFrom(3, 40, 1000),
+    async (moves, { unique, action }, batchSize) => {
+      await sql(`DROP TABLE IF EXISTS children, parents; CREATE TABLE parents (id int PRIMARY KEY, tag int ${unique}, body text NOT NULL);
+      CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents ${action})`)
+      const [stored, parentOf] = [new Map<number, { tag: number; body: string }>(), new Map<number, number>()]
+      const childrenOf = (id: number) => [...parentOf].filter(([, parent]) => parent === id).map(([child]) => child)
+      const transactions = moves.map(([kind, id, other], step): SinkRecord[] => {
+        const row = stored.get(id)
+        const isTagFree = ![...stored.values()].some(({ tag }) => tag === other)
+        if (kind < 5 && isTagFree) {
+          const body = row && kind < 3 ? UNAVAILABLE : `body\t${step} "\\`
+          stored.set(id, { tag: other, body: body === UNAVAILABLE ? row!.body : body })
+          return [(row ? parents.update : parents.create)({ id, tag: other, body })]
+        }
+        if (kind >= 5 && kind < 9 && row) {
+          const event = (parentOf.has(other) ? children.update : children.create)({ id: other, parent: id })
+          parentOf.set(other, id)
+          return [event]
+        }
+        if (kind === 9) return parentOf.delete(id) ? [children.delete({ id })] : []
+        if (kind === 10 && stored.delete(id)) {
+          return [
+            parents.delete({ id }),
+            ...childrenOf(id).map((child) => (parentOf.delete(child), children.delete({ id: child }))),
+          ]
+        }
+        if (kind !== 11 || !row || stored.has(other) || (action === '' && childrenOf(id).length > 0)) return []
+        stored.set(other, row).delete(id)
+        const followers = childrenOf(id).map(
+          (child) => (parentOf.set(child, other), children.update({ id: child, parent: other })),
+        )
+        return [...parents.changeKey({ id }, { id: other, tag: row.tag, body: UNAVAILABLE }), ...followers]
+      })
+      const task = newTask({}, { chunkSize: 97 })
+      await task.open()
+      for (let start = 0; start < transactions.length; start += batchSize)
+        await task.writeAll(transactions.slice(start, start + batchSize))
+      await task.sink.close()
+      const byId = <Entry>(entries: Map<number, Entry>) => [...entries].sort(([one], [other]) => one - other)
+      const actual = [await rows('SELECT * FROM parents ORDER BY id'), await rows('SELECT * FROM children ORDER BY id')]
+      const expected = [
+        byId(stored).map(([id, { tag, body }]) => `${id}|${tag}|${body}`),
+        byId(parentOf).map((pair) => pair.join('|')),
+      ]
+      return JSON.stringify(actual) === JSON.stringify(expected)
+    },
+  )
   await t.resolves(fc.assert(property, { seed: 4, numRuns: 24, endOnFailure: true }))
 })

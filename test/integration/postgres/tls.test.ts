@@ -8,7 +8,10 @@ import { Task } from './rig.ts'
 
 const folder = t.testdir()
 const openssl = (command: string) => execFileSync('openssl', command.split(' '), { cwd: folder, stdio: 'pipe' })
-for (const [name, subject] of [['server', 'localhost'], ['client', 'postgres']]) {
+for (const [name, subject] of [
+  ['server', 'localhost'],
+  ['client', 'postgres'],
+]) {
   const identity = `-subj /CN=${subject} -addext subjectAltName=DNS:${subject} -keyout ${name}.key -out ${name}.crt`
   openssl(`req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 ${identity}`)
 }
@@ -23,26 +26,50 @@ const { address } = await privateServer(t, 'postgres', {
       await chown(join(data, file), uid, gid)
       await chmod(join(data, file), 0o600)
     }
-    await writeFile(join(data, 'pg_hba.conf'), 'hostssl template1 all all cert\nhostssl postgres postgres all trust\nhostssl all all all scram-sha-256\n')
+    await writeFile(
+      join(data, 'pg_hba.conf'),
+      'hostssl template1 all all cert\nhostssl postgres postgres all trust\nhostssl all all all scram-sha-256\n',
+    )
   },
 })
 
 async function open(host: string, rest: string, config: Record<string, string> = {}) {
   const url = `jdbc:postgresql://${host}:${address.port}/${rest.replaceAll('@', `${folder}/`)}`
-  const task = new Task({ name: 'tls', 'connector.class': 'confluent', 'connection.url': url, 'connection.user': 'postgres', ...config }, {})
+  const task = new Task(
+    { name: 'tls', 'connector.class': 'confluent', 'connection.url': url, 'connection.user': 'postgres', ...config },
+    {},
+  )
   await task.open().finally(() => task.sink?.close())
 }
 
 await t.resolves(open(address.host, 'postgres'), 'TLS is preferred')
 await t.resolves(open(address.host, 'postgres?sslmode=allow'), 'and allowed')
 await t.rejects(open(address.host, 'postgres?sslmode=disable'), { name: 'FatalError', message: /pg_hba/ })
-await t.rejects(open('localhost', 'postgres?ssl=true'), { name: 'FatalError', message: /self.signed/ }, 'ssl=true verifies')
+await t.rejects(
+  open('localhost', 'postgres?ssl=true'),
+  { name: 'FatalError', message: /self.signed/ },
+  'ssl=true verifies',
+)
 await t.resolves(open(address.host, 'postgres?ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory'))
 await t.resolves(open('localhost', 'postgres?sslmode=verify-full&sslrootcert=@server.crt'))
 await t.resolves(open(address.host, 'postgres?sslmode=verify-ca&sslrootcert=@server.crt'))
-await t.rejects(open(address.host, 'postgres?sslrootcert=@server.crt', { 'connection.sslmode': 'verify-full' }), { name: 'FatalError', message: /altnames/ })
-await t.rejects(open(address.host, 'postgres?sslmode=verify-ca&sslrootcert=@missing'), { name: 'FatalError', message: /sslrootcert/ })
+await t.rejects(open(address.host, 'postgres?sslrootcert=@server.crt', { 'connection.sslmode': 'verify-full' }), {
+  name: 'FatalError',
+  message: /altnames/,
+})
+await t.rejects(open(address.host, 'postgres?sslmode=verify-ca&sslrootcert=@missing'), {
+  name: 'FatalError',
+  message: /sslrootcert/,
+})
 await t.rejects(open(address.host, 'template1?sslmode=require'), { name: 'FatalError', message: /certificate/ })
-await t.resolves(open(address.host, 'template1?sslmode=require&sslcert=@client.crt&sslkey=@client.pk8&sslpassword=sesame'))
-await t.rejects(open(address.host, 'postgres', { 'connection.user': 'nobody', 'connection.password': 'wrong' }), { name: 'FatalError', message: /password authentication failed/ })
-await t.rejects(open(address.host, 'postgres', { 'connection.user': 'nobody' }), { name: 'FatalError', hint: /connection.password/ })
+await t.resolves(
+  open(address.host, 'template1?sslmode=require&sslcert=@client.crt&sslkey=@client.pk8&sslpassword=sesame'),
+)
+await t.rejects(open(address.host, 'postgres', { 'connection.user': 'nobody', 'connection.password': 'wrong' }), {
+  name: 'FatalError',
+  message: /password authentication failed/,
+})
+await t.rejects(open(address.host, 'postgres', { 'connection.user': 'nobody' }), {
+  name: 'FatalError',
+  hint: /connection.password/,
+})

@@ -2,7 +2,20 @@
 import t from 'tap'
 import { Decimal, type Schema, type Struct, type Value } from '../../../sdk/index.ts'
 import { freshDatabase } from '../../support/postgres.ts'
-import { arrayOf, bytes, debezium, decimal, int32, int64, plain, range, schema, sourceTable, struct, text } from './records.ts'
+import {
+  arrayOf,
+  bytes,
+  debezium,
+  decimal,
+  int32,
+  int64,
+  plain,
+  range,
+  schema,
+  sourceTable,
+  struct,
+  text,
+} from './records.ts'
 import { rig } from './rig.ts'
 
 const db = await freshDatabase(t)
@@ -48,7 +61,12 @@ const WITH_SCHEMA: Case[] = [
   ['interval', debezium('int64', 'time.NanoDuration'), -3_661_000_001_999n, '-01:01:01.000001'],
   ['interval', debezium('string', 'time.Interval'), 'P1Y2M-3DT4H5M6.7S', '1 year 2 mons -3 days +04:05:06.7'],
   ['interval', debezium('int64', 'time.MicroTime'), -3_020_399_000_000n, '-838:59:59'],
-  ['interval', structured('Duration'), { years: 1, days: -2, seconds: -3n, nanos: -500_000_000 }, '1 year -2 days -00:00:03.5'],
+  [
+    'interval',
+    structured('Duration'),
+    { years: 1, days: -2, seconds: -3n, nanos: -500_000_000 },
+    '1 year -2 days -00:00:03.5',
+  ],
   ['date', connect('int32', 'Date'), 22_409, '2031-05-10'],
   ['date', debezium('string', 'time.IsoDate'), '2017-09-15Z', '2017-09-15'],
   ['date', debezium('int32', 'time.Date'), -719_163, '0001-12-31 BC'],
@@ -72,9 +90,22 @@ const WITH_SCHEMA: Case[] = [
   ['bytea', text, '-_8', '\\xfbff'],
   ['uuid', text, '0B7E1C52-9F3D-4A68-8C11-5D2E7F904AB3', '0b7e1c52-9f3d-4a68-8c11-5d2e7f904ab3'],
   ['jsonb', text, '{"a":"\\"\\n"}', '{"a": "\\"\\n"}'],
-  ['jsonb', struct({ n: decimal(20, 2), on: debezium('int32', 'time.Date') }), { n: Decimal.parse('98765432109876543.21'), on: 0 }, '{"n": 98765432109876543.21, "on": "1970-01-01"}'],
+  [
+    'jsonb',
+    struct({ n: decimal(20, 2), on: debezium('int32', 'time.Date') }),
+    { n: Decimal.parse('98765432109876543.21'), on: 0 },
+    '{"n": 98765432109876543.21, "on": "1970-01-01"}',
+  ],
   ['jsonb', map, new Map([['k', null]]), '{"k": null}'],
-  ['hstore', map, new Map([['a"', 'b\\'], ['c', null]]), '"c"=>NULL, "a\\""=>"b\\\\"'],
+  [
+    'hstore',
+    map,
+    new Map([
+      ['a"', 'b\\'],
+      ['c', null],
+    ]),
+    '"c"=>NULL, "a\\""=>"b\\\\"',
+  ],
   ['hstore', debezium('string', 'data.Json'), '{"a":"b"}', '"a"=>"b"'],
   ['xml', debezium('string', 'data.Xml'), '<a>\t</a>', '<a>\t</a>'],
   ['ltree', debezium('string', 'data.Ltree'), 'a.b', 'a.b'],
@@ -87,7 +118,15 @@ const WITH_SCHEMA: Case[] = [
   ['pair', text, '(1,"a b")', '(1,"a b")'],
   ['text[]', arrayOf(text), ['a,b', null, 'NULL', '"\\', ''], '{"a,b",NULL,"NULL","\\"\\\\",""}'],
   ['bytea[]', arrayOf(bytes), [hex('00')], '{"\\\\x00"}'],
-  ['int[]', arrayOf(arrayOf(int32)), [[1, 2], [3, null]], '{{1,2},{3,NULL}}'],
+  [
+    'int[]',
+    arrayOf(arrayOf(int32)),
+    [
+      [1, 2],
+      [3, null],
+    ],
+    '{{1,2},{3,NULL}}',
+  ],
   ['mood[]', debezium('string', 'data.EnumSet'), 'calm,on edge', '{calm,"on edge"}'],
   ['codes', arrayOf(text), ['abc'], '{abc}'],
   ['jsonb[]', arrayOf(debezium('string', 'data.Json')), ['[1]'], '{[1]}'],
@@ -126,7 +165,8 @@ for (const [name, cases] of Object.entries({ 'with schemas': WITH_SCHEMA, 'with 
   t.test(`values ${name}`, async (t) => {
     const ddl = `CREATE TABLE things (id int PRIMARY KEY, ${cases.map(([column], index) => `c${index} ${column}`)}); SET lc_monetary = 'C'`
     const { task, rows } = await rig(t, db, ddl, { config: { 'auto.evolve': 'false' } })
-    const byColumn = <Part>(part: (one: Case) => Part) => Object.fromEntries(cases.map((one, index) => [`c${index}`, part(one)]))
+    const byColumn = <Part>(part: (one: Case) => Part) =>
+      Object.fromEntries(cases.map((one, index) => [`c${index}`, part(one)]))
     const things = sourceTable('things', cases[0][1] && { id: int32, ...byColumn(([, schema]) => schema!) })
     const row = (id: number): Struct => ({ id, ...byColumn(([, , value]) => value) })
     await task.write(things.create(row(1)))
@@ -136,7 +176,11 @@ for (const [name, cases] of Object.entries({ 'with schemas': WITH_SCHEMA, 'with 
     await task.writeAll(range(60, 100).map((id) => things.update(row(id))))
     t.equal(task.fallbacks, 0)
     for (const [index, [column, , , stored]] of cases.entries()) {
-      t.same(await rows(`SELECT DISTINCT format('%s', c${index}) FROM things`), [stored], `${column}: ${JSON.stringify(stored)}`)
+      t.same(
+        await rows(`SELECT DISTINCT format('%s', c${index}) FROM things`),
+        [stored],
+        `${column}: ${JSON.stringify(stored)}`,
+      )
     }
   })
 }
@@ -149,31 +193,73 @@ t.test("values for extensions' types, which are not installed here", async (t) =
     dense: debezium('array', 'data.FloatVector', { items: schema('float32') }),
     sparse: debezium('struct', 'data.SparseDoubleVector', { fields: [] }),
   })
-  const row = { id: 1, place: { ...wkb('0101000000', 1, 2), srid: 4326 }, dense: [Math.fround(0.1), 2], sparse: { dimensions: 5, vector: new Map([[1, 0.5], [3, 2]]) } }
+  const row = {
+    id: 1,
+    place: { ...wkb('0101000000', 1, 2), srid: 4326 },
+    dense: [Math.fround(0.1), 2],
+    sparse: {
+      dimensions: 5,
+      vector: new Map([
+        [1, 0.5],
+        [3, 2],
+      ]),
+    },
+  }
   const [{ data }] = await task.encode(things.create(row))
   t.equal(data, '1\t0101000020e6100000000000000000f03f0000000000000040\t[0.1,2]\t{1:0.5,3:2}/5')
-  await t.rejects(task.write(things.create(row)), { name: 'FatalError', message: /"geometry" does not exist/, hint: /extension/ })
+  await t.rejects(task.write(things.create(row)), {
+    name: 'FatalError',
+    message: /"geometry" does not exist/,
+    hint: /extension/,
+  })
 })
 
 t.test('an ordinary instant and an infinite one share a batch', async (t) => {
   const events = sourceTable('events', { id: int32, at: debezium('string', 'time.ZonedTimestamp') })
   const { task, rows } = await rig(t, db, 'CREATE TABLE events (id int PRIMARY KEY, at timestamptz)')
   await task.writeAll(range(20).map((id) => events.create({ id, at: id % 2 ? '2031-05-10T00:00:00Z' : '-infinity' })))
-  t.same(await rows('SELECT at, count(*) FROM events GROUP BY at ORDER BY at'), ['-infinity|10', '2031-05-10 00:00:00+00|10'])
+  t.same(await rows('SELECT at, count(*) FROM events GROUP BY at ORDER BY at'), [
+    '-infinity|10',
+    '2031-05-10 00:00:00+00|10',
+  ])
 })
 
 t.test('placeholders of every form leave the stored value', async (t) => {
-  const fields = { body: debezium('string', 'data.Json'), note: text, scan: bytes, tags: arrayOf(text), marks: arrayOf(int64), pairs: map }
+  const fields = {
+    body: debezium('string', 'data.Json'),
+    note: text,
+    scan: bytes,
+    tags: arrayOf(text),
+    marks: arrayOf(int64),
+    pairs: map,
+  }
   const notes = sourceTable('notes', { id: int32, title: text, ...fields })
-  const ddl = 'CREATE TABLE notes (id int PRIMARY KEY, title text, body jsonb NOT NULL, note text, scan bytea, tags text[], marks bigint[], pairs hstore)'
+  const ddl =
+    'CREATE TABLE notes (id int PRIMARY KEY, title text, body jsonb NOT NULL, note text, scan bytea, tags text[], marks bigint[], pairs hstore)'
   const { task, rows } = await rig(t, db, ddl)
   const whole = { body: '[1]', note: 'n', scan: hex('01'), tags: ['t'], marks: [1n], pairs: new Map([['a', 'b']]) }
   const marker = Buffer.from(UNAVAILABLE)
-  const unchanged = { body: UNAVAILABLE, note: UNAVAILABLE, scan: marker, tags: [UNAVAILABLE], marks: [...marker].map(BigInt), pairs: new Map([[UNAVAILABLE, UNAVAILABLE]]) }
+  const unchanged = {
+    body: UNAVAILABLE,
+    note: UNAVAILABLE,
+    scan: marker,
+    tags: [UNAVAILABLE],
+    marks: [...marker].map(BigInt),
+    pairs: new Map([[UNAVAILABLE, UNAVAILABLE]]),
+  }
   const ids = range(60)
-  await task.writeAll(ids.flatMap((id) => [notes.create({ id, title: 'a', ...whole }), notes.update({ id, title: 'b', ...unchanged })]))
-  await task.writeAll(ids.flatMap((id) => [notes.update({ id, title: 'c', ...unchanged, note: 'new' }), notes.update({ id, title: 'd', ...unchanged, tags: [] })]))
-  t.same(await rows('SELECT DISTINCT title, body, note, scan, tags, marks, pairs FROM notes'), ['d|[1]|new|\\x01|{}|{1}|"a"=>"b"'])
+  await task.writeAll(
+    ids.flatMap((id) => [notes.create({ id, title: 'a', ...whole }), notes.update({ id, title: 'b', ...unchanged })]),
+  )
+  await task.writeAll(
+    ids.flatMap((id) => [
+      notes.update({ id, title: 'c', ...unchanged, note: 'new' }),
+      notes.update({ id, title: 'd', ...unchanged, tags: [] }),
+    ]),
+  )
+  t.same(await rows('SELECT DISTINCT title, body, note, scan, tags, marks, pairs FROM notes'), [
+    'd|[1]|new|\\x01|{}|{1}|"a"=>"b"',
+  ])
 })
 
 t.test('a null is stored, whatever defaults the schema and the table have', async (t) => {
@@ -194,7 +280,9 @@ t.test('a zero character is refused by name, or stripped on request', async (t) 
 })
 
 t.test('a uuid key works for a write and for its tombstone', async (t) => {
-  const { task, rows } = await rig(t, db, 'CREATE TABLE docs (id uuid PRIMARY KEY, doc jsonb)', { transactionFormat: null })
+  const { task, rows } = await rig(t, db, 'CREATE TABLE docs (id uuid PRIMARY KEY, doc jsonb)', {
+    transactionFormat: null,
+  })
   const [one, two] = ['1', '2'].map((digit) => digit.repeat(32))
   const valueSchema = struct({ doc: text })
   await task.writeAll([one, two].map((key) => plain('docs', { doc: '{}' }, { key, keySchema: text, valueSchema })))
@@ -203,7 +291,8 @@ t.test('a uuid key works for a write and for its tombstone', async (t) => {
 })
 
 t.test('values that would have to be guessed at, or cut short, are refused', async (t) => {
-  const ddl = 'CREATE TABLE things (id int PRIMARY KEY, at timestamp, short varchar(3), shorts varchar(3)[], coded code, blob bytea, path ltree)'
+  const ddl =
+    'CREATE TABLE things (id int PRIMARY KEY, at timestamp, short varchar(3), shorts varchar(3)[], coded code, blob bytea, path ltree)'
   const { task } = await rig(t, db, ddl, { transactionFormat: null })
   const refusals: [Struct, RegExp][] = [
     [{ at: 1_700_000_000n }, /Column "at".*unit is unknown/],
@@ -215,7 +304,10 @@ t.test('values that would have to be guessed at, or cut short, are refused', asy
   ]
   for (const [row, message] of refusals) {
     for (const count of [1, 10, 60]) {
-      await t.rejects(task.writeAll(range(count).map((id) => plain('things', { id, ...row }))), { name: 'BadRecordError', message })
+      await t.rejects(task.writeAll(range(count).map((id) => plain('things', { id, ...row }))), {
+        name: 'BadRecordError',
+        message,
+      })
     }
   }
   await t.rejects(task.write(plain('things', 'text')), { name: 'BadRecordError', message: /no fields/ })
@@ -223,9 +315,20 @@ t.test('values that would have to be guessed at, or cut short, are refused', asy
 
 t.test("Oracle's capitals, NUMBER and LOB placeholders", async (t) => {
   const fields = { ID: variableScale, PRICE: decimal(10, 2), STOCK: decimal(38, 0), NOTES: text, PHOTO: bytes }
-  const oracle = (table: string) => sourceTable(table, fields, ['ID'], { connector: 'oracle', db: 'ORCLPDB1', schema: 'SHOP' })
-  const { task, rows, columns } = await rig(t, db, 'CREATE TABLE goods (id bigint PRIMARY KEY, price numeric(10,2), "Stock" int, notes text, photo bytea)')
-  const row = { ID: unscaled('7'), PRICE: Decimal.parse('1.50'), STOCK: Decimal.parse('3'), NOTES: 'long', PHOTO: hex('ff') }
+  const oracle = (table: string) =>
+    sourceTable(table, fields, ['ID'], { connector: 'oracle', db: 'ORCLPDB1', schema: 'SHOP' })
+  const { task, rows, columns } = await rig(
+    t,
+    db,
+    'CREATE TABLE goods (id bigint PRIMARY KEY, price numeric(10,2), "Stock" int, notes text, photo bytea)',
+  )
+  const row = {
+    ID: unscaled('7'),
+    PRICE: Decimal.parse('1.50'),
+    STOCK: Decimal.parse('3'),
+    NOTES: 'long',
+    PHOTO: hex('ff'),
+  }
   const lobless = { ...row, NOTES: UNAVAILABLE, PHOTO: Buffer.from(UNAVAILABLE) }
   for (const table of ['GOODS', 'NEW_GOODS']) {
     await task.write([oracle(table).create(row)])
@@ -233,5 +336,11 @@ t.test("Oracle's capitals, NUMBER and LOB placeholders", async (t) => {
     t.same(await rows(`SELECT * FROM ${table}`), ['7|1.50|2|long|\\xff'])
   }
   t.same(await columns('goods'), ['id bigint!', 'price numeric(10,2)', 'Stock integer', 'notes text', 'photo bytea'])
-  t.same(await columns('new_goods'), ['id numeric!', 'price numeric(10,2)', 'stock numeric(38,0)', 'notes text', 'photo bytea'])
+  t.same(await columns('new_goods'), [
+    'id numeric!',
+    'price numeric(10,2)',
+    'stock numeric(38,0)',
+    'notes text',
+    'photo bytea',
+  ])
 })
