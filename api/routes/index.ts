@@ -1,5 +1,6 @@
 import type { RouteGroup } from '../context.ts'
 import { connectorRoutes } from './connectors.ts'
+import { consoleRoutes } from './console.ts'
 import { deadLetterRoutes } from './dead-letters.ts'
 import { lifecycleRoutes } from './lifecycle.ts'
 import { loggerRoutes } from './loggers.ts'
@@ -27,4 +28,5 @@ export const routeGroups: readonly RouteGroup[] = [
   deadLetterRoutes,
   repairRoutes,
   metricRoutes,
+  consoleRoutes,
 ]

@@ -21,11 +21,14 @@ const givenRecord = object(
   },
 )
 
+const shownRecord = object({ topic: text, timestamp, key: envelope, value: envelope, headers: listOf(listOf(envelope)) })
+
 const result = object(
   {},
   {
     source: object({ topic: text, partition: integer, offset: integer }),
-    record: object({ topic: text, timestamp, key: envelope, value: envelope, headers: listOf(listOf(envelope)) }),
+    before: shownRecord,
+    record: shownRecord,
     dropped: flag,
     writes: listOf({}),
     error: oneOfWords('convert', 'transform', 'write'),
@@ -36,7 +39,7 @@ const result = object(
 const previewing = described(
   'What a config makes of the given records, or of a sample of its topics. Nothing is written or committed.',
   { 200: object({ results: listOf(result) }) },
-  { body: object({ config: givenConfig }, { records: listOf(givenRecord), limit: integer, name: text }) },
+  { body: object({ config: givenConfig }, { records: listOf(givenRecord), limit: integer, before: flag, name: text }) },
 )
 
 export const previewRoutes: RouteGroup = (app, { worker }) => {

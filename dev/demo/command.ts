@@ -12,6 +12,7 @@ const downMs = 3000
 export default async function demo(args: string[]): Promise<number> {
   const { keep } = parseArgs({ args, options: { keep: { type: 'boolean' } } }).values
   const pipeline = await startPipeline()
+  console.log(`Watch it in the console: ${pipeline.worker.url}/console\n`)
   const auditor = await transferThroughCrash(pipeline)
   const equal = await compare(pipeline)
   const verdict = equal ? 'The copy equals the source.' : 'THE COPY DIFFERS FROM THE SOURCE.'
@@ -68,6 +69,7 @@ async function keepRunning({ worker, sourceUrl, copyUrl, bootstrap }: Pipeline):
   process.on('SIGINT', () => interrupted.abort())
   console.log(`
 Still running, with ten transfers a second. Ctrl-C stops everything.
+  Console ${worker.url}/console
   Status  curl ${worker.url}/connectors/bank/status
   Source  psql ${sourceUrl}
   Copy    psql ${copyUrl}

@@ -21,9 +21,11 @@ export interface PreviewRequest {
   readonly records: readonly PreviewRecord[] | null
   /** The most records in a sample. */
   readonly limit: number
+  /** Whether to show each record before the transforms too. */
+  readonly showsBefore: boolean
 }
 
-/** A record after the transforms. Each key and value is JsonConverter's envelope, or `null` with no schema and no value. */
+/** A converted record. Each key and value is JsonConverter's envelope, or `null` with no schema and no value. */
 export interface ShownRecord {
   readonly topic: string
   readonly timestamp: number | null
@@ -36,6 +38,8 @@ export interface ShownRecord {
 export interface PreviewResult {
   /** Where a sampled record was read. */
   readonly source?: { readonly topic: string; readonly partition: number; readonly offset: number }
+  readonly before?: ShownRecord
+  /** After the transforms. */
   readonly record?: ShownRecord
   readonly dropped?: true
   /** What the sink would write, in its own words. Only for a sample, and a sink that has an encoder. */
@@ -57,6 +61,7 @@ export interface PreviewJob {
   readonly stages: StagesSpec
   readonly sink: SinkSpec | null
   readonly records: readonly PreviewRecord[]
+  readonly showsBefore: boolean
 }
 
 /** Results count only if no shape is unplanned. */

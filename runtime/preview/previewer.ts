@@ -5,7 +5,7 @@ import { siblingModule, type ThreadPool } from '../pipeline/pool.ts'
 import { connectorContext } from '../task/watched-sink.ts'
 import { invalid } from '../worker/documents.ts'
 import type { WorkerSetup } from '../worker/setup.ts'
-import type { PreviewJob, PreviewRecord, PreviewReply, PreviewRequest, PreviewResult } from './contract.ts'
+import type { PreviewJob, PreviewReply, PreviewRequest, PreviewResult } from './contract.ts'
 import { Planner } from './planner.ts'
 import { sampleTopics } from './sample.ts'
 import { previewStages } from './stages.ts'
@@ -32,16 +32,16 @@ export class Previewer {
   }
 
   /** Gives one result for each record. Throws a `ConfigError` for a bad config, and a `RetriableError` if Kafka is away. */
-  async preview({ config: given, records, limit }: PreviewRequest): Promise<readonly PreviewResult[]> {
+  async preview({ config: given, records, limit, showsBefore }: PreviewRequest): Promise<readonly PreviewResult[]> {
     const { environment, providers, secrets } = this.#options
     const config = await providers.resolve(given)
     const results = records
-      ? (await this.#inThread({ stages: await previewStages(config, environment), sink: null, records })).results
-      : await this.#previewSample(config, limit)
+      ? (await this.#inThread({ stages: await previewStages(config, environment), sink: null, records, showsBefore })).results
+      : await this.#previewSample(config, limit, showsBefore)
     return secrets.hideIn(results, MAX_NESTING) as readonly PreviewResult[]
   }
 
-  async #previewSample(config: RawConfig, limit: number): Promise<PreviewResult[]> {
+  async #previewSample(config: RawConfig, limit: number, showsBefore: boolean): Promise<PreviewResult[]> {
     if (!Object.hasOwn(config, 'connector.class')) {
       const message = 'Give "records", or a whole connector config with connector.class and topics to sample from.'
       throw new ConfigError([{ key: 'connector.class', message }])
@@ -51,7 +51,7 @@ export class Previewer {
     const timer = setTimeout(() => deadline.abort(new RetriableError('The preview timed out')), NETWORK_TIMEOUT_MS)
     try {
       const records = await sampleTopics(connector, limit, this.#options.log, deadline.signal)
-      const results = await this.#withWrites(connector, records, deadline.signal)
+      const results = await this.#withWrites(connector, { records, showsBefore }, deadline.signal)
       return records.map(({ topic, partition, offset }, index) => ({
         source: { topic, partition, offset: Number(offset) },
         ...results[index],
@@ -63,7 +63,7 @@ export class Previewer {
 
   async #withWrites(
     connector: Connector,
-    records: readonly PreviewRecord[],
+    job: Pick<PreviewJob, 'records' | 'showsBefore'>,
     signal: AbortSignal,
   ): Promise<readonly PreviewResult[]> {
     const { stages, transactions, raw } = connector
@@ -73,7 +73,7 @@ export class Previewer {
     const sink = { use, transactions, context: connectorContext(connector), plans: planner.answers }
     try {
       for (let round = 0; round < MAX_PLANNING_ROUNDS; round++) {
-        const { results, unplanned } = await this.#inThread({ stages, sink, records })
+        const { results, unplanned } = await this.#inThread({ ...job, stages, sink })
         if (unplanned.length === 0) return results
         for (const shape of unplanned) await planner.ask(shape)
       }

@@ -69,11 +69,14 @@ function recordsOf(records: unknown): PreviewRecord[] {
 /** Reads `{config, records}` or `{config, limit}`. A `name` may stand beside them, as when creating a connector. */
 export function asPreviewRequest(body: unknown): PreviewRequest {
   const request = asObject(body, 'The request')
-  refuseUnknown(request, ['config', 'records', 'limit', 'name', 'initial_state'], 'The request')
-  const { name, records = null, limit = DEFAULT_SAMPLE } = request
+  refuseUnknown(request, ['config', 'records', 'limit', 'before', 'name', 'initial_state'], 'The request')
+  const { name, records = null, limit = DEFAULT_SAMPLE, before = false } = request
+  const showsBefore = before === true || before === 'true'
+  if (!showsBefore && before !== false && before !== 'false') throw invalid('"before" must be true or false')
   return {
     config: { name: typeof name === 'string' ? name : 'preview', ...asConfig(asObject(request.config, '"config"')) },
     records: records === null ? null : recordsOf(records),
     limit: Number(wholeNumber(limit, '"limit"', 1, MAX_SAMPLE)),
+    showsBefore,
   }
 }

@@ -44,7 +44,7 @@ function shown(record: SinkRecord): ShownRecord {
   }
 }
 
-async function resultOf(given: PreviewRecord, stages: Stages, sink: DrySink | null): Promise<PreviewResult> {
+async function resultOf(given: PreviewRecord, stages: Stages, sink: DrySink | null, showsBefore: boolean): Promise<PreviewResult> {
   const { topic, partition, offset, timestamp } = given
   const raw = { offset, timestamp, key: asBuffer(given.key), value: asBuffer(given.value) }
   const rawHeaders = given.headers.map(({ key, value }) => ({ key, value: asBuffer(value) }))
@@ -52,11 +52,12 @@ async function resultOf(given: PreviewRecord, stages: Stages, sink: DrySink | nu
   let result: PreviewResult = {}
   try {
     const converted = await stages.convert({ topic, partition }, raw, stages.convertHeaders(rawHeaders, topic))
-    if (sink && !sink.takes(converted)) return { dropped: true }
+    if (showsBefore) result = { before: shown(converted) }
+    if (sink && !sink.takes(converted)) return { ...result, dropped: true }
     stage = 'transform'
     const record = stages.transform(converted)
-    if (!record) return { dropped: true }
-    result = { record: shown(record) }
+    if (!record) return { ...result, dropped: true }
+    result = { ...result, record: shown(record) }
     stage = 'write'
     return sink?.writesFor ? { ...result, writes: sink.writesFor(record, raw) } : result
   } catch (error) {
@@ -71,7 +72,7 @@ export default async function runPreview(job: PreviewJob): Promise<PreviewReply>
     const stages = await Stages.create(job.stages)
     const sink = job.sink && (await createDrySink(job.sink, plans))
     const results: PreviewResult[] = []
-    for (const record of job.records) results.push(await resultOf(record, stages, sink))
+    for (const record of job.records) results.push(await resultOf(record, stages, sink, job.showsBefore))
     return { results, unplanned: [...plans.missing] }
   } catch (error) {
     return { fault: toFault(error) }
