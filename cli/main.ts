@@ -1,7 +1,11 @@
 #!/usr/bin/env node
-import { Argument, Command } from 'commander'
+import { Argument, Command, Option } from 'commander'
 import { VERSION } from '../runtime/version.ts'
 import { faultKind, toFault } from '../sdk/faults.ts'
+import type { ListOptions, ReplayOptions } from './commands/dead-letters.ts'
+import type { TopOptions } from './commands/top.ts'
+import type { VerifyOptions } from './commands/verify.ts'
+import type { Remote } from './connect-client.ts'
 
 // Each command loads its own code, so that none pays for another's libraries.
 const program = new Command('penstock')
@@ -28,10 +32,11 @@ program
   .command('migrate')
   .description('report which connectors of a Kafka Connect cluster can run on Penstock, and move the chosen ones')
   .argument('[connector...]', 'the sinks to move; with none, nothing is changed')
-  .requiredOption('--from <url>', 'the REST API of the cluster that runs them now')
-  .requiredOption('--to <url>', 'the REST API of the Penstock cluster')
+  .option('--from <url>', 'the REST API of the cluster that runs them now')
+  .option('--to <url>', 'the REST API of the Penstock cluster')
   .option('--all', 'move every sink that can be moved')
-  .action(async (names: string[], options: { from: string; to: string; all?: boolean }) =>
+  .option('--k2hb [file]', "instead, print the connector for kafka-to-hbase's K2HB_* variables, or for a file of them")
+  .action(async (names: string[], options: { from?: string; to?: string; all?: boolean; k2hb?: string | true }) =>
     (await import('./commands/migrate.ts')).migrate(names, options),
   )
 
@@ -56,6 +61,63 @@ program
   .action(async (path: string, options: { records?: string; limit?: string; worker?: string }) =>
     (await import('./commands/preview.ts')).preview(path, options),
   )
+
+/** A command that works through the REST API of a worker. */
+function remoteCommand(parent: Command, name: string, description: string): Command {
+  const url = new Option('--url <url>', 'any worker, with user:password@ or :token@ if it asks for them')
+  return parent.command(name).description(description).addOption(url.env('PENSTOCK_URL').default('http://127.0.0.1:8083'))
+}
+
+remoteCommand(program, 'top', "show each connector's state, throughput and lag, live")
+  .option('--once', 'print it once, as when the output is no terminal')
+  .action(async (options: TopOptions) => (await import('./commands/top.ts')).top(options))
+
+const deadLetters = program.command('dead-letters').description("list, show and replay a connector's dead letters")
+
+remoteCommand(deadLetters, 'list', 'list dead letters, oldest first')
+  .argument('<connector>')
+  .option('--json', 'print a line of JSON for each')
+  .action(async (name: string, options: ListOptions) => (await import('./commands/dead-letters.ts')).list(name, options))
+
+remoteCommand(deadLetters, 'show', 'print one dead letter with its content, as JSON')
+  .argument('<connector>')
+  .argument('<id>', 'such as 0-17')
+  .action(async (name: string, id: string, options: Remote) =>
+    (await import('./commands/dead-letters.ts')).show(name, id, options),
+  )
+
+remoteCommand(deadLetters, 'replay', 'write dead letters through the connector again')
+  .argument('<connector>')
+  .argument('[id...]', 'each brings the rest of its source transaction')
+  .option('--all', 'those that have not been replayed, up to 10,000 for each task')
+  .option('--force', 'even where that may put an old row over a newer one')
+  .action(async (name: string, ids: string[], options: ReplayOptions) =>
+    (await import('./commands/dead-letters.ts')).replay(name, ids, options),
+  )
+
+remoteCommand(program, 'skip', 'pass over a source transaction that will never be complete')
+  .argument('<connector>')
+  .argument('<transaction>', 'the id that the status names, or a record as topic:partition:offset')
+  .action(async (name: string, transaction: string, options: Remote) =>
+    (await import('./commands/repairs.ts')).skip(name, transaction, options),
+  )
+
+remoteCommand(program, 'rewind', 'move a stopped connector to a point in time')
+  .argument('<connector>')
+  .argument('<time>', 'with its zone, such as 2031-05-10T08:00:00Z, or milliseconds since the epoch')
+  .action(async (name: string, time: string, options: Remote) =>
+    (await import('./commands/repairs.ts')).rewind(name, time, options),
+  )
+
+program
+  .command('verify')
+  .description('compare a source Postgres with its copy, and name the rows that differ')
+  .argument('[table...]', 'as name, schema.name or source=copy; by default every table of the source')
+  .requiredOption('--source <url>', 'as postgres://user:password@host:port/database')
+  .requiredOption('--copy <url>', 'likewise')
+  .option('-n, --limit <count>', 'how many differing rows to name in each table', '20')
+  .addHelpText('after', '\nThe exit code is 0 if they are equal, 2 if they differ, and 1 if they could not be compared.')
+  .action(async (tables: string[], options: VerifyOptions) => (await import('./commands/verify.ts')).verify(tables, options))
 
 program
   .command('new')

@@ -1,11 +1,14 @@
 import { FatalError, messageOf } from '../../sdk/index.ts'
 import { assess, describeAssessment, type Assessment } from '../migrate/assess.ts'
-import { ConnectClient } from '../migrate/connect-client.ts'
+import { ConnectClient } from '../connect-client.ts'
+import { printK2hbConnector } from '../migrate/k2hb.ts'
 import { move } from '../migrate/move.ts'
 
 export interface MigrateOptions {
-  readonly from: string
-  readonly to: string
+  readonly from?: string
+  readonly to?: string
+  /** A file of kafka-to-hbase's variables, or `true` for those of this process. */
+  readonly k2hb?: string | true
   readonly all?: boolean
 }
 
@@ -18,6 +21,11 @@ function choose(assessments: readonly Assessment[], names: readonly string[]): A
 }
 
 export async function migrate(names: readonly string[], options: MigrateOptions): Promise<void> {
+  if (options.k2hb !== undefined) {
+    if (names.length > 0 || Object.keys(options).length > 1) throw new FatalError('Give --k2hb and nothing else.')
+    return printK2hbConnector(options.k2hb)
+  }
+  if (options.from === undefined || options.to === undefined) throw new FatalError('Give both --from and --to.')
   if (options.all && names.length > 0) throw new FatalError('Give either --all or names, not both.')
   const from = new ConnectClient(options.from, '--from')
   const to = new ConnectClient(options.to, '--to')

@@ -1,4 +1,4 @@
-import { RemoteError, type ConnectClient, type RemoteConnector } from './connect-client.ts'
+import { RemoteError, type ConnectClient, type RemoteConnector } from '../connect-client.ts'
 
 export interface Assessment {
   readonly connector: RemoteConnector

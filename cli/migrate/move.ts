@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { pathOf } from '../../api/overview.ts'
 import { FatalError, messageOf } from '../../sdk/index.ts'
-import { pathOf, RemoteError, type ConnectClient, type RemoteConnector, type RemoteStatus } from './connect-client.ts'
+import { RemoteError, type ConnectClient, type RemoteConnector, type RemoteStatus } from '../connect-client.ts'
 
 const POLL_MS = 200
 const PATIENCE_MS = 120_000

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { FatalError, messageOf, type RawConfig } from '../../sdk/index.ts'
+import { pathOf } from '../api/overview.ts'
+import { FatalError, messageOf, type RawConfig } from '../sdk/index.ts'
 
 const TIMEOUT_MS = 100_000
 const REBALANCE_RETRIES = 20
@@ -15,6 +16,11 @@ export interface RemoteConnector {
   readonly status: RemoteStatus
 }
 
+/** The options of a command that talks to one worker. */
+export interface Remote {
+  readonly url: string
+}
+
 export class RemoteError extends FatalError {
   readonly status: number
   /** What the worker said. */
@@ -26,8 +32,6 @@ export class RemoteError extends FatalError {
     this.reason = reason
   }
 }
-
-export const pathOf = (connector: string): string => `/connectors/${encodeURIComponent(connector)}`
 
 function parseOrKeep(text: string): unknown {
   try {
