@@ -1,0 +1,93 @@
+// Cells as HBase's KeyValueCodec frames them, big-endian:
+// u32 length of the rest, u32 key length, u32 value length, u16 + row, u8 + family, qualifier, i64 version, u8 type, value.
+
+/** Bytes as a latin1 string, which sorts as HBase sorts rows and can be the key of a Map. */
+export type Binary = string
+
+export const CellType = { put: 4, deleteColumn: 12, deleteFamily: 14 } as const
+
+export interface Cell {
+  readonly row: Binary
+  readonly family: Binary
+  readonly qualifier: Binary
+  /** Milliseconds since the epoch, or {@link SERVER_TIME}. */
+  readonly version: number
+  readonly type: number
+  readonly value: Uint8Array
+}
+
+export const SERVER_TIME = Infinity
+export const MAX_ROW_BYTES = 32_767
+export const NO_BYTES = Buffer.alloc(0)
+
+const KEY_START = 12
+/** The two lengths, the version and the type. */
+const KEY_OVERHEAD = 12
+
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+}
+
+export function binaryOf(content: string | Uint8Array): Binary {
+  return (typeof content === 'string' ? Buffer.from(content) : asBuffer(content)).toString('latin1')
+}
+
+export function bytesOf(binary: Binary): Buffer {
+  return Buffer.from(binary, 'latin1')
+}
+
+/** The size that HBase holds against its limit for one cell. */
+export function cellSize({ row, family, qualifier, value }: Cell): number {
+  return KEY_START + KEY_OVERHEAD + row.length + family.length + qualifier.length + value.length
+}
+
+function writeVersion(block: Buffer, version: number, at: number): number {
+  if (version === SERVER_TIME) return block.writeBigInt64BE(2n ** 63n - 1n, at)
+  // The server takes a negative version, and can then no longer scan the region.
+  if (!Number.isSafeInteger(version) || version < 0) throw new RangeError(`A cell cannot have the version ${version}`)
+  return block.writeUInt32BE(version % 2 ** 32, block.writeUInt32BE(Math.floor(version / 2 ** 32), at))
+}
+
+export function encodeCells(cells: readonly Cell[]): Buffer {
+  const block = Buffer.allocUnsafe(cells.reduce((size, cell) => size + cellSize(cell), 0))
+  let at = 0
+  for (const cell of cells) {
+    const size = cellSize(cell)
+    at = block.writeUInt32BE(size - 4, at)
+    at = block.writeUInt32BE(size - KEY_START - cell.value.length, at)
+    at = block.writeUInt32BE(cell.value.length, at)
+    at = block.writeUInt16BE(cell.row.length, at)
+    at += block.write(cell.row + String.fromCharCode(cell.family.length) + cell.family + cell.qualifier, at, 'latin1')
+    at = block.writeUInt8(cell.type, writeVersion(block, cell.version, at))
+    block.set(cell.value, at)
+    at += cell.value.length
+  }
+  return block
+}
+
+/** The values point into the block. */
+export function decodeCells(bytes: Uint8Array): Cell[] {
+  const block = asBuffer(bytes)
+  const cells: Cell[] = []
+  for (let at = 0; at < block.length; at += 4 + block.readUInt32BE(at)) {
+    const valueStart = at + KEY_START + block.readUInt32BE(at + 4)
+    const rowEnd = at + KEY_START + 2 + block.readUInt16BE(at + KEY_START)
+    const familyEnd = rowEnd + 1 + block.readUInt8(rowEnd)
+    const version = Number(block.readBigInt64BE(valueStart - 9))
+    cells.push({
+      row: block.toString('latin1', at + KEY_START + 2, rowEnd),
+      family: block.toString('latin1', rowEnd + 1, familyEnd),
+      qualifier: block.toString('latin1', familyEnd, valueStart - 9),
+      version: version === 2 ** 63 ? SERVER_TIME : version,
+      type: block.readUInt8(valueStart - 1),
+      value: block.subarray(valueStart, valueStart + block.readUInt32BE(at + 8)),
+    })
+  }
+  return cells
+}
+
+/** The row, column and version of a block's first cell. Of two cells that share them, HBase keeps one. */
+export function coordinatesOf(bytes: Uint8Array): Binary {
+  const block = asBuffer(bytes)
+  return block.toString('latin1', KEY_START, KEY_START + block.readUInt32BE(4))
+}

@@ -1,0 +1,158 @@
+import { FatalError, RetriableError } from '../../../sdk/index.ts'
+import { binaryOf, bytesOf, CellType, decodeCells, SERVER_TIME, type Binary, type Cell } from './cells.ts'
+import { MissingSchemaError } from './faults.ts'
+import { GATEWAY_CONNECTIONS, GatewayHttp, type GatewayOptions } from './gateway-http.ts'
+import { inLanes, intoRequests } from './lanes.ts'
+import { messageType } from './protocol.ts'
+import { splitTableName, type Attributes, type Mutation, type Store, type TableName, type TableSpec } from './store.ts'
+
+const JSON_FORMAT = 'application/json'
+const PROTOBUF = 'application/x-protobuf'
+const [NOT_MODIFIED, NOT_FOUND] = [304, 404]
+/** Keeps a path well inside the 64 KiB of headers that the gateway takes, and the 8 KiB of most proxies. */
+const COLUMNS_PER_DELETE = 50
+
+interface RestRows {
+  readonly rows: readonly { readonly cells: readonly { column: Buffer; version: unknown; value: Uint8Array }[] }[]
+}
+
+/** A path cannot hold bytes above 127, so rows and columns go in base64, which `e=b64` announces. */
+function inPath(binary: Binary): string {
+  return bytesOf(binary).toString('base64url')
+}
+
+function columnOf({ family, qualifier, type }: Cell): Binary {
+  return type === CellType.deleteFamily ? family : `${family}:${qualifier}`
+}
+
+function encodeRows(rows: readonly (readonly Cell[])[]): Uint8Array {
+  const toMessage = (cell: Cell): object => ({
+    column: bytesOf(columnOf(cell)),
+    version: cell.version === SERVER_TIME ? null : cell.version,
+    value: cell.value,
+  })
+  const message = { rows: rows.map((cells) => ({ key: bytesOf(cells[0]?.row ?? ''), cells: cells.map(toMessage) })) }
+  return messageType('RestRows').encode(message).finish()
+}
+
+function readJson(body: Buffer): unknown {
+  try {
+    return JSON.parse(body.toString())
+  } catch {
+    throw new FatalError('The answer is not that of an HBase gateway', { hint: 'Check hbase.rest.url.' })
+  }
+}
+
+/** HBase through its REST gateway. A failed call has no result for each row, so the runtime repeats the whole write. */
+export class GatewayStore implements Store {
+  readonly #http: GatewayHttp
+
+  constructor(options: GatewayOptions) {
+    this.#http = new GatewayHttp(options)
+  }
+
+  async ping(): Promise<void> {
+    await this.#http.request({ method: 'GET', path: '/version', format: JSON_FORMAT })
+  }
+
+  async familiesOf(table: TableName): Promise<readonly string[] | undefined> {
+    const path = `/${table}/schema`
+    const { status, body } = await this.#http.request({ method: 'GET', path, format: JSON_FORMAT, also: NOT_FOUND })
+    if (status === NOT_FOUND) return undefined
+    return (readJson(body) as { ColumnSchema?: { name: string }[] }).ColumnSchema?.map(({ name }) => name) ?? []
+  }
+
+  /** The gateway takes no split keys. */
+  async createTable(table: TableName, spec: TableSpec): Promise<void> {
+    await this.#ensureNamespace(splitTableName(table).namespace)
+    if (await this.familiesOf(table)) return
+    const families = spec.families.map((name) => ({ name, ...spec.familyAttributes }))
+    await this.#postSchema(table, { ...spec.attributes, ColumnSchema: families })
+  }
+
+  addFamily(table: TableName, family: string, attributes: Attributes): Promise<void> {
+    return this.#postSchema(table, { ColumnSchema: [{ name: family, ...attributes }] })
+  }
+
+  async mutate(mutations: readonly Mutation[]): Promise<void> {
+    const calls: (() => Promise<unknown>)[] = []
+    for (const table of new Set(mutations.map((mutation) => mutation.table))) {
+      const own = mutations.filter((mutation) => mutation.table === table)
+      const puts = own.filter(({ kind }) => kind === 'put')
+      for (const request of intoRequests(puts, (put) => put)) calls.push(() => this.#put(table, request))
+      const deletesRows = own.some(({ kind }) => kind === 'delete-row')
+      const families = deletesRows ? await this.familiesOf(table) : []
+      if (!families) throw new MissingSchemaError(`HBase has no table ${table}`)
+      for (const mutation of own) if (mutation.kind !== 'put') calls.push(() => this.#delete(mutation, families))
+    }
+    await inLanes(GATEWAY_CONNECTIONS, calls, (call) => call())
+  }
+
+  async readRow(table: TableName, row: Binary): Promise<readonly Cell[]> {
+    const path = `/${table}/${inPath(row)}?e=b64`
+    const { status, body } = await this.#http.request({ method: 'GET', path, format: PROTOBUF, also: NOT_FOUND })
+    if (status === NOT_FOUND) return []
+    const { rows } = messageType('RestRows').decode(body) as unknown as RestRows
+    return (rows[0]?.cells ?? []).map(({ column, version, value }) => {
+      const [family = '', ...qualifier] = binaryOf(column).split(':')
+      return { row, family, qualifier: qualifier.join(':'), version: Number(version), type: CellType.put, value }
+    })
+  }
+
+  async compareAndPut(table: TableName, cells: readonly [Cell, ...Cell[]], expected: Uint8Array): Promise<boolean> {
+    const body = encodeRows([[...cells, { ...cells[0], value: expected }]])
+    const path = `/${table}/row?check=put`
+    const { status } = await this.#http.request({ method: 'PUT', path, format: PROTOBUF, body, also: NOT_MODIFIED })
+    return status !== NOT_MODIFIED
+  }
+
+  close(): void {
+    this.#http.close()
+  }
+
+  #put(table: TableName, puts: readonly Mutation[]): Promise<unknown> {
+    const body = encodeRows(puts.flatMap((put) => (put.kind === 'put' ? [decodeCells(put.block)] : [])))
+    // The rows in the body count, and the one in the path does not.
+    return this.#http.request({ method: 'PUT', path: `/${table}/row`, format: PROTOBUF, body })
+  }
+
+  /** A path can give a version only after some columns, so a row is deleted by naming all its families. */
+  async #delete(mutation: Mutation, families: readonly string[]): Promise<void> {
+    const columnsAt = new Map<number, Binary[]>()
+    if (mutation.kind === 'delete-row') columnsAt.set(mutation.version, families.map(binaryOf))
+    else {
+      for (const cell of decodeCells(mutation.block)) {
+        columnsAt.set(cell.version, [...(columnsAt.get(cell.version) ?? []), columnOf(cell)])
+      }
+    }
+    for (const [version, columns] of columnsAt) {
+      while (columns.length > 0) {
+        const some = columns.splice(0, COLUMNS_PER_DELETE).map(inPath).join(',')
+        const path = `/${mutation.table}/${inPath(mutation.row)}/${some}/${version}?e=b64`
+        await this.#http.request({ method: 'DELETE', path, format: JSON_FORMAT })
+      }
+    }
+  }
+
+  /** Never PUT, which would replace a table that someone has just created. POST only adds families to it. */
+  async #postSchema(table: TableName, schema: object): Promise<void> {
+    const body = JSON.stringify({ name: table, ...schema })
+    const path = `/${table}/schema`
+    const { status } = await this.#http.request({ method: 'POST', path, format: JSON_FORMAT, body, also: NOT_MODIFIED })
+    if (status === NOT_MODIFIED) throw new RetriableError(`Someone else is creating the table ${table}`)
+  }
+
+  async #ensureNamespace(namespace: string): Promise<void> {
+    const exists = async (): Promise<boolean> => {
+      const { body } = await this.#http.request({ method: 'GET', path: '/namespaces', format: JSON_FORMAT })
+      return (readJson(body) as { Namespace?: string[] }).Namespace?.includes(namespace) === true
+    }
+    if (await exists()) return
+    try {
+      await this.#http.request({ method: 'POST', path: `/namespaces/${namespace}`, format: JSON_FORMAT, body: '{}' })
+    } catch (error) {
+      // Losing a race is answered like a denial.
+      if (!(await exists())) throw error
+    }
+  }
+}

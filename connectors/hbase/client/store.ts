@@ -1,0 +1,47 @@
+import type { Binary, Cell } from './cells.ts'
+
+/** `namespace:name`, or the bare name of a table in the default namespace. */
+export type TableName = string
+
+/** HBase's own names and text, such as `VERSIONS: '3'`. */
+export type Attributes = Readonly<Record<string, string>>
+
+export interface TableSpec {
+  readonly families: readonly string[]
+  readonly familyAttributes: Attributes
+  readonly attributes: Attributes
+  readonly splitKeys: readonly Binary[]
+}
+
+/** A change to one row. It names its versions, so it can be sent twice, and in any order with others. */
+export type Mutation = { readonly table: TableName; readonly row: Binary } & (
+  | { readonly kind: 'put' | 'delete'; readonly block: Uint8Array; readonly cellCount: number }
+  | { readonly kind: 'delete-row'; readonly version: number }
+)
+
+/** A way to reach HBase. Its methods reject with the SDK's three kinds of error. */
+export interface Store {
+  /** Tries once to reach the cluster. */
+  ping(): Promise<void>
+  /** `undefined` if there is no such table. */
+  familiesOf(table: TableName): Promise<readonly string[] | undefined>
+  /** Creates the namespace too. It is no error if someone else was quicker. */
+  createTable(table: TableName, spec: TableSpec): Promise<void>
+  addFamily(table: TableName, family: string, attributes: Attributes): Promise<void>
+  /** Resolves once all are durable. If it rejects, any of them may have been applied. */
+  mutate(mutations: readonly Mutation[]): Promise<void>
+  /** The newest version of each column. */
+  readRow(table: TableName, row: Binary): Promise<readonly Cell[]>
+  /**
+   * Puts the cells of one row at once, if the first one's column holds `expected`; empty stands for absent. `false`
+   * may also mean that they were put, by an attempt whose reply was lost.
+   */
+  compareAndPut(table: TableName, cells: readonly [Cell, ...Cell[]], expected: Uint8Array): Promise<boolean>
+  /** Also ends the calls that are under way. */
+  close(): void
+}
+
+export function splitTableName(table: TableName): { namespace: string; name: string } {
+  const colon = table.indexOf(':')
+  return { namespace: colon < 0 ? 'default' : table.slice(0, colon), name: table.slice(colon + 1) }
+}

@@ -1,0 +1,161 @@
+import {
+  boolean,
+  compileJavaPattern,
+  defineConfig,
+  int,
+  list,
+  oneOf,
+  string,
+  UNAVAILABLE_VALUE,
+  type ConfigDefinition,
+  type ConfigOf,
+  type ConfigProblem,
+  type RawConfig,
+} from '../../sdk/index.ts'
+import { connectionProblems, connectionSettings } from './connection-config.ts'
+import { checkedFamily, checkedTable, pairsOf, templateCheck } from './names.ts'
+
+const MAX_INT = 2 ** 31 - 1
+
+/** Each layout is a set of defaults for the other keys. */
+const LAYOUTS: Readonly<Record<string, RawConfig>> = {
+  archive: {},
+  k2hb: {
+    'table.renames': 'agent-core:agentToDoArchive=agent_core:agentToDo',
+    'row.key': 'checksummed-id',
+    'column.family': 'cf',
+    'column.qualifier': 'record',
+    'value.format': 'stamped',
+    'version.source': 'body',
+    'counter.enabled': 'false',
+    'table.regions': '2',
+    'table.region.replication': '3',
+    'column.family.compression': 'GZ',
+  },
+  columns: { 'row.key': 'converted', 'column.family': 'cf', 'value.format': 'columns', 'counter.enabled': 'false' },
+}
+
+/** Makes a setting's check from a function that throws. */
+function passes<T>(read: (value: T) => unknown): (value: T) => undefined {
+  return (value) => void read(value)
+}
+
+export const settings = {
+  ...connectionSettings,
+  layout: oneOf(['archive', 'k2hb', 'columns'], {
+    doc: "Defaults for the other keys. archive: every message as a version. k2hb: the layout of kafka-to-hbase's current code. columns: a column for each field, with deletes.",
+    default: 'archive',
+    importance: 'HIGH',
+  }),
+  'topic.pattern': string({
+    doc: "A Java regular expression that is searched in the topic's name. Its two groups are `${database}` and `${collection}`.",
+    default: String.raw`^\w+\.([-\w]+)\.([-.\w]+)$`,
+    check: passes(compileJavaPattern),
+  }),
+  'table.name.format': string({
+    doc: 'The table, made with `${topic}`, `${database}` and `${collection}`. In the last two, `-` and `.` become `_`.',
+    default: '${database}:${collection}',
+    check: templateCheck(['topic', 'database', 'collection'], checkedTable),
+  }),
+  'table.renames': list({
+    doc: '`from=to` pairs. `from` is a table name before `-` and `.` are replaced.',
+    default: [],
+    importance: 'LOW',
+    check: passes((items) => pairsOf(items).map(([, table]) => checkedTable(table))),
+  }),
+  'row.key': oneOf(['raw', 'converted', 'checksummed-id'], {
+    doc: "raw: the key's bytes in Kafka. converted: the key after converter and transforms. checksummed-id: the CRC-32 and JSON of the body's `message._id`.",
+    default: 'raw',
+  }),
+  'row.key.definition': list({ doc: 'The fields of a converted key that make the row. By default all.', default: [] }),
+  'row.key.delimiter': string({ doc: 'What stands between those fields.', default: '#' }),
+  'column.family': string({
+    doc: 'The family. It may use `${topic}`.',
+    default: 'topic',
+    check: templateCheck(['topic'], checkedFamily),
+  }),
+  'column.qualifier': string({
+    doc: "A message's column, made with `${topic}`, `${table}`, `${partition}` and `${offset}`. With the last two, records of one key and millisecond are all kept.",
+    default: '${topic}',
+    check: templateCheck(['topic', 'table', 'partition', 'offset']),
+  }),
+  'value.format': oneOf(['raw', 'json', 'stamped', 'columns'], {
+    doc: "raw: the message's bytes in Kafka. json: the value after converter and transforms. stamped: the body with kafka-to-hbase's two added fields. columns: a column for each field.",
+    default: 'raw',
+  }),
+  'version.source': oneOf(['record', 'body'], {
+    doc: "A message's version. record: Kafka's timestamp. body: the date that kafka-to-hbase takes from the message.",
+    default: 'record',
+  }),
+  'behavior.on.null.values': oneOf(['write', 'ignore', 'fail'], {
+    doc: 'write: a tombstone is an empty version, or with a column for each field deletes the row. fail: it is a bad record.',
+    default: 'write',
+  }),
+  'column.encoding': oneOf(['text', 'binary'], {
+    doc: "How a field's number or boolean is stored: as text, or as HBase's `Bytes.toBytes` writes it.",
+    default: 'text',
+  }),
+  'column.nesting': oneOf(['json', 'family'], {
+    doc: 'What a field that is a struct becomes: one column of JSON, or a family with a column for each of its fields.',
+    default: 'json',
+  }),
+  'unavailable.value.placeholder': string({
+    doc: 'What Debezium sends in place of a large value that did not change.',
+    default: UNAVAILABLE_VALUE,
+    importance: 'LOW',
+  }),
+  'validation.schema': string({
+    doc: 'Checks each message against a JSON Schema: `business`, `equality`, `audit`, or the path of a file.',
+    default: null,
+  }),
+  'counter.enabled': boolean({ doc: "Keeps each topic's count of messages, and when the last came.", default: true }),
+  'counter.table': string({
+    doc: 'The table of the counts.',
+    default: 'k2hb:ingest-topic',
+    check: passes(checkedTable),
+  }),
+  'counter.family': string({ doc: 'Their family.', default: 'c', check: passes(checkedFamily) }),
+  'counter.qualifier': string({ doc: 'Their column.', default: 'msg' }),
+  'auto.create.tables': boolean({ doc: 'Creates missing tables and namespaces.', default: true }),
+  'auto.create.column.families': boolean({ doc: 'Adds missing families to tables that exist.', default: true }),
+  'table.regions': int({ doc: "A new table's regions, split evenly by two bytes.", default: 1, min: 1, max: 65_536 }),
+  'table.region.replication': int({ doc: "A new table's replicas of each region.", default: 1, min: 1, max: 65_535 }),
+  'column.family.max.versions': int({ doc: 'The most versions that a new family keeps.', default: MAX_INT, min: 1 }),
+  'column.family.min.versions': int({ doc: 'The versions that it keeps past their TTL.', default: 1, min: 0 }),
+  'column.family.ttl.seconds': int({ doc: 'How long it keeps a version. By default for ever.', default: null, min: 1 }),
+  'column.family.compression': oneOf(['NONE', 'GZ', 'SNAPPY', 'LZ4', 'ZSTD'], {
+    doc: "A new family's compression.",
+    default: 'NONE',
+  }),
+}
+
+export type HBaseConfig = ConfigOf<ReturnType<typeof defineConfig<typeof settings>>>
+
+export function problemsOf(config: HBaseConfig, raw: RawConfig): ConfigProblem[] {
+  const problems = connectionProblems(config, raw)
+  const refuse = (key: string, message: string): void => void problems.push({ key, message })
+  if (config['column.family.min.versions'] > config['column.family.max.versions']) {
+    refuse('column.family.min.versions', 'column.family.min.versions may not exceed column.family.max.versions.')
+  }
+  if (config['row.key.definition'].length > 0 && config['row.key'] !== 'converted') {
+    refuse('row.key.definition', 'row.key.definition needs row.key=converted.')
+  }
+  if (config['value.format'] !== 'columns') return problems
+  if (raw['version.source'] !== undefined) {
+    refuse('version.source', 'With a column for each field, versions are the time of writing. Remove version.source.')
+  }
+  if (!raw.transforms && raw['value.converter']?.trim().endsWith('ByteArrayConverter') === true) {
+    refuse('value.converter', 'A column for each field needs a value.converter that gives fields, and a key.converter.')
+  }
+  return problems
+}
+
+const checked = defineConfig(settings, problemsOf)
+
+export const hbaseConfig: ConfigDefinition<HBaseConfig> = {
+  settings,
+  parse(raw) {
+    const layout = Object.entries(LAYOUTS).find(([name]) => name === raw.layout?.trim().toLowerCase())
+    return checked.parse({ ...layout?.[1], ...raw })
+  },
+}

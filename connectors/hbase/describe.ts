@@ -1,0 +1,26 @@
+import { isUtf8 } from 'node:buffer'
+import type { Encoded } from '../../sdk/index.ts'
+import { asBuffer, binaryOf, bytesOf, CellType, decodeCells, type Cell } from './client/cells.ts'
+import { EVERY_FAMILY } from './column-cells.ts'
+import type { Target } from './destinations.ts'
+
+/** Text as it is, and other bytes as the HBase shell shows them. */
+function printable(bytes: Uint8Array): string {
+  if (isUtf8(bytes) && !bytes.includes(0)) return asBuffer(bytes).toString()
+  const escape = (byte: string): string => `\\x${bytesOf(byte).toString('hex').toUpperCase()}`
+  return binaryOf(bytes).replace(/[^ -[\]-~]/g, escape)
+}
+
+function describeCell({ family, qualifier, version, type, value }: Cell): object {
+  if (type === CellType.deleteFamily)
+    return { delete: family === EVERY_FAMILY ? 'row' : printable(bytesOf(`${family}:*`)) }
+  const column = printable(bytesOf(`${family}:${qualifier}`))
+  return type === CellType.put
+    ? { column, ...(version > 0 && { version }), value: printable(value) }
+    : { delete: column }
+}
+
+export function describe({ target, key, data }: Encoded): unknown {
+  const cells = decodeCells(data as Uint8Array).map(describeCell)
+  return { table: (target as Target).table, row: printable(bytesOf(key)), cells }
+}

@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { FatalError, faultKind, messageOf, RetriableError, type Provenance } from '../../sdk/index.ts'
+import { asBuffer, binaryOf, CellType, NO_BYTES, SERVER_TIME, type Binary, type Cell } from './client/cells.ts'
+import { inLanes } from './client/lanes.ts'
+import type { Store, TableName } from './client/store.ts'
+
+const TOPICS_AT_ONCE = 16
+const MOST_ATTEMPTS = 20
+const PAUSE_STEP_MS = 5
+
+/** A topic's row, by qualifier. */
+type Tally = ReadonlyMap<Binary, Uint8Array>
+
+export interface CounterColumn {
+  readonly table: TableName
+  readonly family: string
+  readonly qualifier: string
+}
+
+function int64(value: bigint): Buffer {
+  const bytes = Buffer.alloc(8)
+  bytes.writeBigInt64BE(value)
+  return bytes
+}
+
+/**
+ * Counts each topic's messages in a row of its own. Beside the count stands, for each partition, the offset up to which
+ * it has been counted. Both change in one put, on condition that the count is as we last saw it, so neither a replay
+ * nor another task can count a record again.
+ */
+export class TopicCounter {
+  readonly #store: Pick<Store, 'readRow' | 'compareAndPut'>
+  readonly #table: TableName
+  readonly #family: Binary
+  readonly #qualifier: Binary
+  readonly #tallies = new Map<string, Tally>()
+
+  constructor(store: Pick<Store, 'readRow' | 'compareAndPut'>, { table, family, qualifier }: CounterColumn) {
+    this.#store = store
+    this.#table = table
+    this.#family = binaryOf(family)
+    this.#qualifier = binaryOf(qualifier)
+  }
+
+  /** The records must be durable already. */
+  async count(records: readonly Provenance[]): Promise<void> {
+    const byTopic = new Map<string, Map<number, bigint[]>>()
+    for (const { origin, offset } of records) {
+      const partitions = byTopic.get(origin.topic) ?? new Map<number, bigint[]>()
+      if (partitions.size === 0) byTopic.set(origin.topic, partitions)
+      const offsets = partitions.get(origin.partition)
+      if (offsets) offsets.push(offset)
+      else partitions.set(origin.partition, [offset])
+    }
+    try {
+      await inLanes(TOPICS_AT_ONCE, [...byTopic], ([topic, partitions]) => this.#countTopic(topic, partitions))
+    } catch (error) {
+      // No record is to blame for what the counter's table refuses.
+      throw faultKind(error) === 'bad-record' ? new FatalError(`Cannot keep the count: ${messageOf(error)}`) : error
+    }
+  }
+
+  async #countTopic(topic: string, partitions: ReadonlyMap<number, readonly bigint[]>): Promise<void> {
+    for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+      const tally = this.#tallies.get(topic) ?? (await this.#read(topic))
+      this.#tallies.delete(topic)
+      const [count, ...marks] = this.#changes(topic, tally, partitions)
+      const expected = tally.get(this.#qualifier) ?? NO_BYTES
+      if (!count || (await this.#store.compareAndPut(this.#table, [count, ...marks], expected))) {
+        const written = count ? [count, ...marks].map(({ qualifier, value }) => [qualifier, value] as const) : []
+        this.#tallies.set(topic, new Map([...tally, ...written]))
+        return
+      }
+      if (attempt > 0) await sleep(Math.random() * attempt * PAUSE_STEP_MS)
+    }
+    throw new RetriableError(`Other writers keep changing the count of ${topic} in ${this.#table}`)
+  }
+
+  async #read(topic: string): Promise<Tally> {
+    const cells = await this.#store.readRow(this.#table, topic)
+    return new Map(cells.filter(({ family }) => family === this.#family).map((cell) => [cell.qualifier, cell.value]))
+  }
+
+  /** The new count and then the new marks, or nothing if all was counted before. */
+  #changes(topic: string, tally: Tally, partitions: ReadonlyMap<number, readonly bigint[]>): Cell[] {
+    const numberAt = (qualifier: Binary): bigint => {
+      const bytes = asBuffer(tally.get(qualifier) ?? int64(0n))
+      if (bytes.length === 8) return bytes.readBigInt64BE()
+      const message = `The column ${this.#family}:${qualifier} of ${topic} in ${this.#table} is not a counter`
+      throw new FatalError(message, { hint: 'Choose another counter.table or counter.qualifier.' })
+    }
+    const cell = (qualifier: Binary, value: bigint): Cell => {
+      const [row, family] = [topic, this.#family]
+      return { row, family, qualifier, version: SERVER_TIME, type: CellType.put, value: int64(value) }
+    }
+    let count = numberAt(this.#qualifier)
+    const marks: Cell[] = []
+    for (const [partition, offsets] of partitions) {
+      const qualifier = `${this.#qualifier}.v1.next.${partition}`
+      const nextOffset = numberAt(qualifier)
+      const fresh = offsets.filter((offset) => offset >= nextOffset)
+      count += BigInt(fresh.length)
+      if (fresh.length > 0) marks.push(cell(qualifier, fresh.reduce((one, other) => (one > other ? one : other)) + 1n))
+    }
+    return marks.length === 0 ? [] : [cell(this.#qualifier, count), ...marks]
+  }
+}

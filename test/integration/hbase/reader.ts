@@ -1,0 +1,60 @@
+import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
+
+export interface StoredCell {
+  /** In latin1, so that any bytes compare. */
+  row: string
+  column: string
+  version: number
+  value: Buffer
+}
+
+interface Rows {
+  Row?: { key: string; Cell: { column: string; timestamp: number; $: string }[] }[]
+}
+
+const decoded = (base64: string) => Buffer.from(base64, 'base64')
+
+/** Reads HBase through its gateway's JSON, which shares nothing with our client. */
+export function readerOf({ gatewayUrl }: HBaseAddress) {
+  async function get<T>(path: string): Promise<T | undefined> {
+    const response = await fetch(gatewayUrl + path, { headers: { accept: 'application/json' } })
+    const text = await response.text()
+    if (response.status === 404) return undefined
+    if (!response.ok) throw new Error(`${path}: ${response.status} ${text.slice(0, 300)}`)
+    return JSON.parse(text) as T
+  }
+
+  const schema = (table: string) =>
+    get<{ ColumnSchema: Record<string, string>[]; REGION_REPLICATION?: string }>(`/${table}/schema`)
+
+  /** By row and column, newest first. */
+  async function cells(table: string, versions = 1_000_000): Promise<StoredCell[]> {
+    const rows = (await schema(table)) && (await get<Rows>(`/${table}/*?maxversions=${versions}`))
+    return (rows?.Row ?? []).flatMap(({ key, Cell }) =>
+      Cell.map(({ column, timestamp, $ }) => ({
+        row: decoded(key).toString('latin1'),
+        column: decoded(column).toString(),
+        version: timestamp,
+        value: decoded($),
+      })),
+    )
+  }
+
+  return {
+    schema,
+    cells,
+    /** The newest text of each column, by row. */
+    async rows(table: string) {
+      const rows: Record<string, Record<string, string>> = {}
+      for (const { row, column, value } of await cells(table, 1)) (rows[row] ??= {})[column] = value.toString()
+      return rows
+    },
+    async count(topic: string) {
+      const cell = (await get<Rows>(`/k2hb:ingest-topic/${topic}/c:msg`))?.Row?.[0]?.Cell[0]
+      return cell && { count: Number(decoded(cell.$).readBigInt64BE()), at: cell.timestamp }
+    },
+    async regions(table: string) {
+      return (await get<{ Region: { startKey: string; location: string }[] }>(`/${table}/regions`))?.Region ?? []
+    },
+  }
+}
