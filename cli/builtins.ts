@@ -5,5 +5,7 @@ export const builtinModuleUrls: readonly string[] = [
   '../converters/index',
   '../transforms/index',
   '../connectors/postgres/index',
+  '../connectors/search/index',
+  '../connectors/hbase/index',
   '../connectors/topic-tree/index',
 ].map((path) => new URL(path + extname(import.meta.filename), import.meta.url).href)
