@@ -1,0 +1,25 @@
+import type { Encoded } from '../../sdk/index.ts'
+import { readAction } from './actions.ts'
+import type { Target } from './target.ts'
+
+/** A document is shown as its text, in which numbers keep every digit. */
+export function describe(encoded: Encoded): unknown {
+  const [target, data] = [encoded.target as Target, encoded.data as string]
+  if (target.kind === 'invalid') return { action: 'drop', reason: data }
+  if (target.kind === 'truncate') return { action: 'truncate', index: target.destination.name }
+  if (target.kind === 'table') {
+    const { index, isDropped, columns, removedColumns } = target
+    return isDropped ? { action: 'drop', index } : { action: 'map', index, columns, removedColumns }
+  }
+  const { verb, address, rest } = readAction(data)
+  const action = target.kind === 'row' ? target.step : verb
+  return { action, ...address, document: rest[0], ...(target.kind === 'document' && { kept: target.kept }) }
+}
+
+/** Fabric's rows go by their instance, since most have no key. */
+export function rowOf({ target, key }: Encoded): { table: string; key: string | null } | undefined {
+  const known = target as Target
+  if (known.kind === 'invalid') return undefined
+  const table = 'index' in known ? known.index : known.destination.name
+  return { table, key: known.kind === 'document' || known.kind === 'row' ? key : null }
+}

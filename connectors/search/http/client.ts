@@ -1,0 +1,176 @@
+// Plain HTTP with plain media types suits Elasticsearch and OpenSearch alike, which neither vendor's client does.
+import { promisify } from 'node:util'
+import { gzip } from 'node:zlib'
+import { Agent, ProxyAgent, type Dispatcher } from 'undici'
+import { FatalError, faultKind, messageOf, parseJson, readTlsOptions, RetriableError } from '../../../sdk/index.ts'
+import { stringifyJson, type Value } from '../../../sdk/index.ts'
+import { basic, withScheme } from '../dialects/shared.ts'
+import type { ConnectionOptions } from '../options.ts'
+import type { Headers, Signer } from './aws-signer.ts'
+import { errorFor, readRefusal, type Refusal } from './faults.ts'
+
+export interface Reply {
+  readonly status: number
+  readonly body: string
+  readonly retryAfterMs: number
+}
+
+interface Attempt<Answer> {
+  readonly answer?: Answer
+  readonly refusal?: Refusal
+}
+
+interface Node {
+  readonly base: string
+  readonly authorization: string | null
+  /** Until then, the others are tried first. */
+  shunnedUntil: number
+}
+
+const SHUN_MS = 30_000
+const GATEWAY_FAILURES = new Set([502, 503, 504])
+const UNTRUSTED = /CERT|UNABLE_TO_VERIFY|ERR_SSL_WRONG_VERSION_NUMBER/
+
+const compress = promisify(gzip)
+
+function nodeAt(address: string, authorization: string | null): Node {
+  const { origin, pathname, username, password } = new URL(withScheme(address))
+  const own = username === '' ? null : basic(decodeURIComponent(username), decodeURIComponent(password))
+  return { base: origin + pathname.replace(/\/+$/, ''), authorization: authorization ?? own, shunnedUntil: 0 }
+}
+
+async function createDispatcher(options: ConnectionOptions): Promise<Dispatcher> {
+  const skipsHostName = options.tls['ssl.endpoint.identification.algorithm']?.trim() === ''
+  const connect = {
+    ...(await readTlsOptions(options.tls)),
+    ...(skipsHostName && { checkServerIdentity: () => undefined }),
+    rejectUnauthorized: options.checksCertificate,
+    timeout: options.connectTimeoutMs,
+  }
+  const limits = { headersTimeout: options.readTimeoutMs, bodyTimeout: options.readTimeoutMs }
+  if (!options.proxy) return new Agent({ ...limits, connect })
+  const { url: uri, authorization: token } = options.proxy
+  return new ProxyAgent({ ...limits, uri, ...(token !== null && { token }), requestTls: connect, proxyTunnel: false })
+}
+
+/** Sends each request to the next node, and on to another if that one is away. */
+export class SearchClient {
+  readonly #nodes: readonly Node[]
+  readonly #dispatcher: Dispatcher
+  readonly #signer: Signer | null
+  readonly #compresses: boolean
+  #turn = 0
+
+  private constructor(options: ConnectionOptions, dispatcher: Dispatcher, signer: Signer | null) {
+    this.#nodes = options.urls.map((url) => nodeAt(url, signer ? null : options.authorization))
+    this.#dispatcher = dispatcher
+    this.#signer = signer
+    this.#compresses = options.compresses
+  }
+
+  static async create(options: ConnectionOptions): Promise<SearchClient> {
+    const signer = options.aws && (await (await import('./aws-signer.ts')).awsSigner(options.aws))
+    return new SearchClient(options, await createDispatcher(options), signer)
+  }
+
+  /** Gives whatever the server answers. Throws a `RetriableError` if no node does. */
+  async send(method: string, path: string, text: string | undefined, signal: AbortSignal): Promise<Reply> {
+    const headers: Headers = { accept: 'application/json' }
+    let body = text === undefined ? undefined : Buffer.from(text)
+    if (body) {
+      headers['content-type'] = path.startsWith('/_bulk') ? 'application/x-ndjson' : 'application/json'
+      if (this.#compresses) [body, headers['content-encoding']] = [await compress(body, { level: 1 }), 'gzip']
+    }
+    const failures: string[] = []
+    for (const node of this.#inTurn()) {
+      try {
+        const reply = await this.#ask(node, method, path, headers, body, signal)
+        if (!GATEWAY_FAILURES.has(reply.status) || failures.length === this.#nodes.length - 1) return reply
+        failures.push(`${node.base} (status ${reply.status})`)
+      } catch (error) {
+        signal.throwIfAborted()
+        if (faultKind(error) !== undefined) throw error
+        if (UNTRUSTED.test(String((error as NodeJS.ErrnoException).code))) {
+          const hint = "Check the URL's scheme and host, and the connector's trust store."
+          throw new FatalError(`TLS to ${node.base} failed: ${messageOf(error)}`, { hint })
+        }
+        failures.push(`${node.base} (${messageOf(error)})`)
+      }
+      node.shunnedUntil = Date.now() + SHUN_MS
+    }
+    throw new RetriableError(`Cannot reach the search server at ${failures.join(' or ')}`)
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy()
+  }
+
+  #inTurn(): Node[] {
+    const first = this.#turn++ % this.#nodes.length
+    const now = Date.now()
+    const nodes = [...this.#nodes.slice(first), ...this.#nodes.slice(0, first)]
+    return nodes.sort((one, other) => Number(one.shunnedUntil > now) - Number(other.shunnedUntil > now))
+  }
+
+  async #ask(
+    { base, authorization }: Node,
+    method: string,
+    path: string,
+    plain: Headers,
+    body: Buffer | undefined,
+    signal: AbortSignal,
+  ): Promise<Reply> {
+    const url = new URL(base + path)
+    const headers = (await this.#signer?.(method, url, plain, body)) ?? {
+      ...plain,
+      ...(authorization && { authorization }),
+    }
+    const request = { origin: url.origin, path: url.pathname + url.search, method, headers, body: body ?? null, signal }
+    const response = await this.#dispatcher.request(request)
+    const retryAfterMs = Number(response.headers['retry-after']) * 1000 || 0
+    return { status: response.statusCode, body: await response.body.text(), retryAfterMs }
+  }
+}
+
+/** The client for the length of one write, for requests and answers in JSON. Whole numbers come as `bigint`. */
+export class Api {
+  readonly client: SearchClient
+  readonly signal: AbortSignal
+
+  constructor(client: SearchClient, signal: AbortSignal) {
+    this.client = client
+    this.signal = signal
+  }
+
+  /** Throws for any refusal. */
+  async call<Answer>(method: string, path: string, body?: object): Promise<Answer> {
+    return (await this.attempt<Answer>(method, path, body, () => false)).answer as Answer
+  }
+
+  /** Gives a refusal that `isExpected`, and throws for any other. */
+  async attempt<Answer>(
+    method: string,
+    path: string,
+    body: object | undefined,
+    isExpected: (refusal: Refusal) => boolean,
+  ): Promise<Attempt<Answer>> {
+    const reply = await this.client.send(method, path, body && stringifyJson(body as Value), this.signal)
+    const what = `${method} ${path.replace(/\?.*/, '')}`
+    if (reply.status < 300) return { answer: readAnswer(reply.body, what, parseJson) as Answer }
+    const refusal = readRefusal(reply.status, reply.body)
+    if (isExpected(refusal)) return { refusal }
+    throw errorFor(refusal, what)
+  }
+}
+
+export function readAnswer(body: string, what: string, parse: (text: string) => unknown): unknown {
+  try {
+    return parse(body)
+  } catch {
+    throw new FatalError(`The answer to ${what} is not JSON`, { hint: 'Check that connection.url is a search server.' })
+  }
+}
+
+export function isNotFound({ status }: Refusal): boolean {
+  return status === 404
+}

@@ -1,0 +1,59 @@
+import type { SinkContext } from '../../../sdk/index.ts'
+import { deleteLine } from '../actions.ts'
+import type { Options } from '../options.ts'
+import type { Item, PlainTarget } from '../target.ts'
+import { Indexes } from './indexes.ts'
+import type { LaneHooks, Lanes } from './lanes.ts'
+import { placeOf, type RecordWrite } from './records.ts'
+import { scan } from './stored.ts'
+
+/**
+ * Deletes each document at the version that it has. Delete-by-query would leave a tombstone one version higher, and
+ * after a replay that would shut out the rows that followed the truncate.
+ */
+export async function deleteMatching(lanes: Lanes, index: string, query: object): Promise<void> {
+  for await (const hits of scan(lanes.api, index, query, false)) {
+    await lanes.maintain(
+      hits.map(({ address, version }) => ({ key: address.id, data: deleteLine(address, [version, 'external_gte']) })),
+    )
+  }
+}
+
+/** Writes plain records and Debezium's changes. */
+export class DocumentWriter {
+  readonly #indexes: Indexes
+  readonly #context: SinkContext
+
+  constructor(options: Options, context: SinkContext) {
+    this.#indexes = new Indexes(options, context.log)
+    this.#context = context
+  }
+
+  async write(records: readonly Item[], lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
+    let writes: RecordWrite[] = []
+    for (const record of records as readonly Item<PlainTarget>[]) {
+      const { target, key, data } = record
+      if (target.kind === 'document') {
+        if (!this.#indexes.isReady(target)) await this.#indexes.prepare(lanes.api, target)
+        const removal = target.hasMoved ? writes.at(-1) : undefined
+        if (target.kept && removal && record.transaction && removal.record.transaction === record.transaction) {
+          // The two ids may take different lanes, and the old document must outlive the writing of the new one.
+          await lanes.write(writes.slice(0, -1), hooks)
+          await lanes.write([{ record, key, data, merge: { fields: target.kept, formerId: removal.key } }], hooks)
+          writes = [removal]
+        } else {
+          writes.push(target.kept ? { record, key, data, merge: { fields: target.kept } } : { record, key, data })
+        }
+      } else if (target.kind === 'truncate') {
+        await lanes.write(writes, hooks)
+        writes = []
+        this.#context.waitingFor(`${target.destination.name} to be emptied`)
+        await deleteMatching(lanes, target.destination.name, { match_all: {} })
+      } else {
+        this.#context.count('invalid_records_dropped')
+        this.#context.log.warn(`Passing over the record at ${placeOf(record)}. ${data}`)
+      }
+    }
+    await lanes.write(writes, hooks)
+  }
+}

@@ -1,0 +1,84 @@
+// Reads documents back.
+import { RetriableError, type Struct } from '../../../sdk/index.ts'
+import type { Address } from '../actions.ts'
+import { isNotFound, type Api } from '../http/client.ts'
+import { describeRefusal, type ServerError } from '../http/faults.ts'
+import { pathOf } from '../names.ts'
+
+export interface Hit {
+  readonly address: Address & { readonly id: string }
+  readonly version: bigint
+  readonly source: Struct
+}
+
+interface RawHit {
+  readonly _index: string
+  readonly _id: string
+  readonly _version: bigint
+  readonly _routing?: string
+  readonly _source?: Struct
+  readonly error?: ServerError
+}
+
+interface Shards {
+  readonly _shards: { readonly total: bigint; readonly successful: bigint; readonly failed: bigint }
+}
+
+interface Page extends Shards {
+  readonly _scroll_id?: string
+  readonly timed_out: boolean
+  readonly hits: { readonly hits: readonly RawHit[] }
+}
+
+const PAGE_SIZE = 1000
+const SCROLL_LIFE = '5m'
+
+/** The documents as they are this moment, refreshed or not. `undefined` stands for one that does not exist. */
+export async function getSources(api: Api, addresses: readonly Address[]): Promise<(Struct | undefined)[]> {
+  if (addresses.length === 0) return []
+  const docs = addresses.map(({ index, id, routing }) => ({ _index: index, _id: id, ...(routing && { routing }) }))
+  const answer = await api.call<{ docs: readonly RawHit[] }>('POST', '/_mget', { docs })
+  return answer.docs.map(({ _index, _source, error }) => {
+    if (!error || error.type === 'index_not_found_exception') return _source
+    throw new RetriableError(`Cannot read a document of ${_index}: ${describeRefusal({ status: 200, error })}`)
+  })
+}
+
+/**
+ * Walks all that matches among everything written so far, a page at a time. A missing index holds nothing.
+ *
+ * @param source `true` for whole documents, else the fields to read.
+ */
+export async function* scan(
+  api: Api,
+  index: string,
+  query: object,
+  source: boolean | readonly string[],
+): AsyncGenerator<Hit[]> {
+  const { answer: refreshed } = await api.attempt<Shards>('POST', pathOf(index, '_refresh'), undefined, isNotFound)
+  if (!refreshed) return
+  if (refreshed._shards.failed > 0n) throw new RetriableError(`Some shards of ${index} cannot be refreshed`)
+
+  const search = { query, size: PAGE_SIZE, sort: ['_doc'], version: true, _source: source }
+  let page = await api.call<Page>('POST', pathOf(index, `_search?scroll=${SCROLL_LIFE}`), search)
+  try {
+    while (true) {
+      if (page.timed_out || page._shards.successful < page._shards.total) {
+        throw new RetriableError(`Some shards of ${index} cannot be searched`)
+      }
+      yield page.hits.hits.map(({ _index, _id, _routing, _version, _source = {} }) => ({
+        address: { index: _index, id: _id, routing: _routing },
+        version: _version,
+        source: _source,
+      }))
+      if (page.hits.hits.length < PAGE_SIZE) return
+      const next = { scroll: SCROLL_LIFE, scroll_id: page._scroll_id }
+      const { answer } = await api.attempt<Page>('POST', '/_search/scroll', next, isNotFound)
+      if (!answer) throw new RetriableError(`The search server lost its place in a walk through ${index}`)
+      page = answer
+    }
+  } finally {
+    // The server lets it go by itself in the end.
+    await api.call('DELETE', '/_search/scroll', { scroll_id: page._scroll_id ?? '' }).catch(() => undefined)
+  }
+}
