@@ -20,7 +20,7 @@ export function rowOf({ target, key }: Encoded): { table: string; key: string | 
   const known = target as Target
   return known.action === 'event'
     ? undefined
-    : { table: quoteTable(known.table), key: known.key.length > 0 ? key : null }
+    : { table: quoteTable(known.table), key: known.key.length > 0 && known.fabric !== 'purge' ? key : null }
 }
 
 /** Values are shown as the text that Postgres is given. */

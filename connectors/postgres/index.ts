@@ -18,6 +18,9 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     rowOf,
     async encoder(config, plan, context) {
       const options = dialect.options(config, context.rawConfig)
+      if (context.transactionFormat === 'fabric' && !options.outbox) {
+        return (await import('./encode/fabric.ts')).fabricEncoder(options, plan)
+      }
       return options.outbox
         ? (await import('./outbox/encoder.ts')).eventEncoder(options.outbox)
         : (await import('./encode/encoder.ts')).rowEncoder(options, plan, context)

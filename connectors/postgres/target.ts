@@ -41,6 +41,9 @@ export interface TargetColumn {
  */
 export type Action = 'create' | 'read' | 'update' | 'put' | 'delete' | 'leave' | 'arrive' | 'truncate' | 'alter'
 
+/** What a target for Fabric's messages is for. A `purge` deletes every row of one instance. */
+export type FabricRole = 'change' | 'republish' | 'purge'
+
 /** A record's `data` is a line of COPY text with a value for each of `columns`, and its `key` one for each of `key`. */
 export interface RowTarget {
   readonly action: Action
@@ -55,6 +58,7 @@ export interface RowTarget {
   readonly source: string | null
   /** Set if the table is to lose every other column. */
   readonly allColumns?: readonly string[]
+  readonly fabric?: FabricRole
 }
 
 /** A record's `key` is the event's id, and its `data` a JSON list with the parameters of each statement. */

@@ -43,14 +43,22 @@ class FabricEncoder {
 
   row(change: RowChange, record: SinkRecord): Encoded<RowTarget>[] {
     const { operation, instance: { id, key } = { id: '', key: [] } } = change
-    const [before, after] = [change.before, change.after].map((image): Struct | null => image && { ...image, [INSTANCE]: id })
+    const [before, after] = [change.before, change.after].map(
+      (image): Struct | null => image && { ...image, [INSTANCE]: id },
+    )
     if (!after && !this.#options.deletes) return []
     if (operation === 'truncate') {
       return [this.#layout(change, record, [], [INSTANCE], 'purge').finder('delete', { [INSTANCE]: id }, record)]
     }
     const names = Object.keys(change.after ?? change.before ?? {})
     const isRepublished = operation === 'read' && key.length === 0
-    const layout = this.#layout(change, record, names, key.length > 0 ? [INSTANCE, ...key] : [], isRepublished ? 'republish' : 'change')
+    const layout = this.#layout(
+      change,
+      record,
+      names,
+      key.length > 0 ? [INSTANCE, ...key] : [],
+      isRepublished ? 'republish' : 'change',
+    )
     if (!after) return [layout.finder('delete', before ?? {}, record)]
 
     // With no key, a row that is published again takes the place of one that is alike.
@@ -64,7 +72,13 @@ class FabricEncoder {
     return [layout.row(operation === 'create' ? 'create' : 'update', after, record)]
   }
 
-  #layout(change: Change, record: SinkRecord, names: readonly string[], key: readonly string[], role: FabricRole): RowLayout {
+  #layout(
+    change: Change,
+    record: SinkRecord,
+    names: readonly string[],
+    key: readonly string[],
+    role: FabricRole,
+  ): RowLayout {
     const label = JSON.stringify([record.topic, change.database, change.table, role, names, key])
     let layout = this.#layouts.get(label)
     if (!layout) {

@@ -11,6 +11,7 @@ import { isSameType, widened } from '../sql-type.ts'
 import type { RowTarget, TargetColumn } from '../target.ts'
 import { bindingOf, type Binding } from './binding.ts'
 import { addition, alterTable, columnOf, createTable, missingColumns, surplusColumns, widenings } from './ddl.ts'
+import { instanceIndex } from './fabric.ts'
 import { TableChanged } from './setbacks.ts'
 import type { Sources } from './sources.ts'
 
@@ -185,7 +186,7 @@ export class Binder {
     this.#created.add(name)
     const create = createTable(target)
     if (schemas.length === 0) this.#transaction.add([{ sql: `CREATE SCHEMA ${quote(schema)}` }])
-    this.#transaction.add([create, this.#knowledge.sources.forget(name)])
+    this.#transaction.add([create, ...instanceIndex(target), this.#knowledge.sources.forget(name)])
     this.#news.push(create.sql)
     await this.#reread(target.table)
     return this.#require(target.table)

@@ -4,6 +4,7 @@ import type { Statement } from '../database/statement.ts'
 import type { Item, RowTarget } from '../target.ts'
 import type { Binder } from './binder.ts'
 import type { Binding } from './binding.ts'
+import { needlessFinderTest } from './fabric.ts'
 import { BadRecords, type Failure } from './setbacks.ts'
 import { move, oneRow, together, writes } from './sql.ts'
 
@@ -24,10 +25,12 @@ export function needsParents({ record, from }: Step): boolean {
 /** Walks a batch, fits each record to its table, and joins the halves of moves. */
 export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerator<Step[]> {
   let leaving: Step | undefined
+  const isNeedless = needlessFinderTest()
   for await (const records of batch.chunks()) {
     const steps: Step[] = []
     const failures: Failure[] = []
     for (const record of records) {
+      if (isNeedless(record)) continue
       const target = record.target as RowTarget
       const binding = binder.known(target) ?? (await binder.bind(target))
       if (binding === 'nothing to do') continue
