@@ -123,13 +123,12 @@ export class BatchWriter {
 
   /** G1: the dead letters are acknowledged before the checkpoint that passes them is committed. */
   async #reject(batch: Batch<Item>, failures: readonly Failure[]): Promise<void> {
-    const rejected = new Set<SourceTransaction | string>()
+    const rejections = new Map<SourceTransaction | string, Promise<void>>()
     for (const { record, error } of failures) {
       const unit = record.transaction ?? `${record.origin.partition} ${record.offset} ${record.origin.topic}`
-      if (rejected.has(unit)) continue
-      rejected.add(unit)
-      await batch.reject(record, this.#explained(record, error))
+      if (!rejections.has(unit)) rejections.set(unit, batch.reject(record, this.#explained(record, error)))
     }
+    await Promise.all(rejections.values())
   }
 
   #explained({ target }: Item, error: Error): Error {

@@ -188,7 +188,10 @@ t.test('a child that arrives first waits for its parent on another topic', async
 })
 
 t.test("the guide's outbox config applies a resent event once", async (t) => {
-  const { db, topic } = await setUp(t, 'CREATE TABLE accounts (id int, balance numeric); INSERT INTO accounts VALUES (1, 20), (2, 0)')
+  const { db, topic } = await setUp(
+    t,
+    'CREATE TABLE accounts (id int, balance numeric(9,2)); INSERT INTO accounts VALUES (1, 20), (2, 0)',
+  )
   const guide = await readFile(new URL('../../../docs/guides/postgres.md', import.meta.url), 'utf8')
   const config = JSON.parse(guide.split(/```(?:json)?/).find((block) => block.includes('"outbox.sql.Moved"'))!)
   const event = { key: '1', value: '{"from": 1, "to": 2, "amount": 12.50}', headers: { id: '1e5', eventType: 'Moved' } }
