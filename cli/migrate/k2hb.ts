@@ -8,7 +8,6 @@ const PREFIX = 'K2HB_'
 const KEYS: readonly (readonly [variable: string, key: string, otherwise?: string])[] = [
   ['KAFKA_CONSUMER_GROUP', 'consumer.override.group.id', 'test'],
   ['KAFKA_DLQ_TOPIC', 'errors.deadletterqueue.topic.name', 'test-dlq-topic'],
-  ['KAFKA_META_REFRESH_MS', 'consumer.override.metadata.max.age.ms'],
   ['KAFKA_MAX_POLL_INTERVAL_MS', 'consumer.override.max.poll.interval.ms'],
   ['HBASE_ZOOKEEPER_QUORUM', 'hbase.zookeeper.quorum', 'zookeeper'],
   ['HBASE_ZOOKEEPER_PORT', 'hbase.zookeeper.property.clientPort'],
@@ -34,7 +33,7 @@ const REMARKS: readonly (readonly [RegExp, string])[] = [
     "set security.protocol and ssl.* in the worker's properties, also under consumer. and producer.",
   ],
   [/^(AWS_|RDS_|METADATA_|USE_AWS_|WRITE_TO_METADATA_)/, 'it belongs to an output that Penstock does not write'],
-  [/^(RETRY_|HBASE_RETRIES|HBASE_PAUSE_|KAFKA_(POLL|MAX|FETCH|CONSUMER_REQUEST)_)/, 'Penstock needs no such tuning'],
+  [/^(RETRY_|HBASE_RETRIES|HBASE_PAUSE_|KAFKA_(POLL|META|MAX|FETCH|CONSUMER_REQUEST)_)/, 'Penstock needs no such tuning'],
 ]
 
 export interface Translation {

@@ -40,6 +40,17 @@ function passes<T>(read: (value: T) => unknown): (value: T) => undefined {
   return (value) => void read(value)
 }
 
+function groupsProblem(pattern: string): string | undefined {
+  compileJavaPattern(pattern)
+  try {
+    // The empty alternative always matches, so a missing group shows now.
+    compileJavaPattern(`|${pattern}`).replaceFirst('', '$2')
+    return undefined
+  } catch {
+    return 'The pattern needs two groups'
+  }
+}
+
 export const settings = {
   ...connectionSettings,
   layout: oneOf(['archive', 'k2hb', 'columns'], {
@@ -50,7 +61,7 @@ export const settings = {
   'topic.pattern': string({
     doc: "A Java regular expression that is searched in the topic's name. Its two groups are `${database}` and `${collection}`.",
     default: String.raw`^\w+\.([-\w]+)\.([-.\w]+)$`,
-    check: passes(compileJavaPattern),
+    check: groupsProblem,
   }),
   'table.name.format': string({
     doc: 'The table, made with `${topic}`, `${database}` and `${collection}`. In the last two, `-` and `.` become `_`.',

@@ -60,6 +60,7 @@ void t.test('a config that cannot be honoured is refused', async (t) => {
     [{ 'hbase.zookeeper.quorum': 'zk:99999' }, /host:port/],
     [{ 'hbase.keytab.file': '/k' }, /Kerberos/],
     [{ 'column.qualifier': '${tabel}' }, /not one of/],
+    [{ 'topic.pattern': 'db\\.(.*)' }, /two groups/],
     [{ 'column.family': 'a:b' }, /column family/],
     [{ layout: 'columns', 'version.source': 'record' }, /time of writing/],
     [{ layout: 'columns', 'value.converter': 'ByteArrayConverter' }, /value.converter/],

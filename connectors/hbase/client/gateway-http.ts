@@ -25,7 +25,7 @@ export interface GatewayRequest {
 
 export const GATEWAY_CONNECTIONS = 8
 const MAX_ANSWER_BYTES = 64 * 1024 * 1024
-const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|EPROTO/
+const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/
 
 /** The gateway's statuses say little: 503 stands for most failures, passing or not. */
 export function classifyStatus(status: number, text: string): Error {

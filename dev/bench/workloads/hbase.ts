@@ -58,7 +58,9 @@ export default defineWorkload({
         }
         return {
           configs: { penstock },
-          floor: async () => void (await client.ask('put', table, topic, changes, valueBytes)),
+          async floor() {
+            await client.ask('put', table, topic, changes, valueBytes)
+          },
           isComplete: async () => (await countIn(address.gatewayUrl, counts, topic)) >= changes,
           async verify() {
             const [found, expected] = [await client.ask('count', table), `${changes} ${changes * valueBytes}`]
