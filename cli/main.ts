@@ -65,7 +65,10 @@ program
 /** A command that works through the REST API of a worker. */
 function remoteCommand(parent: Command, name: string, description: string): Command {
   const url = new Option('--url <url>', 'any worker, with user:password@ or :token@ if it asks for them')
-  return parent.command(name).description(description).addOption(url.env('PENSTOCK_URL').default('http://127.0.0.1:8083'))
+  return parent
+    .command(name)
+    .description(description)
+    .addOption(url.env('PENSTOCK_URL').default('http://127.0.0.1:8083'))
 }
 
 remoteCommand(program, 'top', "show each connector's state, throughput and lag, live")
@@ -77,7 +80,9 @@ const deadLetters = program.command('dead-letters').description("list, show and 
 remoteCommand(deadLetters, 'list', 'list dead letters, oldest first')
   .argument('<connector>')
   .option('--json', 'print a line of JSON for each')
-  .action(async (name: string, options: ListOptions) => (await import('./commands/dead-letters.ts')).list(name, options))
+  .action(async (name: string, options: ListOptions) =>
+    (await import('./commands/dead-letters.ts')).list(name, options),
+  )
 
 remoteCommand(deadLetters, 'show', 'print one dead letter with its content, as JSON')
   .argument('<connector>')
@@ -116,8 +121,13 @@ program
   .requiredOption('--source <url>', 'as postgres://user:password@host:port/database')
   .requiredOption('--copy <url>', 'likewise')
   .option('-n, --limit <count>', 'how many differing rows to name in each table', '20')
-  .addHelpText('after', '\nThe exit code is 0 if they are equal, 2 if they differ, and 1 if they could not be compared.')
-  .action(async (tables: string[], options: VerifyOptions) => (await import('./commands/verify.ts')).verify(tables, options))
+  .addHelpText(
+    'after',
+    '\nThe exit code is 0 if they are equal, 2 if they differ, and 1 if they could not be compared.',
+  )
+  .action(async (tables: string[], options: VerifyOptions) =>
+    (await import('./commands/verify.ts')).verify(tables, options),
+  )
 
 program
   .command('new')

@@ -37,6 +37,7 @@ function App(): VNode {
     document.title = name === undefined ? 'Penstock' : `${name} · Penstock`
     // The link that led here is gone, and the keyboard would have to start again from the top.
     main.current?.focus({ preventScroll: true })
+    scrollTo(0, 0)
   }, [section, name])
 
   return (

@@ -21,7 +21,13 @@ const givenRecord = object(
   },
 )
 
-const shownRecord = object({ topic: text, timestamp, key: envelope, value: envelope, headers: listOf(listOf(envelope)) })
+const shownRecord = object({
+  topic: text,
+  timestamp,
+  key: envelope,
+  value: envelope,
+  headers: listOf(listOf(envelope)),
+})
 
 const result = object(
   {},

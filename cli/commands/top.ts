@@ -31,7 +31,10 @@ async function readLines(client: ConnectClient): Promise<string[]> {
   if (connectors.length === 0) return ['There are no connectors.']
   const heading = ['CONNECTOR', 'STATE', 'TASKS', 'RECORDS/S', 'TRANSACTIONS/S', 'LAG', 'DELAY']
   const remarks = connectors.flatMap(remarksOn)
-  return [...columns([heading, ...connectors.map(rowOf)], [2, 3, 4, 5, 6]), ...(remarks.length > 0 ? ['', ...remarks] : [])]
+  return [
+    ...columns([heading, ...connectors.map(rowOf)], [2, 3, 4, 5, 6]),
+    ...(remarks.length > 0 ? ['', ...remarks] : []),
+  ]
 }
 
 function draw(lines: readonly string[]): void {
@@ -54,7 +57,7 @@ function quitting(): Promise<void> {
 export async function top({ url, once }: TopOptions): Promise<void> {
   const client = new ConnectClient(url, '--url')
   let lines = await readLines(client)
-  if (once || !process.stdout.isTTY) return console.log(lines.join('\n'))
+  if (once || !process.stdout.isTTY) { console.log(lines.join('\n')); return; }
 
   const quit = new AbortController()
   async function refresh(): Promise<void> {

@@ -40,7 +40,10 @@ async function verifyTable(source: Side, copy: Side, limit: number): Promise<boo
 
 export async function verify(wanted: readonly string[], options: VerifyOptions): Promise<void> {
   if (!/^\d{1,6}$/.test(options.limit)) throw new FatalError('--limit must be a whole number from 0 to 999999')
-  const [source, copy] = await Promise.all([Database.open(options.source, 'source'), Database.open(options.copy, 'copy')])
+  const [source, copy] = await Promise.all([
+    Database.open(options.source, 'source'),
+    Database.open(options.copy, 'copy'),
+  ])
   try {
     const pairs = pairTables(wanted, ...(await Promise.all([source.tables(), copy.tables()])))
     if (pairs.length === 0) throw new FatalError('The source has no tables.')
@@ -50,10 +53,13 @@ export async function verify(wanted: readonly string[], options: VerifyOptions):
         print(`${fullName(original)}: no such table in the copy`)
         continue
       }
-      const sides = [{ database: source, table: original }, { database: copy, table: copied }] as const
+      const sides = [
+        { database: source, table: original },
+        { database: copy, table: copied },
+      ] as const
       if (await verifyTable(...sides, Number(options.limit))) equal++
     }
-    if (equal === pairs.length) return console.log('\nThe copy equals the source.')
+    if (equal === pairs.length) { console.log('\nThe copy equals the source.'); return; }
     console.log(`\nTables that differ: ${pairs.length - equal} of ${pairs.length}`)
     process.exitCode = EXIT_DIFFERENT
   } finally {

@@ -33,7 +33,10 @@ const REMARKS: readonly (readonly [RegExp, string])[] = [
     "set security.protocol and ssl.* in the worker's properties, also under consumer. and producer.",
   ],
   [/^(AWS_|RDS_|METADATA_|USE_AWS_|WRITE_TO_METADATA_)/, 'it belongs to an output that Penstock does not write'],
-  [/^(RETRY_|HBASE_RETRIES|HBASE_PAUSE_|KAFKA_(POLL|META|MAX|FETCH|CONSUMER_REQUEST)_)/, 'Penstock needs no such tuning'],
+  [
+    /^(RETRY_|HBASE_RETRIES|HBASE_PAUSE_|KAFKA_(POLL|META|MAX|FETCH|CONSUMER_REQUEST)_)/,
+    'Penstock needs no such tuning',
+  ],
 ]
 
 export interface Translation {

@@ -75,7 +75,7 @@ export class Database {
   /** Holds a few thousand rows at a time. It must be read to its end before it is called again. */
   async *stream<Row extends object>(query: string): AsyncGenerator<Row, undefined> {
     await this.#query(`DECLARE verified NO SCROLL CURSOR FOR ${query}`)
-    for (let rows; (rows = await this.#query<Row>(`FETCH ${ROWS_AT_ONCE} FROM verified`)).length > 0; ) yield* rows
+    for (let rows; (rows = await this.#query<Row>(`FETCH ${ROWS_AT_ONCE} FROM verified`)).length > 0;) yield* rows
     await this.#query('CLOSE verified')
   }
 

@@ -36,7 +36,8 @@ export class Previewer {
     const { environment, providers, secrets } = this.#options
     const config = await providers.resolve(given)
     const results = records
-      ? (await this.#inThread({ stages: await previewStages(config, environment), sink: null, records, showsBefore })).results
+      ? (await this.#inThread({ stages: await previewStages(config, environment), sink: null, records, showsBefore }))
+          .results
       : await this.#previewSample(config, limit, showsBefore)
     return secrets.hideIn(results, MAX_NESTING) as readonly PreviewResult[]
   }

@@ -44,7 +44,12 @@ function shown(record: SinkRecord): ShownRecord {
   }
 }
 
-async function resultOf(given: PreviewRecord, stages: Stages, sink: DrySink | null, showsBefore: boolean): Promise<PreviewResult> {
+async function resultOf(
+  given: PreviewRecord,
+  stages: Stages,
+  sink: DrySink | null,
+  showsBefore: boolean,
+): Promise<PreviewResult> {
   const { topic, partition, offset, timestamp } = given
   const raw = { offset, timestamp, key: asBuffer(given.key), value: asBuffer(given.value) }
   const rawHeaders = given.headers.map(({ key, value }) => ({ key, value: asBuffer(value) }))

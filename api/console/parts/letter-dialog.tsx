@@ -44,7 +44,12 @@ export function LetterDialog({ path, id, onClose }: Props): VNode {
           <Listing title="Key" text={textOf(letter.key)} />
           <Listing title="Value" text={textOf(letter.value)} />
           {headers && <Listing title="Headers" text={headers} />}
-          {letter.trace && (<details><summary>Stack trace</summary><pre>{letter.trace}</pre></details>)}
+          {letter.trace && (
+            <details>
+              <summary>Stack trace</summary>
+              <pre>{letter.trace}</pre>
+            </details>
+          )}
         </>
       )}
     </dialog>

@@ -35,12 +35,19 @@ t.test('the commands that work through a worker', async (t) => {
     t.match(await run('dead-letters', 'replay', name, '0-1', '--force'), { code: 0, stdout: '0-1: replayed' })
     t.equal(await notes.rows(), '1 one, 2 too \x9b long, 3 outdated')
     const lines = (await run('dead-letters', 'list', name, '--json')).stdout.trim().split('\n')
-    t.same(lines.map((line) => JSON.parse(line).replayed_at !== null), [true, true])
+    t.same(
+      lines.map((line) => JSON.parse(line).replayed_at !== null),
+      [true, true],
+    )
   })
 
   await t.test('top follows a stall on a terminal, and prints once into a pipe', async (t) => {
     const command = outsideTap([...penstockCommand, 'top', '--url', worker.url]).map((word) => `'${word}'`)
-    const terminal = spawn(await tool({ program: 'script', apt: ['bsdutils'] }), ['-qec', command.join(' '), '/dev/null'])
+    const terminal = spawn(await tool({ program: 'script', apt: ['bsdutils'] }), [
+      '-qec',
+      command.join(' '),
+      '/dev/null',
+    ])
     t.teardown(() => void terminal.kill('SIGKILL'))
     let screen = ''
     terminal.stdout.on('data', (chunk) => (screen += chunk))
@@ -73,7 +80,8 @@ t.test('the commands that work through a worker', async (t) => {
 
 t.test('verify', async (t) => {
   const [source, copy] = [await freshDatabase(t), await freshDatabase(t)]
-  const verify = (...args: string[]) => penstock(t, ['verify', '--source', source.url, '--copy', copy.url, ...args]).ended
+  const verify = (...args: string[]) =>
+    penstock(t, ['verify', '--source', source.url, '--copy', copy.url, ...args]).ended
   const rows = `
     INSERT INTO many SELECT n, 'row ' || n FROM generate_series(1, 12000) n;
     INSERT INTO "Odd ""one""" VALUES ('a', 1, 1.5, '{"b":1, "a":2}', '2026-01-01 12:00Z', 'ab  '), ('B', 1, 2, NULL, NULL, ''),
