@@ -39,6 +39,7 @@ async function installAndWork(t: Test, specifier: string) {
   await shell(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', specifier)
   const worker = await startWorker(t, { command: [join(project, 'node_modules/.bin/penstock')] })
   await applyScenario(t, worker, loadScenario('bank-separate'), 'backlog')
+  t.match(await worker.call('GET', '/console/main.js'), 'No connectors yet', 'the console is in the package')
 }
 
 t.test('installed from npm pack, penstock worker does the main job', async (t) => {
