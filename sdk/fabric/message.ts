@@ -56,7 +56,10 @@ interface Envelope<DataType> {
 export type KnownFabricMessage =
   | (Envelope<'SCHEMA'> & { readonly schema: FabricSchema })
   | (Envelope<'SCHEMA_UPDATE'> & { readonly schemaUpdate: FabricSchema })
-  | (Envelope<'DELETE_TABLES'> & { readonly iid: string; readonly deleteTables: { readonly tables: readonly string[] } })
+  | (Envelope<'DELETE_TABLES'> & {
+      readonly iid: string
+      readonly deleteTables: { readonly tables: readonly string[] }
+    })
   | (Envelope<'DATA_CHANGE' | 'DATA_REPUBLISH'> & { readonly iid: string; readonly tblChange: FabricTableChange })
 
 /** A message with any other `dataType`. If it has an `info`, it counts towards its transaction. */

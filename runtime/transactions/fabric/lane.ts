@@ -60,7 +60,10 @@ export class Lane {
     if (this.failure) return
     for (const arrival of arrivals) {
       if (this.#isApplied(arrival)) continue
-      if (this.#open.size >= MAX_OPEN && !this.#open.has(arrival.mark.id)) return this.#giveUpAt(arrival.offset)
+      if (this.#open.size >= MAX_OPEN && !this.#open.has(arrival.mark.id)) {
+        this.#giveUpAt(arrival.offset)
+        return
+      }
       this.#add(arrival)
     }
     this.#nextOffset = nextOffset
@@ -113,7 +116,8 @@ export class Lane {
   #add(arrival: Arrival<Mark>): void {
     const { id, number, unknownType } = arrival.mark
     const open = this.#open.get(id)
-    if (unknownType !== null) this.#notify('unknown_data_types', arrival, `has the dataType ${unknownType.slice(0, 99)}`)
+    if (unknownType !== null)
+      this.#notify('unknown_data_types', arrival, `has the dataType ${unknownType.slice(0, 99)}`)
     if (this.#options.config['transaction.skip'].includes(id)) {
       this.#notify('records_skipped', arrival, `is of transaction ${id}, which transaction.skip names`)
     } else if (id !== '' && !(open ? open.has(number) : this.#recent.has(id) || this.#lessRecent.has(id))) {

@@ -25,7 +25,7 @@ export function fromPosition({ origin, resumeOffset, memory }: Position): Progre
   if (memory === undefined || memory === null) return { through: resumeOffset, held: [] }
   if ((memory as Partial<Memory>).fabric !== 1) {
     throw new FatalError(`The stored position of ${origin.topic}:${origin.partition} is not one of Fabric's format`, {
-      hint: "Restore transaction.format, or stop the connector and set its offsets.",
+      hint: 'Restore transaction.format, or stop the connector and set its offsets.',
     })
   }
   const held: bigint[] = []
