@@ -16,6 +16,9 @@ const TEMPLATE_PRIORITY = 200
 
 const isDenied = ({ status, error }: Refusal): boolean => status === 403 && error.type !== 'cluster_block_exception'
 
+const lacksRoute = ({ status, error }: Refusal): boolean =>
+  status === 405 || error.reason?.startsWith('no handler found') === true
+
 export const existsAlready = ({ error }: Refusal): boolean => error.type === 'resource_already_exists_exception'
 
 /** One for each index behind the name. `undefined` if there is no such name. */
@@ -81,7 +84,7 @@ export class Indexes {
       if (answer && !answer.template) await api.call('PUT', `/_index_template${pathOf(name)}`, template)
     }
     // A server without this route makes the stream at its first document.
-    await api.attempt('PUT', `/_data_stream${pathOf(name)}`, undefined, (r) => existsAlready(r) || r.status === 405)
+    await api.attempt('PUT', `/_data_stream${pathOf(name)}`, undefined, (r) => existsAlready(r) || lacksRoute(r))
   }
 
   async #map(api: Api, { name, isDataStream }: Destination, wanted: Properties): Promise<void> {
