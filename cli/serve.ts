@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { setFlagsFromString } from 'node:v8'
 import { createApp } from '../api/app.ts'
 import { Dispatcher } from '../api/dispatcher.ts'
 import { Listening } from '../api/listening.ts'
@@ -21,6 +22,9 @@ import { containStrayErrors } from './stray-errors.ts'
 
 /** After this long the process ends, even if a plugin's thread will not. */
 const CLOSING_MS = 3000
+
+/** On a large machine V8 lets a heap reach four times its live data, and memory would not follow the buffers (G6). */
+const HEAP_GROWTH = '--heap-growing-percent=50'
 
 /** How `worker` and `run` differ. */
 export interface Mode {
@@ -49,6 +53,7 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   const logging = new Logging(settings['log.level'], secrets)
   const log = logging.logger('penstock.worker')
   containStrayErrors(log)
+  setFlagsFromString(HEAP_GROWTH)
 
   const plugins = await loadPlugins(builtinModuleUrls, settings['plugin.path'], logging.logger('penstock.plugins'))
   const stopping = stopSignal()

@@ -39,6 +39,8 @@ const TICK_MS = 500
 /** A job this old is taken to be stuck: other owners get a spare thread in its place. */
 const STUCK_MS = 2000
 const SPARES_PER_THREAD = 3
+/** Nearly everything that a job allocates dies with it, so the default of 48 MB only adds to the resident memory. */
+const YOUNG_HEAP_MB = 12
 const IDLE_TIMEOUT_MS = 20_000
 
 /** The URL of a module beside `base`, with the extension that is running: `.ts` from the sources, `.js` when built. */
@@ -93,7 +95,7 @@ export class ThreadPool {
       // Waiting on an atomic would stop a thread's timers and sockets between jobs.
       atomics: 'disabled',
       recordTiming: false,
-      resourceLimits: { maxOldGenerationSizeMb: this.#options.threadMemoryMb },
+      resourceLimits: { maxOldGenerationSizeMb: this.#options.threadMemoryMb, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
     })
     threads.on('message', (message) => this.#options.onMessage?.(message))
     // A thread that dies between jobs is replaced, and no job is the worse for it.

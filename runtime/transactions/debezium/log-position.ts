@@ -7,13 +7,13 @@ export interface TransactionId extends LogPosition {
   readonly id: string
 }
 
-const POSTGRES = /^(\d+):(\d{1,19}|null)$/
+const POSTGRES = /^\d+:(?:\d{1,19}|null)$/
 const SQL_SERVER = /^([\da-f]{8}):([\da-f]{8}):([\da-f]{4})$/i
 const GTID = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?::\w+)?):(\d{1,19})$/i
 const MARIADB_GTID = /^(\d+-\d+)-(\d{1,19})$/
 const BINLOG = /^file=(.+),pos=(\d{1,19})$/
 const ORACLE = /^(?:[\da-f]+|\d+\.\d+\.\d+)$/i
-const PREVIOUS_COMMIT = /^\[\s*"?(\d{1,19})/
+const BEFORE_PREVIOUS_COMMIT = /\[\s*"?(?=\d)/y
 
 export function textOf(value: Value | undefined): string {
   return typeof value === 'string' ? value : ''
@@ -24,6 +24,16 @@ export function wholeNumberOf(value: Value | undefined): bigint | undefined {
   if (typeof value === 'bigint') return value
   if (typeof value === 'number') return Number.isInteger(value) ? BigInt(value) : undefined
   return typeof value === 'string' && /^\d{1,19}$/.test(value) ? BigInt(value) : undefined
+}
+
+/** The number whose digits start at `from`. Up to 15 of them are exact in a float, which is much the quicker way. */
+function digitsAt(text: string, from: number): bigint {
+  let value = 0
+  let end = from
+  for (let digit = text.charCodeAt(end) - 48; digit >= 0 && digit <= 9; digit = text.charCodeAt(++end) - 48) {
+    value = value * 10 + digit
+  }
+  return BigInt(end - from <= 15 ? value : text.slice(from, end))
 }
 
 function parseSqlServerLsn(text: string): LogPosition | undefined {
@@ -41,9 +51,10 @@ function parseGtid(text: string): LogPosition | undefined {
 }
 
 export function parseTransactionId(id: string): TransactionId | undefined {
-  const [, xid, lsn = 'null'] = POSTGRES.exec(id) ?? []
-  if (xid !== undefined) {
-    return { dialect: Dialect.postgres, stream: '', commit: lsn === 'null' ? NO_POSITION : BigInt(lsn), id: xid }
+  if (POSTGRES.test(id)) {
+    const colon = id.indexOf(':')
+    const commit = id.endsWith('null') ? NO_POSITION : digitsAt(id, colon + 1)
+    return { dialect: Dialect.postgres, stream: '', commit, id: id.slice(0, colon) }
   }
   const position = parseSqlServerLsn(id) ?? parseGtid(id) ?? parseNumbered(Dialect.binlog, BINLOG.exec(id))
   if (position) return { ...position, id }
@@ -60,8 +71,12 @@ function oraclePosition(source: Struct, scn: Value | undefined): LogPosition | u
 export function rowPosition(transaction: TransactionId, source: Struct): LogPosition | undefined {
   if (transaction.dialect === Dialect.oracle) return oraclePosition(source, source.commit_scn)
   if (transaction.dialect !== Dialect.postgres) return transaction
-  const previous = PREVIOUS_COMMIT.exec(textOf(source.sequence))?.[1]
-  return { dialect: Dialect.postgres, stream: '', commit: previous === undefined ? NO_POSITION : BigInt(previous) }
+  const sequence = textOf(source.sequence)
+  BEFORE_PREVIOUS_COMMIT.lastIndex = 0
+  const commit = BEFORE_PREVIOUS_COMMIT.test(sequence)
+    ? digitsAt(sequence, BEFORE_PREVIOUS_COMMIT.lastIndex)
+    : NO_POSITION
+  return { dialect: Dialect.postgres, stream: '', commit }
 }
 
 /** A row's own position, as one number that grows within its transaction. */

@@ -22,25 +22,32 @@ export function packMarks(marks: readonly Mark[]): PackedMarks {
     if (known === undefined) indexes.set(text, indexes.size)
     return known ?? indexes.size - 1
   }
+  /** Most fields repeat from one mark to the next, and comparing is cheaper than hashing. */
+  const column = (): ((text: string) => number) => {
+    let last: string | undefined
+    let index = 0
+    return (text) => (text === last ? index : (index = intern((last = text))))
+  }
+  const [id, stream, table, run, source] = [column(), column(), column(), column(), column()]
   const codes = new Int32Array(marks.length * CODES)
   const positions = new BigInt64Array(marks.length * 2)
   const numbers = new Float64Array(marks.reduce((sum, mark) => sum + 3 + 2 * mark.tables.length, 0))
   let [code, position, number] = [0, 0, 0]
   for (const mark of marks) {
     codes[code++] = mark.kind | (mark.trait << 8) | (mark.dialect << 16)
-    codes[code++] = intern(mark.id)
-    codes[code++] = intern(mark.stream)
-    codes[code++] = intern(mark.table)
-    codes[code++] = intern(mark.run)
-    codes[code++] = intern(mark.source)
+    codes[code++] = id(mark.id)
+    codes[code++] = stream(mark.stream)
+    codes[code++] = table(mark.table)
+    codes[code++] = run(mark.run)
+    codes[code++] = source(mark.source)
     codes[code++] = mark.tables.length
     positions[position++] = mark.commit
     positions[position++] = mark.place
     numbers[number++] = mark.order
     numbers[number++] = mark.tableOrder
     numbers[number++] = mark.time
-    for (const [index, table] of mark.tables.entries()) {
-      numbers[number++] = intern(table)
+    for (let index = 0; index < mark.tables.length; index++) {
+      numbers[number++] = intern(mark.tables[index] ?? '')
       numbers[number++] = mark.counts[index] ?? 0
     }
   }

@@ -47,6 +47,22 @@ function tableOf(source: Struct, dialect: Dialect): string {
   return dialect === Dialect.sqlServer ? `${db}.${schema}.${table}` : `${schema}.${table}`
 }
 
+/** A partition's rows nearly always share their table and their headers, so the last answer is kept. */
+let lastTable: { readonly source: Struct; readonly dialect: Dialect; readonly name: string } | undefined
+let lastRun: { readonly headers: SinkRecord['headers']; readonly id: string } | undefined
+
+function rowTableOf(source: Struct, dialect: Dialect): string {
+  const last = lastTable
+  const isSame = last?.dialect === dialect && last.source.table === source.table && last.source.schema === source.schema
+  if (isSame && last.source.db === source.db) return last.name
+  return (lastTable = { source, dialect, name: tableOf(source, dialect) }).name
+}
+
+function runOf({ headers }: SinkRecord): string {
+  if (lastRun?.headers !== headers) lastRun = { headers, id: headerText(headers, '__debezium.context.runId') ?? '' }
+  return lastRun.id
+}
+
 function countedTable(collection: string, dialect: Dialect): string {
   // Each logical message is listed by itself, under the name of a Java object.
   if (collection.includes('LogicalDecodingMessageMonitor$')) return MESSAGES
@@ -103,8 +119,8 @@ function readRow(record: SinkRecord, trait: Trait, source: Struct, block: Struct
     place: rowPlace(transaction, source),
     order: countOf(block.total_order, 'transaction.total_order'),
     tableOrder: countOf(block.data_collection_order, 'transaction.data_collection_order'),
-    table: trait === Trait.message ? MESSAGES : tableOf(source, position.dialect),
-    run: headerText(record.headers, '__debezium.context.runId') ?? '',
+    table: trait === Trait.message ? MESSAGES : rowTableOf(source, position.dialect),
+    run: runOf(record),
     source: sourceOf(source),
     time: timeOf(source.ts_ms),
     tables: NOTHING,
