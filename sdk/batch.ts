@@ -38,7 +38,8 @@ export interface Batch<Item> {
   /**
    * Hands over a record that the target will never take; inside a source transaction, that hands over the whole
    * transaction. It resolves once the dead letters are acknowledged, and from then on the batch leaves those records
-   * out. If the connector tolerates no errors it throws: let that error through, and commit nothing.
+   * out. If the connector tolerates no errors it throws: let that error through, and commit nothing. Calls may overlap,
+   * and then share their round trips to Kafka.
    */
   reject(record: Item, error: unknown): Promise<void>
 }

@@ -86,8 +86,9 @@ export class TopicTreeSink implements Sink<Change> {
     const settle = async (): Promise<void> => {
       // G1: nothing counts as written before the broker has acknowledged it.
       await this.#outlet.broker.settled()
-      for (const [change, error] of refusals) await batch.reject(change, error)
+      const rejections = Array.from(refusals, ([change, error]) => batch.reject(change, error))
       refusals.clear()
+      await Promise.all(rejections)
     }
     for await (const chunk of batch.chunks()) {
       for (const change of chunk) {

@@ -1,5 +1,5 @@
 import { FatalError, type Logger } from '../../sdk/index.ts'
-import { commitOffsets, deleteGroup, deleteOffsets, describeGroup, evictMembers } from './admin/groups.ts'
+import { commitOffsets, deleteGroup, deleteOffsets, describeGroup } from './admin/groups.ts'
 import { createTopic, lookUpOffsets, lookUpTopics, topicConfig } from './admin/topics.ts'
 import type { ClientProperties, KafkaClient } from './contract.ts'
 import { PartitionFetcher } from './fetch/fetcher.ts'
@@ -40,7 +40,6 @@ export function createKafkaClient(properties: ClientProperties, log: Logger): Ka
     deleteOffsets: (groupId, partitions, signal) => deleteOffsets(group(groupId), partitions, signal),
     deleteGroup: (groupId, signal) => deleteGroup(group(groupId), signal),
     describeGroup: (groupId, signal) => describeGroup(group(groupId), signal),
-    evictMembers: (groupId, signal) => evictMembers(group(groupId), signal),
 
     produce: (records, signal) => producer.send(records, signal),
     read: (range, signal) => readRange(cluster, range, signal),

@@ -128,8 +128,6 @@ export interface KafkaClient {
   /** Refused as `NON_EMPTY_GROUP` while it has members. A missing group is fine. */
   deleteGroup(groupId: string, signal: AbortSignal): Promise<void>
   describeGroup(groupId: string, signal: AbortSignal): Promise<GroupDescription>
-  /** Removes every member, such as the static ones that a killed worker left behind. */
-  evictMembers(groupId: string, signal: AbortSignal): Promise<void>
 
   /**
    * Resolves to each record's place once all in-sync replicas have it. A partition gets records in the order of the

@@ -1,5 +1,5 @@
 import { BadRecordError, faultKind, messageOf, type TopicPartition } from '../../sdk/index.ts'
-import { fetchOriginals } from '../task/original-records.ts'
+import { OriginalRecords } from '../task/original-records.ts'
 import { partitionKey } from '../task/partition-key.ts'
 import type { SinkLoan } from '../task/sink-loan.ts'
 import { Exclusions, presenterFor, UnitBatch } from '../task/unit-batch.ts'
@@ -39,6 +39,7 @@ async function encodeParcels(
   const members = parcels.flatMap((parcel) => [...parcel.members.values()])
   const partitions = new Map<number, TopicPartition>()
   const arrivals = new Map<string, Arrival>()
+  const originals = new OriginalRecords(loan.scope.client, 'read_committed')
   for (let start = 0; start < members.length; start += RECORDS_AT_ONCE) {
     const some = members.slice(start, start + RECORDS_AT_ONCE)
     const places = some.map(({ ids: [id = ''] }) => {
@@ -47,7 +48,7 @@ async function encodeParcels(
       partitions.set(partition, origin)
       return { origin, offset }
     })
-    const stored = await fetchOriginals(loan.scope.client, places, 'read_committed', loan.signal)
+    const stored = await originals.fetch(places, loan.signal)
     const records = stored.map((letter, index) => ({ ...readLetter(letter).record, ...some[index]?.origin }))
     for (const arrival of await encodeRecords(loan, records)) {
       arrivals.set(placeKey({ ...arrival.origin, offset: arrival.offset }), arrival)

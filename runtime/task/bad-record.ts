@@ -1,6 +1,7 @@
 import { FatalError, type Provenance } from '../../sdk/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
 import type { RecordFailure, Unit } from '../transactions/sequencer.ts'
+import { Pacer } from './pacer.ts'
 import { describeRecord } from './partition-key.ts'
 
 export interface BadRecord extends Provenance {
@@ -30,14 +31,18 @@ export class IntolerableRecord extends FatalError {
 }
 
 /** The records that failed in the threads, in order: every loose one, and the first of each source transaction. */
-export function* failedInThreads(units: readonly Unit[]): Generator<BadRecord> {
+export async function failedInThreads(units: readonly Unit[]): Promise<BadRecord[]> {
+  const failed: BadRecord[] = []
+  const pacer = new Pacer()
   for (const unit of units) {
     pieces: for (const piece of unit.pieces()) {
       for (const { origin, offset, timestamp, failure } of piece) {
         if (!failure) continue
-        yield { origin, offset, timestamp, failure, transaction: unit.transaction, unit }
+        failed.push({ origin, offset, timestamp, failure, transaction: unit.transaction, unit })
         if (unit.transaction) break pieces
       }
+      if (pacer.isDueAfter(piece.length)) await pacer.rest()
     }
   }
+  return failed
 }

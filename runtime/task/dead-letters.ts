@@ -3,7 +3,8 @@ import type { Connector } from '../config/connector.ts'
 import { createKafkaClient, type KafkaClient, type OutgoingRecord } from '../kafka/index.ts'
 import type { BadRecord } from './bad-record.ts'
 import { createErrorTopic } from './create-topic.ts'
-import { fetchOriginals } from './original-records.ts'
+import { OriginalRecords } from './original-records.ts'
+import { Pacer } from './pacer.ts'
 import { describeRecord, partitionKey } from './partition-key.ts'
 
 /** G6: how many original records are in memory at once. */
@@ -20,14 +21,22 @@ interface Letter extends Pick<Provenance, 'origin' | 'offset'> {
   readonly size: number
 }
 
-function* lettersFor(records: readonly BadRecord[]): Generator<Letter> {
+/** Kafka's outage, although it comes out of a sink's write. */
+export class DeadLetterOutage extends RetriableError {}
+
+async function* lettersFor(records: readonly BadRecord[]): AsyncGenerator<Letter> {
+  const pacer = new Pacer()
   for (const cause of records) {
     const pieces = (): Iterable<readonly Pick<Provenance, 'origin' | 'offset'>[]> =>
       cause.transaction && cause.unit ? cause.unit.pieces() : [[cause]]
     let [index, size] = [0, 0]
-    for (const piece of pieces()) size += piece.length
+    for (const piece of pieces()) {
+      size += piece.length
+      if (pacer.isDueAfter(piece.length)) await pacer.rest()
+    }
     for (const piece of pieces()) {
       for (const { origin, offset } of piece) yield { origin, offset, cause, index: index++, size }
+      if (pacer.isDueAfter(piece.length)) await pacer.rest()
     }
   }
 }
@@ -40,7 +49,7 @@ export class DeadLetters {
   readonly #connector: Connector
   readonly #taskId: number
   readonly #log: Logger
-  readonly #source: KafkaClient
+  readonly #originals: OriginalRecords
   readonly #producer: KafkaClient
   /** Recently sent, so that a write that is tried again through an outage does not send them each time. */
   readonly #sent = new Set<string>()
@@ -51,7 +60,7 @@ export class DeadLetters {
     this.#connector = connector
     this.#taskId = taskId
     this.#log = log
-    this.#source = source
+    this.#originals = new OriginalRecords(source, connector.consumer['isolation.level'])
     const clientId = `connector-dlq-producer-${connector.name}-${taskId}`
     this.#producer = createKafkaClient({ 'client.id': clientId, ...connector.clients.producer }, log)
   }
@@ -65,13 +74,16 @@ export class DeadLetters {
   async send(records: readonly BadRecord[], signal: AbortSignal, onSent: (count: number) => void): Promise<void> {
     let letters: Letter[] = []
     const flush = async (): Promise<void> => {
-      await this.#produce(letters, signal)
+      await this.#produce(letters, signal).catch((error: unknown) => {
+        const isOutage = !signal.aborted && faultKind(error) === 'retriable'
+        throw isOutage ? new DeadLetterOutage(messageOf(error), { cause: error }) : error
+      })
       if (this.#sent.size > MAX_REMEMBERED) this.#sent.clear()
       for (const letter of letters) this.#sent.add(keyOf(letter))
       onSent(letters.length)
       letters = []
     }
-    for (const letter of lettersFor(records)) {
+    for await (const letter of lettersFor(records)) {
       if (!this.#sent.has(keyOf(letter)) && letters.push(letter) === LETTERS_AT_ONCE) await flush()
     }
     if (letters.length > 0) await flush()
@@ -82,7 +94,7 @@ export class DeadLetters {
   }
 
   async #produce(letters: readonly Letter[], signal: AbortSignal): Promise<void> {
-    const originals = await fetchOriginals(this.#source, letters, this.#connector.consumer['isolation.level'], signal)
+    const originals = await this.#originals.fetch(letters, signal)
     const records = originals.map(({ key, value, headers, timestamp }, index): OutgoingRecord => {
       const context = this.#contextHeaders(letters[index] as Letter)
       return { topic: this.#topic, key, value, timestamp, headers: [...headers, ...context] }

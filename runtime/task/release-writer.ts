@@ -28,6 +28,12 @@ export class ReleaseWriter {
   readonly #release: Release
   readonly #chunkBytes: number
   readonly #exclusions = new Exclusions()
+  /** What the sink has handed over, whether or not that is acknowledged yet. */
+  readonly #rejected = new Exclusions()
+  /** Those of them that wait for the report before theirs to end. */
+  readonly #unreported: BadRecord[] = []
+  #reporting = Promise.resolve()
+  #unitsByTransaction: Map<Unit['transaction'], Unit> | undefined
   /** How many units are durable. */
   #written = 0
 
@@ -41,13 +47,9 @@ export class ReleaseWriter {
   async write(mayHoldFailures: boolean): Promise<void> {
     const { units } = this.#release
     try {
-      const failed = failedInThreads(mayHoldFailures ? units : [])
-      if (this.#options.toleratesErrors) {
-        await this.#passOver([...failed])
-      } else {
-        const [first] = failed
-        if (first) await this.#stopAt(new IntolerableRecord(first))
-      }
+      const failed = mayHoldFailures ? await failedInThreads(units) : []
+      if (this.#options.toleratesErrors) await this.#passOver(failed)
+      else if (failed[0]) await this.#stopAt(new IntolerableRecord(failed[0]))
       await this.#writeUpTo(units.length)
     } catch (error) {
       // As in Connect, the record that fails a task is logged and dead-lettered too.
@@ -90,6 +92,8 @@ export class ReleaseWriter {
       checkpoint: () => toCheckpoint(positions),
       onChunk: sink.signOfLife,
       reject: (record, error) => {
+        // With no tolerance the first rejection ends the write, and finding a record's unit costs a walk.
+        if (!this.#options.toleratesErrors && rejections[0]) return rejections[0]
         const rejection = uncontained(() => this.#reject(units, record, error))
         rejection.catch(() => undefined)
         rejections.push(rejection)
@@ -112,9 +116,25 @@ export class ReleaseWriter {
     if (faultKind(error) === 'retriable') throw error
     const { origin, offset, transaction } = record
     if (this.#exclusions.has(record, transaction)) return
+    if (this.#rejected.has(record, transaction)) return this.#reporting
     const { timestamp = null } = record as { timestamp?: number | null }
-    const unit = transaction || !this.#options.toleratesErrors ? unitOf(units, record) : undefined
-    await this.#passOver([{ origin, offset, transaction, timestamp, unit, failure: this.#sinkFailure(error) }])
+    const unit = this.#unitOf(units, record)
+    const bad = { origin, offset, transaction, timestamp, unit, failure: this.#sinkFailure(error) }
+    if (!this.#options.toleratesErrors) throw new IntolerableRecord(bad)
+    this.#rejected.add(bad)
+    // One report at a time, of all that has gathered: rejections that overlap share their round trips and memory.
+    if (this.#unreported.push(bad) === 1) this.#reporting = this.#reporting.then(() => this.#reportRejected())
+    await this.#reporting
+  }
+
+  #unitOf(units: readonly Unit[], record: Provenance): Unit | undefined {
+    if (!record.transaction) return this.#options.toleratesErrors ? undefined : looseUnitOf(units, record)
+    this.#unitsByTransaction ??= new Map(this.#release.units.map((unit) => [unit.transaction, unit]))
+    return this.#unitsByTransaction.get(record.transaction)
+  }
+
+  async #reportRejected(): Promise<void> {
+    await this.#passOver(this.#unreported.splice(0))
     this.#options.sink.signOfLife()
   }
 
@@ -143,8 +163,7 @@ export class ReleaseWriter {
   }
 }
 
-function unitOf(units: readonly Unit[], { origin, offset, transaction }: Provenance): Unit | undefined {
-  if (transaction) return units.find((unit) => unit.transaction === transaction)
+function looseUnitOf(units: readonly Unit[], { origin, offset }: Provenance): Unit | undefined {
   return units.find((unit) => {
     if (unit.transaction) return false
     for (const piece of unit.pieces()) {

@@ -1,4 +1,5 @@
 import { FatalError, toFault, type RetryPolicy } from '../../sdk/index.ts'
+import { DeadLetterOutage } from './dead-letters.ts'
 import { cameFromSink, UnansweredError } from './watched-sink.ts'
 
 const FIRST_DELAY_MS = 100
@@ -37,8 +38,9 @@ export class RetrySchedule {
     this.#wasUnanswered = error instanceof UnansweredError
     if (++this.#faults === 1 && fault.afterMs === 0) return 0
 
-    const { maxRetries = Infinity, backoffMs } = cameFromSink(error) ? this.#policy : {}
-    if (cameFromSink(error) && ++this.#sinkFaults > maxRetries) {
+    const isTargets = cameFromSink(error) && !(error instanceof DeadLetterOutage)
+    const { maxRetries = Infinity, backoffMs } = isTargets ? this.#policy : {}
+    if (isTargets && ++this.#sinkFaults > maxRetries) {
       throw new RetriesUsedUp(`Gave up after ${maxRetries} retries: ${fault.message}`, {
         cause: error,
         hint: 'Bring the target back. The task starts again by itself, after a wait that grows each time.',

@@ -20,6 +20,8 @@ const IDLE_STORE_MS = 400
 const OBSTACLE_GRACE_MS = 1500
 const FINAL_COMMIT_MS = 2000
 const HEALTH_CHECK_MS = 1000
+/** Records that are held for longer than this wait for the source, and are not on their way to the next write. */
+const HELD_FOR_SOURCE_MS = 5000
 
 const INTERRUPTED = new RetriableError('The task was interrupted', { afterMs: 0 })
 
@@ -41,6 +43,7 @@ export class Session {
   #isPaused = false
   #isDraining = false
   #isHealthy = false
+  #caughtUpAt: number | undefined
 
   /** @param onHealthy Called when the session has written records, or has found that there are none to write. */
   constructor(scope: TaskScope, assignment: ConsumerAssignment, onHealthy: () => void) {
@@ -129,7 +132,10 @@ export class Session {
     } finally {
       this.#end.abort(new Error('The sink is being closed'))
       this.#stream?.close()
-      await this.#ledger.close(AbortSignal.any([this.#cutOff.signal, AbortSignal.timeout(FINAL_COMMIT_MS)]))
+      // Inside AbortSignal.any, a timeout signal can be collected as garbage before it fires.
+      const timer = setTimeout(() => this.#cutOff.abort(), FINAL_COMMIT_MS)
+      await this.#ledger.close(this.#cutOff.signal)
+      clearTimeout(timer)
       await this.#sink.close()
     }
   }
@@ -153,12 +159,20 @@ export class Session {
         await this.#write(release, stream, writerOptions)
         continue
       }
-      if (!this.#isHealthy && !this.#unstored && stream.intake.isCaughtUp) this.#noteHealthy()
+      if (!this.#isHealthy && this.#hasNothingToWrite(stream)) this.#noteHealthy()
       const sequencerAt = this.#isPaused ? Infinity : stream.wakeAt
       const healthAt = this.#isHealthy ? Infinity : Date.now() + HEALTH_CHECK_MS
       await this.#alarm.sleep(Math.min(failAt, sequencerAt, healthAt, this.#unstored?.dueAt ?? Infinity))
     }
     await this.#storeIdlePositions()
+  }
+
+  /** A write that is only a moment away must not count, or a target that refuses every one would never use up retries. */
+  #hasNothingToWrite({ intake }: Stream): boolean {
+    if (this.#unstored || !intake.isCaughtUp) return false
+    this.#caughtUpAt ??= Date.now()
+    const orderWaitMs = this.#scope.connector.transactions['transaction.order.wait.ms']
+    return intake.bufferedBytes === 0 || Date.now() - this.#caughtUpAt > orderWaitMs + HELD_FOR_SOURCE_MS
   }
 
   async #write(release: Release, stream: Stream, options: WriterOptions): Promise<void> {

@@ -59,6 +59,10 @@ export class Tenure {
     clearTimeout(timer)
   }
 
+  #hasEnded(): boolean {
+    return this.#isEnding
+  }
+
   async #run(assignment: ConsumerAssignment, retries: RetrySchedule): Promise<void> {
     const { monitor, log } = this.#scope
     const onHealthy = (): void => {
@@ -66,7 +70,14 @@ export class Tenure {
       monitor.wait('outage', null)
     }
     let notBefore = 0
-    while (await this.#mayStart(notBefore)) {
+    // An assignment can be revoked in the very turn in which it is given.
+    await Promise.resolve()
+    // No await lies between these checks and the new session, which would miss an end or a pause that came then.
+    while (!this.#hasEnded()) {
+      if (this.#errands.length === 0 && (this.#isPaused || Date.now() < notBefore)) {
+        await this.#alarm.sleep(this.#isPaused ? Infinity : notBefore)
+        continue
+      }
       try {
         this.session = new Session(this.#scope, assignment, onHealthy)
         const errand = this.#errands.shift()
@@ -74,7 +85,7 @@ export class Tenure {
         await (errand ? errand(this.session) : this.session.run())
       } catch (error) {
         // Whoever gets the partitions next meets the same fault, if it is one.
-        if (this.#isEnding) return
+        if (this.#hasEnded()) return
         const delayMs = retries.delayAfter(error)
         notBefore = Date.now() + delayMs
         log[delayMs === 0 ? 'info' : 'warn']({ reason: messageOf(error), delayMs: Math.round(delayMs) }, 'Retrying')
@@ -84,12 +95,5 @@ export class Tenure {
         monitor.publish()
       }
     }
-  }
-
-  async #mayStart(notBefore: number): Promise<boolean> {
-    while (!this.#isEnding && this.#errands.length === 0 && (this.#isPaused || Date.now() < notBefore)) {
-      await this.#alarm.sleep(this.#isPaused ? Infinity : notBefore)
-    }
-    return !this.#isEnding
   }
 }

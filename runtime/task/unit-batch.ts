@@ -34,6 +34,11 @@ export class Exclusions {
     else this.#records.add(`${partitionKey(origin)}:${offset}`)
   }
 
+  /** Tells without reading the unit, which may be on disk. */
+  hasAllOf({ transaction }: Unit): boolean {
+    return transaction !== null && this.#transactions.has(transaction)
+  }
+
   has({ origin, offset }: Pick<Provenance, 'origin' | 'offset'>, transaction: SourceTransaction | null): boolean {
     if (transaction) return this.#transactions.has(transaction)
     return this.#records.size > 0 && this.#records.has(`${partitionKey(origin)}:${offset}`)
@@ -71,6 +76,7 @@ export class UnitBatch implements Batch<Provenance> {
   get isEmpty(): boolean {
     const { units, exclusions } = this.#options
     for (const unit of units) {
+      if (exclusions.hasAllOf(unit)) continue
       for (const piece of unit.pieces()) {
         if (piece.some((arrival) => arrival.outputs.length > 0 && !exclusions.has(arrival, unit.transaction)))
           return false
@@ -130,6 +136,7 @@ export class UnitBatch implements Batch<Provenance> {
     let records = 0
     let lastTimestamp: number | null = null
     for (const unit of units) {
+      if (exclusions.hasAllOf(unit)) continue
       const { transaction } = unit
       for (const piece of unit.pieces()) {
         for (const arrival of piece) {

@@ -55,7 +55,13 @@ export class PassThrough implements Sequencer {
       units,
       positionsAfter: (unitCount) => {
         const offsets = new Map(this.#resumeOffsets)
-        for (const { arrival } of units.slice(unitCount).reverse()) offsets.set(arrival.origin, arrival.offset)
+        // By run, not by record: a batch that is split around its bad records asks once for every part.
+        let start = units.length
+        for (const { origin, arrivals } of runs.toReversed()) {
+          start -= arrivals.length
+          const unwritten = arrivals[Math.max(unitCount - start, 0)]
+          if (unwritten) offsets.set(origin, unwritten.offset)
+        }
         return [...offsets].map(([origin, resumeOffset]) => ({ origin, resumeOffset }))
       },
       done: () => {

@@ -47,12 +47,3 @@ export function describeGroup(group: Coordinator, signal: AbortSignal): Promise<
     return reply
   }, signal)
 }
-
-export async function evictMembers(group: Coordinator, signal: AbortSignal): Promise<void> {
-  const { members } = await describeGroup(group, signal)
-  if (members.length === 0) return
-  await group.cluster.retry(async () => {
-    const { errorCode } = await group.send(calls.leaveGroup(group.groupId, members), ownCode, signal)
-    if (errorCode !== Code.UNKNOWN_MEMBER_ID) check(errorCode, `remove the members of group ${group.groupId}`)
-  }, signal)
-}

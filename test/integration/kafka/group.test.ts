@@ -202,19 +202,3 @@ t.test('a member that froze for a session knows at once, and joins again', async
   await until(() => member.events.length >= since + 2)
   t.same(member.events.slice(since, since + 2), ['lost', 'assigned'])
 })
-
-t.test('evicting clears the static members that a killed worker left, and live ones come back', async (t) => {
-  const [client, killed] = [connect(t), connect(t)]
-  const options = { groupId: uniqueName('group'), subscription: [await newTopic(client)], sessionTimeoutMs: 600_000 }
-  const dead = watchConsumer(killed, { ...options, instanceId: 'task-0' })
-  await until(() => dead.held())
-  killed.close()
-  await client.evictMembers(options.groupId, signal)
-  t.equal((await client.describeGroup(options.groupId, signal)).state, 'Empty')
-
-  const live = watchConsumer(client, { ...options, instanceId: 'task-0' })
-  await until(() => live.held())
-  await client.evictMembers(options.groupId, signal)
-  await until(() => live.events.length === 3)
-  t.same(live.events, ['assigned', 'lost', 'assigned'])
-})

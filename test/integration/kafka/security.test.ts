@@ -202,7 +202,6 @@ t.test('the ACLs that the guide lists are enough, and a missing one is named', a
   t.same(await until(consumer.held), [`${data}-0`])
   t.equal(await consumer.group.commit([{ ...partition, offset: 0n, metadata: '' }], signal), true)
   await consumer.group.leave(signal)
-  await client.evictMembers(groupId, signal)
   t.equal((await client.committedOffsets(groupId, signal)).length, 1)
   await client.deleteOffsets(groupId, [partition], signal)
   await client.deleteGroup(groupId, signal)

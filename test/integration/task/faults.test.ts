@@ -2,6 +2,8 @@ import t from 'tap'
 import { BadRecordError, FatalError, RetriableError } from '../../../sdk/index.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { Probe, runProbe } from '../../support/probe-sink.ts'
+import { startProxy } from '../../support/proxy.ts'
+import { sharedKafka } from '../../support/services.ts'
 
 const kafka = await connectKafka(t)
 
@@ -152,4 +154,46 @@ t.test('a shape that the sink refuses makes its records bad', async (t) => {
   const probe = Object.assign(new Probe(), { plan: () => Promise.reject(new BadRecordError('no such table')) })
   const { connector } = await runProbe(t, 'EncodingProbe', { topics: await topicWith('a') }, probe)
   t.match(await connector.failure(), /offset 0 failed at TASK_PUT in EncodingProbe: no such table/)
+})
+
+t.test("an outage of the dead-letter topic moves no offset, and uses none of the sink's retries", async (t) => {
+  const proxy = await startProxy(t, { port: sharedKafka().port })
+  await proxy.refuse()
+  const [topic, dlq] = [await topicWith('bad', 'a'), await kafka.topic()]
+  const config = {
+    topics: topic,
+    'max.retries': '0',
+    'producer.override.bootstrap.servers': `127.0.0.1:${proxy.port}`,
+    'producer.override.default.api.timeout.ms': '100',
+    ...deadLettersTo(dlq),
+  }
+  const { connector, probe } = await runProbe(t, 'ExactProbe', config, probeThat(rejectsBad))
+  await connector.untilTrace(/dead-letter topic .* does not take/)
+  t.same([probe.values, await connector.offsets()], [[], {}])
+  await proxy.restore()
+  await connector.untilCommitted(2)
+  t.same([probe.values, (await kafka.read(dlq)).map(({ value }) => String(value))], [['a'], ['bad']])
+})
+
+const debezium = { 'value.converter': 'JsonConverter', 'value.converter.schemas.enable': 'false' }
+
+function insertion(name: string, txId: number) {
+  const lsn = txId * 10
+  const source = { connector: 'postgresql', name, db: 'd', schema: 'public', table: 'notes', txId, lsn, ts_ms: 1 }
+  const transaction = { id: `${txId}:${lsn}`, total_order: 1, data_collection_order: 1 }
+  return { op: 'c', after: { id: 1 }, source: { ...source, sequence: `[null,"${lsn}"]` }, transaction }
+}
+
+t.test('retries run out also when each write comes only after a wait for the order', async (t) => {
+  const topic = await kafka.topic(2)
+  const counts = { event_count: 1, data_collections: [{ data_collection: 'public.notes', event_count: 1 }] }
+  const events = [{ status: 'BEGIN', id: '7:70' }, insertion(topic, 7), { status: 'END', id: '7:71', ...counts }]
+  await kafka.produce(
+    topic,
+    events.map((event) => ({ partition: 0, value: JSON.stringify({ ts_ms: 1, ...event }) })),
+  )
+  const config = { topics: topic, 'transaction.topic': topic, 'transaction.order.wait.ms': '1500', 'max.retries': '1' }
+  const probe = probeThat((batch) => batch.records.length > 0 && Promise.reject(new RetriableError('no route')))
+  const { connector } = await runProbe(t, 'PlainProbe', { ...config, ...debezium }, probe)
+  t.match(await connector.failure(), /Gave up after 1 retries: no route/)
 })

@@ -1,0 +1,85 @@
+import t from 'tap'
+import { OriginalRecords } from '../../../runtime/task/original-records.ts'
+import { ReleaseWriter } from '../../../runtime/task/release-writer.ts'
+import { RetrySchedule } from '../../../runtime/task/retry-schedule.ts'
+import { Tenure } from '../../../runtime/task/tenure.ts'
+import { presenterFor } from '../../../runtime/task/unit-batch.ts'
+
+const origin = { topic: 'notes', partition: 0 }
+const signal = new AbortController().signal
+const outputs = [{ target: {}, key: '', data: '' }]
+const arrival = (offset: number, failure = null) => ({ origin, offset: BigInt(offset), outputs, failure, size: 1 })
+const unitOf = (transaction, ...offsets: number[]) => ({
+  transaction,
+  pieces: () => [offsets.map((at) => arrival(at))],
+})
+
+/** Writes the units with every error tolerated, and gives the offsets of each report of bad records. */
+async function reportsOf(units, write) {
+  const reports = []
+  const options = {
+    sink: { write, storesCheckpoint: true, signOfLife() {} },
+    present: presenterFor({ encoder() {} }),
+    toleratesErrors: true,
+    report: async (records) => void reports.push(records.map(({ offset }) => Number(offset))),
+    onDurable() {},
+  }
+  await new ReleaseWriter(options, { units, positionsAfter: () => [] }, 1000).write(true)
+  return reports
+}
+
+t.test('records that are rejected together are reported together, and a transaction once', async (t) => {
+  const units = [unitOf(null, 0), unitOf({ id: '7' }, 1, 2), unitOf(null, 3)]
+  const rejectAll = (batch) => Promise.all(batch.records.map((record) => batch.reject(record, new Error('no'))))
+  t.same(await reportsOf(units, rejectAll), [[0, 1, 3]])
+})
+
+t.test('passing over a huge transaction leaves the event loop free for heartbeats', async (t) => {
+  let [unbroken, longest] = [0, 0]
+  let turn = setImmediate(function note() {
+    unbroken = 0
+    turn = setImmediate(note)
+  })
+  t.teardown(() => clearImmediate(turn))
+  const piece = Array.from({ length: 1000 }, (_, at) => arrival(at))
+  function* pieces() {
+    for (let count = 0; count < 500; count++) {
+      longest = Math.max(longest, (unbroken += piece.length))
+      yield piece
+    }
+    yield [arrival(1000, { fault: {} })]
+  }
+  const walk = async (batch) => {
+    for await (const chunk of batch.chunks()) t.same(chunk, [])
+  }
+  t.same(await reportsOf([{ transaction: { id: '7' }, pieces }], walk), [[1000]])
+  t.ok(longest <= 50_000, `${longest} records in one turn`)
+})
+
+t.test('bad records that come one by one share their fetches', async (t) => {
+  let fetches = 0
+  async function* read({ from, to }) {
+    fetches++
+    for (let offset = from; offset < to && offset < 3000n; offset++) {
+      yield { offset, key: null, value: Buffer.from(String(offset).padEnd(1000)), headers: [] }
+    }
+  }
+  const originals = new OriginalRecords({ read }, 'read_committed')
+  const values = []
+  for (let offset = 0n; offset < 3000n; offset += 3n) {
+    values.push(Number(String((await originals.fetch([{ origin, offset }], signal))[0].value)))
+  }
+  t.same(
+    values,
+    Array.from({ length: 1000 }, (_, index) => index * 3),
+  )
+  t.ok(fetches <= 10, `${fetches} fetches`)
+  await t.rejects(originals.fetch([{ origin, offset: 3000n }], signal), /no longer in Kafka/)
+})
+
+t.test('an assignment that is revoked as it is given opens no sink', async (t) => {
+  const scope = { environment: {}, monitor: { wait() {} }, connector: {} }
+  const tenure = new Tenure(scope, { partitions: [origin], topics: [] }, new RetrySchedule({}, 1000), false)
+  await tenure.end(60_000)
+  t.equal(tenure.session, undefined)
+})
