@@ -1,5 +1,6 @@
+import { createRequire } from 'node:module'
 import { extname } from 'node:path'
-import { Piscina } from 'piscina'
+import type { Piscina } from 'piscina'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 
 export interface PoolOptions {
@@ -52,8 +53,8 @@ export function siblingModule(base: string, name: string): string {
 export class ThreadPool {
   busySeconds = 0
   readonly #options: PoolOptions
-  readonly #regular: Piscina
-  readonly #spare: Piscina
+  /** The regular threads, then the spare ones. They are made for the first job, so that a worker starts sooner. */
+  #groups: readonly Piscina[] | undefined
   /** In the order in which owners get their next turn. */
   readonly #waiting = new Map<object, Job[]>()
   readonly #running = new Set<RunningJob>()
@@ -61,8 +62,6 @@ export class ThreadPool {
 
   constructor(options: PoolOptions) {
     this.#options = options
-    this.#regular = this.#createThreads(options.threads)
-    this.#spare = this.#createThreads(options.threads * SPARES_PER_THREAD)
   }
 
   get threads(): number {
@@ -84,11 +83,12 @@ export class ThreadPool {
     const dropped = [...this.#waiting.values()].flat()
     this.#waiting.clear()
     for (const job of dropped) job.reject(new FatalError('The worker is stopping'))
-    await Promise.all([this.#regular.destroy(), this.#spare.destroy()])
+    await Promise.all((this.#groups ?? []).map((threads) => threads.destroy()))
   }
 
   #createThreads(maxThreads: number): Piscina {
-    const threads = new Piscina({
+    const Threads = createRequire(import.meta.url)('piscina') as typeof Piscina
+    const threads = new Threads({
       minThreads: 0,
       maxThreads,
       idleTimeout: IDLE_TIMEOUT_MS,
@@ -120,9 +120,8 @@ export class ThreadPool {
   #freeThreads(): Piscina | undefined {
     const running = [...this.#running]
     if (running.filter((job) => job.ageMs < STUCK_MS).length >= this.#options.threads) return undefined
-    return [this.#regular, this.#spare].find(
-      (threads) => running.filter((job) => job.threads === threads).length < threads.maxThreads,
-    )
+    this.#groups ??= [1, SPARES_PER_THREAD].map((factor) => this.#createThreads(this.#options.threads * factor))
+    return this.#groups.find((threads) => running.filter((job) => job.threads === threads).length < threads.maxThreads)
   }
 
   async #start(job: Job, threads: Piscina): Promise<void> {
