@@ -26,7 +26,9 @@ module.exports = {
       name: 'sequencer-is-pure',
       severity: 'error',
       from: { path: '^runtime/transactions/' },
-      to: { path: '^(node:)?(fs|net|http|https|timers|worker_threads|child_process)(/|$)|^runtime/(kafka|task|cluster)/' },
+      to: {
+        path: '^(node:)?(fs|net|http|https|timers|worker_threads|child_process)(/|$)|^runtime/(kafka|task|cluster)/',
+      },
     },
     {
       name: 'no-cycles',

@@ -57,7 +57,10 @@ function quitting(): Promise<void> {
 export async function top({ url, once }: TopOptions): Promise<void> {
   const client = new ConnectClient(url, '--url')
   let lines = await readLines(client)
-  if (once || !process.stdout.isTTY) { console.log(lines.join('\n')); return; }
+  if (once || !process.stdout.isTTY) {
+    console.log(lines.join('\n'))
+    return
+  }
 
   const quit = new AbortController()
   async function refresh(): Promise<void> {

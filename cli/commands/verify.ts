@@ -59,7 +59,10 @@ export async function verify(wanted: readonly string[], options: VerifyOptions):
       ] as const
       if (await verifyTable(...sides, Number(options.limit))) equal++
     }
-    if (equal === pairs.length) { console.log('\nThe copy equals the source.'); return; }
+    if (equal === pairs.length) {
+      console.log('\nThe copy equals the source.')
+      return
+    }
     console.log(`\nTables that differ: ${pairs.length - equal} of ${pairs.length}`)
     process.exitCode = EXIT_DIFFERENT
   } finally {

@@ -87,7 +87,10 @@ export class WorkerMetrics {
       count: (event, by) => {
         if (!(by > 0 && by < Infinity) || users.tasks === 0) return
         const counter = this.#counters.get(event)
-        if (counter) { counter.inc(labels, by); return; }
+        if (counter) {
+          counter.inc(labels, by)
+          return
+        }
         users.events.add(event)
         this.#events.inc({ connector, event }, by)
       },
