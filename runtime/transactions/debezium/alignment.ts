@@ -40,9 +40,10 @@ export class Alignment {
 
   noteApplied(head: Head): void {
     if (!this.#isUnderWay) return
+    const isAligned = this.#beganAfterStart(head)
     head.lane.isCut = false
     for (const { segment } of head.rows.strands) segment.lane.isCut = false
-    if (!this.#beganAfterStart(head)) return
+    if (!isAligned) return
     this.#isUnderWay = false
     for (const lane of this.#lanes.all) {
       lane.isCut = false
@@ -63,7 +64,9 @@ export class Alignment {
     return waitToRead(this.#horizon.unproven(open, head.end, 'quiet'), purpose) ?? true
   }
 
-  #beganAfterStart({ begins: [begin] }: Head): boolean {
+  #beganAfterStart({ begins, end, lane }: Head): boolean {
+    // Once a sole partition has shown an END, a BEGIN can only be missing because the stream has none.
+    const begin = begins[0] ?? (lane.isCut || this.#lanes.markers.length > 1 ? undefined : end)
     const until = begin && this.#lanes.of(begin.origin).alignUntil
     return begin !== undefined && until !== undefined && begin.offset >= until
   }

@@ -1,13 +1,18 @@
+import type { Stamp } from '../horizon.ts'
 import { commitsAfter, comparePositions } from './commit-order.ts'
 import { GtidSet } from './gtid-set.ts'
 import type { SavedGtidSet } from './gtid-set.ts'
 import { Dialect, Kind, NO_POSITION, Trait } from './mark.ts'
 import type { LogPosition, Mark } from './mark.ts'
+import { TiedCommits } from './tied-commits.ts'
+import type { SavedTies } from './tied-commits.ts'
 
 // Both limits keep the saved history within what a checkpoint holds.
-const MAX_TIED_IDS = 80
+const SAVED_TIES_BYTES = 1200
 const SAVED_DOUBTS_BYTES = 600
 const MAX_DOUBTS = 4096
+
+type Address = Pick<Stamp, 'origin' | 'offset'>
 
 type SavedPosition = readonly [dialect: Dialect, stream: string, commit: string]
 
@@ -16,7 +21,8 @@ export interface SavedHistory {
   readonly lastId?: string
   readonly time?: number
   readonly gtids?: SavedGtidSet
-  readonly threads?: readonly (readonly [thread: string, scn: string, ids: readonly string[]])[]
+  readonly threads?: readonly (readonly [thread: string, ...ties: SavedTies])[]
+  readonly lastEnd?: readonly [topic: string, partition: number, offset: string]
   readonly solos?: readonly (readonly [trait: Trait, position: SavedPosition])[]
   readonly doubts?: readonly (readonly [after: SavedPosition | null, before: SavedPosition])[]
 }
@@ -29,6 +35,8 @@ export interface Commit {
   readonly time: number
   /** Set if only a timer says that nothing was committed between the one before and this. */
   readonly isOrderAssumed: boolean
+  /** Where its END is in Kafka, if that has no position in the source's log. */
+  readonly end?: Address | undefined
 }
 
 /** A stretch of the log that was taken to be empty. */
@@ -48,12 +56,13 @@ const loadPosition = ([dialect, stream, commit]: SavedPosition): LogPosition => 
 export class History {
   /** The latest source time of anything applied. */
   time: number
-  /** The last transaction that had a position. */
+  /** The last transaction that had a position. Empty if its END was not seen on Postgres, so that more may come. */
   lastId: string
   #last: LogPosition | undefined
   readonly #gtids: GtidSet
   /** Oracle orders commits per redo thread, and several can share an SCN. */
-  readonly #threads = new Map<string, { scn: bigint; ids: string[] }>()
+  readonly #threads = new Map<string, TiedCommits>()
+  #lastEnd: Address | undefined
   readonly #solos = new Map<Trait, LogPosition>()
   #doubts: Doubt[]
 
@@ -62,7 +71,13 @@ export class History {
     this.lastId = saved.lastId ?? ''
     this.#last = saved.last && loadPosition(saved.last)
     this.#gtids = new GtidSet(saved.gtids)
-    for (const [thread, scn, ids] of saved.threads ?? []) this.#threads.set(thread, { scn: BigInt(scn), ids: [...ids] })
+    for (const [thread, scn, ids, forgottenAt] of saved.threads ?? []) {
+      this.#threads.set(thread, new TiedCommits(BigInt(scn), ids, forgottenAt))
+    }
+    if (saved.lastEnd) {
+      const [topic, partition, offset] = saved.lastEnd
+      this.#lastEnd = { origin: { topic, partition }, offset: BigInt(offset) }
+    }
     for (const [trait, position] of saved.solos ?? []) this.#solos.set(trait, loadPosition(position))
     this.#doubts = (saved.doubts ?? []).map(([after, before]) => ({
       after: after ? loadPosition(after) : undefined,
@@ -81,9 +96,16 @@ export class History {
     if (mark.dialect === Dialect.gtid) return this.#gtids.has(mark.stream, mark.commit)
     if (mark.dialect === Dialect.oracle) return this.#coversOracle(mark)
     if (mark.dialect === Dialect.postgres && mark.kind === Kind.row) {
-      return mark.commit < last.commit && mark.place < last.commit
+      // Where every record of a transaction has the same id, the LSN in its END need not lie beyond its rows.
+      return mark.commit < last.commit && (mark.place < last.commit || mark.id === this.lastId)
     }
     return mark.commit !== NO_POSITION && (comparePositions(mark, last) ?? 1) <= 0
+  }
+
+  /** Whether this very END was applied before a restart, which holds also when its id has been forgotten. */
+  hasAppliedEnd({ origin, offset }: Address): boolean {
+    const last = this.#lastEnd
+    return last?.origin.topic === origin.topic && last.origin.partition === origin.partition && offset <= last.offset
   }
 
   /** Whether the records prove that nothing lies between the last commit and this row, END or solo event. */
@@ -126,7 +148,8 @@ export class History {
     return false
   }
 
-  record({ mark, time, isOrderAssumed }: Commit): void {
+  record({ mark, time, isOrderAssumed, end }: Commit): void {
+    this.#lastEnd = end ?? this.#lastEnd
     if (time > this.time) this.time = time
     if (mark.kind === Kind.solo) {
       this.#solos.set(mark.trait, mark)
@@ -141,18 +164,22 @@ export class History {
     if (mark.dialect === Dialect.oracle) this.#recordOracle(mark)
     const lacksCommit = mark.dialect === Dialect.postgres && mark.kind === Kind.row
     this.#last = lacksCommit ? { ...mark, commit: commitsAfter(mark) + 1n } : mark
-    this.lastId = mark.id
+    this.lastId = lacksCommit ? '' : mark.id
   }
 
   save(): SavedHistory {
+    const end = this.#lastEnd
     const gtids = this.#gtids.save()
-    const threads = [...this.#threads].map(([thread, { scn, ids }]) => [thread, String(scn), [...ids]] as const)
+    const threads = [...this.#threads].map(
+      ([thread, ties]) => [thread, ...ties.save(SAVED_TIES_BYTES / this.#threads.size)] as const,
+    )
     const solos = [...this.#solos].map(([trait, position]) => [trait, savePosition(position)] as const)
     return {
       time: this.time,
       ...(this.#last && { last: savePosition(this.#last), lastId: this.lastId }),
       ...(gtids.length > 0 && { gtids }),
       ...(threads.length > 0 && { threads }),
+      ...(end && { lastEnd: [end.origin.topic, end.origin.partition, String(end.offset)] }),
       ...(solos.length > 0 && { solos }),
       ...(this.#doubts.length > 0 && { doubts: this.#recentDoubts() }),
     }
@@ -170,17 +197,16 @@ export class History {
 
   #coversOracle(mark: Mark): boolean {
     if (mark.commit === NO_POSITION) {
-      for (const { ids } of this.#threads.values()) if (ids.includes(mark.id)) return true
+      for (const ties of this.#threads.values()) if (ties.has(mark.id)) return true
       return false
     }
-    const thread = this.#threads.get(mark.stream)
-    if (!thread || mark.commit > thread.scn) return false
-    return mark.commit < thread.scn || thread.ids.includes(mark.id)
+    return this.#threads.get(mark.stream)?.covers(mark) ?? false
   }
 
-  #recordOracle({ stream, commit, id }: Mark): void {
-    const thread = this.#threads.get(stream)
-    if (thread?.scn !== commit) this.#threads.set(stream, { scn: commit, ids: [id] })
-    else if (thread.ids.push(id) > MAX_TIED_IDS / this.#threads.size) thread.ids.shift()
+  #recordOracle(mark: Mark): void {
+    const { stream, commit } = mark
+    let ties = this.#threads.get(stream)
+    if (ties?.position !== commit) this.#threads.set(stream, (ties = new TiedCommits(commit)))
+    ties.add(mark)
   }
 }

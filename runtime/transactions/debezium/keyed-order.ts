@@ -1,7 +1,8 @@
+import { FatalError } from '../../../sdk/index.ts'
 import { compareCommits, compareToTransaction, hasPosition } from './commit-order.ts'
 import type { Head } from './head.ts'
 import type { Event, Lane } from './lane.ts'
-import { Dialect } from './mark.ts'
+import { Dialect, UNPLACED } from './mark.ts'
 import type { Mark } from './mark.ts'
 import type { Parts } from './parts.ts'
 import { waitToRead } from './wait.ts'
@@ -48,6 +49,14 @@ export class KeyedOrder {
   judge(head: Head): Wait | 'proven' | 'assumed' {
     const { history, horizon } = this.#parts
     const { position } = head
+    if (position?.dialect === Dialect.oracle && position.commit === UNPLACED && position.place === 0n) {
+      throw new FatalError(
+        `Transaction ${position.id} has no position in the source's log, so its turn cannot be told`,
+        {
+          hint: 'Give transaction.topic one partition, or give the rows a source.lsn or source.commit_scn.',
+        },
+      )
+    }
     if (position && history.leadsTo(head.rows.furthest ?? position)) return 'proven'
     const open = this.#lanes.filter((lane) => lane !== head.lane && !(position && this.#showsLater(lane, position)))
     if (open.length === 0) return 'proven'

@@ -4,6 +4,7 @@ import { PagedLog, PagedQueue } from '../paged-log.ts'
 import type { PagePool } from '../paged-log.ts'
 import type { Arrival, Position } from '../sequencer.ts'
 import { comparePositions } from './commit-order.ts'
+import { UNPLACED } from './mark.ts'
 import type { Mark } from './mark.ts'
 import { MEMORY_VERSION, memoryOf } from './memory.ts'
 import type { PartitionMemory } from './memory.ts'
@@ -170,6 +171,8 @@ export class Lane {
     const step = mark.id === last.id ? 0 : (comparePositions(mark, last) ?? 1)
     if (step !== 0) return step < 0
     if (mark.id === last.id && mark.order <= last.order) return true
+    // Rows that name no commit position would otherwise start a segment at every pause between transactions.
+    if (mark.id !== last.id && mark.commit <= UNPLACED) return mark.place < last.place
     // With no header and no step back, only a pause can betray a restart.
     return !areNamed && mayRestartBetween(this.#lastWriting, row)
   }

@@ -26,7 +26,10 @@ export const Dialect = {
   binlog: 3,
   /** `stream` is the first part of the commit LSN, and `commit` the rest. */
   sqlServer: 4,
-  /** `stream` is the redo thread and `commit` the commit SCN, on rows only. Transactions can share an SCN. */
+  /**
+   * Oracle, and any other id that has no position in it. Only rows have one, and transactions can share it. `stream` is
+   * the redo thread and `commit` the commit SCN, or else the best that the row offers, down to {@link UNPLACED}.
+   */
   oracle: 5,
 } as const
 export type Dialect = (typeof Dialect)[keyof typeof Dialect]
@@ -52,6 +55,9 @@ export type Trait = (typeof Trait)[keyof typeof Trait]
 export const MESSAGES = 'message'
 
 export const NO_POSITION = -1n
+
+/** The position that all rows share whose source gives none. */
+export const UNPLACED = 0n
 
 /** A point in a source's log. */
 export interface LogPosition {

@@ -45,11 +45,13 @@ export class Markers {
     return this.#lanes.flatMap(({ begins }) => begins.filter(({ mark }) => mark.id === id)).reduce(withMarker, known)
   }
 
-  /** A transaction, or the one named, that began before the head's END and has not ended. One partition can show that. */
+  /** A transaction, or the one named, that began before the head and has not ended. One partition can show that. */
   unendedBefore(head: Head, id?: string): string | undefined {
     if (this.#lanes.length > 1) return undefined
-    return head.lane.begins.find(({ mark }) => mark.id !== head.rows.id && (id === undefined || mark.id === id))?.mark
-      .id
+    const beganAt = (head.begins.findLast(({ offset }) => offset < head.end.offset) ?? head.end).offset
+    return head.lane.begins.find(
+      ({ mark, offset }) => offset < beganAt && mark.id !== head.rows.id && (id === undefined || mark.id === id),
+    )?.mark.id
   }
 
   /** Whether the markers written by a given time promise a transaction its END. Among several partitions no BEGIN does. */

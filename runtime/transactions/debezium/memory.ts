@@ -7,6 +7,8 @@ export const MEMORY_VERSION = 1
 export interface SavedSnapshot {
   /** Rows have been released, and the barrier behind them is not passed yet. */
   readonly isOpen?: true
+  /** It marked its first row, so it will mark its last. */
+  readonly isMarked?: true
   /** Kafka timestamps of the row that ended the snapshot, and of the newest that ended a table. */
   readonly endedAt?: number
   readonly tableEndedAt?: number

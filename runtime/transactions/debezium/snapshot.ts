@@ -7,7 +7,10 @@ import type { SavedSnapshot } from './memory.ts'
 import { waitToRead } from './wait.ts'
 import type { Wait } from './wait.ts'
 
-/** The row that ends a snapshot may be in a table that is not read. Then this long a silence after a table ends it. */
+/**
+ * The row that ends a snapshot may be in a table that is not read. Then this long a silence ends it: after a table's
+ * last row, or after any row if none is marked as a first or a last.
+ */
 const SILENCE_MS = 10_000
 
 /**
@@ -17,6 +20,7 @@ const SILENCE_MS = 10_000
 export class Snapshot {
   /** Whether rows have been let through since the barrier was last passed. */
   isOpen: boolean
+  #isMarked: boolean
   #endedAt: number | undefined
   #tableEndedAt: number | undefined
   #newest: Stamp | undefined
@@ -26,6 +30,7 @@ export class Snapshot {
 
   constructor(saved: SavedSnapshot, lanes: Lanes, horizon: Horizon<Lane>) {
     this.isOpen = saved.isOpen === true || lanes.all.some((lane) => lane.held)
+    this.#isMarked = saved.isMarked === true
     this.#endedAt = saved.endedAt
     this.#tableEndedAt = saved.tableEndedAt
     this.#lanes = lanes
@@ -37,6 +42,7 @@ export class Snapshot {
     const writtenAt = row.timestamp ?? 0
     lane.isPastSnapshot = trait === Trait.lastOfSnapshot
     this.#silentSince = undefined
+    this.#isMarked ||= trait !== Trait.none
     if (writtenAt >= (this.#newest?.timestamp ?? 0)) this.#newest = row
     if (trait === Trait.lastOfSnapshot) this.#endedAt = writtenAt
     if (trait === Trait.lastOfTable) this.#tableEndedAt = Math.max(writtenAt, this.#tableEndedAt ?? 0)
@@ -90,6 +96,7 @@ export class Snapshot {
   save(): SavedSnapshot {
     return {
       ...(this.isOpen && { isOpen: true }),
+      ...(this.#isMarked && { isMarked: true }),
       ...(this.#endedAt !== undefined && { endedAt: this.#endedAt }),
       ...(this.#tableEndedAt !== undefined && { tableEndedAt: this.#tableEndedAt }),
     }
@@ -98,7 +105,7 @@ export class Snapshot {
   #awaitEnd(now: number): Wait | undefined {
     if (this.#endedAt !== undefined) return undefined
     const lanes = this.#lanes.data
-    if (this.#tableEndedAt === undefined || this.#tableEndedAt < (this.#newest?.timestamp ?? 0)) return { lanes }
+    if (this.#isMarked && (this.#tableEndedAt ?? -1) < (this.#newest?.timestamp ?? 0)) return { lanes }
     const wakeAt = (this.#silentSince ??= now) + SILENCE_MS
     return now < wakeAt ? { lanes, wakeAt } : undefined
   }

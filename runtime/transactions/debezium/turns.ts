@@ -7,9 +7,10 @@ import { ArrayUnit } from './draft.ts'
 import type { Draft } from './draft.ts'
 import { Gathering } from './gathering.ts'
 import { Head } from './head.ts'
+import type { Commit } from './history.ts'
 import { KeyedOrder } from './keyed-order.ts'
 import type { LooseRecords } from './loose-records.ts'
-import type { Mark } from './mark.ts'
+import { NO_POSITION } from './mark.ts'
 import type { Parts } from './parts.ts'
 import { Predecessors } from './predecessors.ts'
 import { nameRecord } from './resends.ts'
@@ -56,7 +57,7 @@ export class Turns {
   }
 
   #step(draft: Draft): Outcome {
-    const { backlog, snapshot, resends } = this.#parts
+    const { backlog, history, snapshot, resends } = this.#parts
     const head = this.#nextHead()
     if (snapshot.isOpen) {
       const isStreaming = head !== undefined || this.#loose.nextSolo() !== undefined || backlog.earliest() !== undefined
@@ -78,6 +79,8 @@ export class Turns {
     if (verdict.is === 'waiting') return verdict.wait
     if (verdict.is === 'resent') this.#dropHead()
     if (verdict.is === 'resent' || verdict.is === 'undecided') return MOVED
+
+    if (history.hasAppliedEnd(head.end)) return this.#finish(head, false, draft)
 
     const order = this.#keyed?.judge(head) ?? 'proven'
     if (typeof order !== 'string') return order
@@ -142,7 +145,7 @@ export class Turns {
     if (wait) return wait
     this.#dropHead()
     const rows = this.#releaseOrphan(id, draft)
-    if (rows?.furthest) this.#commit(rows.furthest, rows.latestTime, false, draft)
+    if (rows?.furthest) this.#commit({ mark: rows.furthest, time: rows.latestTime, isOrderAssumed: false }, draft)
     return MOVED
   }
 
@@ -223,13 +226,19 @@ export class Turns {
   }
 
   #finish(head: Head, isOrderAssumed: boolean, draft: Draft): Outcome {
-    const { alignment } = this.#parts
-    const { rows, position } = head
+    const { alignment, history } = this.#parts
+    const { end, rows, position } = head
     this.#head = undefined
     this.#parts.markers.finish(head)
     rows.letGo()
     alignment.noteApplied(head)
-    if (position) this.#commit(position, Math.max(head.end.mark.time, rows.latestTime), isOrderAssumed, draft)
+    if (position && !history.hasAppliedEnd(end)) {
+      const time = Math.max(end.mark.time, rows.latestTime)
+      const address = this.#keyed || position === end.mark ? undefined : end
+      // Naming no predecessor is a weak proof, so an earlier transaction that turns up must not pass for a resend.
+      const claimsToBeFirst = this.#keyed !== undefined && history.isEmpty && rows.furthest?.commit === NO_POSITION
+      this.#commit({ mark: position, time, isOrderAssumed: isOrderAssumed || claimsToBeFirst, end: address }, draft)
+    }
     if (position && isOrderAssumed && rows.count > 0) {
       draft.report(
         'commit_order_assumed',
@@ -241,8 +250,8 @@ export class Turns {
     return MOVED
   }
 
-  #commit(mark: Mark, time: number, isOrderAssumed: boolean, draft: Draft): void {
-    const step = { units: draft.units.length, mark, time, isOrderAssumed }
+  #commit({ mark, time, isOrderAssumed, end }: Commit, draft: Draft): void {
+    const step = { units: draft.units.length, mark, time, isOrderAssumed, end }
     this.#parts.history.record(step)
     draft.steps.push(step)
   }

@@ -144,6 +144,16 @@ export class Driver {
     return release !== undefined
   }
 
+  /** Applies only the first units of the next release, and restarts. */
+  dieAfter(units: number) {
+    let release = this.sequencer.take(Infinity, this.now)
+    while (!release && this.answer()) release = this.sequencer.take(Infinity, this.now)
+    if (!release || release.units.length <= units) throw new Error(`The next release has no more than ${units} units`)
+    this.#apply(release, units)
+    this.restart()
+    return this
+  }
+
   /**
    * Goes on until nothing more can happen.
    *

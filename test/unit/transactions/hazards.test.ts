@@ -158,7 +158,7 @@ await t.test('snapshots', async (t) => {
 
   await t.test('held rows survive a restart after which the sink no longer asks to hold them', async (t) => {
     const { source, sink } = setUp({ layout: 'mixed' })
-    const records = [source.snapshotRow('b', 0), source.snapshotRow('a', 1), source.snapshotRow('b', 2)]
+    const records = [source.snapshotRow('b', 0, 'first'), source.snapshotRow('a', 1), source.snapshotRow('b', 2)]
     const before = sink({ needsParents }).produce(records).settle()
     const after = sink().produce([...records, source.snapshotRow('a', 3, 'last')])
     after.stored = before.stored.map((position, index) => ({ ...position, origin: after.stored[index].origin }))
