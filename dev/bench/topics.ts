@@ -43,8 +43,10 @@ async function countRecords(admin: Admin, topics: readonly string[]): Promise<nu
   return partitions.flat().reduce((sum, { high }) => sum + Number(high), 0)
 }
 
+type Written = Pick<Stream, 'topics' | 'compression' | 'records'>
+
 /** Java's own producer does the writing, so batches, partitions and compression are those of a real source. */
-async function produce(bootstrap: string, stream: Stream, report: (detail: string) => void): Promise<number> {
+export async function produce(bootstrap: string, stream: Written, report?: (detail: string) => void): Promise<number> {
   const command = [await java(), await kafkaClassPath()] as const
   const producers = new Map(
     Object.keys(stream.topics).map((topic) => [topic, new ConsoleProducer(command, bootstrap, topic, stream)]),
@@ -54,7 +56,7 @@ async function produce(bootstrap: string, stream: Stream, report: (detail: strin
     const producer = producers.get(record.topic)
     if (!producer) throw new Error(`${record.topic} is not among the stream's topics`)
     if (!producer.send(record)) await producer.drained()
-    if (++sent % 10_000 === 0) report(`${sent} records`)
+    if (++sent % 10_000 === 0) report?.(`${sent} records`)
   }
   await Promise.all([...producers.values()].map((producer) => producer.close()))
   return sent
@@ -69,7 +71,7 @@ class ConsoleProducer {
   readonly #ended: Promise<unknown>
   #pending = ''
 
-  constructor([program, classPath]: readonly [string, string], bootstrap: string, topic: string, stream: Stream) {
+  constructor([program, classPath]: readonly [string, string], bootstrap: string, topic: string, stream: Written) {
     // With `ignore.error`, a line may have no headers.
     const reader = ['parse.key=true', 'parse.headers=true', 'ignore.error=true']
     reader.push(`headers.delimiter=${headersEnd}`, `null.marker=${nullMarker}`)
