@@ -32,6 +32,7 @@ export interface Sink<Item = PlainRecord, Shape = never, Plan = never> {
   /**
    * Answers the encoder's question about a new table or schema. It is asked ahead of the writes, possibly during one,
    * so it must change nothing. When `write` finds that an answer no longer holds, it throws a `RetriableError`.
+   * It is asked again when the encoder refuses a record, and an answer that differs has the sink reopened.
    */
   plan?(shape: Shape, signal: AbortSignal): Plan | Promise<Plan>
   /**

@@ -40,6 +40,8 @@ export interface RunResult {
   readonly obstacle: Fault | null
   /** Offsets that the operator asked to skip. */
   readonly skipped: readonly bigint[]
+  /** Whether the sink's encoder found any record bad. */
+  readonly hasRefusals: boolean
 }
 
 export type JobOutcome =

@@ -1,4 +1,5 @@
-import { faultKind, toFault, type TopicPartition } from '../../sdk/index.ts'
+import { isDeepStrictEqual } from 'node:util'
+import { faultKind, RetriableError, toFault, type TopicPartition } from '../../sdk/index.ts'
 import type { Run } from '../kafka/index.ts'
 import { createMarking, formatOf } from '../transactions/index.ts'
 import type { Arrival, Marking } from '../transactions/sequencer.ts'
@@ -10,6 +11,9 @@ import { siblingModule, type ThreadPool } from './pool.ts'
 import { TargetInterner } from './targets.ts'
 
 const THREAD_MODULE = siblingModule(import.meta.url, 'thread')
+
+/** The most of its time that a stream of bad records may spend on asking for its plans again. */
+const CONFIRMING_SHARE = 0.1
 
 export interface ProcessedRun extends RunResult {
   /** The run, with its buffer back on this thread. */
@@ -24,6 +28,8 @@ export class Pipeline {
   readonly #pool: ThreadPool
   readonly #askSink: (shape: unknown) => Promise<unknown>
   readonly #answers = new Map<string, Promise<PlanAnswer>>()
+  #confirmation = Promise.resolve()
+  #confirmAgainAt = 0
 
   constructor(spec: PipelineSpec, pool: ThreadPool, askSink: (shape: unknown) => Promise<unknown>) {
     this.marking = formatOf(spec.transactions) === null ? null : createMarking(spec.transactions)
@@ -50,7 +56,10 @@ export class Pipeline {
       const { outcome, buffers } = await this.#pool.run<JobReply>(THREAD_MODULE, job, options)
       runs = runs.map((run, index) => ({ ...run, buffer: buffers[index] ?? run.buffer }))
       if (outcome.is === 'failed') throw errorFrom(outcome.fault)
-      if (outcome.is === 'done') return runs.map((run, index) => ({ ...(outcome.results[index] as RunResult), run }))
+      if (outcome.is === 'done') {
+        if (outcome.results.some((result) => result.hasRefusals)) await this.#confirmPlans()
+        return runs.map((run, index) => ({ ...(outcome.results[index] as RunResult), run }))
+      }
       for (const shape of outcome.shapes) plans.set(shape, await this.#answer(shape))
     }
   }
@@ -61,16 +70,34 @@ export class Pipeline {
 
   #answer(shape: string): Promise<PlanAnswer> {
     if (this.#answers.size > MAX_PLANS) this.#answers.clear()
-    const answer =
-      this.#answers.get(shape) ??
-      this.#askSink(JSON.parse(shape)).then(
-        (plan) => ({ plan }),
-        (error: unknown) => {
-          if (faultKind(error) === 'bad-record') return { refusal: toFault(error) }
-          throw error
-        },
-      )
+    const answer = this.#answers.get(shape) ?? this.#ask(shape)
     this.#answers.set(shape, answer)
     return answer
+  }
+
+  async #ask(shape: string): Promise<PlanAnswer> {
+    try {
+      return { plan: await this.#askSink(JSON.parse(shape)) }
+    } catch (error) {
+      if (faultKind(error) === 'bad-record') return { refusal: toFault(error) }
+      throw error
+    }
+  }
+
+  /** A record that the encoder refuses never reaches `write`, where the sink would have noticed a stale plan (G1). */
+  #confirmPlans(): Promise<void> {
+    if (performance.now() >= this.#confirmAgainAt) this.#confirmation = this.#askAgain()
+    return this.#confirmation
+  }
+
+  async #askAgain(): Promise<void> {
+    const startedAt = performance.now()
+    this.#confirmAgainAt = Infinity
+    const gist = (answer: PlanAnswer): unknown => ('plan' in answer ? [answer.plan] : answer.refusal.message)
+    for (const [shape, answer] of [...this.#answers]) {
+      if (isDeepStrictEqual(gist(await answer), gist(await this.#ask(shape)))) continue
+      throw new RetriableError('The target has changed since its records were encoded', { afterMs: 0 })
+    }
+    this.#confirmAgainAt = startedAt + (performance.now() - startedAt) / CONFIRMING_SHARE
   }
 }

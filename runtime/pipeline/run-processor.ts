@@ -80,11 +80,13 @@ export class RunProcessor {
     const origin = { topic: run.topic, partition: run.partition }
     const packer = new ArrivalPacker()
     const skipped: bigint[] = []
+    let hasRefusals = false
     const result = (nextOffset: bigint, obstacle: Fault | null = null): RunResult => ({
       arrivals: packer.pack(this.#marking),
       nextOffset,
       obstacle,
       skipped,
+      hasRefusals,
     })
 
     const reader = await openRun(run)
@@ -97,7 +99,8 @@ export class RunProcessor {
         }
         try {
           const converted = this.#stages.convert(origin, raw, this.#headers(reader, run.topic))
-          this.#encode(converted instanceof Promise ? await converted : converted, raw, packer)
+          const failure = this.#encode(converted instanceof Promise ? await converted : converted, raw, packer)
+          if (failure?.stage === 'TASK_PUT') hasRefusals = true
         } catch (error) {
           const fault = error instanceof StageError ? error.failure.fault : toFault(error, 'bad-record')
           // Without its mark, nobody can tell which source transaction would lack this record.
@@ -127,7 +130,7 @@ export class RunProcessor {
     return headers
   }
 
-  #encode(record: SinkRecord, raw: IncomingRecord, packer: ArrivalPacker): void {
+  #encode(record: SinkRecord, raw: IncomingRecord, packer: ArrivalPacker): RecordFailure | null {
     const mark = this.#marking ? this.#marking.read(record) : null
     let outputs = NO_OUTPUTS
     let failure: RecordFailure | null = null
@@ -137,12 +140,13 @@ export class RunProcessor {
         if (transformed) outputs = this.#outputsOf(transformed, raw)
       } catch (error) {
         // The run will be offered again once the plans are known.
-        if (this.plans.missing.size > 0) return
+        if (this.plans.missing.size > 0) return null
         failure = this.#failureOf(error)
         if (failure.fault.kind !== 'bad-record') throw error
       }
     }
     packer.add(raw.offset, raw.timestamp, mark, outputs, failure)
+    return failure
   }
 
   #outputsOf(record: SinkRecord, raw: IncomingRecord): readonly Encoded[] {
