@@ -7,7 +7,7 @@ import definitions from '../../connectors/postgres/index.ts'
 import { clip, parseTableName } from '../../connectors/postgres/names.ts'
 import { parseScript } from '../../connectors/postgres/outbox/script.ts'
 import { sqlType, widened } from '../../connectors/postgres/sql-type.ts'
-import type { ConfigError, SinkDefinition } from '../../sdk/index.ts'
+import { redactUrl, type ConfigError, type SinkDefinition } from '../../sdk/index.ts'
 
 const address = (url: string) => parseAddress({ url, user: 'ann', password: 'secret', properties: {} })
 
@@ -133,4 +133,18 @@ t.test('configs', async (t) => {
     maxRetries: 0,
     backoffMs: 7,
   })
+})
+
+t.test('no part of a password is shown, however the URL holds it', async (t) => {
+  for (const url of [
+    'postgres://ann@server:top-secret@host/db',
+    'postgres://ann:top secret@host/db',
+    'postgres://ann:top/@secret@host/db',
+    'jdbc:postgresql://host:5432/db?password=top@secret&ssl=true',
+    'jdbc:postgresql://host/db?sslpassword=top;secret',
+    'host=host user=ann password=top-secret',
+  ]) {
+    t.notMatch(redactUrl(url), /top|secret/, url)
+    t.match(redactUrl(url), /host/)
+  }
 })
