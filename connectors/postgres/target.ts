@@ -58,6 +58,10 @@ export interface RowTarget {
   readonly source: string | null
   /** Set if the table is to lose every other column. */
   readonly allColumns?: readonly string[]
+  /** Fields that were null, with neither a schema nor a column. They get no column, but may have one by now. */
+  readonly nulls?: readonly string[]
+  /** Columns that are left out because the source sent a placeholder. */
+  readonly unavailable?: readonly string[]
   readonly fabric?: FabricRole
 }
 

@@ -32,7 +32,11 @@ export interface Table extends QualifiedName {
   readonly cascadesDeletes: boolean
   /** The columns whose change changes other rows. */
   readonly cascadingColumns: readonly string[]
+  /** The columns that a change to a parent's row may set. */
+  readonly cascadedColumns: readonly string[]
   readonly hasDeferrables: boolean
+  /** Whether it has a rule for a row as a whole: a CHECK, a policy, or a generated column. */
+  readonly checksRows: boolean
   /** Whether the user's own code runs when it is written: triggers or rules. */
   readonly runsCode: boolean
   /** Whether COPY writes it just as INSERT would. */
@@ -112,6 +116,13 @@ const DESCRIBE = `
     'cascadingColumns', array(
       SELECT (SELECT attname FROM pg_attribute WHERE attrelid = cascading.confrelid AND attnum = cascading.number)
       FROM (SELECT k.confrelid, unnest(k.confkey) AS number ${REFERENCES} AND k.confupdtype NOT IN ('a', 'r')) cascading),
+    'cascadedColumns', array(
+      SELECT a.attname FROM pg_constraint k JOIN pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = ANY (k.conkey)
+      WHERE k.contype = 'f' AND k.conrelid = ANY (family.oids)
+        AND (k.confdeltype IN ('n', 'd') OR k.confupdtype NOT IN ('a', 'r'))),
+    'checksRows', c.relrowsecurity
+      OR EXISTS (SELECT FROM pg_constraint WHERE contype = 'c' AND conrelid = ANY (family.oids))
+      OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped),
     'hasDeferrables', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND tgdeferrable),
     'runsCode', c.relhasrules OR EXISTS (
       SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND NOT tgisinternal AND tgenabled IN ('O', 'A')),

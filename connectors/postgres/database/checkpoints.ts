@@ -52,16 +52,26 @@ export class Checkpoints {
     }
   }
 
-  /** Goes first in a transaction. If the fence has moved, Postgres itself aborts it, and so frees its locks. */
+  /**
+   * Goes first in a transaction. If the fence has moved, Postgres itself aborts it, and so frees its locks. A restore
+   * leaves the fence as it is, and our session may outlive one, so each row must also hold the state that we left there.
+   */
   store(checkpoint: Checkpoint): Statement[] {
     const changed = checkpoint.filter((entry) => this.#stored.get(keyOf(entry)) !== entry.state)
     const entries = changed.length > 0 ? changed : checkpoint
+    const states = arrayOf(entries.map(({ state }) => state))
+    const earlierStates = arrayOf(entries.map((entry) => this.#stored.get(keyOf(entry)) ?? null))
     const statement: Statement = {
-      sql: `INSERT INTO ${this.#table} AS stored (connector, topic, partition, state, fence)
-        SELECT $1::text, unnest($2::text[]), unnest($3::int4[]), unnest($4::text[]), $5::int8
-        ON CONFLICT (connector, topic, partition) DO UPDATE SET state = excluded.state, updated_at = now(),
-          fence = CASE WHEN stored.fence = excluded.fence THEN stored.fence END`,
-      values: [this.#connector, ...partitionArrays(entries), arrayOf(entries.map(({ state }) => state)), this.#fence],
+      sql: `UPDATE ${this.#table} stored
+        SET state = entry.state, updated_at = now(), fence = CASE WHEN stored.fence = $6::int8 THEN stored.fence END
+        FROM unnest($2::text[], $3::int4[], $4::text[], $5::text[]) entry (topic, partition, state, earlier)
+        WHERE stored.connector = $1 AND stored.topic = entry.topic AND stored.partition = entry.partition
+          AND (stored.fence <> $6::int8 OR stored.state IS NOT DISTINCT FROM entry.earlier)`,
+      values: [this.#connector, ...partitionArrays(entries), states, earlierStates, this.#fence],
+      check: ({ count }) => {
+        if (count === entries.length) return
+        throw new RetriableError(`The checkpoint in ${this.#table} is not as this task left it, as after a restore`)
+      },
       isReused: true,
       explain: ({ code }) =>
         code === NOT_NULL_VIOLATION

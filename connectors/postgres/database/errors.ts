@@ -52,8 +52,11 @@ export function isBadData(error: unknown): error is StatementError {
   return error instanceof StatementError && kindOf(error.server) === 'bad-record'
 }
 
+/** The detail of these is the whole row, and errors reach people who may not read the table. */
+const QUOTES_ROW = new Set(['23502', '23514', '44000'])
+
 export function wordingOf(error: ServerError, showsValues: boolean): string {
-  const withDetail = [error.message, error.detail].filter(Boolean).join('. ')
+  const withDetail = [error.message, !QUOTES_ROW.has(error.code) && error.detail].filter(Boolean).join('. ')
   // The message of a data exception quotes the value.
   const said = showsValues
     ? withDetail

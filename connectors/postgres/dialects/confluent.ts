@@ -55,11 +55,6 @@ const config = defineConfig(
       importance: 'LOW',
       doc: 'The unit of the numbers in `timestamp.fields.list`.',
     }),
-    'trim.sensitive.log': boolean({
-      default: false,
-      importance: 'LOW',
-      doc: "Whether the values of a row are kept out of Postgres's errors.",
-    }),
     'max.retries': shared.maxRetriesSetting(),
     'retry.backoff.ms': shared.backoffSetting(),
   },
@@ -116,7 +111,6 @@ export const confluent: shared.Dialect<ConfigOf<typeof config>> = {
       stringValueColumn: parsed['string.output.value.column.name'],
       replacesNullWithDefault: parsed['replace.null.with.default'],
       wallClockZone: parsed['db.timezone'],
-      showsValues: !parsed['trim.sensitive.log'],
     }
   },
   retryPolicy: (parsed) => shared.retryPolicy(parsed['max.retries'], parsed['retry.backoff.ms'], JAVA_BACKOFF_MS),

@@ -65,6 +65,11 @@ export const sharedSettings = {
     importance: 'LOW',
     doc: 'Postgres cannot store a zero character in text. `fail` makes such a record a bad one; `strip` removes the character.',
   }),
+  'trim.sensitive.log': boolean({
+    default: false,
+    importance: 'LOW',
+    doc: "Whether the values of a row are kept out of Postgres's errors.",
+  }),
 }
 
 export function userSetting(...aliases: string[]): Setting<string | null> {
@@ -168,7 +173,7 @@ export function sharedOptions(config: SharedConfig, user: string | null, raw: Ra
     replacesNullWithDefault: false,
     wallClockZone: 'UTC',
     sessionZone: 'UTC',
-    showsValues: true,
+    showsValues: !config['trim.sensitive.log'],
     outbox: null,
   }
 }

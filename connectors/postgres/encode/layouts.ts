@@ -149,10 +149,11 @@ export class Layouts {
     }))
     const guessed = requests.filter(({ field, planned }) => !field.schema && !planned)
     const connector = source && (typeof source.connector === 'string' ? source.connector : 'unknown')
+    // A null says nothing about the column that it would need, and needs none.
+    const nulls = guessed.filter(({ isKey, sample }) => !isKey && sample === null)
     const cells = requests
       .filter((request) => request.isKey || !request.planned?.isGenerated)
-      // A null says nothing about the column that it would need, and needs none.
-      .filter((request) => request.isKey || request.sample !== null || !guessed.includes(request))
+      .filter((request) => !nulls.includes(request))
       .map((request) => makeCell(request, connector, options))
     refuseSharedColumns(cells)
     const primaryKey = plan.exists
@@ -162,6 +163,7 @@ export class Layouts {
       table: plan.table,
       primaryKey: options.keyMode === 'table' ? primaryKey : null,
       source: row ? named.source : null,
+      ...(nulls.length > 0 && { nulls: nulls.map(({ field }) => spelling(field.name, options.letterCase)) }),
       ...(options.dropsColumns && source && schema && { allColumns: cells.map((cell) => cell.column.name) }),
     }
     return {

@@ -95,6 +95,7 @@ export class RowLayout {
         ...this.#traits,
         columns: cells.filter((_, index) => !omitted?.includes(index)).map((cell) => cell.column),
         key: this.#keyCells.map((cell) => cell.column.name),
+        ...(omitted && { unavailable: omitted.map((index) => (cells[index] as Cell).column.name) }),
       }
       this.#targets.set(name, target)
     }

@@ -25,13 +25,18 @@ export class Outbox {
     this.#context = context
   }
 
-  /** Throws {@link BadRecords} if there are any, after which the transaction must be rolled back. */
-  async apply(batch: Batch<Item>, transaction: Transaction): Promise<void> {
+  /**
+   * Gives the number of events that had been applied before. Throws {@link BadRecords} if there are any, after which
+   * the transaction must be rolled back.
+   */
+  async apply(batch: Batch<Item>, transaction: Transaction): Promise<number> {
+    let repeats = 0
     const failures: Failure[] = []
     for await (const records of batch.chunks()) {
       if (records.length === 0) continue
       const newIds = await this.#recordIds(records, transaction)
       const events = records.filter((record) => newIds.delete(record.key))
+      repeats += records.length - events.length
       await tryEach(
         transaction,
         events,
@@ -41,6 +46,7 @@ export class Outbox {
     }
     if (failures.length > 0) throw new BadRecords(failures)
     transaction.add(this.#purge())
+    return repeats
   }
 
   async #recordIds(records: readonly Item[], transaction: Transaction): Promise<Set<string | null | undefined>> {

@@ -89,16 +89,18 @@ export class BatchWriter {
   }
 
   async #attempt(batch: Batch<Item>, method: Method, transaction: Transaction, binder: Binder): Promise<void> {
-    const { checkpoints, outbox } = this.#parts
+    const { checkpoints, outbox, context } = this.#parts
     const { checkpoint } = batch
     transaction.add([...checkpoints.store(checkpoint), this.#settings, DEFER_CONSTRAINTS])
-    if (outbox) await outbox.apply(batch, transaction)
+    let repeats = 0
+    if (outbox) repeats = await outbox.apply(batch, transaction)
     else if (method === 'set-wise') await applySetWise(stepsOf(batch, binder), transaction, this.#guesses)
     else await applyInSourceOrder(() => stepsOf(batch, binder), transaction)
     await binder.finish()
     await transaction.commit()
     checkpoints.committed(checkpoint)
     binder.committed()
+    if (repeats > 0) context.count('repeated_events', repeats)
   }
 
   /** Gives the method for the next attempt, or throws if none could do better. */

@@ -163,6 +163,12 @@ export class Binder {
     if (table instanceof Error) return table
     if (target.action === 'alter' || (target.columns.length === 0 && target.action !== 'truncate'))
       return 'nothing to do'
+    if (target.action === 'create' && target.unavailable) {
+      this.#log.warn(
+        { table: name, columns: target.unavailable },
+        'A new row lacks values that the source did not send. After a key change, only transaction.topic keeps them',
+      )
+    }
     const binding = bindingOf(target, table, this.#options)
     const bindings = this.#knowledge.bindings.get(table) ?? new WeakMap<RowTarget, Binding>()
     this.#knowledge.bindings.set(table, bindings.set(target, binding))

@@ -1,3 +1,4 @@
+import { NULL_FIELD } from '../copy-text.ts'
 import type { Column, Table } from '../database/catalog.ts'
 import type { Options } from '../options.ts'
 import type { RowTarget } from '../target.ts'
@@ -11,6 +12,8 @@ export interface Binding {
   readonly verb: Verb
   /** In the order of the record's fields. The key's come first. */
   readonly columns: readonly Column[]
+  /** What completes a record's data: the nulls of columns that are newer than its encoder's plan. */
+  readonly padding: string
   readonly keyLength: number
   /** The key's columns, as text that can be compared. */
   readonly keyNames: string
@@ -28,11 +31,19 @@ function verbOf({ action, key }: RowTarget, { insertMode }: Options): Verb {
   return key.length === 0 ? 'insert' : insertMode
 }
 
+function nulledColumns({ nulls = [], columns }: RowTarget, table: Table, { letterCase }: Options): Column[] {
+  if (nulls.length === 0) return []
+  const folded = (name: string): string => (letterCase === 'flexible' ? name.toLowerCase() : name)
+  const [nulled, written] = [new Set(nulls.map(folded)), new Set(columns.map(({ name }) => name))]
+  return table.columns.filter(({ name, isGenerated }) => nulled.has(folded(name)) && !written.has(name) && !isGenerated)
+}
+
 export function bindingOf(target: RowTarget, table: Table, options: Options): Binding {
   const byName = new Map(table.columns.map((column) => [column.name, column]))
-  const columns = target.columns.flatMap(({ name }) => byName.get(name) ?? [])
   const { key } = target
   const verb = verbOf(target, options)
+  const nulled = verb === 'delete' && key.length > 0 ? [] : nulledColumns(target, table, options)
+  const columns = [...target.columns.flatMap(({ name }) => byName.get(name) ?? []), ...nulled]
   const unwritten = table.columns.filter((column) => !column.isGenerated && !columns.includes(column))
   const cascades =
     verb === 'delete'
@@ -42,17 +53,19 @@ export function bindingOf(target: RowTarget, table: Table, options: Options): Bi
   const isKeyUnique = table.uniqueKeys.some(
     (unique) => unique.length === key.length && unique.every((name) => key.includes(name)),
   )
+  const mayBeRefused = ({ isNotNull, hasDefault, isDomain }: Column): boolean =>
+    table.checksRows || isDomain || (isNotNull && !hasDefault)
   return {
     target,
     table,
     verb,
     columns,
+    padding: `\t${NULL_FIELD}`.repeat(nulled.length),
     keyLength: key.length,
     keyNames: key.join('\0'),
     isOrdered: table.runsCode || cascades || hasVagueKey || (key.length === 0 && verb !== 'insert'),
     coversTable: unwritten.length === 0,
-    // The row that is proposed passes through insert triggers and NOT NULL checks even if it ends in an update.
-    takesOnConflict:
-      isKeyUnique && !table.runsCode && unwritten.every((column) => !column.isNotNull || column.hasDefault),
+    // The row that is proposed, with its gaps, passes through insert triggers and checks even if it ends in an update.
+    takesOnConflict: isKeyUnique && !table.runsCode && !unwritten.some(mayBeRefused),
   }
 }

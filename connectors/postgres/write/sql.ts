@@ -127,10 +127,12 @@ export function move(from: Binding, to: Binding, renumbers: boolean): string {
     const reinsert = insert({ ...to, columns: [...to.columns, ...kept] }, whole)
     return together([`${remove(from, oldRow)} RETURNING t.*`, reinsert, ...unlessMoved])
   }
+  return together([`${moveIfThere(from, to, renumbers)} RETURNING 1`, ...unlessMoved])
+}
+
+/** Like {@link move}, but does nothing if there is no such row. */
+export function moveIfThere(from: Binding, to: Binding, renumbers: boolean): string {
+  const [oldRow, newRow] = [oneRow(from.columns), oneRow(to.columns, from.columns.length)]
   const set = assignments(to, (column) => renumbers || !column.isAlwaysIdentity)
-  const where = found(from, oldRow)
-  return together([
-    `UPDATE ${quoteTable(table)} t SET ${set} FROM ${newRow} s, ${oldRow} o WHERE ${where} RETURNING 1`,
-    ...unlessMoved,
-  ])
+  return `UPDATE ${quoteTable(to.table)} t SET ${set} FROM ${newRow} s, ${oldRow} o WHERE ${found(from, oldRow)}`
 }

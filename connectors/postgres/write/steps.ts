@@ -6,7 +6,7 @@ import type { Binder } from './binder.ts'
 import type { Binding } from './binding.ts'
 import { needlessFinderTest } from './fabric.ts'
 import { BadRecords, type Failure } from './setbacks.ts'
-import { move, oneRow, together, writes } from './sql.ts'
+import { move, moveIfThere, oneRow, together, writes } from './sql.ts'
 
 /** One change to the target. */
 export interface Step {
@@ -44,7 +44,12 @@ export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerat
         leaving?.binding.table.oid === binding.table.oid &&
         leaving.record.transaction === record.transaction
       if (leaving && !isPair) steps.push(leaving)
-      const step = { record, binding, data: record.data as string, from: isPair ? leaving : undefined }
+      const step = {
+        record,
+        binding,
+        data: (record.data as string) + binding.padding,
+        from: isPair ? leaving : undefined,
+      }
       leaving = target.action === 'leave' ? step : undefined
       if (!leaving) steps.push(step)
     }
@@ -66,10 +71,17 @@ export function rowStatements(binding: Binding, data: string): Statement[] {
 export function stepStatements({ binding, data, from }: Step): Statement[] {
   if (!from) return rowStatements(binding, data)
   const [before, after] = [valuesOf(from.data), valuesOf(data)]
-  const renumbers = from.binding.columns.some(
-    ({ name, isAlwaysIdentity }, index) =>
-      isAlwaysIdentity && before[index] !== after[binding.columns.findIndex((column) => column.name === name)],
-  )
+  const changed = from.binding.columns.filter(({ name }, index) => {
+    const place = binding.columns[index]?.name === name ? index : binding.columns.findIndex((to) => to.name === name)
+    return place >= 0 && before[index] !== after[place]
+  })
+  const renumbers = changed.some((column) => column.isAlwaysIdentity)
   if (!renumbers && binding.columns.every((column) => column.isAlwaysIdentity)) return rowStatements(binding, data)
-  return [{ sql: move(from.binding, binding, renumbers), values: [...before, ...after], isReused: true }]
+  // The target's own cascade may have made this change already, and with no key an insert would double the row.
+  const mayBeDone =
+    binding.keyLength === 0 &&
+    changed.length > 0 &&
+    changed.every(({ name }) => binding.table.cascadedColumns.includes(name))
+  const sql = mayBeDone ? moveIfThere(from.binding, binding, renumbers) : move(from.binding, binding, renumbers)
+  return [{ sql, values: [...before, ...after], isReused: true }]
 }

@@ -198,6 +198,7 @@ t.test('an outbox event is applied whole, and once however often it comes', asyn
     `d|'; DROP TABLE accounts|{"id": 2}`,
   ])
   t.match(task.rejected, [{ offset: 2, message: /accounts_balance_check/ }])
+  t.equal(task.counters.repeated_events, 2)
   await task.write(moved('b', '1'))
   t.same(await rows('SELECT count(*) FROM journal'), ['3'], 'a rejected event may be sent again')
 })

@@ -220,3 +220,29 @@ t.test('rows of a later format are not touched', async (t) => {
   await sql('UPDATE penstock_checkpoints SET version = 2')
   await t.rejects(task.open(), { name: 'FatalError', message: /format 2/ })
 })
+
+t.test('nothing is written on top of a checkpoint that was put back or removed meanwhile', async (t) => {
+  const { task, sql, rows } = await rig(t, db, NOTES)
+  await task.write(notes.create({ id: 1 }))
+  await task.write(notes.create({ id: 2 }))
+  await sql(`DELETE FROM notes WHERE id = 2; UPDATE penstock_checkpoints SET state = '1'`)
+  await t.rejects(task.write(notes.create({ id: 3 })), { name: 'RetriableError', message: /restore/ })
+  t.same(await task.open(), checkpointAt('1'))
+  await sql('TRUNCATE notes, penstock_checkpoints')
+  await t.rejects(task.write(notes.create({ id: 3 })), { name: 'RetriableError', message: /restore/ })
+  t.same([await task.open(), await rows('SELECT * FROM notes')], [[], []])
+})
+
+t.test('an error never quotes a whole row, and on request no value at all', async (t) => {
+  const ddl = 'CREATE TABLE notes (id int PRIMARY KEY CHECK (id > 0), body text UNIQUE, n int NOT NULL)'
+  const { task, newTask } = await rig(t, db, ddl, { tolerant: true })
+  const table = sourceTable('notes', { id: int32, body: text, n: int32 })
+  const note = (id: number, n: number | null) => table.create({ id, n, body: 'private' })
+  const quotes = ({ rejected }: typeof task) => rejected.map(({ message }) => message.includes('private'))
+  await task.write(note(0, 1), note(1, null), note(2, 1), note(3, 1))
+  t.same(quotes(task), [false, false, true])
+  const discreet = newTask({ 'trim.sensitive.log': 'true' }, { tolerant: true })
+  await discreet.open()
+  await discreet.write(note(3, 1))
+  t.same(quotes(discreet), [false])
+})

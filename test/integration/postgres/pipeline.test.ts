@@ -200,3 +200,62 @@ t.test("the guide's outbox config applies a resent event once", async (t) => {
   await connector.untilCommitted(2)
   t.same(await db.query('SELECT balance FROM accounts ORDER BY id'), [{ balance: '7.50' }, { balance: '12.50' }])
 })
+
+t.test('a record that only the old definition of its table refuses is not dead-lettered', async (t) => {
+  const { db, config, produce, ids } = await setUp(t, 'CREATE TABLE notes (id int PRIMARY KEY, seen timestamp)')
+  const deadLetters = await withDeadLetters()
+  const connector = await runConnector(t, { ...config, ...deadLetters.errors })
+  await produce([{ id: 1, seen: null }])
+  await connector.untilCommitted(1)
+  await db.query('ALTER TABLE notes ALTER seen TYPE bigint USING NULL')
+  await produce([
+    { id: 2, seen: 1_700_000_000 },
+    { id: null, seen: 1 },
+  ])
+  await connector.untilCommitted(3)
+  t.same([await ids(), (await deadLetters.read()).length], [[1, 2], 1])
+})
+
+t.test('a target that is restored under a running connector is filled again from its checkpoint', async (t) => {
+  const { db, config, produce, ids } = await setUp(t, 'CREATE TABLE notes (id int)')
+  const connector = await runConnector(t, config)
+  const send = async (id: number) => {
+    await produce([{ id }])
+    await connector.until(async () => (await ids())?.includes(id))
+  }
+  await send(1)
+  await db.query('CREATE TABLE old_notes AS TABLE notes; CREATE TABLE old_checkpoints AS TABLE penstock_checkpoints')
+  await send(2)
+  await db.query(`TRUNCATE notes, penstock_checkpoints;
+    INSERT INTO notes TABLE old_notes; INSERT INTO penstock_checkpoints TABLE old_checkpoints`)
+  await send(3)
+  t.same(await ids(), [1, 2, 3])
+
+  await connector.untilCommitted(3)
+  await db.query('TRUNCATE notes, penstock_checkpoints')
+  await produce([{ id: 4 }])
+  t.match(await connector.failure(), /no checkpoint/, 'a backup with no checkpoint stops it')
+  t.same(await ids(), null)
+})
+
+t.test('two clusters that use one connector name', async (t) => {
+  const { db, config, produce, ids } = await setUp(t, 'CREATE TABLE notes (id int)')
+  const first = await runConnector(t, config)
+  await produce([{ id: 1 }])
+  await first.untilCommitted(1)
+  const rival = { ...config, name: first.name, 'consumer.override.group.id': `${first.groupId}-rival` }
+  const second = await runConnector(t, rival)
+  const wasFenced = () => [...first.history, ...second.history].some(({ trace }) => /Fenced/.test(trace ?? ''))
+  let sent = 1
+  await first.until(async () => {
+    await produce([{ id: ++sent }])
+    return wasFenced()
+  })
+  await first.until(async () => (await ids())?.includes(sent))
+  await Promise.all([first.stop(), second.stop()])
+  t.same(await ids(), range(sent), 'apply each record of one Kafka once')
+
+  await db.query(`UPDATE penstock_checkpoints SET state = (state::jsonb || '{"topicId": "another"}')::text`)
+  second.start()
+  t.match(await second.failure(), /another topic/, "stop at the checkpoint of another Kafka's topic")
+})

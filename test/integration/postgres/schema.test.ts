@@ -267,3 +267,21 @@ t.test('tasks that create the same table at once both succeed', async (t) => {
   await Promise.all(tasks.map((task, id) => task.write((id === 0 ? orders : paidOrders).create({ id }))))
   t.same(await rows('SELECT count(*) FROM orders'), ['3'])
 })
+
+t.test('with no schema, a null clears a column that is newer than the plan', async (t) => {
+  const { task, rows } = await rig(t, db, '', { transactionFormat: null })
+  const user = (id: number, email: string | null) => plain('users', { EMAIL: email }, { key: { id: BigInt(id) } })
+  await task.write(user(1, null), user(1, 'a'), user(1, null), user(2, 'b'))
+  t.same(await rows('SELECT * FROM users ORDER BY id'), ['1|∅', '2|b'], 'in the batch that adds it')
+  await task.writeAll(range(60).map((id) => user(id, 'c')))
+  await task.writeAll(range(60).map((id) => user(id, null)))
+  t.same(await rows('SELECT count(*), count(email) FROM users'), ['60|0'], 'in a later one')
+
+  const visits = sourceTable('visits', null, [])
+  const [known, unknown] = [
+    { page: 'a', visitor: 'x' },
+    { page: 'a', visitor: null },
+  ]
+  await task.write(visits.create(known), visits.create(unknown), visits.delete(unknown))
+  t.same(await rows('SELECT * FROM visits'), ['a|x'], 'and it tells rows with no key apart')
+})

@@ -378,3 +378,55 @@ t.test('any history ends as the source did, however it is cut into batches', asy
   )
   await t.resolves(fc.assert(property, { seed: 4, numRuns: 24, endOnFailure: true }))
 })
+
+t.test('a row with no key is not doubled when the target has already cascaded its update', async (t) => {
+  const { task, rows } = await rig(
+    t,
+    db,
+    `CREATE TABLE teams (id int PRIMARY KEY, name text); INSERT INTO teams VALUES (1), (2);
+    CREATE TABLE games (host int REFERENCES teams ON DELETE SET NULL ON UPDATE CASCADE,
+      winner int REFERENCES teams ON DELETE SET NULL ON UPDATE CASCADE, note text);
+    INSERT INTO games VALUES (1, 1, 'a'), (2, NULL, 'b')`,
+  )
+  const games = sourceTable('games', { host: int32, winner: int32, note: text }, [])
+  await task.write(
+    [
+      teams.delete({ id: 1 }),
+      games.update({ winner: 1, note: 'a' }, { host: 1, winner: 1, note: 'a' }),
+      games.update({ note: 'a' }, { winner: 1, note: 'a' }),
+    ],
+    [...teams.changeKey({ id: 2 }, { id: 3 }), games.update({ host: 3, note: 'b' }, { host: 2, note: 'b' })],
+  )
+  t.same(await rows('SELECT * FROM games ORDER BY note'), ['∅|∅|a', '3|∅|b'])
+  await task.write(games.update({ host: 3, note: 'a' }, { note: 'a' }), games.update({ note: 'd' }, { note: 'c' }))
+  t.same(await rows('SELECT * FROM games ORDER BY note'), ['3|∅|a', '3|∅|b', '∅|∅|d'], 'other updates are as ever')
+})
+
+for (const [rule, columns] of Object.entries({
+  check: 'body text CHECK (body IS NOT NULL OR title IS NULL)',
+  domain: 'body filled',
+  'generated column': 'body text, size int GENERATED ALWAYS AS (length(body)) STORED NOT NULL',
+})) {
+  t.test(`an update that leaves a value out is held to a ${rule} with the stored value`, async (t) => {
+    const { task, rows } = await rig(
+      t,
+      db,
+      `CREATE DOMAIN filled AS text NOT NULL; CREATE TABLE notes (id int PRIMARY KEY, title text, ${columns})`,
+    )
+    const notes = sourceTable('notes', { id: int32, title: text, body: text })
+    await task.write(notes.create({ id: 1, title: 'old', body: 'long' }))
+    await task.write(notes.update({ id: 1, title: 'new', body: UNAVAILABLE }))
+    t.same(await rows('SELECT title, body FROM notes'), ['new|long'])
+  })
+}
+
+t.test('a key change that cannot keep its TOAST values says so', async (t) => {
+  const { task, newTask, rows } = await rig(t, db, league())
+  const renumbered = (from: number) => teams.changeKey({ id: from }, { id: from + 1, name: UNAVAILABLE })
+  await task.write(teams.create({ id: 1, name: 'long' }), renumbered(1))
+  t.same([await rows('SELECT * FROM teams'), task.warnings], [['2|long'], []])
+  const unordered = newTask({}, { transactionFormat: null })
+  await unordered.open()
+  await unordered.write(...renumbered(2))
+  t.match(unordered.warnings, [/teams.*"name".*transaction\.topic/])
+})
