@@ -97,6 +97,7 @@ export class GroupMember {
     const { monitor, log } = this.#scope
     monitor.count('rebalances')
     log.info({ partitions: assignment.partitions.length }, 'The task has its partitions')
+    monitor.wait('topics', assignment.topics.length === 0 ? "none of the connector's topics exists yet" : null)
     this.tenure = undefined
     if (assignment.partitions.length === 0) {
       monitor.wait('outage', null)

@@ -87,9 +87,11 @@ t.test('dropped records move the offsets, and are no reason to call a plain sink
 t.test('a topic that matches later is picked up, and a paused task goes on where it was', async (t) => {
   const prefix = uniqueName()
   const { connector, probe } = await runProbe(t, 'ExactProbe', { 'topics.regex': `${prefix}\\..*` })
+  await connector.untilTrace(/none of the connector's topics exists/)
   await kafka.createTopics({ [`${prefix}.a`]: 1 })
   await produce(`${prefix}.a`, ['a1'])
   await connector.untilCommitted(1)
+  await connector.until(() => connector.status.trace === undefined)
 
   connector.tasks[0].pause()
   const rebalances = connector.counter('rebalances')
