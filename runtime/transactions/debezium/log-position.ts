@@ -1,5 +1,5 @@
 import type { Struct, Value } from '../../../sdk/index.ts'
-import { Dialect, NO_POSITION } from './mark.ts'
+import { Dialect, NO_POSITION, UNPLACED } from './mark.ts'
 import type { LogPosition } from './mark.ts'
 
 /** What a transaction id tells. Markers do not name their connector, so the id's shape has to. */
@@ -12,7 +12,7 @@ const SQL_SERVER = /^([\da-f]{8}):([\da-f]{8}):([\da-f]{4})$/i
 const GTID = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?::\w+)?):(\d{1,19})$/i
 const MARIADB_GTID = /^(\d+-\d+)-(\d{1,19})$/
 const BINLOG = /^file=(.+),pos=(\d{1,19})$/
-const ORACLE = /^(?:[\da-f]+|\d+\.\d+\.\d+)$/i
+const MAX_ID_LENGTH = 200
 const BEFORE_PREVIOUS_COMMIT = /\[\s*"?(?=\d)/y
 
 export function textOf(value: Value | undefined): string {
@@ -58,7 +58,9 @@ export function parseTransactionId(id: string): TransactionId | undefined {
   }
   const position = parseSqlServerLsn(id) ?? parseGtid(id) ?? parseNumbered(Dialect.binlog, BINLOG.exec(id))
   if (position) return { ...position, id }
-  return ORACLE.test(id) ? { dialect: Dialect.oracle, stream: '', commit: NO_POSITION, id } : undefined
+  return id !== '' && id.length <= MAX_ID_LENGTH
+    ? { dialect: Dialect.oracle, stream: '', commit: NO_POSITION, id }
+    : undefined
 }
 
 function oraclePosition(source: Struct, scn: Value | undefined): LogPosition | undefined {
@@ -67,16 +69,25 @@ function oraclePosition(source: Struct, scn: Value | undefined): LogPosition | u
   return { dialect: Dialect.oracle, stream: String(wholeNumberOf(source.redo_thread) ?? ''), commit }
 }
 
-/** Where a row's transaction lies. `undefined` if its source block lacks what that takes. */
-export function rowPosition(transaction: TransactionId, source: Struct): LogPosition | undefined {
-  if (transaction.dialect === Dialect.oracle) return oraclePosition(source, source.commit_scn)
-  if (transaction.dialect !== Dialect.postgres) return transaction
-  const sequence = textOf(source.sequence)
+/** The LSN of the commit before, from Postgres's `source.sequence`. */
+function previousCommit(sequence: string): bigint | undefined {
   BEFORE_PREVIOUS_COMMIT.lastIndex = 0
-  const commit = BEFORE_PREVIOUS_COMMIT.test(sequence)
-    ? digitsAt(sequence, BEFORE_PREVIOUS_COMMIT.lastIndex)
-    : NO_POSITION
-  return { dialect: Dialect.postgres, stream: '', commit }
+  return BEFORE_PREVIOUS_COMMIT.test(sequence) ? digitsAt(sequence, BEFORE_PREVIOUS_COMMIT.lastIndex) : undefined
+}
+
+/** Where a row's transaction lies. */
+export function rowPosition(transaction: TransactionId, source: Struct): LogPosition {
+  const { dialect, commit } = transaction
+  if (dialect !== Dialect.postgres && dialect !== Dialect.oracle) return transaction
+  const sequence = textOf(source.sequence)
+  if (dialect === Dialect.postgres) {
+    // With no sequence, all that is known is that the commit does not lie before the LSN in the id.
+    const fallback = sequence === '' && commit > 0n ? commit - 1n : NO_POSITION
+    return { dialect, stream: '', commit: previousCommit(sequence) ?? fallback }
+  }
+  // Before Debezium 2.0, an id from Postgres is the bare xid.
+  const position = sequence === '' ? wholeNumberOf(source.lsn) : previousCommit(sequence)
+  return oraclePosition(source, source.commit_scn) ?? { dialect, stream: '', commit: position ?? UNPLACED }
 }
 
 /** A row's own position, as one number that grows within its transaction. */
@@ -85,7 +96,7 @@ export function rowPlace(transaction: TransactionId, source: Struct): bigint {
     case Dialect.postgres:
       return wholeNumberOf(source.lsn) ?? transaction.commit
     case Dialect.oracle:
-      return wholeNumberOf(source.scn) ?? 0n
+      return wholeNumberOf(source.scn ?? source.lsn) ?? 0n
     case Dialect.sqlServer: {
       const change = parseSqlServerLsn(textOf(source.change_lsn))
       return change ? (BigInt.asUintN(15, BigInt(`0x${change.stream}`)) << 48n) + change.commit : 0n

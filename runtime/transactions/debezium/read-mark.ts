@@ -34,10 +34,7 @@ function timeOf(value: Value | undefined): number {
 function transactionIdOf(value: Value | undefined): TransactionId {
   const parsed = parseTransactionId(textOf(value))
   if (parsed) return parsed
-  throw unreadable(
-    `the transaction id ${JSON.stringify(textOf(value).slice(0, 100))} has no known form`,
-    "Transactions are read from Debezium's connectors for Postgres, MySQL, MariaDB, Oracle and SQL Server.",
-  )
+  throw unreadable('its transaction id is empty, too long, or not text')
 }
 
 /** The name that END has for a row's table. Oracle's goes without the database, as its topics do. */
@@ -108,7 +105,10 @@ function rowTrait(record: SinkRecord, op: Value | undefined): Trait {
 function readRow(record: SinkRecord, trait: Trait, source: Struct, block: Struct): Mark {
   const transaction = transactionIdOf(block.id)
   const position = rowPosition(transaction, source)
-  if (!position) throw unreadable('its id is not of Postgres, MySQL or SQL Server, and it has no source.commit_scn')
+  if (source.table === undefined && trait !== Trait.message) {
+    const hint = "Transactions are read from Debezium's connectors for Postgres, MySQL, MariaDB, Oracle and SQL Server."
+    throw unreadable('it has no source.table', hint)
+  }
   return {
     kind: Kind.row,
     trait,

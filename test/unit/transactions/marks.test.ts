@@ -85,10 +85,10 @@ await t.test('records outside transactions', async (t) => {
 })
 
 await t.test('a record whose place cannot be told is refused', async (t) => {
-  t.throws(() => read(end('lsid-9:4')), /has no known form/)
+  t.throws(() => read(end('')), /its transaction id is/)
   t.throws(() => read({ ...end('1:2'), event_count: 3 }), /lists no data_collections/)
-  t.throws(() => read({ op: 'c', source: {}, transaction: { id: '1:2' } }), /total_order is not a count/)
-  t.throws(() => read(row('5.6.641', {})), /no source\.commit_scn/)
+  t.throws(() => read({ op: 'c', source: { table: 'a' }, transaction: { id: '1:2' } }), /total_order is not a count/)
+  t.throws(() => read(row('lsid-9:4', { collection: 'a' })), /no source\.table/)
   t.throws(() => read(end('1:2'), 'y.transaction'), /transaction\.topic is x\.transaction/)
   t.throws(() => read({ schema: null, payload: end('1:2') }), { hint: /schemas\.enable=true/ })
   t.throws(() => read(JSON.stringify(end('1:2'))), { hint: /JsonConverter/ })

@@ -19,6 +19,20 @@ const SPELLINGS: Record<string, Spelling> = {
   'an id with the LSN of the BEGIN': { id: (n) => `${n}:${lsn(n, 0)}`, source: withLsn },
   'one LSN for the whole transaction': { id: (n) => `${n}:${lsn(n, 0)}`, source: (n) => withLsn(n, 0) },
   'an LSN in the id alone': { id: (n) => `${n}:${lsn(n, 0)}`, source: () => ({}) },
+  'an id with the LSN of the commit, on rows logged before the previous commit': {
+    id: (n) => `${n}:${lsn(n + 5, 9)}`,
+    source: withLsn,
+  },
+  'a plain xid and a sequence, as in Debezium 1.9': {
+    id: (n) => String(1000 - n),
+    source: (n, step) => ({
+      lsn: lsn(n, step),
+      sequence: `[${n === 1 ? null : `"${lsn(n + 5, 9)}"`},"${lsn(n, step)}"]`,
+    }),
+  },
+  'a plain xid and an LSN': { id: (n) => String(1000 - n), source: withLsn },
+  'a name and no position': { id: (n) => `tx-${n}`, source: () => ({}) },
+  'a UUID and no position': { id: (n) => `3e11fa47-71ca-11e1-9e33-${String(n).padStart(12, '0')}`, source: () => ({}) },
 }
 
 const LAYOUTS: Record<string, Record<string, number>> = {
@@ -90,6 +104,30 @@ for (const [name, spelling] of Object.entries(SPELLINGS)) {
     }
   })
 }
+
+await t.test('in a keyed topic, the lack of a sequence does not prove that a transaction is the first', async (t) => {
+  const { transaction, sink } = setUp({ layout: 'keyed' })
+  const [first, second] = [transaction(1), transaction(2)]
+  const driver = sink().produce(second).settle({ waits: false })
+  t.strictSame(changes(driver.produce(first).settle()), whole([1, 2]))
+})
+
+await t.test('ids that are too many to store, with no position and no source time', async (t) => {
+  const { transaction, sink } = setUp({ spelling: { id: (n) => `tx-${n}`, source: () => ({ ts_ms: 0 }) } })
+  const driver = sink().produce(range(1, 600).flatMap(transaction))
+  for (const { origin } of driver.stored) driver.read(origin)
+  driver.dieAfter(500).settle()
+  t.strictSame([changes(driver), driver.lag], [whole(range(1, 600)), 0], 'a restart in mid-batch doubles nothing')
+})
+
+await t.test('a keyed topic with plain ids', async (t) => {
+  const { transaction, sink } = setUp({ layout: 'keyed', spelling: SPELLINGS['a plain xid and an LSN'], gapMs: 0 })
+  const driver = sink().produce(range(1, 30).flatMap(transaction))
+  t.strictSame(changes(driver.churn(60).settle()), whole(range(1, 30)), 'is merged by LSN')
+
+  const bare = setUp({ layout: 'keyed', spelling: SPELLINGS['a name and no position'] })
+  t.throws(() => bare.sink().produce(bare.transaction(1)).settle(), /tx-1 has no position in the source's log/)
+})
 
 await t.test(
   'in a keyed topic, a second transaction that names no predecessor is not taken for a resend',
