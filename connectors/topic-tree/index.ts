@@ -9,7 +9,10 @@ export default defineSink({
   // A table's object is made of rows from every partition.
   singleWriter: (config) => config['topic.mapping'] === 'OBJECT',
   encoder: createEncoder,
-  open: async (config, context) => (await import('./sink.ts')).TopicTreeSink.open(config, context),
+  async open(config, context) {
+    const { TopicTreeSink } = await import('./sink.ts')
+    return TopicTreeSink.open(config, context)
+  },
   rowOf: ({ target, key }) => ({ table: (target as Step).path, key: key === '' ? null : key }),
   describe: ({ target, key, data }) => {
     const { path, operation } = target as Step

@@ -47,7 +47,7 @@ function shell(script, cwd, more = {}) {
 async function pack() {
   const copy = join(home, 'sources')
   const { include } = JSON.parse(readFileSync(join(checkout, 'tsconfig.build.json'), 'utf8'))
-  for (const path of [...include, 'package.json', 'tsconfig.json', 'tsconfig.build.json']) {
+  for (const path of [...include, 'dev', 'package.json', 'tsconfig.json', 'tsconfig.build.json']) {
     cpSync(join(checkout, path), join(copy, path), { recursive: true })
   }
   symlinkSync(join(checkout, 'node_modules'), join(copy, 'node_modules'))

@@ -15,7 +15,7 @@ t.test("the SDK's exported types", async (t) => {
     'match the snapshot; if the change is meant: npm run sdk-snapshot',
   )
   const undeclared = Object.keys({ ...sdk, ...kit }).filter(
-    (name) => !new RegExp(`^// export ${name}\n(function|const|class|abstract) `, 'm').test(types),
+    (name) => !new RegExp(`^// export ${name}\n(type .*\n)?(function|const|class|abstract) `, 'm').test(types),
   )
   t.same(undeclared, [], 'cover every value that is exported')
   t.match(types, /^interface SchemaTraits/m, 'and the types that those are built from')
