@@ -1,6 +1,7 @@
 import { defineSink } from '../../sdk/index.ts'
 import { topicTreeConfig } from './config.ts'
 import { createEncoder, type Step } from './encoder.ts'
+import { TopicTreeSink } from './sink.ts'
 
 export default defineSink({
   name: 'TopicTreeSink',
@@ -9,10 +10,7 @@ export default defineSink({
   // A table's object is made of rows from every partition.
   singleWriter: (config) => config['topic.mapping'] === 'OBJECT',
   encoder: createEncoder,
-  async open(config, context) {
-    const { TopicTreeSink } = await import('./sink.ts')
-    return TopicTreeSink.open(config, context)
-  },
+  open: (config, context) => TopicTreeSink.open(config, context),
   rowOf: ({ target, key }) => ({ table: (target as Step).path, key: key === '' ? null : key }),
   describe: ({ target, key, data }) => {
     const { path, operation } = target as Step
