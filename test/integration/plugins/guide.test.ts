@@ -11,7 +11,7 @@ import { loadScenario, stageScenario } from '../../support/fixtures.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { freePort } from '../../support/services.ts'
 import { Hopeless, until } from '../../support/wait.ts'
-import { startWorker } from '../../support/worker.ts'
+import { outsideTap, startWorker } from '../../support/worker.ts'
 import { committedTransactions, schemaless, temporaryFolder, xid } from './plugin-worker.ts'
 
 const checkout = fileURLToPath(new URL('../../..', import.meta.url))
@@ -37,7 +37,8 @@ const env = {
 
 function shell(script, cwd, more = {}) {
   return new Promise<string>((resolve, reject) => {
-    execFile('bash', ['-euo', 'pipefail', '-c', script], { cwd, env: { ...env, ...more } }, (error, stdout, stderr) =>
+    const [program, ...args] = outsideTap(['bash', '-euo', 'pipefail', '-c', script])
+    execFile(program, args, { cwd, env: { ...env, ...more } }, (error, stdout, stderr) =>
       error ? reject(new Error(`${script}\nfailed:\n${stdout}\n${stderr}`)) : resolve(stdout),
     )
   })
@@ -102,7 +103,8 @@ t.test('a sink in five minutes', async (t) => {
   writeFileSync(connectorFile, local(readFileSync(connectorFile, 'utf8')))
   t.match(await shell(validate, sinkPackage, workerEnv), /OrderLogSink opened its target/)
 
-  const worker = spawn('bash', ['-c', runWorker.trim()], { cwd: sinkPackage, env: { ...env, ...workerEnv } })
+  const [program, ...args] = outsideTap(['bash', '-c', runWorker.trim()])
+  const worker = spawn(program, args, { cwd: sinkPackage, env: { ...env, ...workerEnv } })
   const exited = once(worker, 'exit')
   t.teardown(() => (worker.kill('SIGKILL'), exited))
   let log = ''
