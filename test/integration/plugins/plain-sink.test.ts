@@ -86,3 +86,14 @@ t.test('and whole transactions in commit order, with no markers among the record
     'batch.transactions and record.transaction agree',
   )
 })
+
+t.test('it gets metrics', async (t) => {
+  const topic = await kafka.topic()
+  await kafka.produce(topic, [{ value: '{}' }, { value: '{}' }])
+  const { name } = await record({ ...schemaless, topics: topic })
+  const written = async () => {
+    const lines = (await (await fetch(`${worker.url}/metrics`)).text()).split('\n')
+    return lines.includes(`penstock_records_written_total{connector="${name}"} 2`)
+  }
+  await t.resolves(worker.untilApplied(name, written), 'both records are counted')
+})
