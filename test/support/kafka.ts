@@ -76,10 +76,17 @@ export class TestKafka {
       bytes += 200 + (record.key?.length ?? 0) + (record.value?.length ?? 0)
       const next = records[index + 1]
       if (next && bytes + (next.value?.length ?? 0) < requestBytes) continue
-      await this.producer.send({ topic, messages })
+      await this.#sendByPartition(topic, messages)
       messages = []
       bytes = 0
     }
+  }
+
+  /** When kafkajs retries a send, it silently drops a partition whose new leader has already answered for another. */
+  async #sendByPartition(topic: string, all: readonly kafkajs.Message[]): Promise<void> {
+    const partitions = [...new Set(all.map(({ partition }) => partition))]
+    const shares = partitions.map((wanted) => all.filter(({ partition }) => partition === wanted))
+    await Promise.all(shares.map((messages) => this.producer.send({ topic, messages })))
   }
 
   /** All that the topic holds now, by partition and offset. Records of aborted Kafka transactions are left out. */

@@ -60,6 +60,8 @@ export async function openLedger(t: Test, partitions = 1, given?: TestKafka) {
     /** Waits for the rows, and checks that each record in the topic has made exactly one. */
     async isExact(t: Test, name: string) {
       const ids = (await kafka.read(topic)).map(({ value }) => JSON.parse(String(value)).payload.id as number)
+      if (new Set(ids).size !== sent)
+        throw new Error(`The topic holds ${new Set(ids).size} of the ${sent} records sent`)
       const distinct = () => database.value(`select count(distinct id)::int from ${topic}`)
       await until(async () => (await distinct()) === sent && (await rows()) >= ids.length, `all ${sent} rows`)
       const stored = await database.query<{ id: number }>(`select id from ${topic} order by id`)
