@@ -7,34 +7,37 @@ import { step } from '../services/progress.ts'
 import { bankConfigs, bankSetup, whenReadable } from './bank-course.ts'
 import { withWorkers, type Worker, type WorkerName } from './contenders.ts'
 import type { Lab } from './lab.ts'
+import { percentileCells, percentileHeadings } from './percentiles.ts'
 import { newDatabase } from './postgres-course.ts'
-import { idleDelay, type Settings } from './settings.ts'
+import type { Settings } from './settings.ts'
 import type { WireRecord } from './stream.ts'
 import { bankTables, bankTopics, transfers } from './streams/bank.ts'
 import { DebeziumWriter } from './streams/debezium.ts'
+import { table } from './tables.ts'
 import { createTopics } from './topics.ts'
-
-/** Each worker's delays in milliseconds, from handing a transfer to Kafka to reading all of it in Postgres. */
-export type Delays = Partial<Record<WorkerName, number[]>>
 
 const accounts = 1000
 const idleMs = 20
 const giveUpMs = 120_000
 
-export async function measureIdleDelay(lab: Lab, settings: Settings): Promise<Delays> {
+export async function measureIdleDelay(lab: Lab, settings: Settings): Promise<string> {
   const producer = lab.kafka.producer({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner })
   await producer.connect()
-  const delays: Delays = {}
-  await withWorkers(lab, { name: idleDelay }, settings, async (workers) => {
+  const delays: Partial<Record<WorkerName, number[]>> = {}
+  await withWorkers(lab, { name: 'delay' }, settings, async (workers) => {
     for (let round = 1; round <= settings.rounds; round++) {
       for (const worker of workers) {
-        const title = `${idleDelay}, round ${round} of ${settings.rounds}, ${worker.name}`
+        const title = `delay, round ${round} of ${settings.rounds}, ${worker.name}`
         const measured = await step(title, () => runOnce(lab, producer, worker, settings))
         delays[worker.name] = [...(delays[worker.name] ?? []), ...measured]
       }
     }
   }).finally(() => producer.disconnect())
-  return delays
+  return table(
+    'Delay on an idle pipeline, from handing a transfer to Kafka to reading all of it in Postgres:',
+    ['Worker', ...percentileHeadings],
+    Object.entries(delays).map(([worker, ms]) => [worker === 'peer' ? 'Peer' : 'Penstock', ...percentileCells(ms)]),
+  )
 }
 
 /** The first quarter of the transfers only warms the connector up. */

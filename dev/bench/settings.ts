@@ -1,16 +1,12 @@
 import { resolve } from 'node:path'
 import { Command, InvalidArgumentError, Option } from 'commander'
-import { workloadNames } from './workload.ts'
 
 const contenderNames = ['penstock', 'peer', 'floor'] as const
 export type Contender = (typeof contenderNames)[number]
 
-// These two drain no backlog, so they are not among the workloads' files, but they are chosen like them.
-export const idleDelay = 'delay'
-export const clusterCosts = 'cluster'
-
 export interface Settings {
-  workloads: readonly string[]
+  /** Workloads and other parts, by name. */
+  chosen: readonly string[]
   contenders: readonly Contender[]
   rounds: number
   scale: number
@@ -29,11 +25,10 @@ interface Flags extends Pick<Settings, 'contenders' | 'rounds' | 'scale'> {
   publish?: true
 }
 
-export function readSettings(args: string[]): Settings {
-  const known = [...workloadNames(), idleDelay, clusterCosts]
+export function readSettings(args: string[], known: readonly string[]): Settings {
   const command = new Command('npm run bench --')
     .description("Races Penstock against Java Connect with Debezium's JDBC sink (the peer).")
-    .argument('[workloads...]', `any of ${known.join(', ')} (default: all)`)
+    .argument('[parts...]', `any of ${known.join(', ')} (default: all)`)
     .addOption(
       new Option('--contenders <names>', 'who runs, separated by commas')
         .default(contenderNames, contenderNames.join())
@@ -44,11 +39,11 @@ export function readSettings(args: string[]): Settings {
     .option('--set <key=value>', "add to Penstock's connector config", assignment)
     .option('--set-worker <key=value>', "add to Penstock's worker properties", assignment)
     .option('--profile', "write CPU profiles of Penstock's threads to .cache/bench/profiles")
-    .option('--publish', 'write the results into docs/performance.md (default: only with no other argument)')
+    .option('--publish', 'update these parts in docs/performance.md (default: only with no other argument)')
     .parse(args, { from: 'user' })
   const { contenders, rounds, scale, set = {}, setWorker = {}, profile, publish } = command.opts<Flags>()
   return {
-    workloads: command.args.length > 0 ? among(known, command.args) : known,
+    chosen: command.args.length > 0 ? among(known, command.args) : known,
     contenders,
     rounds,
     scale,

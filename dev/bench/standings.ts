@@ -11,12 +11,10 @@ export type Standings = { name: string; description: string; peerFrom: string | 
   Standing | undefined
 >
 
-export function standings(results: readonly RaceResult[]): Standings[] {
-  return results.map(({ name, description, peerFrom, runs }) => {
-    const peerRuns = results.find((result) => result.name === (peerFrom ?? name))?.runs ?? []
-    const [penstock, peer, floor] = [best(runs, 'penstock'), best(peerRuns, 'peer'), best(runs, 'floor')]
-    return { name, description, peerFrom, penstock, peer, floor }
-  })
+/** `ofPeer` is the race in which the peer ran: the same one, or the one that stands in. */
+export function standings({ name, description, peerFrom, runs }: RaceResult, ofPeer: RaceResult): Standings {
+  const [penstock, peer, floor] = [best(runs, 'penstock'), best(ofPeer.runs, 'peer'), best(runs, 'floor')]
+  return { name, description, peerFrom, penstock, peer, floor }
 }
 
 function best(runs: readonly Run[], contender: Contender): Standing | undefined {

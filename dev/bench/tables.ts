@@ -1,22 +1,16 @@
 import { availableParallelism, cpus, totalmem } from 'node:os'
-import type { Delays } from './delay.ts'
+import type { Results } from './results.ts'
 import type { Settings } from './settings.ts'
 import { figure, ratio, type Standing, type Standings } from './standings.ts'
 
-/** The results as Markdown. `others` are sections that are Markdown already. */
-export function resultTables(
-  rows: readonly Standings[],
-  delays: Delays | undefined,
-  others: readonly string[],
-  settings: Settings,
-): string {
-  const sections = [
+/** The results as Markdown. */
+export function resultTables(results: Results): string {
+  const rows = Object.values(results).flatMap(({ standings }) => standings ?? [])
+  return [
     ...(rows.length > 0 ? [rates(rows), costs(rows)] : []),
-    ...(delays ? [idleDelays(delays)] : []),
-    ...others,
-    circumstances(settings),
-  ]
-  return sections.join('\n\n')
+    ...Object.values(results).flatMap(({ markdown }) => markdown ?? []),
+    ...conditionNotes(results),
+  ].join('\n\n')
 }
 
 function rates(rows: readonly Standings[]): string {
@@ -29,7 +23,7 @@ function rates(rows: readonly Standings[]): string {
       name,
       description,
       rate(penstock),
-      peer && peerFrom ? `as for ${peerFrom}` : rate(peer),
+      peer && peerFrom ? `${rate(peer)} on ${peerFrom}` : rate(peer),
       rate(floor),
       figure(ratio(penstock, peer), 2),
       figure(100 * ratio(penstock, floor), 0, '%'),
@@ -52,19 +46,18 @@ function costs(rows: readonly Standings[]): string {
   )
 }
 
-function idleDelays(delays: Delays): string {
-  return table(
-    'Delay on an idle pipeline, from handing a transfer to Kafka to reading all of it in Postgres:',
-    ['Worker', 'Transfers', 'Median', '99th percentile'],
-    Object.entries(delays).map(([worker, samples]) => {
-      const sorted = samples.toSorted((a, b) => a - b)
-      const at = (share: number): string => figure(sorted[Math.ceil(share * sorted.length) - 1], 1, ' ms')
-      return [worker === 'peer' ? 'Peer' : 'Penstock', figure(samples.length), at(0.5), at(0.99)]
-    }),
+/** Parts are named only if they did not all run under the same conditions. */
+function conditionNotes(results: Results): string[] {
+  const names = new Map<string, string[]>()
+  for (const [name, { conditions }] of Object.entries(results)) {
+    names.set(conditions, [...(names.get(conditions) ?? []), `\`${name}\``])
+  }
+  return Array.from(names, ([conditions, own]) =>
+    names.size > 1 ? `For ${own.join(', ')}: ${conditions}` : conditions,
   )
 }
 
-function circumstances({ rounds, scale, connectorConfig, workerProperties, profileFolder }: Settings): string {
+export function conditionsOf({ rounds, scale, connectorConfig, workerProperties, profileFolder }: Settings): string {
   const changed = Object.entries({ ...connectorConfig, ...workerProperties }).map((entry) => `\`${entry.join('=')}\``)
   return [
     `Rounds: ${rounds}. Scale: ${scale}.`,

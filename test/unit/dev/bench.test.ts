@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs'
 import t from 'tap'
 import type { Run } from '../../../dev/bench/race.ts'
+import { publish } from '../../../dev/bench/results.ts'
 import { ratio, standings } from '../../../dev/bench/standings.ts'
 import { DebeziumWriter, type Style } from '../../../dev/bench/streams/debezium.ts'
 import { loadScenario } from '../../support/fixtures.ts'
@@ -40,15 +42,38 @@ for (const style of ['separate', 'mixed', 'schemaless'] satisfies Style[]) {
   })
 }
 
+const run = (contender: Run['contender'], changesPerSecond: number, peakMegabytes = NaN): Run => {
+  return { contender, changesPerSecond, peakMegabytes, cpuMicrosPerChange: NaN, mainThreadMicrosPerChange: NaN }
+}
+const bank = (...runs: Run[]) => ({ name: 'bank', description: '', runs })
+const mixed = (...runs: Run[]) => ({ name: 'mixed', description: '', peerFrom: 'bank', runs })
+
 t.test('a standing is the best round, against the best round of the peer that stands in', async (t) => {
-  const run = (contender: Run['contender'], changesPerSecond: number, peakMegabytes = 0): Run => {
-    return { contender, changesPerSecond, peakMegabytes, cpuMicrosPerChange: 0, mainThreadMicrosPerChange: 0 }
+  const ofPeer = bank(run('peer', 10), run('peer', 20))
+  const { penstock, peer } = standings(mixed(run('penstock', 50, 300), run('penstock', 60, 200)), ofPeer)
+  t.match(penstock, { changesPerSecond: 60, slowest: 50, peakMegabytes: 300 })
+  t.equal(ratio(penstock, peer), 3)
+  t.ok(Number.isNaN(ratio(standings(ofPeer, ofPeer).penstock, peer)), 'what did not run has no ratio')
+})
+
+t.test('publishing a part keeps the others, each with the peer of its own run', async (t) => {
+  const folder = t.testdir({ 'performance.md': 'Before\n\n<!-- bench:start -->\n<!-- bench:end -->\n\nAfter\n' })
+  const add = (results) => publish(folder, results, ['bank', 'mixed', 'delay'])
+  const bankResult = (penstock: number) => {
+    const result = bank(run('penstock', penstock), run('peer', 10))
+    return { conditions: 'Quiet.', standings: standings(result, result) }
   }
-  const [bank, mixed] = standings([
-    { name: 'bank', description: '', runs: [run('peer', 10), run('peer', 20)] },
-    { name: 'mixed', description: '', peerFrom: 'bank', runs: [run('penstock', 50, 300), run('penstock', 60, 200)] },
+  await add({ delay: { conditions: 'Quiet.', markdown: 'The delays.' }, bank: bankResult(20) })
+  await add({ mixed: { conditions: 'Busy.', standings: standings(mixed(run('penstock', 60)), bank(run('peer', 15))) } })
+  await add({ bank: bankResult(30) })
+
+  const page = readFileSync(`${folder}/performance.md`, 'utf8').replace(/ +/g, ' ')
+  t.strictSame(page.match(/^\| (bank|mixed) .*/gm), [
+    '| bank | | 30 (30) | 10 (10) | - | 3.00 | - |',
+    '| mixed | | 60 (60) | 15 (15) on bank | - | 4.00 | - |',
+    '| bank | - | - | - | - | - |',
+    '| mixed | - | - | - | - | - |',
   ])
-  t.match(mixed.penstock, { changesPerSecond: 60, slowest: 50, peakMegabytes: 300 })
-  t.equal(ratio(mixed.penstock, mixed.peer), 3)
-  t.ok(Number.isNaN(ratio(bank.penstock, bank.peer)), 'what did not run has no ratio')
+  t.match(page, /^Before\n[^]*The delays\.\n\nFor `bank`, `delay`: Quiet\.\n\nFor `mixed`: Busy\.\n[^]*After\n$/)
+  t.match(readFileSync(`${folder}/performance.svg`, 'utf8'), /3\.0 times[^]*4\.0 times/)
 })
