@@ -69,7 +69,7 @@ export async function startPipeline(): Promise<Pipeline> {
   return pipeline
 }
 
-function sinkConfig(copyUrl: string): ConnectorConfig {
+export function sinkConfig(copyUrl: string): ConnectorConfig {
   return {
     'connector.class': 'PostgresSink',
     'connection.url': copyUrl,
@@ -78,7 +78,7 @@ function sinkConfig(copyUrl: string): ConnectorConfig {
   }
 }
 
-function sourceConfig({ host, port, user }: PostgresAddress): ConnectorConfig {
+export function sourceConfig({ host, port, user }: PostgresAddress): ConnectorConfig {
   return {
     'connector.class': 'io.debezium.connector.postgresql.PostgresConnector',
     'plugin.name': 'pgoutput',

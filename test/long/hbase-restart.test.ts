@@ -1,6 +1,6 @@
 import t from 'tap'
 import type { HBaseAddress } from '../../dev/services/servers/hbase.ts'
-import { readerOf } from '../integration/hbase/reader.ts'
+import { readerOf } from '../../dev/services/servers/hbase/reader.ts'
 import { runConnector } from '../support/connector.ts'
 import { connectKafka } from '../support/kafka.ts'
 import { privateServer } from '../support/services.ts'

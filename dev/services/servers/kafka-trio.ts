@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Daemon } from '../daemon.ts'
-import { quickStart } from '../java.ts'
+import { quickStart, type Properties } from '../java.ts'
 import { accepts, freePort, loopback } from '../ports.ts'
 import { defineServer, type Site } from '../server.ts'
 import { until } from '../wait.ts'
@@ -14,10 +14,21 @@ export interface KafkaTrioAddress {
   ports: number[]
 }
 
+export interface KafkaNode {
+  id: number
+  port: number
+  controllerPort: number
+}
+
+export interface KafkaTrioOptions {
+  /** A broker's settings, to lay over ours. */
+  properties?: (node: KafkaNode) => Properties
+}
+
 export default defineServer({
   install: kafkaClassPath,
-  async start(site): Promise<KafkaTrioAddress> {
-    const nodes: { id: number; port: number; controllerPort: number }[] = []
+  async start(site, { properties }: KafkaTrioOptions = {}): Promise<KafkaTrioAddress> {
+    const nodes: KafkaNode[] = []
     for (const id of [1, 2, 3]) nodes.push({ id, port: await freePort(), controllerPort: await freePort() })
     const clusterId = randomBytes(16).toString('base64url')
     const daemons: Daemon[] = []
@@ -45,6 +56,7 @@ export default defineServer({
             'offsets.topic.replication.factor': 3,
             'offsets.topic.num.partitions': 3,
             'transaction.state.log.replication.factor': 3,
+            ...properties?.({ id, port, controllerPort }),
           },
         },
       )

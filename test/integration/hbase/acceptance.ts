@@ -2,9 +2,9 @@ import type { Test } from 'tap'
 import { hbaseSink } from '../../../connectors/hbase/index.ts'
 import { parseAddress } from '../../../connectors/hbase/client/address.ts'
 import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
+import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
 import { sinkChecks, type SinkDriver, type TargetSetup } from '../../../sdk/testing/index.ts'
 import { uniqueName } from '../../support/kafka.ts'
-import { readerOf } from './reader.ts'
 
 export type Route = (relay: TargetSetup['relay']) => Promise<Record<string, string>>
 

@@ -1,11 +1,11 @@
 import type { Test } from 'tap'
 import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
+import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
 import type { JavaClient } from '../../../dev/services/servers/hbase/java-client.ts'
 import { uniqueName } from '../../support/kafka.ts'
 import { freePort } from '../../support/services.ts'
 import { until } from '../../support/wait.ts'
 import { openSink } from './direct.ts'
-import { readerOf } from './reader.ts'
 
 export function clusterChanges(t: Test, hbase: HBaseAddress, java: JavaClient, link: Record<string, string>) {
   const reader = readerOf(hbase)

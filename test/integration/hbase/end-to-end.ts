@@ -1,11 +1,11 @@
 import type { Test } from 'tap'
 import { translateK2hb } from '../../../cli/migrate/k2hb.ts'
 import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
+import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
 import { runConnector } from '../../support/connector.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { startWorker } from '../../support/worker.ts'
 import { k2hbMessage } from './k2hb-message.ts'
-import { readerOf } from './reader.ts'
 
 export function endToEnd(t: Test, hbase: HBaseAddress) {
   const reader = readerOf(hbase)

@@ -1,10 +1,10 @@
 import type { Test } from 'tap'
 import { confluentSink } from '../../../connectors/hbase/index.ts'
 import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
+import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
 import type { Schema } from '../../../sdk/index.ts'
 import { uniqueName } from '../../support/kafka.ts'
 import { openSink } from './direct.ts'
-import { readerOf } from './reader.ts'
 
 /** What must hold over either transport. */
 export function layouts(t: Test, hbase: HBaseAddress, link: Record<string, string>) {

@@ -7,9 +7,9 @@ import { join } from 'node:path'
 import type { Test } from 'tap'
 import { run } from '../../../dev/services/run.ts'
 import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
+import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
 import { uniqueName } from '../../support/kafka.ts'
 import { openSink } from './direct.ts'
-import { readerOf } from './reader.ts'
 
 /** The gateway has no Basic authentication of its own: clusters put a proxy like this one before it. */
 export async function securedGateway(t: Test, hbase: HBaseAddress) {

@@ -1,4 +1,4 @@
-import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
+import type { HBaseAddress } from '../hbase.ts'
 
 export interface StoredCell {
   /** In latin1, so that any bytes compare. */
@@ -12,10 +12,30 @@ interface Rows {
   Row?: { key: string; Cell: { column: string; timestamp: number; $: string }[] }[]
 }
 
-const decoded = (base64: string) => Buffer.from(base64, 'base64')
+interface TableSchema {
+  ColumnSchema: Record<string, string>[]
+  REGION_REPLICATION?: string
+}
+
+interface Region {
+  startKey: string
+  location: string
+}
+
+export interface HBaseReader {
+  schema(table: string): Promise<TableSchema | undefined>
+  /** By row and column, newest first. */
+  cells(table: string, versions?: number): Promise<StoredCell[]>
+  /** The newest text of each column, by row. */
+  rows(table: string): Promise<Record<string, Record<string, string>>>
+  count(topic: string): Promise<{ count: number; at: number } | undefined>
+  regions(table: string): Promise<Region[]>
+}
+
+const decoded = (base64: string): Buffer => Buffer.from(base64, 'base64')
 
 /** Reads HBase through its gateway's JSON, which shares nothing with our client. */
-export function readerOf({ gatewayUrl }: HBaseAddress) {
+export function readerOf({ gatewayUrl }: HBaseAddress): HBaseReader {
   async function get<T>(path: string): Promise<T | undefined> {
     const response = await fetch(gatewayUrl + path, { headers: { accept: 'application/json' } })
     const text = await response.text()
@@ -24,10 +44,8 @@ export function readerOf({ gatewayUrl }: HBaseAddress) {
     return JSON.parse(text) as T
   }
 
-  const schema = (table: string) =>
-    get<{ ColumnSchema: Record<string, string>[]; REGION_REPLICATION?: string }>(`/${table}/schema`)
+  const schema = (table: string): Promise<TableSchema | undefined> => get<TableSchema>(`/${table}/schema`)
 
-  /** By row and column, newest first. */
   async function cells(table: string, versions = 1_000_000): Promise<StoredCell[]> {
     const rows = (await schema(table)) && (await get<Rows>(`/${table}/*?maxversions=${versions}`))
     return (rows?.Row ?? []).flatMap(({ key, Cell }) =>
@@ -43,7 +61,6 @@ export function readerOf({ gatewayUrl }: HBaseAddress) {
   return {
     schema,
     cells,
-    /** The newest text of each column, by row. */
     async rows(table: string) {
       const rows: Record<string, Record<string, string>> = {}
       for (const { row, column, value } of await cells(table, 1)) (rows[row] ??= {})[column] = value.toString()
@@ -54,7 +71,7 @@ export function readerOf({ gatewayUrl }: HBaseAddress) {
       return cell && { count: Number(decoded(cell.$).readBigInt64BE()), at: cell.timestamp }
     },
     async regions(table: string) {
-      return (await get<{ Region: { startKey: string; location: string }[] }>(`/${table}/regions`))?.Region ?? []
+      return (await get<{ Region: Region[] }>(`/${table}/regions`))?.Region ?? []
     },
   }
 }
