@@ -1,10 +1,16 @@
-// The entry of `npm test`, `npm run demo`, `bench` and `services`. It is plain JavaScript with no dependencies, since
-// on a fresh clone nothing is installed yet.
+// The entry of `npm test`, `npm run demo`, `bench`, `torture` and `services`. It is plain JavaScript with no
+// dependencies, since on a fresh clone nothing is installed yet.
 import { spawnSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 
-const commands = { test: { builds: true }, demo: { builds: true }, bench: { builds: true }, services: {} }
+const commands = {
+  test: { builds: true },
+  demo: { builds: true },
+  bench: { builds: true },
+  torture: { builds: true },
+  services: {},
+}
 const name = process.argv[2]
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))

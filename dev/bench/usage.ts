@@ -27,5 +27,13 @@ export function mainThreadCpuSeconds(pid: number | undefined): number {
 
 /** The most resident memory that it has ever had. */
 export function peakMegabytes(pid: number | undefined): number {
-  return Number(/VmHWM:\s*(\d+) kB/.exec(read(pid, 'status'))?.[1]) / 1024
+  return megabytes(pid, 'VmHWM')
+}
+
+export function residentMegabytes(pid: number | undefined): number {
+  return megabytes(pid, 'VmRSS')
+}
+
+function megabytes(pid: number | undefined, field: string): number {
+  return Number(new RegExp(`${field}:\\s*(\\d+) kB`).exec(read(pid, 'status'))?.[1]) / 1024
 }

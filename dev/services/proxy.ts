@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { connect, createServer, type Socket } from 'node:net'
-import { loopback } from './ports.ts'
+import { freePort, loopback } from './ports.ts'
 
 /** Text that a request contains, or a test of its bytes as one read delivered them. */
 export type RequestMatch = string | RegExp | ((request: Buffer) => boolean)
@@ -113,4 +113,11 @@ export class TcpProxy {
     })
     return index < 0 ? undefined : this.#traps.splice(index, 1)[0]
   }
+}
+
+/** Starts a proxy to a port on loopback. It listens on `port`, or on a free one. */
+export async function openProxy(targetPort: number, port?: number): Promise<TcpProxy> {
+  const proxy = new TcpProxy(port ?? (await freePort()), targetPort)
+  await proxy.restore()
+  return proxy
 }

@@ -16,6 +16,8 @@ export interface HBaseAddress {
 }
 
 export interface HBaseOptions {
+  /** Settings to lay over ours. */
+  properties?: Properties
   /** Replaces the JVM flags that favour a quick start. */
   jvmFlags?: readonly string[]
 }
@@ -59,7 +61,7 @@ async function writeConfiguration(folder: string, site: Properties): Promise<voi
 /** ZooKeeper, the master and two region servers in one process, and the REST gateway in another. */
 export default defineServer({
   install: hbaseJars,
-  async start(site, { jvmFlags = quickStart }: HBaseOptions = {}): Promise<HBaseAddress> {
+  async start(site, { properties, jvmFlags = quickStart }: HBaseOptions = {}): Promise<HBaseAddress> {
     const [zooKeeperPort, masterPort, gatewayPort] = [await freePort(), await freePort(), await freePort()]
     const configuration = join(site.directory, 'conf')
     await writeConfiguration(configuration, {
@@ -82,6 +84,7 @@ export default defineServer({
       'hbase.procedure.remote.dispatcher.delay.msec': 10,
       'hbase.rest.host': loopback,
       'hbase.rest.info.port': -1,
+      ...properties,
     })
     const classPath = [configuration, join(await hbaseJars(), '*')].join(delimiter)
     const [program, common] = [await java(), [...hbaseJvmFlags, ...jvmFlags, '-cp', classPath]]
