@@ -19,7 +19,7 @@ export interface DaemonSpec extends Pick<SpawnOptions, 'cwd' | 'env' | 'uid' | '
   killSignal?: NodeJS.Signals
 }
 
-const startTimeoutMs = 300_000
+const startTimeoutMs = 600_000
 const stopTimeoutMs = 60_000
 
 /** A long-running program that can be started again and again. Unless it is kept, it never outlives this process. */

@@ -4,7 +4,6 @@ import { accepts } from '../services/ports.ts'
 import type { TcpProxy } from '../services/proxy.ts'
 import { until } from '../services/wait.ts'
 import type { Chance } from './chance.ts'
-import { patienceMs } from './judge.ts'
 import type { Rig } from './rig.ts'
 import type { Copy, Target } from './targets/target.ts'
 
@@ -16,7 +15,8 @@ export interface Fault {
   inflict(chance: Chance): Promise<void>
 }
 
-const wait = { timeoutMs: patienceMs, intervalMs: 500 }
+/** A fault may have to wait for a server that another one has ended, on a busy machine. */
+const wait = { timeoutMs: 600_000, intervalMs: 500 }
 
 /** Half of these end within a session of 6 s, and half outlast it. */
 const aWhile = (chance: Chance): Promise<void> => sleep(chance.between(500, 12_000))

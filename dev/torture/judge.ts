@@ -8,8 +8,8 @@ import { digestQuery, keyedTables, type Source } from './source.ts'
 import { postgresRows } from './targets/postgres.ts'
 import type { Copy, Row } from './targets/target.ts'
 
-/** How long anything may take to recover. */
-export const patienceMs = 300_000
+/** How long the targets may take to catch up once every fault is over. */
+const patienceMs = 300_000
 
 /** Looks at the source and the targets from outside. Each method throws at the first breach. */
 export class Judge {
