@@ -11,6 +11,14 @@ import type { Copy, Row } from './targets/target.ts'
 /** How long the targets may take to catch up once every fault is over. */
 const patienceMs = 300_000
 
+function waitFor(
+  condition: () => boolean | Promise<boolean>,
+  what: () => string,
+  signal: AbortSignal,
+): Promise<unknown> {
+  return until(async () => signal.aborted || condition(), { what, timeoutMs: patienceMs, intervalMs: 1000 })
+}
+
 /** Looks at the source and the targets from outside. Each method throws at the first breach. */
 export class Judge {
   /** How often it has read the copy of whole transactions, and how many states it has found there. */
@@ -30,6 +38,16 @@ export class Judge {
     this.#whole.on('error', () => undefined)
   }
 
+  /** Waits until the Postgres copy has transactions that the source, which must be at work, has yet to make. */
+  async untilFlowing(signal: AbortSignal): Promise<void> {
+    const goal = this.#source.transactions + 10
+    await waitFor(
+      () => this.#serial >= goal,
+      () => `the Postgres copy to go on from transaction ${this.#serial} to ${goal}`,
+      signal,
+    )
+  }
+
   /** Waits until every target equals the source, which must be at rest. */
   async untilEqual(signal: AbortSignal): Promise<void> {
     const tables = new Map<string, Row[]>()
@@ -43,8 +61,6 @@ export class Judge {
       faults.set(copy, found)
       return found.length === 0
     }
-    const wait = (condition: () => Promise<boolean>, what: () => string): Promise<unknown> =>
-      until(async () => signal.aborted || condition(), { what, timeoutMs: patienceMs, intervalMs: 1000 })
     const describe = (copy: Copy): string => {
       const found = faults.get(copy) ?? []
       return `${copy.connector} to equal the source. Differences: ${found.length}. ${found.slice(0, 10).join('; ')}`
@@ -52,14 +68,16 @@ export class Judge {
     const atSource = this.#source.digest
     await Promise.all([
       ...this.#rig.copies.map((copy) =>
-        wait(
+        waitFor(
           () => isEqual(copy),
           () => describe(copy),
+          signal,
         ),
       ),
-      wait(
+      waitFor(
         async () => (await this.#readDigest()) === atSource,
         () => 'the copy of whole transactions to reach the last one',
+        signal,
       ),
     ])
   }

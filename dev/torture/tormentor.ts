@@ -51,7 +51,7 @@ export class Tormentor {
   }
 
   async #inflictNext({ chance, deck }: Lane, signal: AbortSignal): Promise<void> {
-    await sleep(chance.between(1000, 8000), undefined, { signal })
+    await sleep(chance.between(1000, 12_000), undefined, { signal })
     const fault = deck.next().value
     this.#say(`${fault.kind}: ${fault.victim}`)
     await fault.inflict(chance)

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { Chance } from './chance.ts'
 import { Judge } from './judge.ts'
 import { memoryTrend } from './memory.ts'
@@ -12,8 +11,8 @@ export interface Terms {
   say: (line: string) => void
 }
 
-/** The source works on for this long after a round's last fault, so that catching up takes new progress. */
-const afterFaultsMs = 2000
+/** In a shorter run, a worker that is still warming up would pass for one that leaks. */
+const leastMinutesForMemory = 10
 
 /**
  * Runs rounds of faults and returns the findings, or throws at the first breach. After each round every target must
@@ -29,15 +28,18 @@ export async function runTrial(rig: Rig, { minutes, seed, say }: Terms): Promise
   async function round(): Promise<void> {
     await source.archive()
     const calm = new AbortController()
-    const troubling = tormentor.round(signal).then(() => sleep(afterFaultsMs))
+    let healed = NaN
+    const troubling = tormentor.round(signal).then(() => {
+      healed = performance.now()
+      return judge.untilFlowing(signal)
+    })
     await Promise.all([troubling.finally(() => calm.abort()), source.work(AbortSignal.any([calm.signal, signal]))])
-    const rested = performance.now()
     await judge.untilEqual(signal)
     signal.throwIfAborted()
-    recoveries.push(secondsSince(rested))
+    recoveries.push(secondsSince(healed))
     const memory = `${rig.elder.name} has ${judge.megabytes.at(-1)?.toFixed(0) ?? '?'} MB`
     say(
-      `Round ${recoveries.length}: all targets equal the source after ${secondsSince(rested).toFixed(0)} s; ${memory}`,
+      `Round ${recoveries.length}: all targets equal the source after ${secondsSince(healed).toFixed(0)} s; ${memory}`,
     )
   }
 
@@ -56,7 +58,7 @@ export async function runTrial(rig: Rig, { minutes, seed, say }: Terms): Promise
   const seconds = await watched(afterSnapshot(), [judge.watchTasks(signal)]).finally(() => over.abort())
   const { early, late, creeps } = memoryTrend(judge.megabytes)
   const memory = `${rig.elder.name}: at most ${early.toFixed(0)} MB in the first third, ${late.toFixed(0)} MB in the last`
-  if (creeps) throw new Error(`Memory creeps in ${memory}`)
+  if (creeps && minutes >= leastMinutesForMemory) throw new Error(`Memory creeps in ${memory}`)
   const faults = [...tormentor.counts].sort()
   return [
     `Survived ${faults.reduce((sum, [, count]) => sum + count, 0)} faults in ${(seconds / 60).toFixed(1)} minutes:`,

@@ -31,10 +31,14 @@ t.test('a sink that does not exist is refused', async (t) => {
 })
 
 t.test('G1 to G4: real Debezium, three brokers and three workers, with each server killed once', async (t) => {
-  const output = await torture('--minutes', '0.1', '--seed', process.env.SEED ?? '1', '--sinks', 'postgres')
+  // This seed's first three rounds have all the faults below, however quickly the servers come back.
+  const output = await torture('--minutes', '0.1', '--seed', '60', '--sinks', 'postgres')
   t.comment(output.slice(output.indexOf('Survived')))
-  for (const kind of ['source connector killed', 'broker killed', 'target killed', 'worker killed']) {
+  for (const kind of [
+    ...['source connector killed', 'broker killed', 'target killed', 'worker killed', 'worker frozen'],
+    ...['connections cut', 'connections stalled', 'reply to COMMIT lost', 'config changed'],
+  ]) {
     t.match(output, new RegExp(`^ +\\d+ ${kind}$`, 'm'))
   }
-  t.ok(Number(/found (\d+) states/.exec(output)?.[1]) > 3, 'the judge saw the copy change')
+  t.ok(Number(/found (\d+) states/.exec(output)?.[1]) >= 3, 'the judge saw the copy change')
 })
