@@ -2,8 +2,8 @@ import type { Struct, Value } from '../sdk/index.ts'
 
 export interface FieldReader<Input, Missing extends undefined> {
   readonly name: string
-  /** Bytes that must come before the field, for an input that can `take` them. */
-  readonly label?: Input extends { take(label: Uint8Array): boolean } ? Uint8Array : never
+  /** Bytes that must come before the field, for an input that can take them. */
+  readonly label?: Input extends { takeLabel(label: infer Label): boolean } ? Label : never
   readonly read: (input: Input) => Value | Missing
 }
 
@@ -19,10 +19,10 @@ function propertyCode(name: string): string {
 export function compileStructReader<Input, Missing extends undefined = never>(
   fields: readonly FieldReader<Input, Missing>[],
 ): (input: Input) => Struct | Missing {
-  const bindings = fields.map((_, at) => `var { label: label${at}, read: read${at} } = fields[${at}];`)
+  const bindings = fields.map((_, at) => `const { label: label${at}, read: read${at} } = fields[${at}];`)
   const steps = fields.map(
     (field, at) =>
-      (field.label ? `if (!input.take(label${at})) return;` : '') +
+      (field.label ? `if (!input.takeLabel(label${at})) return;` : '') +
       `const value${at} = read${at}(input); if (value${at} === undefined) return;`,
   )
   const properties = fields.map((field, at) => `${propertyCode(field.name)}: value${at}`)

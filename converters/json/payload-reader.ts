@@ -1,6 +1,7 @@
-import { JsonScanner, parseJson, type JsonLeniency, type Schema, type Value } from '../../sdk/index.ts'
+import { parseJson, type JsonLeniency, type Schema, type Value } from '../../sdk/index.ts'
 import { allowAbsentFields } from './absent-fields.ts'
 import { fromJson, type ReadingRules } from './from-json.ts'
+import { LabelScanner } from './label-scanner.ts'
 import { quickReader, type QuickReader } from './quick-reader.ts'
 import type { FromJson } from './scalars.ts'
 
@@ -44,7 +45,7 @@ export class PayloadReader {
   /** Reads the one value between two positions. Gives `undefined` for bad input: reading the whole record says why. */
   tryRead(bytes: Buffer, start: number, end: number): Value | undefined {
     try {
-      const scanner = new JsonScanner(bytes, start, true)
+      const scanner = new LabelScanner(bytes, start)
       const value = this.#quick(scanner)
       if (value !== undefined && scanner.at === end) return value
       // The parser would pass over a byte order mark, which has no place inside a record.

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer'
 import { Decimal } from '../decimal.ts'
 import { BadRecordError } from '../faults.ts'
 import { int64FromHalves } from './int64.ts'
+import { fourDigits, isPlainText } from './words.ts'
 
 const QUOTE = 0x22
 const PLUS = 0x2b
@@ -19,6 +20,8 @@ const MAX_NUMBER_LENGTH = 200_000
 const FLOAT_DIGITS = 15
 const POWERS_OF_TEN = Array.from({ length: FLOAT_DIGITS + 1 }, (_, power) => Number(`1e${power}`))
 const LONGEST_REMEMBERED = 128
+/** Decoding has a high fixed cost, so this many bytes are decoded at once, and the strings among them are cut from that. */
+const WINDOW_BYTES = 1024
 
 /** The last string seen at one place in a document. Documents repeat themselves, and comparing is cheaper than decoding. */
 export interface StringMemory {
@@ -34,16 +37,33 @@ function significand(text: string): string {
   return digits.slice(0, end).replace(/^0+/, '')
 }
 
+/** Many records lie in one buffer, and share a view of it. */
+let viewed: ArrayBufferLike = new ArrayBuffer(0)
+let sharedView: DataView = new DataView(viewed)
+
 /** Reads JSON's tokens from UTF-8, exactly. A read starts at `at`, leaves it after the token, and throws on bad input. */
 export class JsonScanner {
   readonly bytes: Buffer
-  at: number
+  at = 0
   private readonly leadingZeros: boolean
+  private readonly view: DataView
+  private readonly base: number = 0
+  private window = ''
+  private windowStart = 0
 
   constructor(bytes: Buffer, at = 0, leadingZeros = false) {
     this.bytes = bytes
     this.at = at
     this.leadingZeros = leadingZeros
+    const { buffer } = bytes
+    if (buffer !== viewed) sharedView = new DataView((viewed = buffer))
+    this.view = sharedView
+    this.base = bytes.byteOffset
+  }
+
+  /** Four bytes as one number, the first lowest. All four must be there. */
+  protected wordAt(at: number): number {
+    return this.view.getInt32(this.base + at, true)
   }
 
   /** The byte at a position, or -1 past the end. */
@@ -96,13 +116,47 @@ export class JsonScanner {
         return last
       }
     }
-    for (let byte = this.byteAt(end); byte !== QUOTE; byte = this.byteAt(++end)) {
-      if (byte < 0x20 || byte > 0x7f || byte === BACKSLASH) return this.encodedString(end)
-    }
+    end = this.plainEnd(end)
+    if (this.byteAt(end) !== QUOTE) return this.quotingString(end)
     this.at = end + 1
-    const text = bytes.toString('latin1', start, end)
+    const text = this.ascii(start, end)
     if (text.length <= LONGEST_REMEMBERED) memory.last = text
     return text
+  }
+
+  /** The first position that holds a quote, a backslash, or anything but printable ASCII. */
+  private plainEnd(from: number): number {
+    const { bytes } = this
+    let end = from
+    while (end + 4 <= bytes.length && isPlainText(this.wordAt(end))) end += 4
+    for (; end < bytes.length; end++) {
+      const byte = bytes[end] as number
+      if (byte <= QUOTE ? byte === QUOTE || byte < 0x20 : byte === BACKSLASH || byte > 0x7f) break
+    }
+    return end
+  }
+
+  private ascii(start: number, end: number): string {
+    if (start < this.windowStart || end > this.windowStart + this.window.length) {
+      this.windowStart = start
+      this.window = this.bytes.toString('latin1', start, Math.max(end, start + WINDOW_BYTES))
+    }
+    return this.window.slice(start - this.windowStart, end - this.windowStart)
+  }
+
+  /** Reads a string that is plain up to `from`. A few escaped quotes, as in every Postgres change event, are cheap. */
+  private quotingString(from: number): string {
+    let text = ''
+    let start = this.at + 1
+    let end = from
+    while (this.byteAt(end) === BACKSLASH && this.byteAt(end + 1) === QUOTE && end - this.at < LONGEST_REMEMBERED) {
+      text += this.ascii(start, end)
+      start = end + 1
+      end = this.plainEnd(end + 2)
+    }
+    if (this.byteAt(end) !== QUOTE) return this.encodedString(from)
+    this.at = end + 1
+    return text + this.ascii(start, end)
   }
 
   /** Reads a string that has escapes or is not ASCII, and is plain up to `from`. */
@@ -143,10 +197,17 @@ export class JsonScanner {
 
   /** Reads a whole number that is well inside an int64. For anything else it gives `undefined`, and does not move. */
   int64(): bigint | undefined {
+    const { length } = this.bytes
     const start = this.peek() === MINUS ? this.at + 1 : this.at
     let end = start
     let rough = 0
     let low = 0
+    for (; end + 4 <= length; end += 4) {
+      const digits = fourDigits(this.wordAt(end))
+      if (digits < 0) break
+      rough = rough * 10_000 + digits
+      low = (Math.imul(low, 10_000) + digits) | 0
+    }
     let byte = this.byteAt(end)
     for (; byte >= ZERO && byte <= NINE; byte = this.byteAt(++end)) {
       rough = rough * 10 + (byte - ZERO)
@@ -159,7 +220,7 @@ export class JsonScanner {
     }
     this.at = end
     // The low half is exact, and the float is off by far less than 2^31, so together they fix the high half.
-    return int64FromHalves(Math.round((rough - (low >>> 0)) / 2 ** 32), low)
+    return int64FromHalves(Math.floor((rough - (low >>> 0)) / 2 ** 32 + 0.5), low)
   }
 
   private isPlainInteger(start: number, end: number, next: number): boolean {

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { isUtf8 } from 'node:buffer'
 import fc from 'fast-check'
 import t from 'tap'
+import { fourDigits, isPlainText } from '../../sdk/json/words.ts'
 import { BadRecordError, Decimal, parseJson, stringifyJson, toEnvelope } from '../../sdk/index.ts'
 import { damaged } from './converters/create.ts'
 
@@ -122,4 +123,20 @@ t.test('writes envelopes as Java does', async (t) => {
   }
   t.match(toEnvelope(money, new Decimal(1234n, 2)), '"payload":"BNI="')
   t.throws(() => toEnvelope(money, new Decimal(1234n, 3)), /scale 3, but its schema says 2/)
+})
+
+t.test('four bytes at once are judged as they are one by one', async (t) => {
+  const edges = [
+    0, 0x1f, 0x20, 0x21, 0x22, 0x23, 0x2f, 0x30, 0x31, 0x39, 0x3a, 0x5b, 0x5c, 0x5d, 0x7f, 0x80, 0xb0, 0xff,
+  ]
+  const wrong = []
+  for (let index = 0; index < edges.length ** 4; index++) {
+    const bytes = Buffer.from([0, 1, 2, 3].map((at) => edges[Math.floor(index / edges.length ** at) % edges.length]))
+    const text = bytes.toString('latin1')
+    const isPlain = bytes.every((byte) => byte >= 0x20 && byte <= 0x7f) && !/["\\]/.test(text)
+    const word = bytes.readInt32LE()
+    if (isPlainText(word) !== isPlain || fourDigits(word) !== (/^\d{4}$/.test(text) ? Number(text) : -1))
+      wrong.push(text)
+  }
+  t.same(wrong, [])
 })

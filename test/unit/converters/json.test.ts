@@ -4,10 +4,11 @@ import t from 'tap'
 import { BoundedCache } from '../../../converters/bounded-cache.ts'
 import { fromJson } from '../../../converters/json/from-json.ts'
 import { parseRecord } from '../../../converters/json/payload-reader.ts'
+import { LabelScanner } from '../../../converters/json/label-scanner.ts'
 import { PrefixTable } from '../../../converters/json/prefix-table.ts'
 import { quickReader } from '../../../converters/json/quick-reader.ts'
 import { readSchemaNode } from '../../../converters/json/schema-node.ts'
-import { BadRecordError, Decimal, guessValue, JsonScanner, LogicalName, toEnvelope } from '../../../sdk/index.ts'
+import { BadRecordError, Decimal, guessValue, LogicalName, toEnvelope } from '../../../sdk/index.ts'
 import { loadScenario, scenarioNames } from '../../support/fixtures.ts'
 import { createConverter, damaged } from './create.ts'
 
@@ -143,7 +144,7 @@ t.test('every recorded Debezium record takes the quick path, and reads the same 
         assert.deepEqual({ schema, value }, readSlowly(bytes, rules))
         if (!readers.has(schema)) readers.set(schema, quickReader(schema, rules))
         const start = bytes.indexOf('},"payload":') + '},"payload":'.length
-        assert.deepEqual(readers.get(schema)(new JsonScanner(bytes, start)), value)
+        assert.deepEqual(readers.get(schema)(new LabelScanner(bytes, start)), value)
       }
     }, name)
   }
