@@ -7,8 +7,10 @@ export interface PackedArrivals {
   readonly offsets: BigInt64Array
   /** NaN stands for no timestamp. */
   readonly timestamps: Float64Array
-  /** For each arrival its number of outputs; then for each output its flags, target, key length and data length. */
+  /** For each arrival: its size, and where its outputs end in `outputs`. */
   readonly layout: Int32Array
+  /** For each output, {@link OUTPUT_NUMBERS}: its target and flags, then where its key and its data start and end. */
+  readonly outputs: Int32Array
   readonly targets: readonly string[]
   readonly text: string
   readonly bytes: Uint8Array
@@ -16,24 +18,48 @@ export interface PackedArrivals {
   readonly marks: unknown
 }
 
+const OUTPUT_NUMBERS = 5
+const MAX_LOOSE_TEXTS = 128
+const FLAG_BITS = 2
 const DATA_IS_BYTES = 1
 const NEEDS_PARENTS = 2
 
-// What the objects of an arrival, its mark and an output weigh on the heap.
-const ARRIVAL_OVERHEAD = 240
-const OUTPUT_OVERHEAD = 180
+// What an arrival with its mark weighs, and what an output does while a sink works on it.
+const ARRIVAL_OVERHEAD = 200
+const OUTPUT_OVERHEAD = 100
 
 export const NO_OUTPUTS: readonly Encoded[] = Object.freeze([])
+
+/** A string made with `+` is a tree that keeps all its parts alive. Joining them early lets them die young. */
+class TextBuilder {
+  length = 0
+  readonly #joined: string[] = []
+  #loose: string[] = []
+
+  /** Gives the new length. */
+  append(text: string): number {
+    if (this.#loose.push(text) === MAX_LOOSE_TEXTS) {
+      this.#joined.push(this.#loose.join(''))
+      this.#loose = []
+    }
+    return (this.length += text.length)
+  }
+
+  finish(): string {
+    return [...this.#joined, ...this.#loose].join('')
+  }
+}
 
 export class ArrivalPacker {
   readonly #offsets: bigint[] = []
   readonly #timestamps: number[] = []
   readonly #layout: number[] = []
+  readonly #outputs: number[] = []
   readonly #targets = new Map<unknown, number>()
-  readonly #text: string[] = []
   readonly #bytes: Uint8Array[] = []
   readonly #failures = new Map<number, RecordFailure>()
   readonly #marks: unknown[] = []
+  readonly #text = new TextBuilder()
   #byteLength = 0
   /** What the arrivals will weigh once they are unpacked. */
   size = 0
@@ -50,9 +76,10 @@ export class ArrivalPacker {
     this.#offsets.push(offset)
     this.#timestamps.push(timestamp ?? NaN)
     this.#marks.push(mark)
-    this.#layout.push(outputs.length)
-    this.size += ARRIVAL_OVERHEAD
-    for (const output of outputs) this.#addOutput(output)
+    let size = ARRIVAL_OVERHEAD
+    for (const output of outputs) size += this.#addOutput(output)
+    this.#layout.push(size, this.#outputs.length)
+    this.size += size
   }
 
   pack(marking: Marking | null): PackedArrivals {
@@ -66,73 +93,106 @@ export class ArrivalPacker {
       offsets: new BigInt64Array(this.#offsets),
       timestamps: new Float64Array(this.#timestamps),
       layout: new Int32Array(this.#layout),
+      outputs: new Int32Array(this.#outputs),
       targets: [...this.#targets.keys()].map(targetText),
-      text: this.#text.join(''),
+      text: this.#text.finish(),
       bytes,
       failures: this.#failures,
       marks: marking?.pack(this.#marks),
     }
   }
 
-  #addOutput({ target, key, data, needsParents }: Encoded): void {
+  /** Gives its size. */
+  #addOutput({ target, key, data, needsParents }: Encoded): number {
     let targetIndex = this.#targets.get(target)
     if (targetIndex === undefined) this.#targets.set(target, (targetIndex = this.#targets.size))
-    let flags = needsParents === true ? NEEDS_PARENTS : 0
-    this.#text.push(key)
+    const code = (targetIndex << FLAG_BITS) | (needsParents === true ? NEEDS_PARENTS : 0)
+    const keyStart = this.#text.length
+    const keyEnd = this.#text.append(key)
     if (typeof data === 'string') {
-      this.#text.push(data)
+      this.#outputs.push(code, keyStart, keyEnd, keyEnd, this.#text.append(data))
     } else {
-      flags |= DATA_IS_BYTES
       this.#bytes.push(data)
-      this.#byteLength += data.length
+      this.#outputs.push(code | DATA_IS_BYTES, keyStart, keyEnd, this.#byteLength, (this.#byteLength += data.length))
     }
-    this.#layout.push(flags, targetIndex, key.length, data.length)
-    this.size += OUTPUT_OVERHEAD + key.length + data.length
+    return OUTPUT_OVERHEAD + key.length + data.length
   }
 }
 
-/** Keys and data are slices of the packed text and bytes, which stay in memory for as long as any of them does. */
+type Columns = Omit<PackedArrivals, 'targets' | 'marks'> & { readonly targets: readonly unknown[] }
+
+function outputAt({ outputs, targets, text, bytes }: Columns, at: number): Encoded {
+  const code = outputs[at] ?? 0
+  const [start, end] = [outputs[at + 3], outputs[at + 4]]
+  return {
+    target: targets[code >> FLAG_BITS],
+    key: text.slice(outputs[at + 1], outputs[at + 2]),
+    data: code & DATA_IS_BYTES ? bytes.subarray(start, end) : text.slice(start, end),
+    needsParents: (code & NEEDS_PARENTS) !== 0,
+  }
+}
+
+/**
+ * Reads the packed columns when asked. Held records outlive several garbage collections, whose cost is by the object,
+ * so each is one small object and not half a dozen.
+ */
+class ArrivalView implements Arrival {
+  readonly origin: TopicPartition
+  readonly mark: unknown
+  private readonly columns: Columns
+  private readonly index: number = 0
+
+  constructor(columns: Columns, index: number, origin: TopicPartition, mark: unknown) {
+    this.origin = origin
+    this.mark = mark
+    this.columns = columns
+    this.index = index
+  }
+
+  get offset(): bigint {
+    return this.columns.offsets[this.index] as bigint
+  }
+
+  get timestamp(): number | null {
+    const timestamp = this.columns.timestamps[this.index] as number
+    return Number.isNaN(timestamp) ? null : timestamp
+  }
+
+  get size(): number {
+    return this.columns.layout[2 * this.index] as number
+  }
+
+  get failure(): RecordFailure | null {
+    return this.columns.failures.get(this.index) ?? null
+  }
+
+  get outputs(): readonly Encoded[] {
+    const { columns, index } = this
+    const start = index === 0 ? 0 : (columns.layout[2 * index - 1] as number)
+    const length = ((columns.layout[2 * index + 1] as number) - start) / OUTPUT_NUMBERS
+    if (length === 1) return [outputAt(columns, start)]
+    return length === 0 ? NO_OUTPUTS : outputsAt(columns, start, length)
+  }
+}
+
+function outputsAt(columns: Columns, start: number, length: number): Encoded[] {
+  return Array.from({ length }, (_, index) => outputAt(columns, start + index * OUTPUT_NUMBERS))
+}
+
+/** All that is packed stays in memory for as long as any of the arrivals does. */
 export function unpackArrivals(
   packed: PackedArrivals,
   originAt: (index: number) => TopicPartition,
   marking: Marking | null,
   interner: TargetInterner,
 ): Arrival[] {
-  const { offsets, timestamps, layout, text, bytes, failures } = packed
+  const { offsets, timestamps, layout, outputs, text, bytes, failures } = packed
   const targets = packed.targets.map((target) => interner.intern(target))
+  const columns = { offsets, timestamps, layout, outputs, text, bytes, failures, targets }
   const marks = marking?.unpack(packed.marks)
-  let layoutAt = 0
-  let textAt = 0
-  let bytesAt = 0
-  let size = 0
-
-  const nextNumber = (): number => layout[layoutAt++] ?? 0
-  const nextOutput = (): Encoded => {
-    const flags = nextNumber()
-    const target = targets[nextNumber()]
-    const key = text.slice(textAt, (textAt += nextNumber()))
-    const length = nextNumber()
-    const data =
-      flags & DATA_IS_BYTES ? bytes.subarray(bytesAt, (bytesAt += length)) : text.slice(textAt, (textAt += length))
-    size += OUTPUT_OVERHEAD + key.length + length
-    return { target, key, data, needsParents: (flags & NEEDS_PARENTS) !== 0 }
-  }
-
   const arrivals: Arrival[] = []
   for (let index = 0; index < offsets.length; index++) {
-    size = ARRIVAL_OVERHEAD
-    const count = nextNumber()
-    const outputs = count === 1 ? [nextOutput()] : count === 0 ? NO_OUTPUTS : Array.from({ length: count }, nextOutput)
-    const timestamp = timestamps[index] ?? NaN
-    arrivals.push({
-      origin: originAt(index),
-      offset: offsets[index] ?? 0n,
-      timestamp: Number.isNaN(timestamp) ? null : timestamp,
-      mark: marks ? marks[index] : null,
-      outputs,
-      failure: failures.size === 0 ? null : (failures.get(index) ?? null),
-      size,
-    })
+    arrivals.push(new ArrivalView(columns, index, originAt(index), marks ? marks[index] : null))
   }
   return arrivals
 }

@@ -10,7 +10,7 @@ export interface RecordFailure {
   readonly fault: Fault
 }
 
-/** One Kafka record after the threads. */
+/** One Kafka record after the threads. Its fields may be getters: it cannot be spread, and `outputs` is made anew. */
 export interface Arrival<Mark = unknown> {
   /** One object for each partition, the very one that the sequencer was created with. */
   readonly origin: TopicPartition

@@ -43,11 +43,7 @@ function plainText(schema: Schema | null): ValueText {
 function numberText(schema: Schema | null): ValueText {
   const text = plainText(schema)
   return (value) => {
-    if (typeof value === 'bigint') {
-      // Printing a float is several times as quick.
-      const number = Number(value)
-      return String(Number.isSafeInteger(number) ? number : value)
-    }
+    if (typeof value === 'bigint') return value.toString()
     if (typeof value === 'number' && schema?.type !== 'float32' && value !== 0) return String(value)
     if (typeof value === 'boolean') return value ? '1' : '0'
     if (typeof value === 'string') return SPECIAL_NUMBERS.get(value) ?? value

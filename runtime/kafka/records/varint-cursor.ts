@@ -1,8 +1,8 @@
 /** Reads the zigzag varints that records are made of. It throws a `RangeError` rather than pass `end`. */
 export class VarintCursor {
   bytes: Buffer
-  at: number
-  end: number
+  at = 0
+  end = 0
 
   constructor(bytes: Buffer, at: number, end: number) {
     this.bytes = bytes

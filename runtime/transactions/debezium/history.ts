@@ -2,7 +2,7 @@ import type { Stamp } from '../horizon.ts'
 import { commitsAfter, comparePositions } from './commit-order.ts'
 import { GtidSet } from './gtid-set.ts'
 import type { SavedGtidSet } from './gtid-set.ts'
-import { Dialect, Kind, NO_POSITION, Trait } from './mark.ts'
+import { copyOf, Dialect, Kind, NO_POSITION, Trait } from './mark.ts'
 import type { LogPosition, Mark } from './mark.ts'
 import { TiedCommits } from './tied-commits.ts'
 import type { SavedTies } from './tied-commits.ts'
@@ -157,13 +157,11 @@ export class History {
       if (isKnownServer) this.#gtids.add(mark.stream, mark.commit)
       return
     }
-    if (isOrderAssumed && this.#doubts.push({ after: this.#last, before: mark }) > 2 * MAX_DOUBTS) {
-      this.#doubts = this.#doubts.slice(-MAX_DOUBTS)
-    }
+    if (isOrderAssumed) this.#doubt(mark)
     if (mark.dialect === Dialect.gtid) this.#gtids.add(mark.stream, mark.commit)
     if (mark.dialect === Dialect.oracle) this.#recordOracle(mark)
     const lacksCommit = mark.dialect === Dialect.postgres && mark.kind === Kind.row
-    this.#last = lacksCommit ? { ...mark, commit: commitsAfter(mark) + 1n } : mark
+    this.#last = lacksCommit ? { ...copyOf(mark), commit: commitsAfter(mark) + 1n } : mark
     this.lastId = lacksCommit ? '' : mark.id
   }
 
@@ -183,6 +181,12 @@ export class History {
       ...(solos.length > 0 && { solos }),
       ...(this.#doubts.length > 0 && { doubts: this.#recentDoubts() }),
     }
+  }
+
+  #doubt(before: Mark): void {
+    const alone = (position: LogPosition): LogPosition => loadPosition(savePosition(position))
+    this.#doubts.push({ after: this.#last && alone(this.#last), before: alone(before) })
+    if (this.#doubts.length > 2 * MAX_DOUBTS) this.#doubts = this.#doubts.slice(-MAX_DOUBTS)
   }
 
   #recentDoubts(): NonNullable<SavedHistory['doubts']> {

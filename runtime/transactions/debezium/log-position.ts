@@ -7,13 +7,13 @@ export interface TransactionId extends LogPosition {
   readonly id: string
 }
 
-const POSTGRES = /^\d+:(?:\d{1,19}|null)$/
 const SQL_SERVER = /^([\da-f]{8}):([\da-f]{8}):([\da-f]{4})$/i
 const GTID = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?::\w+)?):(\d{1,19})$/i
 const MARIADB_GTID = /^(\d+-\d+)-(\d{1,19})$/
 const BINLOG = /^file=(.+),pos=(\d{1,19})$/
 const MAX_ID_LENGTH = 200
-const BEFORE_PREVIOUS_COMMIT = /\[\s*"?(?=\d)/y
+const MAX_LSN_DIGITS = 19
+const [SPACE, QUOTE, COLON, OPEN_BRACKET] = [0x20, 0x22, 0x3a, 0x5b]
 
 export function textOf(value: Value | undefined): string {
   return typeof value === 'string' ? value : ''
@@ -26,14 +26,29 @@ export function wholeNumberOf(value: Value | undefined): bigint | undefined {
   return typeof value === 'string' && /^\d{1,19}$/.test(value) ? BigInt(value) : undefined
 }
 
-/** The number whose digits start at `from`. Up to 15 of them are exact in a float, which is much the quicker way. */
-function digitsAt(text: string, from: number): bigint {
-  let value = 0
+function digitsEnd(text: string, from: number): number {
   let end = from
-  for (let digit = text.charCodeAt(end) - 48; digit >= 0 && digit <= 9; digit = text.charCodeAt(++end) - 48) {
-    value = value * 10 + digit
-  }
-  return BigInt(end - from <= 15 ? value : text.slice(from, end))
+  while (end < text.length && (text.charCodeAt(end) - 48) >>> 0 <= 9) end++
+  return end
+}
+
+/** Up to 15 digits are exact in a float, which is much the quicker way. */
+function numberBetween(text: string, from: number, end: number): bigint {
+  if (end - from > 15) return BigInt(text.slice(from, end))
+  let value = 0
+  for (let at = from; at < end; at++) value = value * 10 + (text.charCodeAt(at) - 48)
+  return BigInt(value)
+}
+
+/** `xid:lsn` or `xid:null`. */
+function parsePostgresId(id: string): TransactionId | undefined {
+  const colon = digitsEnd(id, 0)
+  const length = id.length - colon - 1
+  if (colon === 0 || length < 1 || length > MAX_LSN_DIGITS || id.charCodeAt(colon) !== COLON) return undefined
+  const hasLsn = digitsEnd(id, colon + 1) === id.length
+  if (!hasLsn && id.slice(colon + 1) !== 'null') return undefined
+  const commit = hasLsn ? numberBetween(id, colon + 1, id.length) : NO_POSITION
+  return { dialect: Dialect.postgres, stream: '', commit, id: id.slice(0, colon) }
 }
 
 function parseSqlServerLsn(text: string): LogPosition | undefined {
@@ -51,11 +66,8 @@ function parseGtid(text: string): LogPosition | undefined {
 }
 
 export function parseTransactionId(id: string): TransactionId | undefined {
-  if (POSTGRES.test(id)) {
-    const colon = id.indexOf(':')
-    const commit = id.endsWith('null') ? NO_POSITION : digitsAt(id, colon + 1)
-    return { dialect: Dialect.postgres, stream: '', commit, id: id.slice(0, colon) }
-  }
+  const fromPostgres = parsePostgresId(id)
+  if (fromPostgres) return fromPostgres
   const position = parseSqlServerLsn(id) ?? parseGtid(id) ?? parseNumbered(Dialect.binlog, BINLOG.exec(id))
   if (position) return { ...position, id }
   return id !== '' && id.length <= MAX_ID_LENGTH
@@ -71,8 +83,12 @@ function oraclePosition(source: Struct, scn: Value | undefined): LogPosition | u
 
 /** The LSN of the commit before, from Postgres's `source.sequence`. */
 function previousCommit(sequence: string): bigint | undefined {
-  BEFORE_PREVIOUS_COMMIT.lastIndex = 0
-  return BEFORE_PREVIOUS_COMMIT.test(sequence) ? digitsAt(sequence, BEFORE_PREVIOUS_COMMIT.lastIndex) : undefined
+  if (sequence.length < 2 || sequence.charCodeAt(0) !== OPEN_BRACKET) return undefined
+  let from = 1
+  while (sequence.charCodeAt(from) <= SPACE) from++
+  if (sequence.charCodeAt(from) === QUOTE) from++
+  const end = digitsEnd(sequence, from)
+  return end > from ? numberBetween(sequence, from, end) : undefined
 }
 
 /** Where a row's transaction lies. */

@@ -89,6 +89,29 @@ export interface Mark extends LogPosition {
   readonly counts: readonly number[]
 }
 
+/** A plain copy. A mark that came through a thread cannot be spread, and keeps its whole run in memory. */
+export function copyOf(mark: Mark): Mark {
+  const { kind, trait, dialect, id, stream, commit, place, order, tableOrder, table, run, source, time } = mark
+  const { tables, counts } = mark
+  return {
+    kind,
+    trait,
+    dialect,
+    id,
+    stream,
+    commit,
+    place,
+    order,
+    tableOrder,
+    table,
+    run,
+    source,
+    time,
+    tables,
+    counts,
+  }
+}
+
 export const NOTHING: readonly never[] = []
 
 export const BLANK_MARK: Mark = {

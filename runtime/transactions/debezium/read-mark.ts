@@ -72,26 +72,50 @@ function sourceOf(source: Struct): string {
   return source.connector === 'sqlserver' ? `${textOf(source.name)}/${textOf(source.db)}` : textOf(source.name)
 }
 
-function readMarker(value: Struct): Mark {
-  const { id, dialect, stream, commit } = transactionIdOf(value.id)
-  const time = timeOf(value.ts_ms)
-  if (value.status === 'BEGIN') {
-    // On Postgres the LSN in a BEGIN is that of a change, and says nothing of commit order.
-    const position = dialect === Dialect.postgres ? NO_POSITION : commit
-    return { ...BLANK_MARK, kind: Kind.begin, dialect, id, stream, commit: position, time }
+function marker(
+  kind: Kind,
+  id: TransactionId,
+  time: number,
+  tables: readonly string[],
+  counts: readonly number[],
+): Mark {
+  const { dialect, stream } = id
+  // On Postgres the LSN in a BEGIN is that of a change, and says nothing of commit order.
+  const commit = kind === Kind.begin && dialect === Dialect.postgres ? NO_POSITION : id.commit
+  return {
+    kind,
+    trait: Trait.none,
+    dialect,
+    id: id.id,
+    stream,
+    commit,
+    place: 0n,
+    order: 0,
+    tableOrder: 0,
+    table: '',
+    run: '',
+    source: '',
+    time,
+    tables,
+    counts,
   }
-  if (dialect === Dialect.postgres && commit === NO_POSITION) throw unreadable('its id has no LSN')
+}
+
+function readMarker(value: Struct): Mark {
+  const id = transactionIdOf(value.id)
+  const time = timeOf(value.ts_ms)
+  if (value.status === 'BEGIN') return marker(Kind.begin, id, time, NOTHING, NOTHING)
+  if (id.dialect === Dialect.postgres && id.commit === NO_POSITION) throw unreadable('its id has no LSN')
   const counts = new Map<string, number>()
   for (const entry of isList(value.data_collections) ? value.data_collections : []) {
     if (!isStruct(entry)) throw unreadable('data_collections is not a list of tables')
-    const table = countedTable(textOf(entry.data_collection), dialect)
+    const table = countedTable(textOf(entry.data_collection), id.dialect)
     counts.set(table, (counts.get(table) ?? 0) + countOf(entry.event_count, "a table's event_count"))
   }
   if (counts.size === 0 && countOf(value.event_count, 'event_count') > 0) {
     throw unreadable('it counts events, but lists no data_collections')
   }
-  const tables = [...counts.keys()]
-  return { ...BLANK_MARK, kind: Kind.end, dialect, id, stream, commit, time, tables, counts: [...counts.values()] }
+  return marker(Kind.end, id, time, [...counts.keys()], [...counts.values()])
 }
 
 function rowTrait(record: SinkRecord, op: Value | undefined): Trait {

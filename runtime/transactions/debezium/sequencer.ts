@@ -15,7 +15,7 @@ import type { Event } from './lane.ts'
 import { Lanes } from './lanes.ts'
 import { Layout } from './layout.ts'
 import { LooseRecords } from './loose-records.ts'
-import { Kind, Trait } from './mark.ts'
+import { copyOf, Kind, Trait } from './mark.ts'
 import type { Mark } from './mark.ts'
 import { Markers } from './markers.ts'
 import { anchorCandidates, memoryOf } from './memory.ts'
@@ -104,6 +104,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
           break
       }
     }
+    lane.lastRow &&= copyOf(lane.lastRow)
     lane.nextOffset = nextOffset
   }
 
@@ -161,7 +162,9 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     const layout = this.#layout
     const isInOrder = !layout.isKeyed && lane === this.#lanes.markers[0]
     if (layout.hasTableList && !isInOrder) {
-      this.#loose.add(lane, { ...row, mark: { ...row.mark, kind: Kind.loose, trait: Trait.unattributed } })
+      const { origin, offset, timestamp, outputs, failure, size } = row
+      const mark = { ...copyOf(row.mark), kind: Kind.loose, trait: Trait.unattributed }
+      this.#loose.add(lane, { origin, offset, timestamp, outputs, failure, size, mark })
       return
     }
     if (!isInOrder && this.#history.covers(row.mark)) {

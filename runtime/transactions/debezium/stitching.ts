@@ -143,8 +143,9 @@ function* findFlaw(parts: Stitched, end: Mark, begins: number, awaits: Awaits): 
     }
   }
   if (previous?.trait === Trait.leavesKey) return halfMissing(previous)
-  const expected = new Map(end.tables.map((table, index) => [table, end.counts[index] ?? 0]))
-  for (const table of new Set([...end.tables.filter(awaits), ...lastOfTable.keys()])) {
+  const { tables, counts } = end
+  const expected = new Map(tables.map((table, index) => [table, counts[index] ?? 0]))
+  for (const table of new Set([...tables.filter(awaits), ...lastOfTable.keys()])) {
     const [last, count] = [lastOfTable.get(table), expected.get(table) ?? 0]
     if (!endsTable(last, count, begins)) {
       return `${table} has rows up to number ${last?.mark.tableOrder ?? 0}, but END counts ${count}`

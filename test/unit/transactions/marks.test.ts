@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import t from 'tap'
 import { GtidSet } from '../../../runtime/transactions/debezium/gtid-set.ts'
-import { Dialect, Kind, Trait } from '../../../runtime/transactions/debezium/mark.ts'
+import { copyOf, Dialect, Kind, Trait } from '../../../runtime/transactions/debezium/mark.ts'
 import type { Mark } from '../../../runtime/transactions/debezium/mark.ts'
 import { createMarking, formatOf, skippedRecords, transactionConfig } from '../../../runtime/transactions/index.ts'
 import type { SinkRecord, Struct, Value } from '../../../sdk/index.ts'
@@ -59,7 +59,7 @@ await t.test('a row and its END agree on the transaction and the table', async (
   for (const [dialect, rowId, endId, table, source] of cases) {
     const marks = [read(row(rowId, source), 'x.a'), read(end(endId, table))]
     t.strictSame([marks[0].dialect, marks[0].id, [marks[0].table]], [dialect, marks[1].id, marks[1].tables], endId)
-    t.strictSame(marking.unpack(structuredClone(marking.pack(marks))), marks)
+    t.strictSame(marking.unpack(structuredClone(marking.pack(marks))).map(copyOf), marks)
   }
   t.equal(read(end('571:9007199254740993')).commit, 9007199254740993n)
   t.equal(read(row('5.6.641', oracle)).commit, 9007199254740993n)
