@@ -24,7 +24,7 @@ import { containStrayErrors } from './stray-errors.ts'
 const CLOSING_MS = 3000
 
 /** On a large machine V8 lets a heap reach four times its live data, and memory would not follow the buffers (G6). */
-const HEAP_GROWTH = '--heap-growing-percent=50'
+const HEAP_GROWTH = '--heap-growing-percent=100'
 
 /** How `worker` and `run` differ. */
 export interface Mode {

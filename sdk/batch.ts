@@ -31,8 +31,12 @@ export interface Batch<Item> {
   readonly records: readonly Item[]
   /** The source transactions among {@link records}, in commit order. */
   readonly transactions: readonly (SourceTransaction & { readonly records: readonly Item[] })[]
-  /** Walks the batch piece by piece, as often as need be. A transaction may run on from one piece into the next. */
-  chunks(): AsyncIterable<readonly Item[]>
+  /**
+   * Walks the batch piece by piece, as often as need be. A transaction may run on from one piece into the next.
+   *
+   * @param records Asks for pieces of about this many, where they would be larger. Small ones are cheaper to make.
+   */
+  chunks(records?: number): AsyncIterable<readonly Item[]>
   /** Where every partition of the task stands once this batch is durable. */
   readonly checkpoint: Checkpoint
   /**

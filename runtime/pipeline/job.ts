@@ -34,6 +34,8 @@ export interface Job {
 
 export interface RunResult {
   readonly arrivals: PackedArrivals
+  /** What the arrivals weigh together. */
+  readonly size: number
   /** Short of the run's own if the result grew large, or if there is an obstacle. */
   readonly nextOffset: bigint
   /** Why the record at `nextOffset` can be neither processed nor passed over. */

@@ -42,7 +42,8 @@ const STUCK_MS = 2000
 const SPARES_PER_THREAD = 3
 /** Nearly everything that a job allocates dies with it, so the default of 48 MB only adds to the resident memory. */
 const YOUNG_HEAP_MB = 12
-const IDLE_TIMEOUT_MS = 20_000
+/** A new thread takes about a second of CPU time to load and optimise its code, so a short lull must not end it. */
+const IDLE_TIMEOUT_MS = 120_000
 
 /** The URL of a module beside `base`, with the extension that is running: `.ts` from the sources, `.js` when built. */
 export function siblingModule(base: string, name: string): string {

@@ -83,6 +83,7 @@ export class RunProcessor {
     let hasRefusals = false
     const result = (nextOffset: bigint, obstacle: Fault | null = null): RunResult => ({
       arrivals: packer.pack(this.#marking),
+      size: packer.size,
       nextOffset,
       obstacle,
       skipped,

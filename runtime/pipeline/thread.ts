@@ -7,7 +7,7 @@ import { usersPlugins, type Job, type JobOutcome, type JobReply, type RunResult,
 import { RunProcessor } from './run-processor.ts'
 import { Stages } from './stages.ts'
 
-const FORGET_AFTER_MS = 60_000
+const FORGET_AFTER_MS = 120_000
 
 /** Keeps what was made for a key until nothing has asked for it for a while. A failure is not kept. */
 class Recent<Made> {
@@ -25,7 +25,7 @@ class Recent<Made> {
 }
 
 const processors = new Recent<RunProcessor>()
-/** Shared by a connector's tasks and outliving a reopened sink, as converters keep schemas and compiled readers. */
+/** Converters keep schemas and compiled readers, so they outlive a reopened sink. Connectors share the built-in ones. */
 const stagesBySpec = new Recent<Stages>()
 const pipelineInHand = new AsyncLocalStorage<string>()
 
@@ -40,7 +40,7 @@ process.on('unhandledRejection', reportStray).on('uncaughtException', reportStra
 async function work({ spec, plans, runs }: Job): Promise<JobOutcome> {
   try {
     const processor = await processors.get(spec.id, async () => {
-      const key = JSON.stringify([spec.context.connector, spec.stages])
+      const key = JSON.stringify([usersPlugins(spec).length > 0 && spec.context.connector, spec.stages])
       return RunProcessor.create(spec, await stagesBySpec.get(key, () => Stages.create(spec.stages)))
     })
     processor.plans.learn(plans)

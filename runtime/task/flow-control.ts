@@ -15,11 +15,13 @@ export interface Flow {
   readonly spillDownTo: number | undefined
   /** Half of the room for held records, so that the next batch fills while one is written. */
   readonly batchBytes: number
+  /** Half of the room for fetched bytes, so that the next runs arrive while the threads work. */
+  readonly workingBytes: number
 }
 
 /** Decides which partitions go on, so that memory follows the allowance (G6) and a needed partition never starves. */
 export function planFlow(loads: readonly PartitionLoad[], allowance: number): Flow {
-  const rawLimit = allowance / 4
+  const rawLimit = allowance / 3
   const heldLimit = allowance - rawLimit
   let raw = 0
   let neededRaw = 0
@@ -42,5 +44,6 @@ export function planFlow(loads: readonly PartitionLoad[], allowance: number): Fl
     processes: (load) => load.isNeeded || overflows || hasRoom(load),
     spillDownTo: isStuck && held > heldLimit * 1.25 ? heldLimit * 0.6 : undefined,
     batchBytes: heldLimit / 2,
+    workingBytes: rawLimit / 2,
   }
 }

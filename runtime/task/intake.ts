@@ -3,12 +3,14 @@ import type { Fetcher, Isolation, KafkaClient, LostPosition, Run, WaitListener }
 import type { Pipeline, ProcessedRun } from '../pipeline/pipeline.ts'
 import type { Needs, Position, Sequencer } from '../transactions/sequencer.ts'
 import type { BufferBudget } from './buffer-budget.ts'
+import type { Inflow } from './filling.ts'
 import { planFlow, type Flow } from './flow-control.ts'
 import { describeRecord, partitionKey } from './partition-key.ts'
 import { RunQueue, type Slot } from './run-queue.ts'
 
-/** Small runs travel together, up to this size, since every job has a fixed cost. */
-const JOB_BYTES = 1024 * 1024
+// Runs travel together, since every job has a fixed cost. What a job brings back is a measure of how long it takes.
+const MAX_JOB_BYTES = 4 * 1024 * 1024
+const JOB_RESULT_BYTES = 1024 * 1024
 
 export interface IntakeOptions {
   readonly client: KafkaClient
@@ -23,6 +25,8 @@ export interface IntakeOptions {
   readonly onDelivered: (origin: TopicPartition, result: ProcessedRun) => void
   /** The sequencer may have something new to release. */
   readonly onMoved: () => void
+  /** What the sequencer needs is out of date while it is not being asked for releases. */
+  readonly heedsNeeds: () => boolean
   readonly onNeeds: (needs: Needs) => void
   /** A partition cannot get past a record. The others go on. */
   readonly onObstacle: (obstacle: Fault) => void
@@ -41,10 +45,12 @@ function lostPositionError(lost: LostPosition): FatalError {
 }
 
 /** Keeps the sequencer fed: fetches, sends runs through the threads, and delivers them in order, within the budget. */
-export class Intake {
+export class Intake implements Inflow {
   readonly queues: readonly RunQueue[]
-  batchBytes = JOB_BYTES
+  batchBytes = JOB_RESULT_BYTES
   bufferedBytes = 0
+  isRushing = false
+  deliveredBytes = 0
   readonly #options: IntakeOptions
   readonly #byKey: ReadonlyMap<string, RunQueue>
   readonly #fetcher: Fetcher
@@ -53,6 +59,8 @@ export class Intake {
   #runningJobs = 0
   /** The fetched size of the results that wait for an earlier run. */
   #parkedBytes = 0
+  /** The size of the latest result for each fetched byte. */
+  #yield = 1
   #isPaused = false
   #isScheduled = false
 
@@ -65,7 +73,7 @@ export class Intake {
       onRun: (run) => this.#enqueue(run),
       onIdle: (partition, endOffset) => {
         const queue = this.#byKey.get(partitionKey(partition))
-        if (queue) queue.endOffset = endOffset
+        if (queue) Object.assign(queue, { endOffset, isBehind: false })
       },
       onPositionLost: (lost) => options.onFailed(lostPositionError(lost)),
       onWaiting: options.onWaiting,
@@ -115,7 +123,7 @@ export class Intake {
     const { sequencer, onNeeds } = this.#options
     const needs = sequencer.needs()
     onNeeds(needs)
-    const needed = new Set(needs.partitions)
+    const needed = new Set(this.#options.heedsNeeds() ? needs.partitions : [])
     let flow = this.#planFlow(needed)
     if (flow.spillDownTo !== undefined) {
       sequencer.spill(flow.spillDownTo)
@@ -132,6 +140,9 @@ export class Intake {
       if (slots.length === 0) break
       this.#process(slots).catch(this.#options.onFailed)
     }
+    const wasRushing = this.isRushing
+    this.isRushing = this.queues.some((queue) => queue.isBehind && (this.#runningJobs > 0 || flow.fetches(queue)))
+    if (wasRushing && !this.isRushing) this.#options.onMoved()
   }
 
   #planFlow(needed: ReadonlySet<TopicPartition>): Flow {
@@ -145,14 +156,16 @@ export class Intake {
   }
 
   #nextJob(flow: Flow): Slot[] {
-    const mayRunAhead = this.#parkedBytes < this.#options.threads * JOB_BYTES
+    const { threads } = this.#options
+    const jobBytes = Math.min(MAX_JOB_BYTES, flow.workingBytes / (threads + 1), JOB_RESULT_BYTES / this.#yield)
+    const mayRunAhead = this.#parkedBytes < threads * jobBytes
     const mayStart = (slot: Slot): boolean =>
       !slot.queue.isBlocked && flow.processes(slot.queue) && (mayRunAhead || slot.queue.isFirst(slot))
     const slots: Slot[] = []
     let bytes = 0
     for (const isNeeded of [true, false]) {
       for (const slot of this.#unstarted) {
-        if (bytes >= JOB_BYTES * 0.75) break
+        if (bytes >= jobBytes * 0.75) break
         if (slot.queue.isNeeded !== isNeeded || !mayStart(slot)) continue
         slot.isStarted = true
         slots.push(slot)
@@ -186,6 +199,8 @@ export class Intake {
     for (let next = queue.shift(); next; next = queue.shift()) {
       const { result, unfinished } = next
       this.#parkedBytes -= result.run.byteLength
+      this.deliveredBytes += result.size
+      this.#yield = result.size / result.run.byteLength
       sequencer.accept(queue.origin, pipeline.unpack(result, queue.origin), result.nextOffset)
       onDelivered(queue.origin, result)
       if (result.obstacle) onObstacle(result.obstacle)

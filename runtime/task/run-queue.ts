@@ -19,6 +19,8 @@ export class RunQueue implements PartitionLoad {
   /** Everything before this offset has been delivered. */
   nextOffset: bigint
   endOffset: bigint | null = null
+  /** Whether the broker had more than the last fetch brought. */
+  isBehind = false
   /** A record at `nextOffset` blocks it for good. */
   isBlocked = false
   readonly #slots: Slot[] = []
@@ -33,6 +35,7 @@ export class RunQueue implements PartitionLoad {
     this.#slots.push(slot)
     this.rawBytes += run.byteLength
     this.endOffset = run.endOffset
+    this.isBehind = run.nextOffset < run.endOffset
     return slot
   }
 

@@ -4,6 +4,7 @@ import type { ProcessedRun } from '../pipeline/pipeline.ts'
 import { createSequencer, formatOf } from '../transactions/index.ts'
 import { PassThrough } from '../transactions/pass-through.ts'
 import type { Needs, Release, Sequencer } from '../transactions/sequencer.ts'
+import { Filling } from './filling.ts'
 import { Intake } from './intake.ts'
 import type { Ledger } from './ledger.ts'
 import { openPipeline } from './open-pipeline.ts'
@@ -34,8 +35,10 @@ export class Stream {
   readonly #origins: readonly TopicPartition[]
   readonly #sequencer: Sequencer
   readonly #spillFiles: SpillFiles
+  readonly #filling = new Filling()
   #endOffsetsRequest: number | undefined
   #missingTopics = ''
+  #isFilling = false
 
   constructor(scope: TaskScope, sink: WatchedSink, ledger: Ledger, events: StreamEvents) {
     const { connector, pool } = scope
@@ -58,6 +61,7 @@ export class Stream {
       sequencer: this.#sequencer,
       budget: scope.budget,
       onDelivered: (origin, result) => this.#noteDelivery(origin, result),
+      heedsNeeds: () => !this.#isFilling,
       onNeeds: (needs) => this.#serve(needs),
       onObstacle: (fault) => {
         if (fault.kind === 'retriable') events.onFailed(errorFrom(fault))
@@ -72,9 +76,14 @@ export class Stream {
   }
 
   take(): Release | undefined {
-    const release = this.#sequencer.take(this.intake.batchBytes, Date.now())
-    this.wakeAt = this.#sequencer.needs().wakeAt ?? Infinity
-    this.intake.adjust()
+    const { intake } = this
+    const now = Date.now()
+    const fillsUntil = this.#filling.until(intake, now)
+    this.#isFilling = fillsUntil !== undefined
+    const release = this.#isFilling ? undefined : this.#sequencer.take(intake.batchBytes, now)
+    if (release?.units.length) this.#filling.restart(intake, now)
+    this.wakeAt = fillsUntil ?? this.#sequencer.needs().wakeAt ?? Infinity
+    intake.adjust()
     return release
   }
 

@@ -114,13 +114,13 @@ export class UnitBatch implements Batch<Provenance> {
   }
 
   // Properties, so that a sink may destructure the batch.
-  readonly chunks = (): AsyncIterable<readonly Provenance[]> => this.#chunks()
+  readonly chunks = (records?: number): AsyncIterable<readonly Provenance[]> => this.#chunks(records)
 
   readonly reject = (record: Provenance, error: unknown): Promise<void> => this.#options.reject(record, error)
 
-  async *#chunks(): AsyncIterable<readonly Provenance[]> {
+  async *#chunks(maxRecords?: number): AsyncIterable<readonly Provenance[]> {
     let isFirst = true
-    for (const chunk of this.#walk(this.#options.chunkBytes)) {
+    for (const chunk of this.#walk(this.#options.chunkBytes, maxRecords)) {
       // Spilled pieces are read synchronously, and heartbeats must go out between them.
       if (!isFirst) await nextTurn()
       isFirst = false
@@ -129,30 +129,31 @@ export class UnitBatch implements Batch<Provenance> {
     }
   }
 
-  *#walk(maxBytes: number): Generator<Provenance[]> {
+  *#walk(maxBytes: number, maxRecords = Infinity): Generator<Provenance[]> {
     const { units, exclusions, present } = this.#options
     let chunk: Provenance[] = []
     let bytes = 0
     let records = 0
-    let lastTimestamp: number | null = null
+    let last: Arrival | undefined
     for (const unit of units) {
       if (exclusions.hasAllOf(unit)) continue
       const { transaction } = unit
       for (const piece of unit.pieces()) {
         for (const arrival of piece) {
           if (exclusions.size > 0 && exclusions.has(arrival, transaction)) continue
-          for (const output of arrival.outputs) chunk.push(present(output, arrival, transaction))
+          const { outputs } = arrival
+          for (const output of outputs) chunk.push(present(output, arrival, transaction))
           bytes += arrival.size
-          records += arrival.outputs.length
-          lastTimestamp = arrival.timestamp
+          records += outputs.length
+          last = arrival
         }
-        if (bytes < maxBytes || chunk.length === 0) continue
+        if ((bytes < maxBytes && chunk.length < maxRecords) || chunk.length === 0) continue
         yield chunk
         chunk = []
         bytes = 0
       }
     }
-    this.#tally = { records, lastTimestamp }
+    this.#tally = { records, lastTimestamp: last?.timestamp ?? null }
     if (chunk.length > 0) yield chunk
   }
 }

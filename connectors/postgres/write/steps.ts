@@ -22,13 +22,18 @@ export function needsParents({ record, from }: Step): boolean {
   return record.needsParents === true && record.transaction === null && from === undefined
 }
 
+/** Few enough that their objects die young, and that the threads get new work between two chunks. */
+const CHUNK_RECORDS = 2000
+/** Rejecting records means walking the batch again, so they are collected across chunks. */
+const MAX_FAILURES = 20_000
+
 /** Walks a batch, fits each record to its table, and joins the halves of moves. */
 export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerator<Step[]> {
   let leaving: Step | undefined
   const isNeedless = needlessFinderTest()
-  for await (const records of batch.chunks()) {
+  const failures: Failure[] = []
+  for await (const records of batch.chunks(CHUNK_RECORDS)) {
     const steps: Step[] = []
-    const failures: Failure[] = []
     for (const record of records) {
       if (isNeedless(record)) continue
       const target = record.target as RowTarget
@@ -53,9 +58,10 @@ export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerat
       leaving = target.action === 'leave' ? step : undefined
       if (!leaving) steps.push(step)
     }
-    if (failures.length > 0) throw new BadRecords(failures)
-    yield steps
+    if (failures.length >= MAX_FAILURES) break
+    if (failures.length === 0) yield steps
   }
+  if (failures.length > 0) throw new BadRecords(failures)
   if (leaving) yield [leaving]
 }
 

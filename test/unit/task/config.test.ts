@@ -2,6 +2,7 @@ import fc from 'fast-check'
 import t from 'tap'
 import { inspectConnector, parseConnector } from '../../../runtime/config/connector.ts'
 import { PluginRegistry } from '../../../runtime/plugins/registry.ts'
+import { Filling } from '../../../runtime/task/filling.ts'
 import { planFlow } from '../../../runtime/task/flow-control.ts'
 import { resumePoints } from '../../../runtime/task/resume-point.ts'
 import { boolean, Decimal, defineConfig, int, list, long, oneOf, secret, string } from '../../../sdk/index.ts'
@@ -140,4 +141,16 @@ t.test('a decimal survives its wire form and its text', async (t) => {
     [-128n, 128n, 0n].map((unscaled) => new Decimal(unscaled, 0).toBytes().toString('hex')),
     ['80', '0080', '00'],
   )
+})
+
+t.test('a batch waits to fill only under a backlog, and not for long', async (t) => {
+  const filling = new Filling()
+  const backlog = { isRushing: true, deliveredBytes: 100, batchBytes: 50 }
+  t.equal(filling.until({ ...backlog, deliveredBytes: 1 }, 1000), undefined, 'the first batch goes at once')
+  filling.restart(backlog, 1000)
+  t.equal(filling.until({ ...backlog, deliveredBytes: 149 }, 1499), 1500)
+  t.equal(filling.until({ ...backlog, deliveredBytes: 150 }, 1001), undefined, 'it is full')
+  t.equal(filling.until({ ...backlog, isRushing: false }, 1001), undefined, 'the task keeps up')
+  t.equal(filling.until(backlog, 1500), undefined, 'its time is up')
+  t.equal(filling.until(backlog, 999), undefined, 'the clock was set back')
 })
