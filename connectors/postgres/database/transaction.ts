@@ -12,6 +12,7 @@ export class Transaction {
   readonly #connection: Connection
   #queue: Statement[] = [command('BEGIN ISOLATION LEVEL READ COMMITTED')]
   #characters = 0
+  #sentAhead: Promise<unknown> | undefined
 
   constructor(connection: Connection) {
     this.#connection = connection
@@ -31,11 +32,15 @@ export class Transaction {
 
   /** Sends what waits, and gives the rows of the last statement. */
   async flush(...more: Statement[]): Promise<readonly Row[]> {
-    const statements = [...this.#queue, ...more]
-    this.#queue = []
-    this.#characters = 0
-    if (statements.length === 0) return []
-    return (await this.#connection.run(statements)).at(-1)?.rows ?? []
+    await this.#sentAhead
+    return this.#send(more)
+  }
+
+  /** Sends what waits, so that Postgres works while the next statements are made. The next send throws its error. */
+  async sendAhead(): Promise<void> {
+    await this.#sentAhead
+    this.#sentAhead = this.#send([])
+    this.#sentAhead.catch(() => undefined)
   }
 
   /** Runs them in a round trip of their own, so that an error's index is their own too. */
@@ -52,5 +57,13 @@ export class Transaction {
 
   async rollBack(): Promise<void> {
     await this.#connection.run([{ sql: 'ROLLBACK' }])
+  }
+
+  async #send(more: readonly Statement[]): Promise<readonly Row[]> {
+    const statements = [...this.#queue, ...more]
+    this.#queue = []
+    this.#characters = 0
+    if (statements.length === 0) return []
+    return (await this.#connection.run(statements)).at(-1)?.rows ?? []
   }
 }

@@ -22,6 +22,10 @@ interface TableChanges {
   readonly rows: Map<string | number, NetRow>
 }
 
+// From here on, larger statements save Postgres next to nothing, and a larger set only keeps it waiting.
+const AMPLE_ROWS = 8000
+const AMPLE_ROWS_PER_TABLE = 200
+
 const MAX_ROWS = 50_000
 const MAX_CHARACTERS = 8_000_000
 
@@ -65,6 +69,7 @@ function fold(row: NetRow, { binding, data }: Step): boolean {
 export class ChangeSet {
   readonly #tables = new Map<number, TableChanges>()
   #count = 0
+  #rows = 0
   #characters = 0
 
   get isEmpty(): boolean {
@@ -73,6 +78,10 @@ export class ChangeSet {
 
   get isFull(): boolean {
     return this.#count >= MAX_ROWS || this.#characters >= MAX_CHARACTERS
+  }
+
+  get isAmple(): boolean {
+    return this.#rows >= AMPLE_ROWS && this.#rows >= AMPLE_ROWS_PER_TABLE * this.#tables.size
   }
 
   /** Tells whether it could. If not, the set must be applied before this step. */
@@ -88,6 +97,7 @@ export class ChangeSet {
     if (row) {
       if (!fold(row, step)) return false
     } else {
+      this.#rows++
       changes.rows.set(key, { binding, data, isNew: binding.verb !== 'delete' && binding.target.action !== 'update' })
     }
     this.#count++
@@ -115,6 +125,7 @@ export class ChangeSet {
     }
     this.#tables.clear()
     this.#count = 0
+    this.#rows = 0
     this.#characters = 0
     return groups
   }

@@ -22,8 +22,15 @@ export async function applySetWise(
     if (!snapshot.isEmpty) transaction.add(snapshot.take(guesses))
   }
 
+  let source: Step['record']['transaction'] = null
   for await (const steps of chunks) {
     for (const step of steps) {
+      // Within a source transaction, a row may need one that comes after it.
+      if (changes.isAmple && (source === null || step.record.transaction !== source)) {
+        applyChanges()
+        await transaction.sendAhead()
+      }
+      source = step.record.transaction
       if (needsParents(step)) {
         transaction.add(snapshot.add(step))
       } else if (step.from || step.binding.isOrdered) {
@@ -36,7 +43,7 @@ export async function applySetWise(
           changes.add(step)
         }
       }
-      if (transaction.isFull) await transaction.flush()
+      if (transaction.isFull) await transaction.sendAhead()
     }
   }
   applyAll()

@@ -285,6 +285,17 @@ t.test('a wrong guess about which rows exist costs nothing but time', async (t) 
   t.equal(task.fallbacks, 0)
 })
 
+t.test('a fault in a part of a batch that was sent ahead is not missed', async (t) => {
+  const ids = range(17_000)
+  const { task, rows } = await rig(t, db, `${league()}; ALTER TABLE players ADD CHECK (team <> 7)`, { tolerant: true })
+  await rows(`INSERT INTO teams SELECT id, 'a' FROM generate_series(0, 17000) id WHERE id <> 5`)
+  await task.writeAll(ids.map((id) => teams.update({ id, name: 'b' })))
+  t.same(await rows(`SELECT count(*) FROM teams WHERE name = 'b'`), ['17000'], 'the row that an update missed is there')
+  await task.writeAll(ids.map((id) => players.create({ id, team: id })))
+  t.same(await rows('SELECT count(*) FROM players'), ['16999'])
+  t.equal(task.rejected.length, 1)
+})
+
 t.test('plain records find their key in the value, the key, or nowhere', async (t) => {
   const ddl = `CREATE TABLE bare (id text PRIMARY KEY, n int); CREATE TABLE pair (a int, b int, n int, PRIMARY KEY (a, b));
     CREATE TABLE log (id serial PRIMARY KEY, n int); CREATE TABLE loose (k int, n int); CREATE VIEW viewed AS SELECT * FROM loose`
