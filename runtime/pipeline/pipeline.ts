@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { faultKind, RetriableError, toFault, type TopicPartition } from '../../sdk/index.ts'
 import type { Run } from '../kafka/index.ts'
-import { createMarking, formatOf } from '../transactions/index.ts'
+import { createMarking } from '../transactions/markings.ts'
 import type { Arrival, Marking } from '../transactions/sequencer.ts'
 import { errorFrom } from './fault-error.ts'
 import { usersPlugins, type Job, type JobReply, type PipelineSpec, type PlanAnswer, type RunResult } from './job.ts'
@@ -32,7 +32,7 @@ export class Pipeline {
   #confirmAgainAt = 0
 
   constructor(spec: PipelineSpec, pool: ThreadPool, askSink: (shape: unknown) => Promise<unknown>) {
-    this.marking = formatOf(spec.transactions) === null ? null : createMarking(spec.transactions)
+    this.marking = createMarking(spec.transactions)
     this.#spec = spec
     this.#pool = pool
     this.#askSink = askSink

@@ -10,7 +10,8 @@ import {
 } from '../../sdk/index.ts'
 import type { Run } from '../kafka/index.ts'
 import { decodeHeaders, openRun, UnreadableBatchError, type RunReader } from '../kafka/records/index.ts'
-import { createMarking, formatOf, skippedRecords } from '../transactions/index.ts'
+import { skippedRecords } from '../transactions/config.ts'
+import { createMarking } from '../transactions/markings.ts'
 import type { Marking, RecordFailure } from '../transactions/sequencer.ts'
 import type { PipelineSpec, RunResult } from './job.ts'
 import { ArrivalPacker, NO_OUTPUTS } from './packing.ts'
@@ -54,7 +55,7 @@ export class RunProcessor {
     this.#sinkName = spec.sink.name
     this.#stages = stages
     this.#encoder = encoder
-    this.#marking = formatOf(spec.transactions) === null ? null : createMarking(spec.transactions)
+    this.#marking = createMarking(spec.transactions)
     this.#isSkipped = skippedRecords(spec.transactions)
   }
 

@@ -3,7 +3,7 @@ import { messageOf, toEnvelope, toFault, type Encoded, type RawRecord, type Sink
 import { PlanCache } from '../pipeline/plan-cache.ts'
 import { loadUse } from '../pipeline/plugin-use.ts'
 import { Stages } from '../pipeline/stages.ts'
-import { createMarking, formatOf } from '../transactions/index.ts'
+import { createMarking } from '../transactions/markings.ts'
 import type { PreviewJob, PreviewRecord, PreviewReply, PreviewResult, ShownRecord, SinkSpec } from './contract.ts'
 
 /** The part of a sink that needs no connection. */
@@ -23,7 +23,7 @@ function describePlainly({ target, key, data }: Encoded): unknown {
 
 async function createDrySink({ use, transactions, context }: SinkSpec, plans: PlanCache): Promise<DrySink> {
   const { definition, config } = await loadUse('sink', use)
-  const marking = formatOf(transactions) === null ? null : createMarking(transactions)
+  const marking = createMarking(transactions)
   const encode = await definition.encoder?.(config, plans.lookUp, context)
   // A plugin's description is made plain here, so that it cannot fail the whole answer later.
   const describe = (encoded: Encoded): unknown =>

@@ -1,8 +1,7 @@
 import type { Fault, TopicPartition } from '../../sdk/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
 import type { ProcessedRun } from '../pipeline/pipeline.ts'
-import { createSequencer, formatOf } from '../transactions/index.ts'
-import { PassThrough } from '../transactions/pass-through.ts'
+import { createSequencer } from '../transactions/index.ts'
 import type { Needs, Release, Sequencer } from '../transactions/sequencer.ts'
 import { Filling } from './filling.ts'
 import { Intake } from './intake.ts'
@@ -97,7 +96,6 @@ export class Stream {
 
   #createSequencer({ positions }: Ledger): Sequencer {
     const { connector, monitor, log } = this.#scope
-    if (formatOf(connector.transactions) === null) return new PassThrough(positions)
     return createSequencer({
       config: connector.transactions,
       positions,

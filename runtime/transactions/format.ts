@@ -1,5 +1,5 @@
 import type { TransactionConfig } from './config.ts'
-import type { Marking, Position, Sequencer, SpillStore } from './sequencer.ts'
+import type { Position, SpillStore } from './sequencer.ts'
 
 /** Something that operators must hear of: a log line, and a counter under the event's name. */
 export interface Notice {
@@ -17,10 +17,4 @@ export interface SequencerOptions {
   readonly isDataTopic: (topic: string) => boolean
   readonly store: SpillStore
   readonly notify: (notice: Notice) => void
-}
-
-/** A way in which records show their source transaction. Each lives in a folder of its own. */
-export interface Format<Mark = unknown> {
-  createMarking(config: TransactionConfig): Marking<Mark>
-  createSequencer(options: SequencerOptions): Sequencer<Mark>
 }

@@ -3,9 +3,8 @@ import t from 'tap'
 import { joinId, keyId } from '../../connectors/search/encode/ids.ts'
 import sinks from '../../connectors/search/index.ts'
 import { indexName } from '../../connectors/search/names.ts'
-import { fabric as format } from '../../runtime/transactions/fabric/index.ts'
 import type { Mark } from '../../runtime/transactions/fabric/marking.ts'
-import { transactionConfig } from '../../runtime/transactions/index.ts'
+import { createSequencer, transactionConfig } from '../../runtime/transactions/index.ts'
 import type { Arrival, Position } from '../../runtime/transactions/sequencer.ts'
 import { FabricMessage, type Schema, type SinkRecord } from '../../sdk/index.ts'
 import { testRecord } from '../../sdk/testing/index.ts'
@@ -127,7 +126,7 @@ t.test("Fabric's messages are read and written with nothing lost", async (t) => 
 const origin = { topic: 'search', partition: 0 }
 
 function sequencerAt(position: Position, settings: Record<string, string> = {}) {
-  return format.createSequencer({
+  return createSequencer({
     config: transactionConfig.parse({ 'transaction.format': 'fabric', ...settings }),
     positions: [position],
     isDataTopic: () => true,
