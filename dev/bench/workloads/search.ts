@@ -10,6 +10,8 @@ const inFlight = 5
 
 /** How many documents are compared with their records after a run. */
 const lastDocuments = 256
+/** Faster than any one shard indexes. */
+const mostDocumentsPerMs = 500
 const index = 'events'
 
 const text = { type: 'text', fields: { keyword: { type: 'keyword', ignore_above: 256 } } }
@@ -52,55 +54,62 @@ async function sendAll(url: string, bulks: readonly Buffer[]): Promise<void> {
   await Promise.all(Array.from({ length: inFlight }, sendRest))
 }
 
+/** Reading a document while it is being indexed would force refreshes, so only the counter is polled. */
+function completion(url: string, documents: number): () => Promise<boolean> {
+  let nextLookAt = 0
+  return async () => {
+    if (performance.now() < nextLookAt) return false
+    const stats = await ask('GET', `${url}/${index}/_stats/indexing`)
+    const indexed = Number(/"index_total":(\d+)/.exec(stats)?.[1])
+    // Each look takes CPU from the server, which the floor is spared, so there is none while the end is surely far.
+    nextLookAt = performance.now() + (documents - indexed) / mostDocumentsPerMs
+    return indexed >= documents
+  }
+}
+
+async function verify(url: string, all: readonly Event[]): Promise<void> {
+  await ask('POST', `${url}/${index}/_refresh`)
+  const { count } = JSON.parse(await ask('GET', `${url}/${index}/_count`)) as { count: number }
+  if (count !== all.length) throw new Error(`The index holds ${count} documents of ${all.length}`)
+  const last = all.slice(-lastDocuments)
+  const ids = JSON.stringify({ ids: last.map(({ id }) => String(id)) })
+  const { docs } = JSON.parse(await ask('POST', `${url}/${index}/_mget`, ids)) as { docs: { _source?: object }[] }
+  const stored = docs.map(({ _source = {} }) => JSON.stringify(_source))
+  if (stored.join() !== last.map(documentOf).join()) throw new Error('A document is wrong')
+}
+
 export default defineWorkload({
   description: 'Plain records into an OpenSearch index; the floor sends it ready-made bulk requests',
-  prepare(_lab, scale) {
+  async prepare(_lab, scale) {
     const stream = flatStream(scale / 3)
     const all = [...events(stream.changes)]
     const bulks = Array.from(batches(all, actionsPerBulk), bulkOf)
-    const last = all.slice(-lastDocuments)
-    return Promise.resolve({
+    // One server serves all rounds, and ends with this process.
+    const { url } = (await startServer('opensearch', opensearch, { jvmFlags: [] })).address
+    const create = (): Promise<string> => ask('PUT', `${url}/${index}`, JSON.stringify({ mappings: { properties } }))
+    const drop = async (): Promise<void> => void (await ask('DELETE', `${url}/${index}`))
+    // A cold JVM would be the slowest part of either run, and hide the difference.
+    await create()
+    await sendAll(url, bulks)
+    await drop()
+    const penstock = {
+      'connector.class': 'SearchSink',
+      'connection.url': url,
+      'index.name': index,
+      topics: stream.prefix,
+    }
+    return {
       stream,
       async newTarget() {
-        const server = await startServer('opensearch', opensearch, { jvmFlags: [] })
-        const { url } = server.address
-        const create = (): Promise<string> =>
-          ask('PUT', `${url}/${index}`, JSON.stringify({ mappings: { properties } }))
-        // A cold JVM would be the slowest part of either run, and hide the difference.
         await create()
-        await sendAll(url, bulks.slice(0, 100))
-        await ask('DELETE', `${url}/${index}`)
-        await create()
-
-        const stored = async (some: readonly Event[]): Promise<string[]> => {
-          const ids = JSON.stringify({ ids: some.map(({ id }) => String(id)) })
-          const { docs } = JSON.parse(await ask('POST', `${url}/${index}/_mget`, ids)) as {
-            docs: { _source?: object }[]
-          }
-          return docs.map(({ _source = {} }) => JSON.stringify(_source))
-        }
-        // Reading a document while it is being indexed would force refreshes, so only the counter is polled.
-        const indexed = async (): Promise<number> =>
-          Number(/"index_total":(\d+)/.exec(await ask('GET', `${url}/${index}/_stats/indexing`))?.[1])
-        const penstock = {
-          'connector.class': 'SearchSink',
-          'connection.url': url,
-          'index.name': index,
-          topics: stream.prefix,
-        }
         return {
           configs: { penstock },
           floor: () => sendAll(url, bulks),
-          isComplete: async () => (await indexed()) >= all.length,
-          async verify() {
-            await ask('POST', `${url}/${index}/_refresh`)
-            const { count } = JSON.parse(await ask('GET', `${url}/${index}/_count`)) as { count: number }
-            if (count !== all.length) throw new Error(`The index holds ${count} documents of ${all.length}`)
-            if ((await stored(last)).join() !== last.map(documentOf).join()) throw new Error('A document is wrong')
-          },
-          close: () => server.close(),
+          isComplete: completion(url, all.length),
+          verify: () => verify(url, all),
+          close: drop,
         }
       },
-    })
+    }
   },
 })
