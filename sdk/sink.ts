@@ -16,6 +16,11 @@ export interface SinkContext extends ConnectorContext {
   readonly log: Logger
   /** Aborts when the task stops, or gives this sink up. */
   readonly signal: AbortSignal
+  /**
+   * Throws if the partitions may be another task's by now. A process that wakes from a freeze runs on for a moment before
+   * `signal` fires, so a sink whose target cannot refuse an old write calls this just before each request leaves.
+   */
+  checkOwnership(): void
   /** Adds to a counter that operators can see. Use a few fixed names, in snake_case. */
   count(event: string, by?: number): void
   /** Tells operators what a slow call is waiting for, such as a lock. It is cleared when the call ends. */

@@ -3,10 +3,10 @@ import {
   compileJavaDateFormat,
   defineConfig,
   defineTransform,
+  perText,
   string,
   type JavaDateFormat,
 } from '../sdk/index.ts'
-import { perText } from './per-text.ts'
 import { KAFKA_PACKAGE } from './settings.ts'
 
 export const timestampRouter = defineTransform({

@@ -1,5 +1,4 @@
-import { compileJavaPattern } from '../sdk/index.ts'
-import { perText } from './per-text.ts'
+import { compileJavaPattern, perText } from '../sdk/index.ts'
 
 /** Remembers failures too: a pattern that backtracks too much is slow to give up, and would do so for every record. */
 function perTopic<Result>(derive: (topic: string) => Result): (topic: string) => Result {

@@ -1,8 +1,7 @@
-import { BadRecordError } from '../../sdk/index.ts'
+import { BadRecordError, fillTemplate } from '../../sdk/index.ts'
 
 const MAX_NAME_BYTES = 255
-const VARIABLE = /\$\{([^}]*)\}/g
-const VARIABLES = ['topic', 'table', 'schema', 'database', 'lu'] as const
+export const VARIABLES = ['topic', 'table', 'schema', 'database', 'lu'] as const
 
 export type NameParts = Partial<Record<(typeof VARIABLES)[number], string | null>>
 
@@ -19,23 +18,16 @@ export function legalName(text: string): string {
   return name === '.' || name === '..' ? 'dot'.repeat(name.length) : name
 }
 
-export function templateProblem(template: string): string | undefined {
-  const known: readonly string[] = VARIABLES
-  const unknown = [...template.matchAll(VARIABLE)].find(([, name = '']) => !known.includes(name))
-  if (unknown) return `${unknown[0]} is none of ${VARIABLES.map((name) => `\${${name}}`).join(', ')}`
-  return template.replace(VARIABLE, '').includes('${') ? 'A "${" is not closed' : undefined
-}
-
 export function needsChange(template: string): boolean {
-  return [...template.matchAll(VARIABLE)].some(([, name]) => name !== 'topic')
+  return VARIABLES.some((name) => name !== 'topic' && template.includes(`\${${name}}`))
 }
 
 export function indexName(template: string, parts: NameParts): string {
   return legalName(
-    template.replace(VARIABLE, (variable, name: keyof NameParts) => {
-      const part = parts[name]
+    fillTemplate(template, (name) => {
+      const part = parts[name as keyof NameParts]
       if (part) return part
-      throw new BadRecordError(`index.name has ${variable}, and the record is no change event that names one`)
+      throw new BadRecordError(`index.name has \${${name}}, and the record is no change event that names one`)
     }),
   )
 }

@@ -9,7 +9,7 @@ import { Lanes } from './write/lanes.ts'
 import { recordHooks } from './write/records.ts'
 
 export async function openSink(options: Options, context: SinkContext): Promise<Sink<EncodedRecord<Target>>> {
-  const client = await SearchClient.create(options.connection)
+  const client = await SearchClient.create(options.connection, context)
   const writer =
     context.transactionFormat === 'fabric' ? new FabricWriter(context) : new DocumentWriter(options, context)
   try {
@@ -31,7 +31,7 @@ export async function openSink(options: Options, context: SinkContext): Promise<
       const api = new Api(client, signal)
       const lanes = new Lanes(api, options.bulk, context)
       const hooks = recordHooks(api, batch, options, context)
-      for await (const records of batch.chunks()) await writer.write(records, lanes, hooks)
+      await writer.write(batch.chunks(), lanes, hooks)
     },
     close: () => client.close(),
   }

@@ -78,6 +78,7 @@ export class Cluster {
       onStatus: (id, slot) => this.board.publishTask(id, slot),
       onTopic: (id, topic) => this.board.publishTopic(id, topic),
       onReleased: () => this.#reconcileSoon(),
+      hasLapsed: () => this.group.hasLapsed,
     })
     this.group = new WorkerGroup(
       context.identity,

@@ -8,6 +8,7 @@ export interface LocalTaskListener {
   readonly onTopic: (id: TaskId, topic: string) => void
   /** A task has finished stopping, and is no longer held. */
   readonly onReleased: () => void
+  readonly hasLapsed: () => boolean
 }
 
 /** The tasks that this worker holds, by their keys. */
@@ -48,12 +49,13 @@ export class LocalTasks {
     const id = parseTaskKey(key)
     const log = logging.logger('penstock.task', id)
     const onTopic = (topic: string): void => this.#listener.onTopic(id, topic)
+    const { hasLapsed } = this.#listener
     const slot: TaskSlot = new TaskSlot({
       graceMs: settings['task.shutdown.graceful.timeout.ms'],
       resolve: (config) => providers.resolve(config),
       start: (spec) => {
         log.info('Starting a task')
-        return host.start({ ...spec, connector: id.connector, taskId: id.task, log, onTopic })
+        return host.start({ ...spec, connector: id.connector, taskId: id.task, log, onTopic, hasLapsed })
       },
       onStatus: () => this.#listener.onStatus(id, slot),
       onVacant: () => {

@@ -5,6 +5,7 @@ const MEMBER_ID = 'standalone'
 
 /** A group of one. */
 class SoleMember implements Membership {
+  readonly hasLapsed = false
   generation: Generation | null = null
   readonly #options: MembershipOptions
   readonly #left = new AbortController()

@@ -54,6 +54,11 @@ export class WorkerGroup {
     return this.#isRebalancing ? null : this.plan
   }
 
+  /** Whether the group may have given this worker's tasks away. */
+  get hasLapsed(): boolean {
+    return this.#membership?.hasLapsed ?? true
+  }
+
   /** Fires when the present leader is known to lead no longer. */
   get term(): AbortSignal {
     return this.#term.signal

@@ -13,6 +13,8 @@ export interface TaskSpec {
   readonly onStatus: (status: TaskStatus) => void
   /** Called the first time that the task reads a record from a topic, and again after `forgetTopics`. */
   readonly onTopic: (topic: string) => void
+  /** Whether the task may have been given to another worker, although it has not been told to stop yet. */
+  readonly hasLapsed?: () => boolean
 }
 
 export interface TaskStatus {

@@ -52,7 +52,10 @@ export class GroupMember {
     const deadLetters =
       deadLetterTopic === null ? null : new DeadLetters(deadLetterTopic, connector, taskId, client, log)
     const group = client.joinConsumerGroup(groupOptions)
-    this.#scope = { ...shared, connector, taskId, log, monitor, client, group, deadLetters, onTopic }
+    const abortIfLapsed = (): void => {
+      if (group.hasLapsed || spec.hasLapsed?.()) void this.tenure?.end(0)
+    }
+    this.#scope = { ...shared, connector, taskId, log, monitor, client, group, deadLetters, onTopic, abortIfLapsed }
   }
 
   setPaused(isPaused: boolean): void {

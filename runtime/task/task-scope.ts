@@ -31,4 +31,6 @@ export interface TaskScope extends SharedResources {
   readonly deadLetters: DeadLetters | null
   /** Called for each topic that records come from, again and again. */
   readonly onTopic: (topic: string) => void
+  /** Ends the tenure at once if the session of the task, or of its worker, has run out by the clock. */
+  readonly abortIfLapsed: () => void
 }

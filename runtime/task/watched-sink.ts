@@ -41,6 +41,8 @@ export interface WatchOptions {
   readonly onWaiting: (reason: string | null) => void
   /** The sink threw, or rejected a promise, outside any call. */
   readonly onStray: (error: FatalError) => void
+  /** Fires the signal if the partitions may be another's by now. */
+  readonly abortIfLapsed?: () => void
 }
 
 interface Call {
@@ -100,6 +102,7 @@ export class WatchedSink {
   }
 
   write(batch: Batch<Provenance>): Promise<void> {
+    this.#options.abortIfLapsed?.()
     return this.#call('write', () => this.#sink?.write(batch, this.#options.signal))
   }
 
@@ -125,12 +128,16 @@ export class WatchedSink {
   }
 
   #context(): SinkContext {
-    const { connector, plugins, taskId, log, signal, count, onWaiting } = this.#options
+    const { connector, plugins, taskId, log, signal, count, onWaiting, abortIfLapsed } = this.#options
     return {
       ...connectorContext(connector),
       taskId,
       log,
       signal,
+      checkOwnership: () => {
+        abortIfLapsed?.()
+        signal.throwIfAborted()
+      },
       count: (event, by = 1) => count(event, by),
       waitingFor: (reason) => {
         if (this.#calls.size === 0) return

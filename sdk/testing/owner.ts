@@ -39,6 +39,7 @@ export class Owner {
       taskId: 0,
       log: { debug: ignore, info: ignore, warn: ignore, error: ignore },
       signal: this.#givenUp.signal,
+      checkOwnership: () => this.#givenUp.signal.throwIfAborted(),
       count: ignore,
       waitingFor: ignore,
       extension: (key) => Promise.reject(new ConfigError([{ key, message: 'The acceptance kit loads no extensions' }])),

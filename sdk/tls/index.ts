@@ -8,3 +8,10 @@ import type { RawConfig } from '../config/setting.ts'
 export async function readTlsOptions(properties: RawConfig): Promise<SecureContextOptions> {
   return (await import('./options.ts')).tlsOptionsOf(properties)
 }
+
+/** Whether a connection failed because the server's certificate is not trusted, which trying again will not mend. */
+export function isUntrustedCertificate(error: unknown): boolean {
+  return (
+    error instanceof Error && 'code' in error && /CERT|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER/.test(String(error.code))
+  )
+}

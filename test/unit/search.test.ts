@@ -3,6 +3,9 @@ import t from 'tap'
 import { joinId, keyId } from '../../connectors/search/encode/ids.ts'
 import sinks from '../../connectors/search/index.ts'
 import { indexName } from '../../connectors/search/names.ts'
+import type { Item } from '../../connectors/search/target.ts'
+import { DocumentWriter } from '../../connectors/search/write/documents.ts'
+import type { RecordWrite } from '../../connectors/search/write/records.ts'
 import type { Mark } from '../../runtime/transactions/fabric/marking.ts'
 import { createSequencer, transactionConfig } from '../../runtime/transactions/index.ts'
 import type { Arrival, Position } from '../../runtime/transactions/sequencer.ts'
@@ -41,7 +44,7 @@ t.test('ids and index names', async (t) => {
 t.test('configs that cannot work are refused', async (t) => {
   const cases: [typeof native, Record<string, string>, RegExp][] = [
     [native, { 'connection.url': 'ftp://ann:hunter2@host' }, /\[hidden\]@host.*http or https/],
-    [native, { 'index.name': '${tabel}' }, /\$\{tabel\} is none of/],
+    [native, { 'index.name': '${tabel}' }, /\$\{tabel\} is not one of/],
     [native, { 'connection.api.key': 'k', 'aws.region': 'r' }, /only one of/],
     [native, { 'transaction.format': 'fabric', 'index.name': 'all' }, /needs \$\{table\}/],
     [native, { 'transaction.format': 'fabric', 'write.method': 'upsert' }, /cannot be changed/],
@@ -205,4 +208,24 @@ t.test('a repeated message is dropped, and a lost one is waited for until it is 
   const skipping = sequencerAt(position!, { 'transaction.skip': 'lost' })
   skipping.accept(origin, log.slice(4), 305n)
   t.equal(skipping.take(Infinity, 0)!.units.length, 300)
+})
+
+t.test('a key change that two chunks cut in two still finds the values that it keeps', async (t) => {
+  const destination = { name: 'notes', isDataStream: false, mustExist: false }
+  const target = { kind: 'document', destination, properties: null }
+  const transaction = { id: '1', committedAt: null }
+  async function* chunks() {
+    yield [{ target, key: 'old', data: '', transaction }] as Item[]
+    yield [{ target: { ...target, kept: ['body'], hasMoved: true }, key: 'new', data: '', transaction }] as Item[]
+  }
+  const sent: RecordWrite[] = []
+  const lanes = { api: { attempt: async () => ({}) }, write: async (writes: RecordWrite[]) => sent.push(...writes) }
+  await new DocumentWriter({} as never, {} as never).write(chunks(), lanes as never, {} as never)
+  t.strictSame(
+    sent.map(({ key, merge }) => [key, merge?.formerId]),
+    [
+      ['new', 'old'],
+      ['old', undefined],
+    ],
+  )
 })

@@ -2,6 +2,7 @@ import {
   BadRecordError,
   isList,
   parseJson,
+  perText,
   stringifyJson,
   type Schema,
   type SinkRecord,
@@ -11,7 +12,6 @@ import { editing } from '../fields/edit.ts'
 import { topLevel } from '../fields/path.ts'
 import { StructEdit } from '../fields/struct-edit.ts'
 import { requireStructSchema } from '../fields/structs.ts'
-import { perText } from '../per-text.ts'
 import { KEY, VALUE, type Side } from '../side.ts'
 
 export interface DropOptions {

@@ -5,6 +5,7 @@ import {
   isList,
   isStruct,
   parseJson,
+  perText,
   setField,
   type Field,
   type PrimitiveType,
@@ -14,7 +15,6 @@ import {
 } from '../../sdk/index.ts'
 import { structSchema } from '../fields/structs.ts'
 import { decimalToFloat } from '../java-numbers.ts'
-import { perText } from '../per-text.ts'
 
 export interface ExpansionOptions {
   /** The name of the outermost struct. Those inside it are named by their path. */
@@ -90,7 +90,7 @@ function conformed(json: Value, schema: Schema, options: ExpansionOptions): Valu
 /** Reads a JSON object or list into a value with a schema. It gives `undefined` for other text, and if no schema fits. */
 export function jsonExpander(options: ExpansionOptions): JsonExpander {
   // Payloads of one shape share one schema object, so that later stages do their schema work once.
-  const schemaSpelled = perText((spelling) => JSON.parse(spelling) as Schema, 256, 100_000)
+  const schemaSpelled = perText((spelling) => JSON.parse(spelling) as Schema, 256)
   return (text) => {
     if (!text.startsWith('{') && !text.startsWith('[')) return undefined
     try {

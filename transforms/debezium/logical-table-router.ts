@@ -4,6 +4,7 @@ import {
   defineConfig,
   defineTransform,
   perSchema,
+  perText,
   setField,
   string,
   type ConfigOf,
@@ -15,7 +16,6 @@ import {
   type TransformDefinition,
 } from '../../sdk/index.ts'
 import { growableCopy, requireStruct, requireStructSchema, structSchema } from '../fields/structs.ts'
-import { perText } from '../per-text.ts'
 import { isJavaPattern, isNonEmptyJavaPattern, notEmpty, refuse } from '../settings.ts'
 import { KEY } from '../side.ts'
 import { topicRule } from '../topic-rule.ts'

@@ -2,6 +2,7 @@ import {
   BadRecordError,
   fieldSchema,
   perSchema,
+  perText,
   setField,
   type Field,
   type Header,
@@ -13,7 +14,6 @@ import {
 import { topLevel } from '../fields/path.ts'
 import { fieldReader, type FieldReader } from '../fields/reader.ts'
 import { fieldLabel, kindOf, structSchema } from '../fields/structs.ts'
-import { perText } from '../per-text.ts'
 import { readPlacement, type OutboxConfig } from './outbox-config.ts'
 
 const TICKS_PER_MS = new Map<string | undefined, bigint>([

@@ -1,6 +1,6 @@
 import { boolean, defineConfig, int, list, long, oneOf, prefixed, secret, string } from '../../../sdk/index.ts'
-import { UNAVAILABLE_VALUE, type ConfigOf } from '../../../sdk/index.ts'
-import { templateProblem } from '../names.ts'
+import { templateProblem, UNAVAILABLE_VALUE, type ConfigOf } from '../../../sdk/index.ts'
+import { VARIABLES } from '../names.ts'
 import { awsOptions, awsRules, awsSettings, basic, bothOrNeither, connectionSettings } from './shared.ts'
 import { isFabric, problemsOf, sslKeys, type Dialect, type Rule } from './shared.ts'
 
@@ -32,7 +32,7 @@ const config = defineConfig(
       default: null,
       importance: 'HIGH',
       doc: "The index, alias or data stream, with `${topic}`, `${table}`, `${schema}`, `${database}` and `${lu}`. By default the topic, followed by the table if the topic is not that table's own; for Fabric, `${lu}_${table}`.",
-      check: templateProblem,
+      check: (template) => templateProblem(template, VARIABLES),
     }),
     'write.method': oneOf(['index', 'upsert', 'data_stream'], {
       default: 'index',

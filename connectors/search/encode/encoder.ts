@@ -1,5 +1,5 @@
 import { BadRecordError, getField, isSourceNotice, isStruct, readableJson, readChange } from '../../../sdk/index.ts'
-import { rowKey, unavailableValueTest } from '../../../sdk/index.ts'
+import { perText, rowKey, unavailableValueTest } from '../../../sdk/index.ts'
 import type { Encoded, Encoder, RowChange, SinkRecord, Value } from '../../../sdk/index.ts'
 import { createLines, deleteLine, indexLines, upsertLines, type Address, type Version } from '../actions.ts'
 import { indexName, needsChange } from '../names.ts'
@@ -9,7 +9,7 @@ import { rowOf, without, type Row } from './fields.ts'
 import { coordinatesId, fieldText, joinId, keyId, routingOf } from './ids.ts'
 import { propertiesOf } from './mapping.ts'
 import { TIMESTAMP, timestampOf, withTimestamp } from './stream-source.ts'
-import { Memo, Place } from './targets.ts'
+import { Place } from './targets.ts'
 
 type Output = Encoded<PlainTarget> | Encoded<PlainTarget>[] | null
 
@@ -27,8 +27,8 @@ function isTablesOwn(topic: string, table: string): boolean {
 /** Encodes plain records and Debezium's changes. */
 class DocumentEncoder {
   readonly #options: Options
-  readonly #places = new Memo<Place>()
-  readonly #idFields = new Memo<readonly string[]>()
+  readonly #placeOf = perText((_, [topic, change]: [string, RowChange | null]) => this.#newPlace(topic, change))
+  readonly #idFieldsOf = perText((table) => idFieldsOf(table, this.#options.idFields))
   readonly #isUnavailable: (value: Value | undefined) => boolean
   /** Whether each record is a document of its own, which no later record finds again. */
   readonly #isLog: boolean
@@ -149,27 +149,30 @@ class DocumentEncoder {
     throw new BadRecordError('The change has no key to find its document by. Set id.fields')
   }
 
-  /** The entries for this table if there are any, else those for every table. */
-  #idFieldsOf(table: string): readonly string[] {
-    const { idFields } = this.#options
-    if (idFields.length === 0) return idFields
-    return this.#idFields.get(table, () => {
-      const own = idFields.filter((entry) => entry.toLowerCase().startsWith(`${table.toLowerCase()}:`))
-      return own.length > 0
-        ? own.map((entry) => entry.slice(table.length + 1))
-        : idFields.filter((entry) => !entry.includes(':'))
-    })
+  #place({ topic }: SinkRecord, change: RowChange | null): Place {
+    const name = change ? `${topic}\0${change.database}\0${change.namespace}\0${change.table}` : topic
+    return this.#placeOf(name, [topic, change])
   }
 
-  #place({ topic }: SinkRecord, change: RowChange | null): Place {
-    const { table = null, namespace: schema = null, database = null } = change ?? {}
-    return this.#places.get(change ? `${topic}\0${database}\0${schema}\0${table}` : topic, () => {
-      const byDefault = table === null || isTablesOwn(topic, table) ? '${topic}' : '${topic}.${table}'
-      const parts = { topic, table, schema: schema ?? database, database }
-      const name = indexName(this.#options.indexName ?? byDefault, parts)
-      return new Place({ name, isDataStream: this.#options.isDataStream, mustExist: false })
+  #newPlace(topic: string, change: RowChange | null): Place {
+    const { table = null, namespace = null, database = null } = change ?? {}
+    const byDefault = table === null || isTablesOwn(topic, table) ? '${topic}' : '${topic}.${table}'
+    const name = indexName(this.#options.indexName ?? byDefault, {
+      topic,
+      table,
+      schema: namespace ?? database,
+      database,
     })
+    return new Place({ name, isDataStream: this.#options.isDataStream, mustExist: false })
   }
+}
+
+/** The entries for this table if there are any, else those for every table. */
+function idFieldsOf(table: string, entries: readonly string[]): readonly string[] {
+  const own = entries.filter((entry) => entry.toLowerCase().startsWith(`${table.toLowerCase()}:`))
+  return own.length > 0
+    ? own.map((entry) => entry.slice(table.length + 1))
+    : entries.filter((entry) => !entry.includes(':'))
 }
 
 /** A change event may be keyed by something else, such as its transaction, and then many rows would share an id. */

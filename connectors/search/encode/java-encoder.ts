@@ -1,6 +1,6 @@
 // Documents as Confluent's and Aiven's sinks write them, so that an index that one of them began can be carried on.
 import { BadRecordError, faultKind, getField, headerText, isList, isMap, isStruct } from '../../../sdk/index.ts'
-import { messageOf, readableJson, stringifyJson } from '../../../sdk/index.ts'
+import { messageOf, perText, readableJson, stringifyJson } from '../../../sdk/index.ts'
 import type { Encoded, Encoder, Schema, SinkRecord, Value } from '../../../sdk/index.ts'
 import { createLines, deleteLine, indexLines, upsertLines, type Version } from '../actions.ts'
 import type { IdSource, JavaOptions, Options } from '../options.ts'
@@ -9,7 +9,7 @@ import { NO_OBJECT, rowOf, without } from './fields.ts'
 import { coordinatesId, keyId, routingOf } from './ids.ts'
 import { javaPropertiesOf } from './mapping.ts'
 import { TIMESTAMP, timestampOf, withTimestamp } from './stream-source.ts'
-import { Memo, Place } from './targets.ts'
+import { Place } from './targets.ts'
 
 const INVALID: InvalidTarget = { kind: 'invalid' }
 
@@ -50,14 +50,14 @@ function versionOf({ offset, headers }: SinkRecord, header: string | null): Vers
 
 /** @param throwsInvalid Whether the runtime passes bad records over, and so also keeps them as dead letters. */
 export function javaEncoder(options: Options, java: JavaOptions, throwsInvalid: boolean): Encoder<PlainTarget> {
-  const places = new Memo<Place>()
+  const placeOf = perText((topic) => new Place(java.destination(topic)))
 
   function encode(record: SinkRecord): Encoded<PlainTarget> | null {
     const { topic, value, valueSchema } = record
     if (value === null && options.onNull === 'fail') {
       throw new BadRecordError('The record is a tombstone, and behavior.on.null.values is fail')
     }
-    const place = places.get(topic, () => new Place(java.destination(topic)))
+    const place = placeOf(topic)
     const { name: index, isDataStream } = place.destination
     const idSource = java.idSource(topic)
     if (value === null && (options.onNull === 'ignore' || record.key === null || idSource !== 'key')) return null

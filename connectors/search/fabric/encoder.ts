@@ -1,8 +1,7 @@
-import { BadRecordError, getField, readFabricChanges, stringifyJson } from '../../../sdk/index.ts'
+import { BadRecordError, getField, perText, readFabricChanges, stringifyJson } from '../../../sdk/index.ts'
 import type { Encoded, Encoder, RowChange, SinkRecord, Struct, TableChange } from '../../../sdk/index.ts'
 import { indexLines } from '../actions.ts'
 import { fieldText, joinId } from '../encode/ids.ts'
-import { Memo } from '../encode/targets.ts'
 import { indexName } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { FabricRowTarget, FabricTarget, RowStep } from '../target.ts'
@@ -20,7 +19,9 @@ function refuseOwnFields(has: (name: string) => boolean): void {
 }
 
 export function fabricEncoder(options: Options): Encoder<FabricTarget> {
-  const targets = new Memo<FabricRowTarget>()
+  const targetOf = perText((_, [step, change, record]: [RowStep, RowChange, SinkRecord]): FabricRowTarget => {
+    return { kind: 'row', index: indexOf(change, record), step }
+  })
 
   function indexOf({ table, database }: RowChange | TableChange, { topic }: SinkRecord): string {
     return indexName(options.indexName ?? '${lu}_${table}', { topic, table, database, lu: database })
@@ -36,9 +37,7 @@ export function fabricEncoder(options: Options): Encoder<FabricTarget> {
   function encodeRow(change: RowChange, record: SinkRecord): Encoded<FabricTarget> {
     const { operation, before, after, instance: { id: iid, key } = { id: '', key: [] } } = change
     const output = (step: RowStep, id: string, row: Struct, extra?: string): Encoded<FabricTarget> => {
-      const target = targets.get(`${step}\0${record.topic}\0${change.database}\0${change.table}`, () => {
-        return { kind: 'row', index: indexOf(change, record), step }
-      })
+      const target = targetOf(`${step}\0${record.topic}\0${change.database}\0${change.table}`, [step, change, record])
       refuseOwnFields((name) => getField(row, name) !== undefined)
       const columns = stringifyJson(row).slice(1)
       const own = `{"${INSTANCE_FIELD}":${JSON.stringify(iid)},"${STAMP_FIELD}":${stampJson(change, record)}`

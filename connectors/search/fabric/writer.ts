@@ -20,7 +20,11 @@ export class FabricWriter {
     this.#tables = new Tables(context)
   }
 
-  async write(records: readonly Item[], lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
+  async write(chunks: AsyncIterable<readonly Item[]>, lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
+    for await (const records of chunks) await this.#writeChunk(records, lanes, hooks)
+  }
+
+  async #writeChunk(records: readonly Item[], lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
     let rows: RowItem[] = []
     for (const record of records as readonly Item<FabricTarget>[]) {
       const { transaction, offset, target } = record

@@ -1,9 +1,11 @@
 // Plain HTTP with plain media types suits Elasticsearch and OpenSearch alike, which neither vendor's client does.
+import { unescape } from 'node:querystring'
+import type { Readable } from 'node:stream'
 import { promisify } from 'node:util'
 import { gzip } from 'node:zlib'
 import { Agent, ProxyAgent, type Dispatcher } from 'undici'
 import { FatalError, faultKind, messageOf, parseJson, readTlsOptions, RetriableError } from '../../../sdk/index.ts'
-import { stringifyJson, type Value } from '../../../sdk/index.ts'
+import { isUntrustedCertificate, stringifyJson, type SinkContext, type Value } from '../../../sdk/index.ts'
 import { basic, withScheme } from '../dialects/shared.ts'
 import type { ConnectionOptions } from '../options.ts'
 import type { Headers, Signer } from './aws-signer.ts'
@@ -29,13 +31,12 @@ interface Node {
 
 const SHUN_MS = 30_000
 const GATEWAY_FAILURES = new Set([502, 503, 504])
-const UNTRUSTED = /CERT|UNABLE_TO_VERIFY|ERR_SSL_WRONG_VERSION_NUMBER/
 
 const compress = promisify(gzip)
 
 function nodeAt(address: string, authorization: string | null): Node {
   const { origin, pathname, username, password } = new URL(withScheme(address))
-  const own = username === '' ? null : basic(decodeURIComponent(username), decodeURIComponent(password))
+  const own = username === '' ? null : basic(unescape(username), unescape(password))
   return { base: origin + pathname.replace(/\/+$/, ''), authorization: authorization ?? own, shunnedUntil: 0 }
 }
 
@@ -53,24 +54,38 @@ async function createDispatcher(options: ConnectionOptions): Promise<Dispatcher>
   return new ProxyAgent({ ...limits, uri, ...(token !== null && { token }), requestTls: connect, proxyTunnel: false })
 }
 
+type Owner = Pick<SinkContext, 'checkOwnership'>
+
+/**
+ * G5: a server acts only on a whole request, so a worker that froze while it was connecting or sending leaves the last
+ * byte unsent when it wakes, and with it any old value.
+ */
+function* whileOwned(body: Buffer, owner: Owner): Generator<Buffer> {
+  yield body.subarray(0, -1)
+  owner.checkOwnership()
+  yield body.subarray(-1)
+}
+
 /** Sends each request to the next node, and on to another if that one is away. */
 export class SearchClient {
   readonly #nodes: readonly Node[]
   readonly #dispatcher: Dispatcher
   readonly #signer: Signer | null
   readonly #compresses: boolean
+  readonly #owner: Owner
   #turn = 0
 
-  private constructor(options: ConnectionOptions, dispatcher: Dispatcher, signer: Signer | null) {
+  private constructor(options: ConnectionOptions, dispatcher: Dispatcher, signer: Signer | null, owner: Owner) {
+    this.#owner = owner
     this.#nodes = options.urls.map((url) => nodeAt(url, signer ? null : options.authorization))
     this.#dispatcher = dispatcher
     this.#signer = signer
     this.#compresses = options.compresses
   }
 
-  static async create(options: ConnectionOptions): Promise<SearchClient> {
+  static async create(options: ConnectionOptions, owner: Owner): Promise<SearchClient> {
     const signer = options.aws && (await (await import('./aws-signer.ts')).awsSigner(options.aws))
-    return new SearchClient(options, await createDispatcher(options), signer)
+    return new SearchClient(options, await createDispatcher(options), signer, owner)
   }
 
   /** Gives whatever the server answers. Throws a `RetriableError` if no node does. */
@@ -90,7 +105,7 @@ export class SearchClient {
       } catch (error) {
         signal.throwIfAborted()
         if (faultKind(error) !== undefined) throw error
-        if (UNTRUSTED.test(String((error as NodeJS.ErrnoException).code))) {
+        if (isUntrustedCertificate(error) || (error as NodeJS.ErrnoException).code === 'ERR_SSL_WRONG_VERSION_NUMBER') {
           const hint = "Check the URL's scheme and host, and the connector's trust store."
           throw new FatalError(`TLS to ${node.base} failed: ${messageOf(error)}`, { hint })
         }
@@ -125,8 +140,18 @@ export class SearchClient {
       ...plain,
       ...(authorization && { authorization }),
     }
-    const request = { origin: url.origin, path: url.pathname + url.search, method, headers, body: body ?? null, signal }
-    const response = await this.#dispatcher.request(request)
+    this.#owner.checkOwnership()
+    const request = { origin: url.origin, path: url.pathname + url.search, method, headers, signal }
+    const response = await this.#dispatcher.request(
+      body
+        ? {
+            ...request,
+            headers: { ...headers, 'content-length': String(body.length) },
+            // undici takes any iterable, although its types leave that out.
+            body: whileOwned(body, this.#owner) as unknown as Readable,
+          }
+        : request,
+    )
     const retryAfterMs = Number(response.headers['retry-after']) * 1000 || 0
     return { status: response.statusCode, body: await response.body.text(), retryAfterMs }
   }

@@ -41,8 +41,8 @@ export function describeRefusal({ status, error }: Refusal): string {
 
 export function readRefusal(status: number, body: string): Refusal {
   try {
-    const { error, message } = JSON.parse(body) as { error?: ServerError | string; message?: string }
-    return { status, error: typeof error === 'object' ? error : { reason: error ?? message ?? '' } }
+    const { error, message } = JSON.parse(body) as { error?: ServerError | string | null; message?: string }
+    return { status, error: error && typeof error === 'object' ? error : { reason: error ?? message ?? '' } }
   } catch {
     return { status, error: {} }
   }

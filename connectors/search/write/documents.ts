@@ -29,8 +29,24 @@ export class DocumentWriter {
     this.#context = context
   }
 
-  async write(records: readonly Item[], lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
+  async write(chunks: AsyncIterable<readonly Item[]>, lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
     let writes: RecordWrite[] = []
+    for await (const records of chunks) {
+      // The last write stays in hand: it may be the first half of a key change that the chunks have cut in two.
+      await lanes.write(writes.slice(0, -1), hooks)
+      writes = await this.#gather(writes.slice(-1), records, lanes, hooks)
+    }
+    await lanes.write(writes, hooks)
+  }
+
+  /** Adds the records to the writes in hand. It sends only what must come before one of them, and gives the rest. */
+  async #gather(
+    inHand: RecordWrite[],
+    records: readonly Item[],
+    lanes: Lanes,
+    hooks: LaneHooks<RecordWrite>,
+  ): Promise<RecordWrite[]> {
+    let writes = inHand
     for (const record of records as readonly Item<PlainTarget>[]) {
       const { target, key, data } = record
       if (target.kind === 'document') {
@@ -54,6 +70,6 @@ export class DocumentWriter {
         this.#context.log.warn(`Passing over the record at ${placeOf(record)}. ${data}`)
       }
     }
-    await lanes.write(writes, hooks)
+    return writes
   }
 }

@@ -37,6 +37,10 @@ export class ConsumerMembership implements ConsumerGroup {
     this.#watchTopics().catch(this.#membership.fail)
   }
 
+  get hasLapsed(): boolean {
+    return this.#membership.hasLapsed
+  }
+
   rejoin(): void {
     this.#membership.rejoin()
   }

@@ -58,6 +58,8 @@ export interface MembershipOptions extends GroupOptions {
 export interface Membership {
   /** From `onAssigned` until `onRevoke` has resolved or the assignment is lost; otherwise `null`. */
   readonly generation: Generation | null
+  /** Whether `onLost` is due by the clock. After a freeze this is right at once, while timers still wait their turn. */
+  readonly hasLapsed: boolean
   /** Makes the whole group rebalance. During a rebalance, it causes another if `metadata` was already asked. */
   rejoin(): void
   /**

@@ -63,6 +63,10 @@ export class GroupMembership implements Membership {
     return this.#session.alive && !this.stopped.aborted ? this.#generation : null
   }
 
+  get hasLapsed(): boolean {
+    return !this.#session.alive
+  }
+
   rejoin(): void {
     this.#rejoinWanted = true
     this.#wake()

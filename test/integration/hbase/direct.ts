@@ -19,6 +19,7 @@ export async function openSink(t: Test, raw: Record<string, string>, definition:
     log: { debug() {}, info() {}, warn() {}, error() {} },
     count: (event, by = 1) => void (counters[event] = (counters[event] ?? 0) + by),
     waitingFor() {},
+    checkOwnership() {},
     extension: () => Promise.reject(new Error('There are no extensions')),
   }
   const config = definition.config.parse(raw)

@@ -66,6 +66,7 @@ export class Task {
       },
       count: (event: string) => (this.counters[event] = (this.counters[event] ?? 0) + 1),
       waitingFor: (reason: string) => this.waits.push(reason),
+      checkOwnership: ignore,
       extension: () => Promise.reject(new Error('No extensions')),
     }
     this.#plans = new Map()
