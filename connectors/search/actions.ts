@@ -1,4 +1,5 @@
 // The lines of a bulk request.
+import { perText, stringifyJson } from '../../sdk/index.ts'
 
 export interface Address {
   readonly index: string
@@ -10,30 +11,41 @@ export interface Address {
 /** `external` needs a greater number than the document has. `external_gte` takes the same one again. */
 export type Version = readonly [number: bigint, type: 'external' | 'external_gte'] | null
 
-function actionLine(verb: string, { index, id, routing }: Address, more: string): string {
-  const idMember = id === null ? '' : `,"_id":${JSON.stringify(id)}`
-  const routingMember = routing === undefined ? '' : `,"routing":${JSON.stringify(routing)}`
-  return `{"${verb}":{"_index":${JSON.stringify(index)}${idMember}${routingMember}${more}}}\n`
+/** Makes the first lines of one kind of action. A line that is joined from few pieces is much quicker to copy. */
+function actionLines(verb: string): (address: Address, ending?: string) => string {
+  const openingFor = perText((index) => JSON.stringify({ [verb]: { _index: index } }).slice(0, -2))
+  return ({ index, id, routing }, ending = '}}\n') => {
+    const idMember = id === null ? '' : `,"_id":${stringifyJson(id)}`
+    const routingMember = routing === undefined ? '' : `,"routing":${stringifyJson(routing)}`
+    return openingFor(index) + idMember + routingMember + ending
+  }
 }
 
-function versionMembers(version: Version): string {
-  return version === null ? '' : `,"version":${version[0]},"version_type":"${version[1]}"`
+const indexAction = actionLines('index')
+const createAction = actionLines('create')
+const updateAction = actionLines('update')
+const deleteAction = actionLines('delete')
+
+const VERSION_TYPES = { external: ',"version_type":"external"}}\n', external_gte: ',"version_type":"external_gte"}}\n' }
+
+function versionEnding(version: Version): string | undefined {
+  return version === null ? undefined : `,"version":${version[0].toString()}${VERSION_TYPES[version[1]]}`
 }
 
 export function indexLines(address: Address, version: Version, source: string): string {
-  return `${actionLine('index', address, versionMembers(version))}${source}\n`
+  return `${indexAction(address, versionEnding(version))}${source}\n`
 }
 
 export function createLines(address: Address, source: string): string {
-  return `${actionLine('create', address, '')}${source}\n`
+  return `${createAction(address)}${source}\n`
 }
 
 export function upsertLines(address: Address, source: string): string {
-  return `${actionLine('update', address, ',"retry_on_conflict":5')}{"doc":${source},"doc_as_upsert":true}\n`
+  return `${updateAction(address, ',"retry_on_conflict":5}}\n')}{"doc":${source},"doc_as_upsert":true}\n`
 }
 
 export function deleteLine(address: Address, version: Version): string {
-  return actionLine('delete', address, versionMembers(version))
+  return deleteAction(address, versionEnding(version))
 }
 
 export interface Action {

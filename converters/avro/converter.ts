@@ -1,8 +1,8 @@
-import { defineConfig, defineConverter, type Converter } from '../../sdk/index.ts'
+import { defineConfig, defineConverter, type Converter, type ConfigOf } from '../../sdk/index.ts'
 import { apicurioSettings, checkApicurioSettings, openApicurio } from '../registry/apicurio-settings.ts'
 import { checkConfluentSettings, confluentSettings, openConfluent } from '../registry/confluent-settings.ts'
 import { framedConverter, type Registry } from '../registry/framed-converter.ts'
-import { flag, singletonUnionsSetting, sumTypesSetting, type ValuesOf } from '../registry/settings.ts'
+import { flag, singletonUnionsSetting, sumTypesSetting } from '../registry/settings.ts'
 
 const avroSettings = {
   'connect.meta.data': flag(true, 'Whether the parameters and docs that Connect left in a schema are read.'),
@@ -14,7 +14,7 @@ const avroSettings = {
 
 async function create(
   registry: Registry,
-  config: ValuesOf<typeof avroSettings>,
+  config: ConfigOf<typeof avroSettings>,
   bareBytes: boolean,
 ): Promise<Converter> {
   const { avroCompiler } = await import('./compile.ts')

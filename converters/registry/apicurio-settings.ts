@@ -1,9 +1,18 @@
-import { boolean, oneOf, prefixed, secret, string, type ConfigProblem, type ConverterRole } from '../../sdk/index.ts'
+import {
+  boolean,
+  oneOf,
+  prefixed,
+  secret,
+  string,
+  type ConfigProblem,
+  type ConverterRole,
+  type ConfigOf,
+} from '../../sdk/index.ts'
 import { ApicurioRegistry, ID_KINDS, type ApicurioFraming } from './apicurio.ts'
 import { basic, clientCredentials, credentialsInUrl, type Credentials } from './credentials.ts'
 import type { Transport } from './http.ts'
 import { checkUrls, parseUrls, Servers } from './servers.ts'
-import { required, type ValuesOf } from './settings.ts'
+import { required } from './settings.ts'
 import { openTransport } from './transport.ts'
 
 const TIMEOUT_MS = 30_000
@@ -66,7 +75,7 @@ export const apicurioSettings = {
   }),
 }
 
-type Config = ValuesOf<typeof apicurioSettings>
+type Config = ConfigOf<typeof apicurioSettings>
 
 const OAUTH_KEYS = [
   'apicurio.auth.service.token.endpoint',

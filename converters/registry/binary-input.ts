@@ -80,6 +80,12 @@ export class BinaryInput {
   }
 
   zigzag32(): number {
+    // Most lengths, and every union's branch, take one byte.
+    const first = this.bytes[this.at] ?? 0x80
+    if (first < 0x80) {
+      this.at++
+      return (first >>> 1) ^ -(first & 1)
+    }
     const low = this.varint()
     if (this.high !== 0) throw this.error('an int or a length has more than 32 bits')
     return (low >>> 1) ^ -(low & 1)

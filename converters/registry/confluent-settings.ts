@@ -1,11 +1,11 @@
-import { int, oneOf, prefixed, secret, string } from '../../sdk/index.ts'
+import { int, oneOf, prefixed, secret, string, type ConfigOf } from '../../sdk/index.ts'
 import type { ConfigProblem, ConverterRole, Setting } from '../../sdk/index.ts'
 import { ConfluentRegistry } from './confluent.ts'
 import { basic, clientCredentials, credentialsInUrl, type Credentials } from './credentials.ts'
 import type { FormatName } from './format.ts'
 import type { Transport } from './http.ts'
 import { checkUrls, parseUrls, Servers } from './servers.ts'
-import { required, unsupported, type ValuesOf } from './settings.ts'
+import { required, unsupported } from './settings.ts'
 import { openTransport } from './transport.ts'
 
 /** Java's client takes each of its keys with this prefix too. */
@@ -61,7 +61,7 @@ export const confluentSettings = {
   }),
 }
 
-type Config = ValuesOf<typeof confluentSettings>
+type Config = ConfigOf<typeof confluentSettings>
 
 const OAUTH_KEYS = ['bearer.auth.issuer.endpoint.url', 'bearer.auth.client.id', 'bearer.auth.client.secret'] as const
 

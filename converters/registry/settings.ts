@@ -1,8 +1,5 @@
 import { boolean, type ConfigProblem, type Setting } from '../../sdk/index.ts'
 
-/** The values that a group of settings parses to. */
-export type ValuesOf<Group> = { readonly [Key in keyof Group]: Group[Key] extends Setting<infer Type> ? Type : never }
-
 export function flag(byDefault: boolean, doc: string): Setting<boolean> {
   return boolean({ default: byDefault, importance: 'LOW', doc })
 }

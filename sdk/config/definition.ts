@@ -27,7 +27,9 @@ export interface ConfigDefinition<Config = unknown> {
   parse(raw: RawConfig): Config
 }
 
-export type ConfigOf<Definition> = Definition extends ConfigDefinition<infer Config> ? Config : never
+/** What a definition parses to, or a group of settings that is part of one. */
+export type ConfigOf<Declared> =
+  Declared extends ConfigDefinition<infer Config> ? Config : Declared extends Settings ? Parsed<Declared> : never
 
 /** The keys that start with `prefix`, less the prefix. */
 export function keysUnder(raw: RawConfig, prefix: string): RawConfig {

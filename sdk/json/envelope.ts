@@ -2,6 +2,7 @@ import { Decimal } from '../decimal.ts'
 import { BadRecordError } from '../faults.ts'
 import { perSchema, type Schema } from '../schema.ts'
 import { getField, isList, isMap, isStruct, type Value } from '../value.ts'
+import { shortestFloat32 } from './float32.ts'
 import { base64Text, mapText, numberText, schemalessWriter } from './stringify.ts'
 
 /** Stands for the items, keys or values of a header's list or map when they share no type. They are schemaless. */
@@ -14,12 +15,7 @@ const schemalessText = schemalessWriter(
 
 /** Java writes a float with the fewest digits that tell it from its neighbours, and never as a whole number. */
 function floatText(value: number, type: 'float32' | 'float64'): string {
-  let shortest = value
-  for (let digits = 1; type === 'float32' && value !== 0 && digits <= 9; digits++) {
-    shortest = Number(value.toPrecision(digits))
-    if (Math.fround(shortest) === Math.fround(value)) break
-  }
-  const text = numberText(shortest)
+  const text = numberText(type === 'float32' ? shortestFloat32(value) : value)
   return /^-?\d+$/.test(text) ? `${text}.0` : text
 }
 

@@ -9,6 +9,14 @@ function decimalText(decimal: Decimal): string {
   return Math.abs(decimal.scale) > MAX_PADDING ? `${decimal.unscaled}e${-decimal.scale}` : decimal.toString()
 }
 
+// eslint-disable-next-line no-control-regex -- These are what JSON escapes.
+const NEEDS_ESCAPE = /["\\\0-\x1f\ud800-\udfff]/
+
+/** As `JSON.stringify`, which takes several times as long over a short text with nothing to escape. */
+export function quoted(text: string): string {
+  return NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`
+}
+
 export function numberText(value: number): string {
   if (!Number.isFinite(value)) return `"${value}"`
   return Object.is(value, -0) ? '-0.0' : String(value)
@@ -37,7 +45,7 @@ export function schemalessWriter(
   dateText: (date: Date) => string,
 ): (value: Value) => string {
   return function write(value: Value): string {
-    if (typeof value === 'string') return JSON.stringify(value)
+    if (typeof value === 'string') return quoted(value)
     if (typeof value === 'number') return floatText(value)
     if (typeof value !== 'object' || value === null) return String(value)
     if (isList(value)) return `[${value.map(write).join(',')}]`
@@ -53,7 +61,7 @@ export function schemalessWriter(
     }
     let fields = ''
     for (const name of Object.keys(value)) {
-      fields += `${fields === '' ? '' : ','}${JSON.stringify(name)}:${write(value[name] ?? null)}`
+      fields += `${fields === '' ? '' : ','}${quoted(name)}:${write(value[name] ?? null)}`
     }
     return `{${fields}}`
   }

@@ -1,18 +1,15 @@
 import { Decimal } from '../decimal.ts'
 import { BadRecordError } from '../faults.ts'
+import { shortestFloat32 } from '../json/float32.ts'
+import { quoted } from '../json/stringify.ts'
 import { perSchema, type Schema, type StructSchema } from '../schema.ts'
 import { getField, isList, isMap, isStruct, MAX_NESTING, type Value } from '../value.ts'
 import { timestampOfTicks } from './calendar.ts'
-import { logicalType } from './logical-type.ts'
+import { logicalType, type LogicalType } from './logical-type.ts'
 
-/** The shortest digits that read back as the same float32: 0.1, not 0.10000000149011612. */
-function float32Text(value: number): string {
-  if (Math.fround(value) !== value) return String(value)
-  for (let digits = 1; digits < 9; digits++) {
-    const rounded = Number(value.toPrecision(digits))
-    if (Math.fround(rounded) === value) return String(rounded)
-  }
-  return String(Number(value.toPrecision(9)))
+function digitsOf(value: number, schema: Schema | null): string {
+  if (value === 0) return 1 / value < 0 ? '-0' : '0'
+  return String(schema?.type === 'float32' && Math.fround(value) === value ? shortestFloat32(value) : value)
 }
 
 /**
@@ -23,8 +20,7 @@ export function readableText(value: Value, schema: Schema | null): string {
   const logical = value === null || schema?.name === undefined ? undefined : logicalType(schema)
   if (logical) return logical.text(value)
   if (typeof value === 'string') return value
-  if (Object.is(value, -0)) return '-0'
-  if (typeof value === 'number' && schema?.type === 'float32') return float32Text(value)
+  if (typeof value === 'number') return digitsOf(value, schema)
   if (typeof value !== 'object' || value instanceof Decimal) return String(value)
   if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64')
   if (value instanceof Date) return `${timestampOfTicks(value.getTime(), 3)}Z`
@@ -50,20 +46,25 @@ function embedded(text: string): string {
   }
 }
 
-const labelledFields = perSchema((schema: StructSchema) =>
-  schema.fields.map((field, index) => ({ ...field, label: `${index === 0 ? '' : ','}${JSON.stringify(field.name)}:` })),
+const labelledFields = perSchema(({ fields }: StructSchema) =>
+  fields.map(({ name, schema }, index) => {
+    return { name, schema, logical: logicalType(schema), label: `${index === 0 ? '{' : ','}${quoted(name)}:` }
+  }),
 )
 
 function json(value: Value, schema: Schema | null, depth: number): string {
+  return typedJson(value, schema, schema?.name === undefined ? undefined : logicalType(schema), depth)
+}
+
+function typedJson(value: Value, schema: Schema | null, logical: LogicalType | undefined, depth: number): string {
   if (value === null) return 'null'
-  const logical = schema?.name === undefined ? undefined : logicalType(schema)
   if (logical) {
     const text = logical.text(value)
-    return logical.kind === 'decimal' ? text : logical.kind === 'json' ? embedded(text) : JSON.stringify(text)
+    return logical.kind === 'decimal' ? text : logical.kind === 'json' ? embedded(text) : quoted(text)
   }
-  if (typeof value === 'string') return JSON.stringify(value)
-  if (typeof value === 'number' && !Number.isFinite(value)) return `"${value}"`
-  if (typeof value !== 'object' || value instanceof Decimal) return readableText(value, schema)
+  if (typeof value === 'string') return quoted(value)
+  if (typeof value === 'number') return Number.isFinite(value) ? digitsOf(value, schema) : `"${value}"`
+  if (typeof value !== 'object' || value instanceof Decimal) return value.toString()
   if (value instanceof Uint8Array || value instanceof Date) return `"${readableText(value, schema)}"`
   if (depth >= MAX_NESTING) throw new BadRecordError(`The value is nested more than ${MAX_NESTING} levels deep`)
   if (isList(value)) {
@@ -71,16 +72,14 @@ function json(value: Value, schema: Schema | null, depth: number): string {
     return `[${value.map((item) => json(item, items, depth + 1)).join(',')}]`
   }
   if (isStruct(value) && schema?.type === 'struct') {
-    let text = '{'
+    let text = ''
     for (const field of labelledFields(schema)) {
-      text += field.label + json(getField(value, field.name) ?? null, field.schema, depth + 1)
+      text += field.label + typedJson(getField(value, field.name) ?? null, field.schema, field.logical, depth + 1)
     }
-    return `${text}}`
+    return text === '' ? '{}' : `${text}}`
   }
   const [keys, values] = schema?.type === 'map' ? [schema.keys, schema.values] : [null, null]
   const entries: (readonly [Value, Value])[] = isMap(value) ? [...value] : Object.entries(value)
-  const members = entries.map(
-    ([key, item]) => `${JSON.stringify(readableText(key, keys))}:${json(item, values, depth + 1)}`,
-  )
+  const members = entries.map(([key, item]) => `${quoted(readableText(key, keys))}:${json(item, values, depth + 1)}`)
   return `{${members.join(',')}}`
 }

@@ -1,10 +1,11 @@
 import { boolean, defineConfig, FatalError, int, list, oneOf, prefixed, secret, string } from '../../../sdk/index.ts'
 import type { ConfigOf } from '../../../sdk/index.ts'
+import { basic, withScheme } from '../http/access.ts'
 import { legalName } from '../names.ts'
 import type { Destination } from '../options.ts'
 import { ignoresKey, indexOfTopic, javaOptions, javaRetryPolicy, javaRules, javaSettings } from './java.ts'
 import { resourceListProblem, resourcesByTopic } from './java.ts'
-import { basic, bothOrNeither, problemsOf, sslKeys, withScheme, type Dialect } from './shared.ts'
+import { bothOrNeither, problemsOf, sslKeys, type Dialect } from './shared.ts'
 
 const MAPPING_KEY = 'topic.to.external.resource.mapping'
 

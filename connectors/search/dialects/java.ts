@@ -1,9 +1,10 @@
 // What Confluent's and Aiven's sinks have in common.
 import { boolean, int, list, long, UNAVAILABLE_VALUE } from '../../../sdk/index.ts'
-import type { ConfigOf, defineConfig, RawConfig, RetryPolicy } from '../../../sdk/index.ts'
+import type { ConfigOf, RawConfig, RetryPolicy } from '../../../sdk/index.ts'
+import { basic } from '../http/access.ts'
 import { legalName } from '../names.ts'
 import type { ConnectionOptions, Destination, JavaOptions, Options } from '../options.ts'
-import { basic, bothOrNeither, connectionSettings, isFabric, type Rule } from './shared.ts'
+import { bothOrNeither, connectionSettings, isFabric, type Rule } from './shared.ts'
 
 const DEFAULT_BACKOFF_MS = 100
 
@@ -22,7 +23,7 @@ export const javaSettings = {
   'drop.invalid.message': boolean({ default: false, doc: 'Whether a record that makes no document is passed over.' }),
 }
 
-type JavaConfig = ConfigOf<ReturnType<typeof defineConfig<typeof javaSettings>>>
+type JavaConfig = ConfigOf<typeof javaSettings>
 
 export function javaRules(config: JavaConfig, raw: RawConfig): Rule[] {
   return [

@@ -1,7 +1,8 @@
 import { boolean, defineConfig, int, list, long, oneOf, prefixed, secret, string } from '../../../sdk/index.ts'
 import { templateProblem, UNAVAILABLE_VALUE, type ConfigOf } from '../../../sdk/index.ts'
+import { basic } from '../http/access.ts'
 import { VARIABLES } from '../names.ts'
-import { awsOptions, awsRules, awsSettings, basic, bothOrNeither, connectionSettings } from './shared.ts'
+import { awsOptions, awsRules, awsSettings, bothOrNeither, connectionSettings } from './shared.ts'
 import { isFabric, problemsOf, sslKeys, type Dialect, type Rule } from './shared.ts'
 
 /** Fabric's documents have ids and versions of their own kind, which these would change. */

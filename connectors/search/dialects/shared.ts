@@ -1,5 +1,6 @@
 import { boolean, int, list, secret, string } from '../../../sdk/index.ts'
-import type { ConfigDefinition, ConfigProblem, RawConfig, RetryPolicy } from '../../../sdk/index.ts'
+import type { ConfigDefinition, ConfigOf, ConfigProblem, RawConfig, RetryPolicy } from '../../../sdk/index.ts'
+import { withScheme } from '../http/access.ts'
 import type { AwsOptions, Options } from '../options.ts'
 
 /** One set of config keys for the one writer. */
@@ -11,10 +12,6 @@ export interface Dialect<Config> {
   readonly config: ConfigDefinition<Config>
   options(config: Config): Options
   retryPolicy(config: Config): RetryPolicy
-}
-
-export function withScheme(url: string): string {
-  return /^[a-z][a-z\d+.-]*:\/\//i.test(url) ? url : `http://${url}`
 }
 
 function urlsProblem(urls: readonly string[]): string | undefined {
@@ -45,11 +42,7 @@ export const awsSettings = {
   'aws.sts.role.external.id': secret({ default: null, importance: 'LOW', doc: 'The external id that the role needs.' }),
 }
 
-type Values<S> = { readonly [Key in keyof S]: S[Key] extends { read(text: string): infer Type } ? Type : never }
-
-export type ConnectionConfig = Values<typeof connectionSettings>
-
-export function awsOptions(config: Values<typeof awsSettings>): AwsOptions | null {
+export function awsOptions(config: ConfigOf<typeof awsSettings>): AwsOptions | null {
   const { 'aws.region': region, 'aws.sts.role.arn': arn } = config
   const { 'aws.access_key_id': accessKeyId, 'aws.secret_access_key': secretAccessKey } = config
   if (region === null) return null
@@ -64,10 +57,6 @@ export function awsOptions(config: Values<typeof awsSettings>): AwsOptions | nul
     keys: accessKeyId !== null && secretAccessKey !== null ? { accessKeyId, secretAccessKey } : null,
     role: arn === null ? null : { arn, ...session },
   }
-}
-
-export function basic(user: string | null, password: string | null): string | null {
-  return user === null ? null : `Basic ${Buffer.from(`${user}:${password ?? ''}`).toString('base64')}`
 }
 
 /** Puts back the `ssl.` of keys that were gathered under a prefix that ends in it. */
@@ -86,7 +75,7 @@ export function bothOrNeither<Key extends string>(config: Record<Key, unknown>, 
   return [isBroken, config[one] === null ? one : other, `Set both ${one} and ${other}, or neither.`]
 }
 
-export function awsRules(config: Values<typeof awsSettings>): Rule[] {
+export function awsRules(config: ConfigOf<typeof awsSettings>): Rule[] {
   const needsRegion = config['aws.access_key_id'] !== null || config['aws.sts.role.arn'] !== null
   return [
     bothOrNeither(config, 'aws.access_key_id', 'aws.secret_access_key'),

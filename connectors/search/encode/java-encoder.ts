@@ -19,7 +19,7 @@ function json(value: Value, schema: Schema | null, compactsMaps: boolean): strin
   if (isStruct(value) && schema?.type === 'struct') {
     const members = schema.fields.map(
       (field) =>
-        `${JSON.stringify(field.name)}:${json(getField(value, field.name) ?? null, field.schema, compactsMaps)}`,
+        `${stringifyJson(field.name)}:${json(getField(value, field.name) ?? null, field.schema, compactsMaps)}`,
     )
     return `{${members.join(',')}}`
   }
@@ -27,11 +27,12 @@ function json(value: Value, schema: Schema | null, compactsMaps: boolean): strin
     return `[${value.map((item) => json(item, schema.items, compactsMaps)).join(',')}]`
   }
   if (!isMap(value) || schema?.type !== 'map') return stringifyJson(value)
+  const isObject = compactsMaps && schema.keys.type === 'string'
   const pairs = [...value].map(([key, item]) => [
-    json(key, schema.keys, compactsMaps),
+    key === null && isObject ? '"null"' : json(key, schema.keys, compactsMaps),
     json(item, schema.values, compactsMaps),
   ])
-  if (compactsMaps && schema.keys.type === 'string') return `{${pairs.map((pair) => pair.join(':')).join(',')}}`
+  if (isObject) return `{${pairs.map((pair) => pair.join(':')).join(',')}}`
   return `[${pairs.map((pair) => `{"key":${pair.join(',"value":')}}`).join(',')}]`
 }
 

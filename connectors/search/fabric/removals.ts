@@ -1,7 +1,7 @@
 // A schema message may be on any partition, so rows from before a removal can still arrive after it, at any task.
 // Removals are therefore kept in an index of their own, where every task looks before it writes.
 import { FatalError, isStruct } from '../../../sdk/index.ts'
-import { isNotFound, type Api } from '../http/client.ts'
+import { isNotFound, type Api } from '../http/api.ts'
 import { pathOf } from '../names.ts'
 import { existsAlready } from '../write/indexes.ts'
 import { getSources } from '../write/stored.ts'

@@ -1,7 +1,7 @@
 import { BadRecordError, getField, RetriableError, stringifyJson } from '../../../sdk/index.ts'
 import type { ColumnDefinition, SinkContext, Struct } from '../../../sdk/index.ts'
 import { indexLines } from '../actions.ts'
-import { isNotFound, type Api } from '../http/client.ts'
+import { isNotFound, type Api } from '../http/api.ts'
 import { describeRefusal, judge, type Refusal } from '../http/faults.ts'
 import { pathOf } from '../names.ts'
 import { deleteMatching } from '../write/documents.ts'

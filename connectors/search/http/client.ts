@@ -4,22 +4,16 @@ import type { Readable } from 'node:stream'
 import { promisify } from 'node:util'
 import { gzip } from 'node:zlib'
 import { Agent, ProxyAgent, type Dispatcher } from 'undici'
-import { FatalError, faultKind, messageOf, parseJson, readTlsOptions, RetriableError } from '../../../sdk/index.ts'
-import { isUntrustedCertificate, stringifyJson, type SinkContext, type Value } from '../../../sdk/index.ts'
-import { basic, withScheme } from '../dialects/shared.ts'
+import { FatalError, faultKind, isUntrustedCertificate, messageOf, readTlsOptions } from '../../../sdk/index.ts'
+import { RetriableError, type SinkContext } from '../../../sdk/index.ts'
 import type { ConnectionOptions } from '../options.ts'
+import { basic, withScheme } from './access.ts'
 import type { Headers, Signer } from './aws-signer.ts'
-import { errorFor, readRefusal, type Refusal } from './faults.ts'
 
 export interface Reply {
   readonly status: number
   readonly body: string
   readonly retryAfterMs: number
-}
-
-interface Attempt<Answer> {
-  readonly answer?: Answer
-  readonly refusal?: Refusal
 }
 
 interface Node {
@@ -155,47 +149,4 @@ export class SearchClient {
     const retryAfterMs = Number(response.headers['retry-after']) * 1000 || 0
     return { status: response.statusCode, body: await response.body.text(), retryAfterMs }
   }
-}
-
-/** The client for the length of one write, for requests and answers in JSON. Whole numbers come as `bigint`. */
-export class Api {
-  readonly client: SearchClient
-  readonly signal: AbortSignal
-
-  constructor(client: SearchClient, signal: AbortSignal) {
-    this.client = client
-    this.signal = signal
-  }
-
-  /** Throws for any refusal. */
-  async call<Answer>(method: string, path: string, body?: object): Promise<Answer> {
-    return (await this.attempt<Answer>(method, path, body, () => false)).answer as Answer
-  }
-
-  /** Gives a refusal that `isExpected`, and throws for any other. */
-  async attempt<Answer>(
-    method: string,
-    path: string,
-    body: object | undefined,
-    isExpected: (refusal: Refusal) => boolean,
-  ): Promise<Attempt<Answer>> {
-    const reply = await this.client.send(method, path, body && stringifyJson(body as Value), this.signal)
-    const what = `${method} ${path.replace(/\?.*/, '')}`
-    if (reply.status < 300) return { answer: readAnswer(reply.body, what, parseJson) as Answer }
-    const refusal = readRefusal(reply.status, reply.body)
-    if (isExpected(refusal)) return { refusal }
-    throw errorFor(refusal, what)
-  }
-}
-
-export function readAnswer(body: string, what: string, parse: (text: string) => unknown): unknown {
-  try {
-    return parse(body)
-  } catch {
-    throw new FatalError(`The answer to ${what} is not JSON`, { hint: 'Check that connection.url is a search server.' })
-  }
-}
-
-export function isNotFound({ status }: Refusal): boolean {
-  return status === 404
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { BadRecordError, FatalError, type SinkContext } from '../../../sdk/index.ts'
-import { readAnswer, type Api } from '../http/client.ts'
+import { readAnswer, type Api } from '../http/api.ts'
 import { describeRefusal, errorFor, judge, readRefusal, type Refusal, type ServerError } from '../http/faults.ts'
 
 /** One action of a bulk request. Writes with the same `key` are applied in their order. */

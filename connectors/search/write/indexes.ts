@@ -1,6 +1,6 @@
 import { FatalError, RetriableError, type Logger, type Struct } from '../../../sdk/index.ts'
 import { TIMESTAMP } from '../encode/stream-source.ts'
-import { isNotFound, type Api } from '../http/client.ts'
+import { isNotFound, type Api } from '../http/api.ts'
 import { describeRefusal, judge, type Refusal } from '../http/faults.ts'
 import { pathOf } from '../names.ts'
 import type { Destination, Options } from '../options.ts'

@@ -1,5 +1,5 @@
 import { FatalError, type SinkContext } from '../../../sdk/index.ts'
-import type { Api } from '../http/client.ts'
+import type { Api } from '../http/api.ts'
 import type { BulkOptions } from '../options.ts'
 import { BulkSender, type Outcomes, type Write } from './bulk.ts'
 

@@ -2,7 +2,7 @@
 // lacks some fields therefore reads them, and is then a whole, versioned document like any other.
 import { getField, parseJson, setField, stringifyJson, type Struct } from '../../../sdk/index.ts'
 import { readAction, type Address } from '../actions.ts'
-import type { Api } from '../http/client.ts'
+import type { Api } from '../http/api.ts'
 import type { Write } from './bulk.ts'
 import { getSources } from './stored.ts'
 

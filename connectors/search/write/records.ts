@@ -1,7 +1,7 @@
 import type { Batch, SinkContext, SourceTransaction } from '../../../sdk/index.ts'
 import { toleratesErrors, type Options } from '../options.ts'
 import type { Item } from '../target.ts'
-import type { Api } from '../http/client.ts'
+import type { Api } from '../http/api.ts'
 import type { LaneHooks } from './lanes.ts'
 import { completeWrites, type MergingWrite } from './merge.ts'
 

@@ -1,7 +1,7 @@
 // Reads documents back.
 import { RetriableError, type Struct } from '../../../sdk/index.ts'
 import type { Address } from '../actions.ts'
-import { isNotFound, type Api } from '../http/client.ts'
+import { isNotFound, type Api } from '../http/api.ts'
 import { describeRefusal, type ServerError } from '../http/faults.ts'
 import { pathOf } from '../names.ts'
 

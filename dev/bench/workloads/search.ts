@@ -87,7 +87,9 @@ export default defineWorkload({
     // One server serves all rounds, and ends with this process.
     const { url } = (await startServer('opensearch', opensearch, { jvmFlags: [] })).address
     const create = (): Promise<string> => ask('PUT', `${url}/${index}`, JSON.stringify({ mappings: { properties } }))
-    const drop = async (): Promise<void> => void (await ask('DELETE', `${url}/${index}`))
+    const drop = async (): Promise<void> => {
+      await ask('DELETE', `${url}/${index}`)
+    }
     // A cold JVM would be the slowest part of either run, and hide the difference.
     await create()
     await sendAll(url, bulks)

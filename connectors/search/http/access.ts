@@ -1,0 +1,9 @@
+// Where a server is, and who we are to it, as users write them.
+
+export function withScheme(url: string): string {
+  return /^[a-z][a-z\d+.-]*:\/\//i.test(url) ? url : `http://${url}`
+}
+
+export function basic(user: string | null, password: string | null): string | null {
+  return user === null ? null : `Basic ${Buffer.from(`${user}:${password ?? ''}`).toString('base64')}`
+}
