@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import kafkajs, { type Producer } from 'kafkajs'
+import { readOverview, type ConnectorOverview } from '../../api/overview.ts'
 import { ConnectApi, type ConnectorConfig } from '../services/connect-api.ts'
 import type { Daemon } from '../services/daemon.ts'
 import { dropDatabase, withConnection } from '../services/database.ts'
@@ -13,6 +14,7 @@ import connect, { debeziumJdbcSink } from '../services/servers/connect.ts'
 import { until } from '../services/wait.ts'
 import type { WorkerName } from './contenders.ts'
 import type { Lab } from './lab.ts'
+import { percentileCells, percentileHeadings } from './percentiles.ts'
 import { newDatabase, peerConfig, type Database } from './postgres-course.ts'
 import type { Settings } from './settings.ts'
 import { figure } from './standings.ts'
@@ -40,6 +42,11 @@ interface Site {
 
 const faults = { SIGTERM: 'SIGTERM', SIGKILL: 'SIGKILL', 'a freeze': 'SIGSTOP' } as const
 const patienceMs = 600_000
+const maxRestarts = 3
+/** Long enough for a runtime to finish compiling and collecting after its start. */
+const settlingMs = 10_000
+/** A worker gives the same lag again for half a second. */
+const freshLagMs = 600
 const schema = { type: 'struct', fields: [{ field: 'id', type: 'string' }] }
 
 async function startMember({ bootstrap }: Lab, { contender, name }: Site, settings: Settings): Promise<Member> {
@@ -72,9 +79,6 @@ async function millisecondsOf(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - start
 }
 
-const quantile = (samples: readonly number[], share: number): number | undefined =>
-  samples.toSorted((a, b) => a - b)[Math.ceil(share * samples.length) - 1]
-
 async function sendOneRow({ name, database, producer }: Site): Promise<void> {
   const id = randomUUID()
   await producer.send({ topic: name, messages: [{ value: JSON.stringify({ schema, payload: { id } }) }] })
@@ -85,28 +89,39 @@ async function sendOneRow({ name, database, producer }: Site): Promise<void> {
   })
 }
 
-async function measureStartAndIdle({ daemon }: Member, { figures }: Site, { rounds, scale }: Settings): Promise<void> {
+const seconds = (milliseconds: number | undefined): string => figure((milliseconds ?? NaN) / 1000, 2, ' s')
+
+/** The share of a core that it takes once it has settled. */
+async function idleShare({ pid }: Daemon, settleMs: number, { scale }: Settings): Promise<string> {
+  const watchMs = Math.max(2000, 10_000 * Math.min(scale, 1))
+  await sleep(settleMs)
+  const before = cpuSeconds(pid)
+  await sleep(watchMs)
+  return figure((100_000 * (cpuSeconds(pid) - before)) / watchMs, 1, '%')
+}
+
+async function measureRestartAndIdle({ daemon }: Member, { figures }: Site, settings: Settings): Promise<void> {
   const starts: number[] = []
-  for (let round = 0; round < rounds; round++) {
+  while (starts.length < Math.min(settings.rounds, maxRestarts)) {
     await daemon.stop()
     starts.push(await millisecondsOf(() => daemon.start()))
   }
-  figures.set('From start to healthy, median', figure((quantile(starts, 0.5) ?? NaN) / 1000, 1, ' s'))
-  const idleMs = Math.max(3000, 20_000 * Math.min(scale, 1))
-  await sleep(idleMs)
-  const before = cpuSeconds(daemon.pid)
-  await sleep(idleMs)
+  figures.set('From a later start to healthy, median', seconds(starts.sort((a, b) => a - b)[(starts.length - 1) >> 1]))
+  figures.set('Share of a core with no connector', await idleShare(daemon, settlingMs, settings))
   figures.set('Memory with no connector', figure(peakMegabytes(daemon.pid), 0, ' MB'))
-  figures.set('Share of a core when idle', figure((100_000 * (cpuSeconds(daemon.pid) - before)) / idleMs, 1, '%'))
 }
 
-async function measureFailover(members: readonly [Member, Member], site: Site): Promise<void> {
-  const [{ api }] = members
-  await api.create(site.name, configFor(site))
+/** Leaves one of the members running. */
+async function measureFailover(members: readonly Member[], site: Site): Promise<void> {
+  const { name, figures } = site
+  const { api } = members[0] as Member
+  const firstRowMs = await millisecondsOf(() => Promise.all([api.create(name, configFor(site)), sendOneRow(site)]))
+  figures.set('From creating a connector to its first row', seconds(firstRowMs))
   for (const [fault, signal] of Object.entries(faults)) {
+    for (const { daemon } of members) if (daemon.pid === undefined) await daemon.start()
     await sendOneRow(site)
     const { daemon } = await until(async () => {
-      const [task] = (await api.status(site.name)).tasks
+      const [task] = (await api.status(name)).tasks
       return task?.state === 'RUNNING' && members.find((member) => member.api.url.endsWith(task.worker_id))
     }, "the task's worker")
     const gapMs = await millisecondsOf(async () => {
@@ -115,75 +130,90 @@ async function measureFailover(members: readonly [Member, Member], site: Site): 
       else daemon.signal(signal)
       await sendOneRow(site)
     })
-    site.figures.set(`From ${fault} to rows flowing again`, figure(gapMs / 1000, 1, ' s'))
+    figures.set(`From ${fault} to rows flowing again`, seconds(gapMs))
     await daemon.kill()
-    await daemon.start()
   }
 }
 
-async function measureRest({ api, daemon }: Member, site: Site, { scale }: Settings): Promise<void> {
-  const count = Math.max(2, Math.ceil(200 * Math.min(scale, 1)))
-  const names = Array.from({ length: count - 1 }, (_, index) => `${site.name}_${index}`)
-  const create = (name: string) => () => api.create(name, configFor(site)).then(() => true)
+/** Each new connector copies the few rows of the failover, so it holds all that a working one does. */
+async function measureRest({ api, daemon }: Member, site: Site, settings: Settings): Promise<string> {
+  const count = Math.max(2, Math.ceil(200 * Math.min(settings.scale, 1)))
   const creations: number[] = []
-  // Java refuses a request during a rebalance, and the caller's retries are part of the wait.
-  for (const name of names) creations.push(await millisecondsOf(() => until(create(name), `creating ${name}`)))
-  const areRunning = async (): Promise<boolean> =>
-    (await Promise.all(names.map((name) => api.status(name)))).every(({ tasks }) => tasks[0]?.state === 'RUNNING')
-  await until(areRunning, { what: 'every task', timeoutMs: patienceMs, intervalMs: 1000 })
-
-  const report = (what: string, samples: readonly number[]): void => {
-    const both = [0.5, 0.99].map((share) => figure(quantile(samples, share), 1)).join(' / ')
-    site.figures.set(`${what}, median / 99th percentile`, `${both} ms`)
+  for (let index = 1; index < count; index++) {
+    creations.push(await millisecondsOf(() => api.create(`${site.name}_${index}`, configFor(site))))
   }
-  report(`Creating each of ${count} connectors`, creations)
-  const reads = { 'One status': `/connectors/${site.name}/status`, 'Every status': '/connectors?expand=status' }
-  for (const [what, path] of Object.entries(reads)) {
+  const overview = (): Promise<ConnectorOverview[]> => readOverview((path) => api.call('GET', path))
+  const haveCaughtUp = async (): Promise<boolean> =>
+    (await overview()).every(({ progress }) => progress?.lag?.records === 0)
+  await until(haveCaughtUp, { what: 'every connector to catch up', intervalMs: 1000 })
+
+  const sample = async (times: number, pauseMs: number, ask: () => Promise<unknown>): Promise<string[]> => {
     const samples: number[] = []
-    while (samples.length < count) samples.push(await millisecondsOf(() => api.call('GET', path)))
-    report(`${what} with ${count} running`, samples)
+    while (samples.length < times) samples.push(await sleep(pauseMs).then(() => millisecondsOf(ask)))
+    return percentileCells(samples)
   }
-  site.figures.set(`Memory with ${count} running`, figure(peakMegabytes(daemon.pid), 0, ' MB'))
+  const get = (path: string) => () => api.call('GET', path)
+  const rows = [
+    ['Create a connector', ...percentileCells(creations)],
+    ['One status', ...(await sample(count, 0, get(`/connectors/${site.name}/status`)))],
+    ['Every status', ...(await sample(count, 0, get('/connectors?expand=status')))],
+    ['`/metrics`, with every lag', ...(await sample(5, freshLagMs, get('/metrics')))],
+    ['Every progress, as the console asks', ...(await sample(5, freshLagMs, overview))],
+  ]
+  site.figures.set(`Share of a core with ${count} idle connectors`, await idleShare(daemon, 0, settings))
+  site.figures.set(`Memory with ${count} connectors`, figure(peakMegabytes(daemon.pid), 0, ' MB'))
+  return table(`The REST API of one Penstock worker that runs ${count} connectors:`, ['', ...percentileHeadings], rows)
 }
 
-async function measure(lab: Lab, contender: WorkerName, producer: Producer, settings: Settings): Promise<Figures> {
-  const name = `cluster_${randomUUID().slice(0, 8)}`
-  const database = await newDatabase(lab, [`CREATE TABLE ${name} (id text)`])
-  await createTopics(lab.admin, { [name]: 1 })
-  const site: Site = { contender, name, database, producer, figures: new Map() }
-  const first = await startMember(lab, site, settings)
+/** Gives the table of REST replies for Penstock. The peer would take minutes over that. */
+async function measure(lab: Lab, site: Site, settings: Settings): Promise<string[]> {
+  const { contender, figures } = site
+  const members: Member[] = []
+  const addMember = async (): Promise<number> => members.push(await startMember(lab, site, settings))
   try {
-    await step(`cluster, ${contender}: start and idle`, () => measureStartAndIdle(first, site, settings))
-    const second = await startMember(lab, site, settings)
-    await step(`cluster, ${contender}: failover`, async () => {
-      await measureFailover([first, second], site)
-      await second.daemon.stop()
-    }).finally(() => second.close())
-    await step(`cluster, ${contender}: REST`, () => measureRest(first, site, settings))
+    await step(`cluster, ${contender}: start and idle`, async () => {
+      figures.set('From the first start to healthy, with topics to create', seconds(await millisecondsOf(addMember)))
+      await measureRestartAndIdle(members[0] as Member, site, settings)
+    })
+    await step(`cluster, ${contender}: failover`, () => addMember().then(() => measureFailover(members, site)))
+    if (contender === 'peer') return []
+    const survivor = members.find(({ daemon }) => daemon.pid !== undefined) as Member
+    return [await step(`cluster, ${contender}: REST`, () => measureRest(survivor, site, settings))]
   } finally {
-    await first.close()
-    await dropDatabase(lab.postgres, database.name)
+    await Promise.all(members.map((member) => member.close()))
   }
-  return site.figures
 }
 
-/** The figures of each contender, as a Markdown table. */
+/** Keeps a cold broker, and jars that have yet to be fetched, out of the first start. */
+async function warmUp({ bootstrap }: Lab, { contenders }: Settings): Promise<void> {
+  if (contenders.includes('peer')) await debeziumJdbcSink()
+  const worker = new WorkerProcess({ bootstrap, port: await freePort() })
+  await worker.start().finally(() => worker.close())
+}
+
+/** The figures of each contender, as Markdown tables. */
 export async function measureCluster(lab: Lab, settings: Settings): Promise<string> {
+  await warmUp(lab, settings)
   const producer = lab.kafka.producer({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner })
   await producer.connect()
-  const columns: (Figures | undefined)[] = []
+  const columns: Record<WorkerName, Figures> = { penstock: new Map(), peer: new Map() }
+  const restTables: string[] = []
   try {
-    for (const contender of ['penstock', 'peer'] as const) {
-      const isIn = settings.contenders.includes(contender)
-      columns.push(isIn ? await measure(lab, contender, producer, settings) : undefined)
+    for (const contender of (['penstock', 'peer'] as const).filter((one) => settings.contenders.includes(one))) {
+      const name = `cluster_${randomUUID().slice(0, 8)}`
+      const database = await newDatabase(lab, [`CREATE TABLE ${name} (id text)`])
+      await createTopics(lab.admin, { [name]: 1 })
+      const site = { contender, name, database, producer, figures: columns[contender] }
+      restTables.push(...(await measure(lab, site, settings).finally(() => dropDatabase(lab.postgres, database.name))))
     }
   } finally {
     await producer.disconnect()
   }
-  const labels = [...(columns.find(Boolean)?.keys() ?? [])]
-  return table(
+  const labels = new Set([...columns.penstock.keys(), ...columns.peer.keys()])
+  const costs = table(
     'A cluster with default settings, but for `scheduled.rebalance.max.delay.ms=0` on the peer, which would otherwise wait five minutes more:',
     ['', 'Penstock', 'Peer'],
-    labels.map((label) => [label, ...columns.map((figures) => figures?.get(label) ?? '-')]),
+    [...labels].map((label) => [label, columns.penstock.get(label) ?? '-', columns.peer.get(label) ?? '-']),
   )
+  return [costs, ...restTables].join('\n\n')
 }
