@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { setFlagsFromString } from 'node:v8'
-import { createApp } from '../api/app.ts'
 import { Dispatcher } from '../api/dispatcher.ts'
 import { Listening } from '../api/listening.ts'
 import { peerTls } from '../api/tls.ts'
@@ -79,6 +78,8 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   const kafkaClusterId = async (signal: AbortSignal): Promise<string> =>
     (clusterId ??= await throughOutages(() => kafka.clusterId(signal), signal))
   const inspector = new Inspector(worker)
+  // The API is a third of the code. It loads while Kafka answers the first requests.
+  const { createApp } = await import('../api/app.ts')
   const app = await createApp(
     { worker, cluster, dispatcher, inspector, kafkaClusterId },
     listening.serves.bind(listening),

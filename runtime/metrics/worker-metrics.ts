@@ -1,5 +1,6 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks'
-import { Counter, Gauge, Histogram, Registry } from 'prom-client'
+import type * as Prometheus from 'prom-client'
+import { Counter, Gauge, Histogram, Registry } from './prom-client.ts'
 
 /** The events that have a counter of their own. Any other is counted under `penstock_events_total`. */
 const COUNTERS = {
@@ -146,11 +147,11 @@ export class WorkerMetrics {
     this.#loopDelay.disable()
   }
 
-  #describe(name: string, help: string): { name: string; help: string; labelNames: string[]; registers: Registry[] } {
+  #describe(name: string, help: string): Prometheus.CounterConfiguration<string> & { collect?: never } {
     return { name: `penstock_${name}`, help, labelNames: ['connector'], registers: [this.#registry] }
   }
 
-  #histogram(name: string, help: string, buckets: number[]): Histogram {
+  #histogram(name: string, help: string, buckets: number[]): Prometheus.Histogram {
     return new Histogram({ ...this.#describe(name, help), buckets })
   }
 }
