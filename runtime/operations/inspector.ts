@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { RawConfig } from '../../sdk/index.ts'
 import type { StoredConnector } from '../cluster/config-topic.ts'
 import type { WorkerContext } from '../cluster/context.ts'
@@ -26,6 +27,8 @@ export class Inspector {
   readonly #worker: WorkerContext
   readonly #clients = new Map<string, Kept<KafkaClient>>()
   readonly #meters = new Map<string, Kept<LagMeter>>()
+  /** By the stored config. Placeholders are resolved each time, since their values may change. */
+  readonly #parsed = new WeakMap<RawConfig, { readonly resolved: RawConfig; readonly connector: Connector }>()
 
   constructor(worker: WorkerContext) {
     this.#worker = worker
@@ -33,7 +36,11 @@ export class Inspector {
 
   async view({ name, config }: StoredConnector): Promise<ConnectorView> {
     const { providers, environment } = this.#worker
-    const connector = await parseConnector({ ...(await providers.resolve(config)), name }, environment)
+    const resolved = { ...(await providers.resolve(config)), name }
+    const known = this.#parsed.get(config)
+    const isKnown = known !== undefined && isDeepStrictEqual(known.resolved, resolved)
+    const connector = isKnown ? known.connector : await parseConnector(resolved, environment)
+    this.#parsed.set(config, { resolved, connector })
     return { connector, client: this.#clientFor(connector.clients.consumer) }
   }
 

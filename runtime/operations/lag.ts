@@ -12,7 +12,7 @@ export interface PartitionLag extends TopicPartition {
   readonly seconds: number | null
 }
 
-/** Consoles and scrapers that ask at once share one answer. */
+/** Consoles and scrapers that ask soon after each other share one answer. */
 const FRESH_MS = 500
 /** An age costs a fetch, so among very many lagging partitions the lookups take turns. */
 const LOOKUPS_AT_ONCE = 32
@@ -66,12 +66,14 @@ async function offsetLags({ client, connector }: ConnectorView, signal: AbortSig
   const partitions = await subscribedPartitions(client, connector, signal)
   // The commits come first, so that none is beyond the end that it is compared with.
   const commits = byPartition(await client.committedOffsets(connector.groupId, signal))
+  const uncommitted = partitions.filter((partition) => !commits.has(partitionKey(partition)))
   const [starts, ends] = await Promise.all([
-    client.listOffsets(partitions, { at: 'earliest' }, signal),
+    client.listOffsets(uncommitted, { at: 'earliest' }, signal).then(byPartition),
     client.listOffsets(partitions, { at: 'latest', isolation: connector.consumer['isolation.level'] }, signal),
   ])
-  return ends.map(({ topic, partition, offset: endOffset }, index) => {
-    const offset = commits.get(partitionKey({ topic, partition }))?.offset ?? starts[index]?.offset ?? 0n
+  return ends.map(({ topic, partition, offset: endOffset }) => {
+    const key = partitionKey({ topic, partition })
+    const offset = (commits.get(key) ?? starts.get(key))?.offset ?? 0n
     const records = Math.max(Number(endOffset - offset), 0)
     return { topic, partition, offset, endOffset, records, seconds: records === 0 ? 0 : null }
   })
