@@ -1,4 +1,5 @@
 import { RemoteError, type ConnectClient, type RemoteConnector } from '../connect-client.ts'
+import { printable } from '../terminal.ts'
 
 export interface Assessment {
   readonly connector: RemoteConnector
@@ -46,5 +47,5 @@ export async function assess(
 
 export function describeAssessment({ connector, obstacles, notes }: Assessment): string {
   const heading = `${connector.info.name}: ${obstacles.length === 0 ? 'can move' : 'stays'}`
-  return [heading, ...[...obstacles, ...notes].map((line) => `  - ${line}`)].join('\n')
+  return [heading, ...[...obstacles, ...notes].map((line) => `  - ${line}`)].map(printable).join('\n')
 }

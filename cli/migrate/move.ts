@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { pathOf } from '../../api/overview.ts'
+import { pathOf, type Progress } from '../../api/overview.ts'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 import { RemoteError, type ConnectClient, type RemoteConnector, type RemoteStatus } from '../connect-client.ts'
 
 const POLL_MS = 200
 const PATIENCE_MS = 120_000
-/** A task says RUNNING before it has opened its target, so it has to keep saying so for a moment. */
+/** Long enough for a task to meet its first records. */
 const PROBATION_MS = 3000
 
-async function waitFor(what: string, isDone: () => Promise<boolean>): Promise<void> {
+async function waitFor(what: () => string, isDone: () => Promise<boolean>): Promise<void> {
   const deadline = Date.now() + PATIENCE_MS
   while (!(await isDone())) {
-    if (Date.now() > deadline) throw new FatalError(`Gave up waiting for ${what}.`)
+    if (Date.now() > deadline) throw new FatalError(`Gave up waiting for ${what()}.`)
     await sleep(POLL_MS)
   }
 }
@@ -21,23 +21,35 @@ async function stop(name: string, from: ConnectClient): Promise<void> {
     if (!(error instanceof RemoteError && [404, 405].includes(error.status))) throw error
     throw new FatalError(`${from.url} cannot stop a connector, which takes Kafka Connect 3.5 or later.`)
   })
-  await waitFor('its old tasks to stop', async () => {
-    const { connector, tasks } = await from.status(name)
-    return connector.state === 'STOPPED' && tasks.length === 0
-  })
+  await waitFor(
+    () => 'its old tasks to stop',
+    async () => {
+      const { connector, tasks } = await from.status(name)
+      return connector.state === 'STOPPED' && tasks.length === 0
+    },
+  )
 }
 
+/** A task says RUNNING before it has reached its target. It reads its partitions only after that. */
 async function runOnProbation(name: string, to: ConnectClient): Promise<void> {
   await to.call('PUT', `${pathOf(name)}/resume`)
-  let runningSince: number | undefined
-  await waitFor('its new tasks to run', async () => {
-    const { tasks } = await to.status(name)
-    const failed = tasks.find(({ state }) => state === 'FAILED')
-    if (failed) throw new FatalError(`A new task has failed: ${failed.trace?.split('\n    at ')[0] ?? ''}`)
-    const isRunning = tasks.length > 0 && tasks.every(({ state }) => state === 'RUNNING')
-    runningSince = isRunning ? (runningSince ?? Date.now()) : undefined
-    return runningSince !== undefined && Date.now() - runningSince >= PROBATION_MS
-  })
+  let readingSince: number | undefined
+  let awaited = ''
+  await waitFor(
+    () => `its new tasks to run${awaited}`,
+    async () => {
+      const { tasks } = await to.status(name)
+      const failed = tasks.find(({ state }) => state === 'FAILED')
+      if (failed) throw new FatalError(`A new task has failed: ${failed.trace?.split('\n    at ')[0] ?? ''}`)
+      const progress = await to.call<Progress>('GET', `${pathOf(name)}/progress`)
+      const reason = progress.tasks.find(({ waiting }) => waiting)?.waiting?.reason ?? progress.unavailable[0]
+      awaited = reason === undefined ? '' : ` (${reason})`
+      const isRunning = tasks.length > 0 && tasks.every(({ state }) => state === 'RUNNING')
+      const isReading = progress.lag !== null && progress.partitions.every(({ task }) => task !== null)
+      readingSince = isRunning && isReading ? (readingSince ?? Date.now()) : undefined
+      return readingSince !== undefined && Date.now() - readingSince >= PROBATION_MS
+    },
+  )
 }
 
 async function restore(name: string, { connector }: RemoteStatus, on: ConnectClient): Promise<void> {
