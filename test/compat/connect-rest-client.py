@@ -5,7 +5,7 @@ import sys
 import time
 
 from kafka_connect import KafkaConnect
-from requests import HTTPError
+from requests import HTTPError, get
 
 url, name, config = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 client = KafkaConnect(url, auth="ada:secret")
@@ -24,12 +24,19 @@ def states():
     return [part["state"] for part in [status["connector"], *status["tasks"]]]
 
 
+def committed():
+    # The client has no call for this.
+    offsets = get(f"{url}/connectors/{name}/offsets", auth=("ada", "secret")).json()["offsets"]
+    return [entry["offset"]["kafka_offset"] for entry in offsets]
+
+
 seen = {"version": client.get_cluster_info()["version"]}
 seen["plugins"] = [plugin["class"] for plugin in client.list_connector_plugins()]
 seen["errors"] = client.validate_connector_config(config["connector.class"], {**config, "name": name})["error_count"]
 client.create_connector({"name": name, "config": config})
 until(states, ["RUNNING"] * 2)
 until(lambda: client.list_connector_topics(name), {name: {"topics": [config["topics"]]}})
+until(committed, [10])
 client.reset_connector_topics(name)
 seen["running"] = list(client.list_connectors(expand="status", state="running"))
 

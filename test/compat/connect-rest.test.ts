@@ -102,12 +102,15 @@ async function describer(worker: TestWorker) {
   }
 }
 
+/** One worker learns the states of another's tasks a moment later. Asking these again changes nothing. */
+const showsStatus = ({ request }: Step) => /status|onlyFailed=true/.test(request.path)
+
 async function replay(t: Test, worker: TestWorker) {
   const [kafka, database] = await Promise.all([connectKafka(t), freshDatabase(t)])
   const disagreement = await describer(worker)
   for (const step of loadSteps(database.url, await kafka.topic())) {
     let answer = await ask(worker.url, step.request)
-    if (step.poll) {
+    if (step.poll || showsStatus(step)) {
       const poll = async () => passes(step, (answer = await ask(worker.url, step.request)))
       await until(poll, { timeoutMs: 60_000, what: () => [step.name, answer] })
     }

@@ -36,6 +36,8 @@ const runsOnJava = (name: string, tasks: number) =>
         .length === tasks,
     { what: () => java.status(name) },
   )
+// Java answers 500 while it expects a rebalance.
+const configOnJava = (name: string) => until(() => java.call('GET', `/connectors/${name}/config`))
 const recordsOf = async (name: string) =>
   (await kafka.read(`${groupId}-configs`)).filter(({ key }) => String(key).includes(name)).length
 
@@ -62,7 +64,7 @@ t.test('a worker refuses to join Java workers', async (t) => {
 })
 
 t.test('it takes over in mid-stream, and hands back', async (t) => {
-  const sourceConfig = await java.call('GET', `/connectors/${source}/config`)
+  const sourceConfig = await configOnJava(source)
   await server.stop()
   const sourceRecords = await recordsOf(source)
   const worker = await startWorker(t, { groupId, properties })
@@ -80,7 +82,7 @@ t.test('it takes over in mid-stream, and hands back', async (t) => {
 
   await server.start()
   await Promise.all([runsOnJava(sink, 1), runsOnJava(source, 1)])
-  t.match(await java.call('GET', `/connectors/${sink}/config`), { 'tasks.max': '1' })
+  t.match(await configOnJava(sink), { 'tasks.max': '1' })
   await ledger.flows('from Java again')
 })
 

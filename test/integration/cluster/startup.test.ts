@@ -22,7 +22,7 @@ t.test('a killed worker that is started again does not wait for its old session,
   const longerThanTheTest = { 'session.timeout.ms': 900_000, 'rebalance.timeout.ms': 900_000 }
   const worker = await startWorker(t, { properties: longerThanTheTest })
   const name = uniqueName('lone')
-  await worker.create(name, ledger.config)
+  await worker.create(name, { ...ledger.config, 'consumer.override.session.timeout.ms': 900_000 })
   const stopStream = ledger.stream()
   await ledger.flows('at first')
   await worker.restart()
@@ -32,12 +32,8 @@ t.test('a killed worker that is started again does not wait for its old session,
 
   t.equal(await worker.stop(), 0)
   t.equal(await ledger.kafka.lag(`connect-${name}`, [ledger.topic]), 0)
-  const { groups } = await ledger.kafka.admin.describeGroups([worker.groupId, `connect-${name}`])
-  t.strictSame(
-    groups.flatMap(({ members }) => members),
-    [],
-    'it has left both groups',
-  )
+  const groups = async () => (await ledger.kafka.admin.describeGroups([worker.groupId, `connect-${name}`])).groups
+  await until(async () => (await groups()).every(({ members }) => members.length === 0), 'it to leave both groups')
 })
 
 t.test('Kafka is waited for, at the start and later', async (t) => {
