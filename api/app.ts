@@ -67,6 +67,8 @@ export async function createApp(
     const { method, routeOptions } = reply.request
     if (code === 500) log.error({ method, route: routeOptions.url, trace: fault.trace }, 'A request has failed')
     const message = code === 413 ? 'The body is larger than 1 MB.' : secrets.hide(messageOf(error) + hint)
+    // Closing while the caller still sends would reset the connection, and it might never read this answer.
+    if (code === 413) reply.removeHeader('connection')
     void reply
       .code(code)
       .type('application/json')

@@ -63,12 +63,42 @@ export interface LetterPage {
   readonly next: string | null
 }
 
+export interface ReplayResult {
+  readonly ids: readonly string[]
+  readonly outcome: 'replayed' | 'already-replayed' | 'needs-force' | 'failed'
+  readonly reason?: string
+}
+
 export interface ReplayAnswer {
-  readonly results: readonly {
-    readonly ids: readonly string[]
-    readonly outcome: 'replayed' | 'already-replayed' | 'needs-force' | 'failed'
-    readonly reason?: string
-  }[]
+  readonly results: readonly ReplayResult[]
+  readonly next: string | null
+}
+
+export type ReplayChoice = ({ readonly ids: readonly string[] } | { readonly all: true }) & { readonly force?: boolean }
+
+const IDS_PER_REPLAY = 1000
+
+/** Replays any number of dead letters, and gives the results of each request as they come. */
+export async function* replayInPages(
+  choice: ReplayChoice,
+  post: (body: object) => Promise<ReplayAnswer>,
+): AsyncGenerator<readonly ReplayResult[]> {
+  if ('all' in choice) {
+    for (let from: string | null = '0-0'; from !== null;) {
+      const answer: ReplayAnswer = await post({ ...choice, from })
+      yield answer.results
+      from = answer.next
+    }
+    return
+  }
+  // A letter brings the rest of its transaction, which then need not be asked for.
+  const left = new Set(choice.ids)
+  while (left.size > 0) {
+    const ids = [...left].slice(0, IDS_PER_REPLAY)
+    const { results } = await post({ ...choice, ids })
+    yield results
+    for (const id of [...ids, ...results.flatMap((result) => result.ids)]) left.delete(id)
+  }
 }
 
 export const pathOf = (connector: string): string => `/connectors/${encodeURIComponent(connector)}`

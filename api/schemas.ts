@@ -19,6 +19,9 @@ export function object(required: Record<string, Schema>, optional: Record<string
 /** An answer with no body. */
 export const nothing: Schema = { type: 'null' }
 
+/** Text, or any bytes. */
+export const bytes: Schema = { anyOf: [text, object({ base64: text }), { type: 'null' }] }
+
 export const config = mapOf(text)
 /** Numbers and booleans are taken as the text that they are written as. */
 export const givenValue: Schema = { anyOf: [text, { type: 'number' }, flag] }

@@ -1,6 +1,5 @@
 import type { SecureContextOptions, TlsOptions } from 'node:tls'
-import { readTlsOptions } from '../runtime/kafka/index.ts'
-import { FatalError, keysUnder, type RawConfig } from '../sdk/index.ts'
+import { FatalError, keysUnder, readTlsOptions, type RawConfig } from '../sdk/index.ts'
 
 /** As in Connect: if any key has the prefix, only such keys count; otherwise the worker's own `ssl.*` keys do. */
 function restProperties(properties: RawConfig): RawConfig {

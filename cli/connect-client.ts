@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { pathOf } from '../api/overview.ts'
 import { FatalError, messageOf, type RawConfig } from '../sdk/index.ts'
@@ -5,6 +6,8 @@ import { FatalError, messageOf, type RawConfig } from '../sdk/index.ts'
 const TIMEOUT_MS = 100_000
 const REBALANCE_RETRIES = 20
 const REBALANCE_DELAY_MS = 500
+/** How Java's refusals during a rebalance start. Other messages can hold any word, as they quote names. */
+const REBALANCING = /^(Cannot complete request|Request cannot be completed)/
 
 export interface RemoteStatus {
   readonly connector: { readonly state: string }
@@ -53,7 +56,7 @@ export class ConnectClient {
     }
     const { origin, pathname, username, password } = new URL(address)
     this.url = origin + pathname.replace(/\/$/, '')
-    const [user, secret] = [decodeURIComponent(username), decodeURIComponent(password)]
+    const [user, secret] = [unescape(username), unescape(password)]
     if (user !== '') this.#headers.authorization = `Basic ${Buffer.from(`${user}:${secret}`).toString('base64')}`
     else if (secret !== '') this.#headers.authorization = `Bearer ${secret}`
   }
@@ -73,7 +76,7 @@ export class ConnectClient {
       const answer = parseOrKeep(await response.text())
       if (response.ok) return answer as Body
       const reason = (answer as { message?: string } | null)?.message ?? response.statusText
-      if (retriesLeft === 0 || !/rebalance|conflicting operation|stale configuration|leader/i.test(reason)) {
+      if (retriesLeft === 0 || !REBALANCING.test(reason)) {
         throw new RemoteError(request, response.status, reason)
       }
       await sleep(REBALANCE_DELAY_MS)

@@ -94,7 +94,7 @@ remoteCommand(deadLetters, 'show', 'print one dead letter with its content, as J
 remoteCommand(deadLetters, 'replay', 'write dead letters through the connector again')
   .argument('<connector>')
   .argument('[id...]', 'each brings the rest of its source transaction')
-  .option('--all', 'those that have not been replayed, up to 10,000 for each task')
+  .option('--all', 'every one that has not been replayed')
   .option('--force', 'even where that may put an old row over a newer one')
   .action(async (name: string, ids: string[], options: ReplayOptions) =>
     (await import('./commands/dead-letters.ts')).replay(name, ids, options),

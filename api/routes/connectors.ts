@@ -98,7 +98,7 @@ export const connectorRoutes: RouteGroup = (app, context) => {
     const patch = asPatch(bodyOf(request))
     requireSameName(name, patch)
     return dispatcher.atLeader(reply, async (call) =>
-      views.info(await cluster.leader.patch(name, patch, call), request),
+      views.info(await cluster.leader.patch(name, () => patch, call), request),
     )
   })
 }

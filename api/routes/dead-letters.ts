@@ -1,15 +1,12 @@
 import { isUtf8 } from 'node:buffer'
 import type { FastifyReply, FastifyRequest } from 'fastify'
 import { LetterBox, parseLetterId, type DeadLetter } from '../../runtime/operations/letter-box.ts'
-import { MAX_CHOSEN_LETTERS } from '../../runtime/operations/replay-selection.ts'
-import { replay, type ReplayRequest, type ReplayResult } from '../../runtime/operations/replay.ts'
-import { asObject, invalid } from '../../runtime/worker/documents.ts'
+import { asWholeNumber } from '../../runtime/worker/documents.ts'
 import { stringifyJson, type Struct, type Value } from '../../sdk/index.ts'
 import type { RouteGroup } from '../context.ts'
 import { HttpError } from '../errors.ts'
-import { ownersOf } from '../owners.ts'
-import { bodyOf, queryValues, type Named } from '../requests.ts'
-import { described, flag, integer, listOf, object, oneOfWords, orNull, text } from '../schemas.ts'
+import { queryValues, type Named } from '../requests.ts'
+import { bytes, described, integer, listOf, object, orNull, text } from '../schemas.ts'
 import { Views } from '../views.ts'
 
 const DEFAULT_PAGE = 100
@@ -24,12 +21,8 @@ const summary = {
   transaction: orNull(object({ id: text, index: integer, size: integer })),
   replayed_at: orNull({ ...text, format: 'date-time' }),
 }
-const bytes = { anyOf: [text, object({ base64: text }), { type: 'null' }] }
 const page = object({ topic: text, dead_letters: listOf(object(summary)), next: orNull(text) })
 const whole = object({ ...summary, trace: orNull(text), key: bytes, value: bytes, headers: listOf(listOf(bytes)) })
-const outcome = oneOfWords('replayed', 'already-replayed', 'needs-force', 'failed')
-const results = object({ results: listOf(object({ ids: listOf(text), outcome }, { reason: text })) })
-const choice = object({}, { ids: listOf(text), all: flag, force: flag })
 
 function shown(content: Buffer | null): Value {
   return content && (isUtf8(content) ? content.toString() : { base64: content.toString('base64') })
@@ -44,34 +37,11 @@ function summarise(letter: DeadLetter, replayed: ReadonlyMap<string, number>): S
 
 function pageSize(request: FastifyRequest): number {
   const [given = String(DEFAULT_PAGE)] = queryValues(request, 'limit')
-  if (/^[1-9]\d{0,3}$/.test(given) && Number(given) <= MAX_PAGE) return Number(given)
-  throw invalid(`limit must be a whole number from 1 to ${MAX_PAGE}`)
-}
-
-function readChoice(body: unknown): ReplayRequest {
-  const { ids, all, force } = asObject(body, 'The body')
-  const isTrue = (value: unknown): boolean => value === true || value === 'true'
-  if (isTrue(all) && ids === undefined) return { ids: 'all', force: isTrue(force) }
-  if (isTrue(all) || !Array.isArray(ids) || ids.length === 0 || ids.length > MAX_CHOSEN_LETTERS) {
-    throw invalid(`Give either "all": true, or "ids" with 1 to ${MAX_CHOSEN_LETTERS} dead letters`)
-  }
-  for (const id of ids) parseLetterId(typeof id === 'string' ? id : '')
-  return { ids: ids as string[], force: isTrue(force) }
-}
-
-function gather(parts: (ReplayResult[][] | Error)[], { ids }: ReplayRequest): { results: ReplayResult[] } {
-  const failure = parts.find((part) => part instanceof Error)
-  if (failure) throw new HttpError(500, `${failure.message}. Others may have replayed their dead letters.`)
-  const byTask = (parts as ReplayResult[][][]).flat()
-  if (byTask.length === 0) throw new HttpError(409, 'A replay needs a task that has partitions and has not failed.')
-  const handled = new Set(byTask.flat().flatMap((result) => result.ids))
-  const reason = 'There is no such dead letter, or it has no context headers, or no running task reads its partition'
-  const rest = (ids === 'all' ? [] : ids).filter((id) => !handled.has(id))
-  return { results: [...byTask.flat(), ...rest.map((id) => ({ ids: [id], outcome: 'failed' as const, reason }))] }
+  return Number(asWholeNumber(given, 'limit', 1, MAX_PAGE))
 }
 
 export const deadLetterRoutes: RouteGroup = (app, context) => {
-  const { cluster, dispatcher, inspector, worker } = context
+  const { dispatcher, inspector } = context
   const views = new Views(context)
   const path = '/connectors/:name/dead-letters'
 
@@ -120,28 +90,4 @@ export const deadLetterRoutes: RouteGroup = (app, context) => {
       })
     },
   )
-
-  const replaying = described('Write dead letters through the connector again', { 200: results }, { body: choice })
-  app.post<Named>(`${path}/replay`, replaying, (request, reply) => {
-    const [{ name }, chosen] = [request.params, readChoice(bodyOf(request))]
-    const replayHere = async (): Promise<ReplayResult[][]> => {
-      const { connector } = await inspector.view(views.find(name))
-      if (!connector.errors['errors.deadletterqueue.context.headers.enable']) {
-        throw invalid('A replay needs a dead-letter topic, and errors.deadletterqueue.context.headers.enable=true')
-      }
-      const byTask: ReplayResult[][] = []
-      for (const { task } of cluster.tasks.slotsOf(name)) {
-        const done = await task?.lendSink((loan) => replay(loan, chosen))
-        if (done)
-          byTask.push(done.map((one) => (one.reason ? { ...one, reason: worker.secrets.hide(one.reason) } : one)))
-      }
-      return byTask
-    }
-    return dispatcher.everywhere(
-      (plan) => ownersOf(plan, views.find(name)),
-      reply,
-      replayHere,
-      (parts) => gather(parts, chosen),
-    )
-  })
 }

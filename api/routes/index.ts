@@ -10,6 +10,7 @@ import { pluginRoutes } from './plugins.ts'
 import { previewRoutes } from './preview.ts'
 import { progressRoutes } from './progress.ts'
 import { repairRoutes } from './repairs.ts'
+import { replayRoutes } from './replay.ts'
 import { rootRoutes } from './root.ts'
 import { taskRoutes } from './tasks.ts'
 import { topicRoutes } from './topics.ts'
@@ -26,6 +27,7 @@ export const routeGroups: readonly RouteGroup[] = [
   previewRoutes,
   progressRoutes,
   deadLetterRoutes,
+  replayRoutes,
   repairRoutes,
   metricRoutes,
   consoleRoutes,

@@ -1,5 +1,6 @@
+import { checkTopicName } from '../../runtime/config/common-keys.ts'
 import type { PartitionOffset } from '../../runtime/task/contract.ts'
-import { asObject, invalid } from '../../runtime/worker/documents.ts'
+import { asObject, asWholeNumber, invalid } from '../../runtime/worker/documents.ts'
 import { stringifyJson } from '../../sdk/index.ts'
 import type { RouteGroup } from '../context.ts'
 import { bodyOf, type Named } from '../requests.ts'
@@ -16,14 +17,6 @@ const offsets = object({
 })
 const done = object({ message: text })
 
-function wholeNumber(value: unknown, name: string, bits: 32 | 64): bigint {
-  const number = typeof value === 'string' && /^\d{1,19}$/.test(value.trim()) ? BigInt(value) : -1n
-  if (number < 0n || BigInt.asIntN(bits, number) !== number) {
-    throw invalid(`${name} must be a whole number from 0 to ${2n ** BigInt(bits - 1) - 1n}`)
-  }
-  return number
-}
-
 function readOffsets(body: unknown): PartitionOffset[] {
   const list = asObject(body, 'The body').offsets
   if (!Array.isArray(list) || list.length === 0) {
@@ -32,11 +25,14 @@ function readOffsets(body: unknown): PartitionOffset[] {
   return list.map((item) => {
     const { partition, offset = null } = asObject(item, 'Each entry of "offsets"')
     const { kafka_topic: topic, kafka_partition: number } = asObject(partition, '"partition"')
-    if (typeof topic !== 'string' || !/^[\w.-]{1,249}$/.test(topic)) throw invalid('kafka_topic must name a topic')
+    if (typeof topic !== 'string' || checkTopicName(topic) !== undefined) throw invalid('kafka_topic must name a topic')
     return {
       topic,
-      partition: Number(wholeNumber(number, 'kafka_partition', 32)),
-      offset: offset === null ? null : wholeNumber(asObject(offset, '"offset"').kafka_offset, 'kafka_offset', 64),
+      partition: Number(asWholeNumber(number, 'kafka_partition', 0, 2 ** 31 - 1)),
+      offset:
+        offset === null
+          ? null
+          : asWholeNumber(asObject(offset, '"offset"').kafka_offset, 'kafka_offset', 0, 2n ** 63n - 1n),
     }
   })
 }

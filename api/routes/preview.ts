@@ -2,9 +2,8 @@ import { Previewer } from '../../runtime/preview/previewer.ts'
 import { asPreviewRequest } from '../../runtime/preview/request.ts'
 import type { RouteGroup } from '../context.ts'
 import { bodyOf } from '../requests.ts'
-import { described, flag, givenConfig, integer, listOf, object, oneOfWords, orNull, text } from '../schemas.ts'
+import { bytes, described, flag, givenConfig, integer, listOf, object, oneOfWords, orNull, text } from '../schemas.ts'
 
-const bytes = { anyOf: [text, object({ base64: text }), { type: 'null' }] }
 const timestamp = orNull(integer)
 const envelope = orNull(text)
 

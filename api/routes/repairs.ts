@@ -1,6 +1,6 @@
 import { subscribedPartitions } from '../../runtime/task/subscribed-partitions.ts'
 import { asObject, invalid } from '../../runtime/worker/documents.ts'
-import { stringifyJson } from '../../sdk/index.ts'
+import { stringifyJson, type RawConfig } from '../../sdk/index.ts'
 import type { RouteGroup } from '../context.ts'
 import { bodyOf, type Named } from '../requests.ts'
 import { described, integer, listOf, object, text } from '../schemas.ts'
@@ -10,14 +10,17 @@ const SKIP_KEY = 'transaction.skip'
 /** With no zone, the worker's would apply, and nobody could tell. */
 const INSTANT = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/
 
+const idsIn = (list: string): string[] => [...new Set(list.split(',').map((id) => id.trim()))].filter((id) => id !== '')
+
 function readInstant(given: unknown): number {
   const words = typeof given === 'string' ? given.trim().toUpperCase() : ''
-  if (/^\d{1,15}$/.test(words)) return Number(words)
+  // A shorter number is seconds, or a date such as 20310510. As milliseconds it would rewind to the very start.
+  if (/^(0|\d{12,15})$/.test(words)) return Number(words)
   const [, day = ''] = INSTANT.exec(words) ?? []
   // Date.parse rolls the 31st of a short month over into the next.
   if (Date.parse(words) >= 0 && day !== '' && new Date(day).toISOString().startsWith(day)) return Date.parse(words)
   throw invalid(
-    '"timestamp" must be milliseconds since the epoch, or a time with its zone, such as 2031-05-10T08:00:00Z',
+    '"timestamp" must be milliseconds (not seconds) since the epoch, or a time with its zone, such as 2031-05-10T08:00:00Z',
   )
 }
 
@@ -37,12 +40,12 @@ export const repairRoutes: RouteGroup = (app, context) => {
       throw invalid('"transaction" must be the id that the status names, or a record as topic:partition:offset')
     }
     return dispatcher.atLeader(reply, async (call) => {
-      const { name, config } = views.find(request.params.name)
-      const all = `${config[SKIP_KEY] ?? ''},${transaction}`.split(',').map((id) => id.trim())
-      const ids = [...new Set(all)].filter((id) => id !== '')
-      await cluster.leader.patch(name, { [SKIP_KEY]: ids.join() }, call)
+      const withSkip = (old: RawConfig): RawConfig => ({
+        [SKIP_KEY]: idsIn(`${old[SKIP_KEY] ?? ''},${transaction}`).join(),
+      })
+      const { name, config } = await cluster.leader.patch(request.params.name, withSkip, call)
       worker.logging.logger('penstock.api').warn({ connector: name, transaction }, 'An operator has asked for a skip')
-      return { skipped: ids }
+      return { skipped: idsIn(config[SKIP_KEY] ?? '') }
     })
   })
 

@@ -1,4 +1,13 @@
-import { pathOf, placeOf, UNKNOWN, type LetterPage, type LetterSummary, type ReplayAnswer } from '../../api/overview.ts'
+import {
+  pathOf,
+  placeOf,
+  replayInPages,
+  UNKNOWN,
+  type LetterPage,
+  type LetterSummary,
+  type ReplayAnswer,
+  type ReplayResult,
+} from '../../api/overview.ts'
 import { FatalError } from '../../sdk/index.ts'
 import { ConnectClient, type Remote } from '../connect-client.ts'
 import { columns, printable, printableJson } from '../terminal.ts'
@@ -40,16 +49,18 @@ export async function show(connector: string, id: string, { url }: Remote): Prom
 export async function replay(connector: string, ids: string[], options: ReplayOptions): Promise<void> {
   const { url, all = false, force = false } = options
   if (all === ids.length > 0) throw new FatalError('Give either --all or the ids of dead letters.')
-  const { results } = await new ConnectClient(url, '--url').call<ReplayAnswer>(
-    'POST',
-    `${lettersOf(connector)}/replay`,
-    all ? { all, force } : { ids, force },
-  )
-  if (results.length === 0) console.log('There is nothing to replay.')
-  for (const { ids: letters, outcome, reason } of results) {
-    console.log(printable([letters.join(' '), outcome, reason ?? []].flat().join(': ')))
+  const client = new ConnectClient(url, '--url')
+  const post = (body: object): Promise<ReplayAnswer> => client.call('POST', `${lettersOf(connector)}/replay`, body)
+  const left: ReplayResult[] = []
+  let isEmpty = true
+  for await (const results of replayInPages(all ? { all, force } : { ids, force }, post)) {
+    for (const result of results) {
+      isEmpty = false
+      console.log(printable([result.ids.join(' '), result.outcome, result.reason ?? []].flat().join(': ')))
+      if (result.outcome === 'failed' || result.outcome === 'needs-force') left.push(result)
+    }
   }
-  const left = results.filter(({ outcome }) => outcome === 'failed' || outcome === 'needs-force')
+  if (isEmpty) console.log('There is nothing to replay.')
   if (left.length === 0) return
   const hint = 'Check the rows of those that need force, then name them with --force.'
   throw new FatalError(

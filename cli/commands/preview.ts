@@ -3,13 +3,14 @@ import { ThreadPool } from '../../runtime/pipeline/pool.ts'
 import { loadPlugins } from '../../runtime/plugins/load.ts'
 import { Previewer } from '../../runtime/preview/previewer.ts'
 import { asPreviewRequest } from '../../runtime/preview/request.ts'
-import { asObject, parseDocument } from '../../runtime/worker/documents.ts'
+import { inFile, readFields } from '../../runtime/worker/connector-file.ts'
+import { parseDocument } from '../../runtime/worker/documents.ts'
 import { Logging } from '../../runtime/worker/logging.ts'
-import { parseProperties } from '../../runtime/worker/properties.ts'
 import { loadSetup } from '../../runtime/worker/setup.ts'
 import { readTextFile } from '../../runtime/worker/text-file.ts'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 import { builtinModuleUrls } from '../builtins.ts'
+import { printableJson } from '../terminal.ts'
 
 export interface PreviewOptions {
   readonly worker?: string
@@ -17,20 +18,10 @@ export interface PreviewOptions {
   readonly limit?: string
 }
 
-function inFile<Result>(place: string, read: () => Result): Result {
-  try {
-    return read()
-  } catch (error) {
-    throw new FatalError(`${place}: ${messageOf(error)}`)
-  }
-}
-
-/** The body of `POST /preview` or of `POST /connectors`, or a bare config as JSON or properties. */
+/** The body of `POST /preview` or of `POST /connectors`, or a bare config. */
 async function readRequest(path: string): Promise<object> {
-  const text = await readTextFile(path)
-  if (!/\.json$/i.test(path) && !/^\s*[{[]/.test(text)) return { config: parseProperties(text, path).values }
-  const document = inFile(path, () => asObject(parseDocument(text), 'The file'))
-  return 'config' in document ? document : { config: document }
+  const { fields } = await readFields(path)
+  return 'config' in fields ? fields : { config: fields }
 }
 
 /** A JSON list, or one record a line. */
@@ -39,9 +30,7 @@ async function readRecords(path: string): Promise<unknown> {
   if (/^\s*\[/.test(text)) return inFile(path, () => parseDocument(text))
   return text
     .split(/\r\n?|\n/)
-    .flatMap((line, index) =>
-      line.trim() === '' ? [] : [inFile(`${path}, line ${index + 1}`, () => parseDocument(line))],
-    )
+    .flatMap((line, index) => (line.trim() === '' ? [] : [inFile(path, () => parseDocument(line, index + 1))]))
 }
 
 /** Prints what `POST /preview` would answer. */
@@ -62,7 +51,7 @@ export async function preview(path: string, options: PreviewOptions): Promise<vo
   })
   try {
     const previewer = new Previewer({ environment: { plugins, properties }, pool, providers, secrets, log })
-    console.log(JSON.stringify({ results: await previewer.preview(asPreviewRequest(body)) }, null, 2))
+    console.log(printableJson({ results: await previewer.preview(asPreviewRequest(body)) }, 2))
   } catch (error) {
     throw new FatalError(secrets.hide(messageOf(error)), { cause: error })
   } finally {

@@ -87,14 +87,15 @@ export function translateK2hb(variables: Readonly<Record<string, string | undefi
   return { config, remarks: [...remarks, 'The S3 archive, the S3 manifests and the metadata store are not written.'] }
 }
 
-/** Reads `NAME=value` lines as Docker or a shell would take them. Backslashes stay, since patterns need them. */
+/** Reads `NAME=value` lines as Docker Compose or a shell would take them, comments too. Backslashes stay, since patterns need them. */
 export function parseVariables(text: string): Record<string, string> {
   const variables = new Map<string, string>()
   for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
     if (/^\s*(#|$)/.test(line)) continue
     const [, name, value] = /^(?:export\s+)?(\w+)\s*=(.*)$/.exec(line.trim()) ?? []
     if (name === undefined || value === undefined) throw new FatalError(`Line ${index + 1} is not NAME=value.`)
-    variables.set(name, value.trim().replace(/^(["'])(.*)\1$/, '$2'))
+    const [, , quoted] = /^\s*(["'])(.*?)\1(?:\s+#.*)?$/.exec(value) ?? []
+    variables.set(name, quoted ?? value.replace(/\s#.*/, '').trim())
   }
   return Object.fromEntries(variables)
 }

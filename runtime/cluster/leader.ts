@@ -77,11 +77,15 @@ export class Leader {
     })
   }
 
-  /** @param patch A `null` removes its key. */
-  patch(name: string, patch: Readonly<Record<string, string | null>>, call: Call): Promise<StoredConnector> {
+  /** @param changesTo Gets the config as it is in this call's turn. A `null` removes its key. */
+  patch(
+    name: string,
+    changesTo: (old: RawConfig) => Readonly<Record<string, string | null>>,
+    call: Call,
+  ): Promise<StoredConnector> {
     return this.#inTurn(name, call.signal, async (signal) => {
       const old = existing(this.#parts.configs, name)
-      const merged = Object.entries({ ...old.config, ...patch, name })
+      const merged = Object.entries({ ...old.config, ...changesTo(old.config), name })
       const config = Object.fromEntries(merged.filter(([, value]) => (value as string | null) !== null))
       await requireValid(config, this.#parts.context)
       return this.#store(name, config, old.target, signal)

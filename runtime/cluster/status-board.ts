@@ -54,7 +54,8 @@ export class StatusBoard {
   }
 
   publishTopic(id: TaskId, topic: string): void {
-    if (this.#parts.context.settings['topic.tracking.enable']) this.#parts.statuses.putTopic(id, topic)
+    const { configs, context, statuses } = this.#parts
+    if (context.settings['topic.tracking.enable'] && configs.get(id.connector)) statuses.putTopic(id, topic)
   }
 
   publishTask(id: TaskId, slot: TaskSlot): void {

@@ -53,7 +53,9 @@ export function inspectClients(raw: RawConfig, worker: RawConfig, inspection: In
     }
     const config = clientConfig(role, worker, overrides)
     if (Object.keys(overrides).length > 0) {
-      for (const { key, message } of clientPropertyProblems(config)) inspection.refuse(prefix + key, message)
+      for (const { key, message } of clientPropertyProblems(config)) {
+        inspection.refuse(prefix + key, `${prefix}${key}: ${message}`)
+      }
     }
     return config
   }

@@ -8,7 +8,7 @@ function checkName(name: string): string | undefined {
   return /\p{Cc}/u.test(name) ? 'String may not contain control sequences' : undefined
 }
 
-function checkTopicName(name: string): string | undefined {
+export function checkTopicName(name: string): string | undefined {
   const isLegal = /^[\w.-]{1,249}$/.test(name) && name !== '.' && name !== '..'
   return isLegal ? undefined : `${JSON.stringify(name)} is not a legal topic name`
 }

@@ -20,7 +20,6 @@ import { inspectStages } from './stages.ts'
 export interface Connector {
   readonly name: string
   readonly raw: RawConfig
-  readonly tasksMax: number
   readonly sink: Plugin<'sink'>
   readonly sinkConfig: unknown
   readonly stages: StagesSpec
@@ -120,7 +119,7 @@ export async function inspectConnector(given: RawConfig, environment: Environmen
   const isDataTopic = coverage(dataTopics)
   return {
     ...report,
-    connector: { ...parts, name: common.name, tasksMax: common['tasks.max'], isDataTopic, unknownKeys },
+    connector: { ...parts, name: common.name, isDataTopic, unknownKeys },
   }
 }
 

@@ -10,7 +10,7 @@ import { LetterBox, parseLetterId, readLetter } from './letter-box.ts'
 import { MAX_TRANSACTION_LETTERS, placeKey, selectParcels, type Parcel } from './replay-selection.ts'
 
 export interface ReplayRequest {
-  readonly ids: readonly string[] | 'all'
+  readonly ids: readonly string[]
   /** Write it even if a newer row may be lost. */
   readonly force: boolean
 }
@@ -95,7 +95,7 @@ export async function replay(loan: SinkLoan, { ids, force }: ReplayRequest): Pro
   const box = new LetterBox(scope)
   const replayed = await box.replayed(signal)
   const own = new Set(loan.partitions.map(partitionKey))
-  const parcels = await selectParcels(box, { ids, replayed, owns: (place) => own.has(partitionKey(place)) }, signal)
+  const parcels = await selectParcels(box, ids, (place) => own.has(partitionKey(place)), signal)
 
   const results: ReplayResult[] = []
   const due = parcels.filter((parcel) => {

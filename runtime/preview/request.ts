@@ -1,4 +1,4 @@
-import { asConfig, asObject, invalid } from '../worker/documents.ts'
+import { asConfig, asObject, asWholeNumber, invalid } from '../worker/documents.ts'
 import type { PreviewRecord, PreviewRequest } from './contract.ts'
 
 const MAX_RECORDS = 1000
@@ -10,13 +10,6 @@ const RECORD_FIELDS = ['topic', 'partition', 'offset', 'timestamp', 'key', 'valu
 function refuseUnknown(object: object, known: readonly string[], what: string): void {
   const unknown = Object.keys(object).find((name) => !known.includes(name))
   if (unknown !== undefined) throw invalid(`${what} has the field "${unknown}". Expected ${known.join(', ')}.`)
-}
-
-/** It may be given as text, which keeps a 64-bit offset exact. */
-function wholeNumber(value: unknown, what: string, min: number, max: number | bigint): bigint {
-  const text = typeof value === 'string' || typeof value === 'number' ? String(value) : ''
-  if (/^-?\d{1,19}$/.test(text) && BigInt(text) >= min && BigInt(text) <= max) return BigInt(text)
-  throw invalid(`${what} must be a whole number from ${min} to ${max}`)
 }
 
 function bytesOf(value: unknown, what: string): Uint8Array | null {
@@ -48,11 +41,11 @@ function recordOf(given: unknown, index: number): PreviewRecord {
   refuseUnknown(record, RECORD_FIELDS, what)
   const { topic = 'preview', partition = 0, offset = index, timestamp = null, headers = null } = record
   if (typeof topic !== 'string') throw invalid(`${what}.topic must be text`)
-  const ms = timestamp === null ? null : wholeNumber(timestamp, `${what}.timestamp`, 0, Number.MAX_SAFE_INTEGER)
+  const ms = timestamp === null ? null : asWholeNumber(timestamp, `${what}.timestamp`, 0, Number.MAX_SAFE_INTEGER)
   return {
     topic,
-    partition: Number(wholeNumber(partition, `${what}.partition`, 0, 2 ** 31 - 1)),
-    offset: wholeNumber(offset, `${what}.offset`, 0, 2n ** 63n - 1n),
+    partition: Number(asWholeNumber(partition, `${what}.partition`, 0, 2 ** 31 - 1)),
+    offset: asWholeNumber(offset, `${what}.offset`, 0, 2n ** 63n - 1n),
     timestamp: ms === null ? null : Number(ms),
     key: bytesOf(record.key, `${what}.key`),
     value: bytesOf(record.value, `${what}.value`),
@@ -76,7 +69,7 @@ export function asPreviewRequest(body: unknown): PreviewRequest {
   return {
     config: { name: typeof name === 'string' ? name : 'preview', ...asConfig(asObject(request.config, '"config"')) },
     records: records === null ? null : recordsOf(records),
-    limit: Number(wholeNumber(limit, '"limit"', 1, MAX_SAMPLE)),
+    limit: Number(asWholeNumber(limit, '"limit"', 1, MAX_SAMPLE)),
     showsBefore,
   }
 }

@@ -3,39 +3,36 @@ import { asNewConnector, asObject, parseDocument, type NewConnector } from './do
 import { parseProperties } from './properties.ts'
 import { lineAt, readTextFile } from './text-file.ts'
 
-export interface ConnectorFile extends NewConnector {
-  /** Says what is wrong, after the file's name and the line of the key, if the key is there. */
-  readonly locate: (problem: ConfigProblem) => string
-}
+/** Says what is wrong, after the file's name and the line of the key, if the key is there. */
+type Locate = (problem: ConfigProblem) => string
 
-/** What `POST /connectors` takes, or a bare config that holds its name. */
-function fromDocument(document: unknown, path: string): NewConnector {
+/** Puts `place` before whatever `read` throws. */
+export function inFile<Result>(place: string, read: () => Result): Result {
   try {
-    const fields = asObject(document, 'The file')
-    const isBare = !('config' in fields)
-    const name = typeof fields.name === 'string' ? fields.name.trim() : undefined
-    return asNewConnector(isBare ? { name, config: { ...fields, name: name ?? '' } } : fields)
+    return read()
   } catch (error) {
-    throw new FatalError(`${path}: ${messageOf(error)}`)
+    throw new FatalError(`${place}: ${messageOf(error)}`)
   }
 }
 
-/** Reads a connector from JSON or from properties, as Connect's standalone mode does. */
-export async function readConnectorFile(path: string): Promise<ConnectorFile> {
+/** Reads a JSON object or properties, as Connect's standalone mode does. */
+export async function readFields(path: string): Promise<{ fields: Readonly<Record<string, unknown>>; locate: Locate }> {
   const text = await readTextFile(path)
   if (!/\.json$/i.test(path) && !/^\s*[{[]/.test(text)) {
     const { values, origins } = parseProperties(text, path)
-    return { ...fromDocument(values, path), locate: ({ key, message }) => `${origins.get(key) ?? path}: ${message}` }
+    return { fields: values, locate: ({ key, message }) => `${origins.get(key) ?? path}: ${message}` }
   }
-  let document: unknown
-  try {
-    document = parseDocument(text)
-  } catch (error) {
-    throw new FatalError(`${path}: ${messageOf(error)}`)
-  }
-  const locate = ({ key, message }: ConfigProblem): string => {
+  const locate: Locate = ({ key, message }) => {
     const position = text.indexOf(JSON.stringify(key))
     return `${path}${position < 0 ? '' : `, line ${lineAt(text, position)}`}: ${message}`
   }
-  return { ...fromDocument(document, path), locate }
+  return { fields: inFile(path, () => asObject(parseDocument(text), 'The file')), locate }
+}
+
+/** Reads what `POST /connectors` takes, or a bare config that holds its name. */
+export async function readConnectorFile(path: string): Promise<NewConnector & { readonly locate: Locate }> {
+  const { fields, locate } = await readFields(path)
+  const name = typeof fields.name === 'string' ? fields.name.trim() : undefined
+  const document = 'config' in fields ? fields : { name, config: { ...fields, name: name ?? '' } }
+  return { ...inFile(path, () => asNewConnector(document)), locate }
 }

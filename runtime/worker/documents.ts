@@ -9,7 +9,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 export const invalid = (message: string): Refusal => new Refusal('invalid', message)
 
 /** Reads JSON in which each number becomes the text that it was written as, so `1.50` and 64-bit offsets stay exact. */
-export function parseDocument(source: string): unknown {
+export function parseDocument(source: string, firstLine = 1): unknown {
   const text = source.replace(/^\uFEFF/, '')
   if (text.trim() === '') throw invalid('Expected JSON, but found nothing')
   try {
@@ -18,7 +18,7 @@ export function parseDocument(source: string): unknown {
   } catch (error) {
     const located = messageOf(error).replace(/byte (\d+)/, (_, byte: string) => {
       const before = Buffer.from(text).subarray(0, Number(byte)).toString()
-      return `line ${lineAt(before, before.length)}`
+      return `line ${firstLine - 1 + lineAt(before, before.length)}`
     })
     throw invalid(located)
   }
@@ -29,6 +29,13 @@ export function asObject(value: unknown, what: string): Readonly<Record<string, 
   if (typeof value !== 'object' || value === null || Array.isArray(value))
     throw invalid(`${what} must be a JSON object`)
   return value as Record<string, unknown>
+}
+
+/** It may be given as text, which keeps a 64-bit offset exact. */
+export function asWholeNumber(value: unknown, what: string, min: number, max: number | bigint): bigint {
+  const text = typeof value === 'string' || typeof value === 'number' ? String(value).trim() : ''
+  if (/^-?\d{1,19}$/.test(text) && BigInt(text) >= min && BigInt(text) <= max) return BigInt(text)
+  throw invalid(`${what} must be a whole number from ${min} to ${max}`)
 }
 
 /** A config in which a value may be `null`. */

@@ -13,11 +13,9 @@ import {
   type RawConfig,
   type Setting,
 } from '../../sdk/index.ts'
+import { checkTopicName } from '../config/common-keys.ts'
 import { parseListeners } from './listeners.ts'
 import { LEVELS } from './logging.ts'
-
-const topicName = (name: string): string | undefined =>
-  /^[\w.-]{1,249}$/.test(name) ? undefined : 'A topic name holds only letters, digits, ".", "_" and "-"'
 
 const replicationFactor = (topic: string): Setting<number | null> =>
   int({
@@ -38,13 +36,13 @@ export const workerConfig = defineConfig({
   'config.storage.topic': string({
     doc: 'The topic that holds connector configs. By default `<group.id>-configs`.',
     default: null,
-    check: topicName,
+    check: checkTopicName,
   }),
   'config.storage.replication.factor': replicationFactor('config'),
   'status.storage.topic': string({
     doc: 'The topic that holds statuses. By default `<group.id>-status`.',
     default: null,
-    check: topicName,
+    check: checkTopicName,
   }),
   'status.storage.replication.factor': replicationFactor('status'),
   'status.storage.partitions': int({

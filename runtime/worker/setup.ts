@@ -42,7 +42,8 @@ async function check(given: Properties, hasFile: boolean, variables: NodeJS.Proc
   attempt(() => resourceConfig.parse(resolved))
   const { 'bootstrap.servers': servers, 'group.id': groupId } = settings ?? readSettings()
   const properties = { 'bootstrap.servers': servers, 'group.id': groupId, ...resolved }
-  problems.push(...clientPropertyProblems(properties))
+  for (const { key, message } of clientPropertyProblems(properties))
+    problems.push({ key, message: `${key}: ${message}` })
   if (settings && settings['heartbeat.interval.ms'] >= settings['session.timeout.ms']) {
     problems.push({ key: 'heartbeat.interval.ms', message: 'heartbeat.interval.ms must be below session.timeout.ms' })
   }

@@ -1,4 +1,5 @@
-import { readFile, stat } from 'node:fs/promises'
+import { createReadStream } from 'node:fs'
+import { buffer } from 'node:stream/consumers'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 
 const MAX_BYTES = 4 * 1024 * 1024
@@ -17,8 +18,10 @@ export function decodeText(bytes: Uint8Array): string {
 /** Reads a file of settings, however an editor saved it. */
 export async function readTextFile(path: string): Promise<string> {
   try {
-    if ((await stat(path)).size > MAX_BYTES) throw new Error('it is larger than 4 MB')
-    return decodeText(await readFile(path))
+    // A pipe has no size to ask for.
+    const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }))
+    if (bytes.length > MAX_BYTES) throw new Error('it is larger than 4 MB')
+    return decodeText(bytes)
   } catch (error) {
     throw new FatalError(`Cannot read ${path}: ${messageOf(error)}`, { cause: error })
   }

@@ -49,6 +49,12 @@ t.test('a wrong file is reported with its line', async (t) => {
   t.throws(() => parseDocument('['.repeat(500_000)), /nesting is deeper/)
 })
 
+t.test('a file of over 4 MB is refused', async (t) => {
+  const comment = (bytes: number) => fileWith(t, '#'.repeat(bytes))
+  await t.resolves(readProperties(comment(4 << 20)))
+  await t.rejects(readProperties(comment((4 << 20) + 1)), /larger than 4 MB/)
+})
+
 t.test('a connector file may be a bare config, or properties', async (t) => {
   const expected = { name: 'a', config: { name: 'a', topics: 'b' }, target: 'STARTED' }
   t.match(await readConnectorFile(fileWith(t, '{"name": "a", "topics": "b"}', 'a.json')), expected)
@@ -106,6 +112,7 @@ t.test('settings', async (t) => {
   ]) {
     t.match(error.message, line)
   }
+  await t.rejects(loadSetup(fileWith(t, 'security.protocol=SASL_SSL'), {}), /^sasl\.mechanism: It is not set/)
   const guarded =
     'rest.extension.classes=org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension'
   await t.rejects(loadSetup(fileWith(t, guarded), {}), /line 1: .*Java security extension/)

@@ -1,6 +1,14 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import { pathOf, placeOf, type ConnectorOverview, type LetterPage, type ReplayAnswer } from '../../overview.ts'
+import {
+  pathOf,
+  placeOf,
+  replayInPages,
+  type ConnectorOverview,
+  type LetterPage,
+  type ReplayChoice,
+  type ReplayResult,
+} from '../../overview.ts'
 import { linkTo, useAction, useLoaded } from '../hooks.ts'
 import { Badge, Card, Empty, Problem, Table } from '../parts/basics.tsx'
 import { LetterDialog } from '../parts/letter-dialog.tsx'
@@ -9,9 +17,17 @@ import { call } from '../rest.ts'
 const PAGE_SIZE = 50
 const MAX_NAMED = 20
 
-type Replay = (choice: { ids: readonly string[]; force?: true } | { all: true }) => void
+type Replay = (choice: ReplayChoice) => void
 
-function Outcome({ results, replay, isBusy }: ReplayAnswer & { replay: Replay; isBusy: boolean }): VNode {
+function Outcome({
+  results,
+  replay,
+  isBusy,
+}: {
+  results: readonly ReplayResult[]
+  replay: Replay
+  isBusy: boolean
+}): VNode {
   const idsOf = (wanted: string): string[] => results.flatMap(({ outcome, ids }) => (outcome === wanted ? ids : []))
   const left = results.filter(({ reason }) => reason !== undefined)
   const risky = idsOf('needs-force')
@@ -44,15 +60,18 @@ function Letters({ path }: { path: string }): VNode {
   const [starts, setStarts] = useState(['0-0'])
   const [chosen, setChosen] = useState<readonly string[]>([])
   const [opened, setOpened] = useState<string>()
-  const [answer, setAnswer] = useState<ReplayAnswer>()
+  const [results, setResults] = useState<readonly ReplayResult[]>()
   const { run, isBusy, error } = useAction()
   const { value: page, error: unread } = useLoaded(
     () => call<LetterPage>('GET', `${path}?limit=${PAGE_SIZE}&from=${starts.at(-1) ?? ''}`),
-    [starts, answer],
+    [starts, results],
   )
   const replay: Replay = (choice) =>
     run(async () => {
-      setAnswer(await call<ReplayAnswer>('POST', `${path}/replay`, choice))
+      let soFar: readonly ReplayResult[] = []
+      for await (const more of replayInPages(choice, (body) => call('POST', `${path}/replay`, body))) {
+        setResults((soFar = [...soFar, ...more]))
+      }
       setChosen([])
     })
   const toggle = (id: string): void =>
@@ -74,7 +93,7 @@ function Letters({ path }: { path: string }): VNode {
   return (
     <>
       <Problem text={error ?? unread} />
-      {answer && <Outcome {...answer} {...{ replay, isBusy }} />}
+      {results && <Outcome {...{ results, replay, isBusy }} />}
       <Card title={`In ${topic}`} actions={actions}>
         {letters.length === 0 ? (
           <Empty title="No dead letters">Records that cannot be converted or stored will show up here.</Empty>

@@ -24,19 +24,21 @@ t.test('lowering tasks.max leaves one task, in the status and in its topic', asy
     const last = new Map((await kafka.read(`${worker.groupId}-status`)).map(({ key, value }) => [String(key), value]))
     return [...last].filter(([key, value]) => key.includes(name) && value).map(([key]) => key)
   }
-  await until(async () => (await live()).length === 2)
-  t.strictSame((await live()).sort(), [`status-connector-${name}`, `status-task-${name}-0`])
+  await until(async () => (await live()).sort().join() === `status-connector-${name},status-task-${name}-0`, {
+    what: live,
+  })
   await worker.remove(name)
   await until(async () => (await live()).length === 0)
 })
 
 t.test('offsets outlive a delete; changing or resetting them moves the checkpoint in Postgres', async (t) => {
-  const { config, database, topic, createTable, rows, send } = await openLedger(t)
+  const { config, database, kafka, topic, createTable, rows, send } = await openLedger(t)
   const name = uniqueName('offsets')
   const path = `/connectors/${name}`
   const refill = async (count: number) => {
     await worker.call('PUT', `${path}/resume`)
     await worker.untilApplied(name, async () => (await rows('id = 11')) > 0)
+    await until(async () => (await kafka.lag(`connect-${name}`, [topic])) === 0)
     await worker.call('PUT', `${path}/stop`)
     t.equal(await rows(), count)
     await database.query(`delete from ${topic}`)
@@ -114,8 +116,8 @@ t.test('what a provider resolves reaches the task, and no answer, trace, log or 
   t.match(refusal, { status: 400, body: { message: `Invalid value ${placeholder} for configuration tasks.max` } })
 
   await worker.create(name, given)
-  const trace = await until(async () => (await worker.status(name)).tasks[0].trace)
-  t.match(trace, 'database "[hidden]" does not exist')
+  const trace = async () => (await worker.status(name)).tasks[0].trace
+  await until(async () => (await trace())?.includes('database "[hidden]" does not exist'), { what: trace })
   const answers = [validation.body, refusal.body, await worker.call('GET', '/connectors?expand=info&expand=status')]
   const records = await Promise.all(['configs', 'status'].map((kind) => kafka.read(`${worker.groupId}-${kind}`)))
   for (const text of [
@@ -143,7 +145,9 @@ t.test("a client's mistakes", async (t) => {
   }
   t.match(await send('DELETE', '/connectors'), { error_code: 405 })
   t.match(await send('GET', '/connectors/%E0%A4'), { error_code: 400 })
-  t.match(await send('POST', '/connectors', `"${'x'.repeat(1024 * 1024)}"`), { error_code: 413 })
+  for (const megabytes of [1, 20, 20]) {
+    t.match(await send('POST', '/connectors', `"${'x'.repeat(megabytes << 20)}"`), { error_code: 413 })
+  }
   t.match(await send('POST', '/connectors', '['.repeat(100_000)), { error_code: 400, message: /nesting/ })
   t.match(await send('GET', '/connectors/__proto__'), { error_code: 404 })
   const wrong = { 'connector.class': 'PostgresSink', topics: 'a', 'tasks.max': 'many', 'errors.tolerance': 'some' }

@@ -68,7 +68,11 @@ t.test('the commands that work through a worker', async (t) => {
 
   await t.test('skip and rewind', async (t) => {
     t.match(await run('skip', name, '571'), { code: 0, stdout: 'now skips: 571' })
-    t.equal((await worker.call('GET', `/connectors/${name}/config`))['transaction.skip'], '571')
+    await Promise.all(
+      ['572', '573'].map((transaction) => worker.call('POST', `/connectors/${name}/skip`, { transaction })),
+    )
+    const { 'transaction.skip': skipped } = await worker.call('GET', `/connectors/${name}/config`)
+    t.strictSame(skipped.split(',').sort(), ['571', '572', '573'], 'of two skips at once, neither is lost')
     t.match(await run('rewind', name, '2020-01-01T00:00Z'), { code: 1, stderr: /STOPPED/ })
     await worker.call('PUT', `/connectors/${name}/stop`)
     t.match(await run('rewind', name, '2020-01-01T00:00Z'), { code: 0, stdout: new RegExp(`${notes.topic} +0 +0\n`) })
@@ -76,6 +80,26 @@ t.test('the commands that work through a worker', async (t) => {
     await worker.call('PUT', `/connectors/${name}/resume`)
     await worker.untilApplied(name, async () => (await notes.db.value('SELECT count(*)::int FROM notes')) === 5)
   })
+})
+
+t.test('dead letters beyond one page are listed and replayed, even behind a page that is stuck', async (t) => {
+  const [worker, notes, name] = [await startWorker(t), await shortNotes(t), uniqueName('many')]
+  const run = (...args: string[]) => penstock(t, ['dead-letters', ...args], { PENSTOCK_URL: worker.url }).ended
+  const ids = Array.from({ length: 1003 }, (_, offset) => `0-${offset}`)
+  await notes.kafka.produce(notes.topic, Array(1001).fill({ value: 'not JSON' }))
+  await notes.send([1, 'too long'], [2, 'longer still'], [3, 'fits'])
+  await worker.create(name, notes.config)
+  await worker.untilApplied(name, async () => (await notes.kafka.lag(`connect-${name}`, [notes.topic])) === 0)
+
+  t.strictSame((await run('list', name)).stdout.match(/^\S+/gm), ['ID', ...ids])
+  await notes.db.query('ALTER TABLE notes ALTER text TYPE text')
+  const { code, stdout, stderr } = await run('replay', name, '--all')
+  t.strictSame(
+    stdout.match(/^\S+ \w+/gm),
+    ids.map((id, index) => `${id}: ${index < 1001 ? 'failed' : 'replayed'}`),
+  )
+  t.match({ code, stderr }, { code: 1, stderr: 'Dead letters not replayed: 1001' })
+  t.equal(await notes.rows(), '1 too long, 2 longer still, 3 fits')
 })
 
 t.test('verify', async (t) => {

@@ -134,6 +134,24 @@ t.test('an edit is saved, and a failed task is explained and restarted', async (
   await until(async () => (await notes.rows()).endsWith('6 six'))
 })
 
+t.test('dead letters are shown a page at a time', async (t) => {
+  const more = Array(60).fill({ value: 'with no context headers' })
+  await notes.kafka.produce(notes.config['errors.deadletterqueue.topic.name'], more)
+  const shown = () => page.getByRole('button', { name: /^0-\d+$/ }).allInnerTexts()
+  const ids = (from: number, to: number) => Array.from({ length: to - from }, (_, index) => `0-${from + index}`)
+  const total = (await worker.call('GET', `/connectors/${encodeURIComponent(name)}/dead-letters`)).dead_letters.length
+
+  await link('Dead letters').click()
+  await button('0-49').waitFor()
+  t.strictSame([await shown(), await button('Older').isDisabled()], [ids(0, 50), true])
+  await button('Newer').click()
+  await button('0-50').waitFor()
+  t.strictSame([await shown(), await button('Newer').isDisabled()], [ids(50, total), true])
+  await button('Older').click()
+  await button('0-0').waitFor()
+  t.strictSame(await shown(), ids(0, 50))
+})
+
 t.test('it says so when the worker is gone, and has broken no rule', async (t) => {
   await worker.kill()
   t.match(await page.getByRole('alert').filter({ hasText: 'out of date' }).innerText(), 'does not answer')

@@ -8,6 +8,7 @@ export async function shortNotes(t: Test) {
   const topic = await kafka.topic()
   await db.query('CREATE TABLE notes (id int PRIMARY KEY, text varchar(5))')
   return {
+    kafka,
     db,
     topic,
     send: (...rows: [number, string][]) =>

@@ -49,6 +49,8 @@ async function notes(t, url = (db) => db.url) {
     'transforms.route.regex': '.*',
     'transforms.route.replacement': 'notes',
   })
+  const readers = async () => new Set((await connector.progress()).partitions.map(({ task }) => task))
+  await until(async () => [...(await readers())].sort().join() === '0,1', 'each task to read its partition')
   const send = (...rows) =>
     kafka.produce(
       topic,
@@ -90,7 +92,7 @@ t.test('any worker tells how far behind a connector is, and what its tasks wait 
     t.match(stalled.tasks[0].waiting, { reason: /Postgres/, since: /^\d{4}-/ })
     t.equal(new Set(stalled.tasks.map((task) => task.worker_id)).size, 2)
   }
-  t.equal(await metric('lag_records', name), 3)
+  await until(async () => (await metric('lag_records', name)) === 3)
   t.ok((await metric('retries_total', name)) > 0 && (await metric('waiting_seconds', name)) > 0)
 
   await proxy.restore()
@@ -151,7 +153,8 @@ t.test('a stopped connector rewinds to a point in time', async (t) => {
   const rewind = (timestamp) => first.request('POST', `${path}/rewind`, { timestamp })
   t.equal((await rewind(noon)).status, 400, 'not while it runs')
   await first.call('PUT', `${path}/stop`)
-  for (const vague of ['2026-01-01T12:00', '2026-02-30T12:00Z', 'noon']) t.equal((await rewind(vague)).status, 400)
+  for (const vague of ['2026-01-01T12:00', '2026-02-30T12:00Z', 'noon', noon / 1000, 20260101])
+    t.equal((await rewind(vague)).status, 400)
   t.same(
     (await rewind('2026-01-01T13:00:00+01:00')).body.offsets.map(({ offset }) => offset),
     [0, 1],

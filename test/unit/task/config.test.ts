@@ -80,6 +80,10 @@ t.test('rules that span keys', async (t) => {
   t.same(await wrongKeys({ ...sound, 'topics.regex': 'a' }), ['topics', 'topics.regex'])
   t.same(await wrongKeys({ ...sound, 'errors.deadletterqueue.topic.name': 'a' }), ['topics'])
   t.same(await wrongKeys(sound, { 'group.id': 'connect-c' }), ['name'])
+  await t.rejects(
+    parse({ 'admin.override.security.protocol': 'TLS' }),
+    /admin\.override\.security\.protocol: It must be/,
+  )
   const override = { ...sound, 'consumer.override.client.id': 'x' }
   t.same(await wrongKeys(override), [])
   t.same(await wrongKeys(override, { 'connector.client.config.override.policy': 'None' }), [
