@@ -148,5 +148,5 @@ t.test('penstock preview', async (t) => {
   const topics = ({ stdout }) => JSON.parse(stdout).results.map(({ record }) => record.topic)
   t.strictSame(topics(run('request.json')), ['a'])
   t.strictSame(topics(run('connector.properties', 'records.jsonl')), ['a', 'b'])
-  t.match(run('request.json', 'broken.jsonl'), { status: 1, stderr: /broken.jsonl: Invalid JSON at line 2: / })
+  t.match(run('request.json', 'broken.jsonl'), { status: 1, stderr: /broken.jsonl: Invalid JSON at line 2,/ })
 })
