@@ -9,6 +9,7 @@ const messagesAtFullScale = 300_000
 const valueBytes = 1024
 const splitKeys = ['25', '5', '75']
 const warmUpMessages = 50_000
+const counts = 'counts'
 
 function archiveStream(changes: number): Stream & { topic: string } {
   const prefix = streamPrefix('archive', changes)
@@ -21,33 +22,23 @@ function archiveStream(changes: number): Stream & { topic: string } {
   return { prefix, topic, topics: { [topic]: 4 }, changes, records }
 }
 
-/** The sink raises its count only after the messages are durable. */
-async function countIn(gatewayUrl: string, table: string, topic: string): Promise<number> {
-  const response = await fetch(`${gatewayUrl}/${table}/${topic}/topic:msg`, {
-    headers: { accept: 'application/octet-stream' },
-  })
-  const body = Buffer.from(await response.arrayBuffer())
-  return response.ok ? Number(body.readBigInt64BE()) : 0
-}
-
 export default defineWorkload({
   description: "Messages of 1 KB into four regions of HBase; the floor is the Java client's put(list), with no Kafka",
   async prepare(_lab, scale) {
     const stream = archiveStream(Math.ceil(messagesAtFullScale * scale))
     const { topic, changes } = stream
     // One server and one client serve all rounds, so that both are warm. They end with this process.
-    const { address } = await startServer('hbase', hbase, { jvmFlags: [] })
+    const { address } = await startServer('hbase', hbase, { jvmFlags: [], withoutGateway: true })
     const client = await startJavaClient(address, [])
     await client.ask('create', 'warm_up', ...splitKeys)
     await client.ask('put', 'warm_up', topic, Math.min(changes, warmUpMessages), valueBytes)
     await client.ask('drop', 'warm_up')
+    await client.ask('create', counts, 'z')
     return {
       stream,
       async newTarget() {
         const table = `bench_${randomBytes(4).toString('hex')}`
-        const counts = `${table}_counts`
         await client.ask('create', table, ...splitKeys)
-        await client.ask('create', counts, 'z')
         const penstock = {
           'connector.class': 'HBaseSink',
           topics: topic,
@@ -55,19 +46,21 @@ export default defineWorkload({
           'table.name.format': table,
           'counter.table': counts,
           'counter.family': 'topic',
+          'counter.qualifier': table,
         }
         return {
           configs: { penstock },
           async floor() {
             await client.ask('put', table, topic, changes, valueBytes)
           },
-          isComplete: async () => (await countIn(address.gatewayUrl, counts, topic)) >= changes,
+          // The sink raises its count only after the messages are durable.
+          isComplete: async () => Number(await client.ask('counter', counts, topic, table)) >= changes,
           async verify() {
             const [found, expected] = [await client.ask('count', table), `${changes} ${changes * valueBytes}`]
             if (found !== expected) throw new Error(`The versions and their bytes are ${found}, and not ${expected}`)
           },
           async close() {
-            for (const name of [table, counts]) await client.ask('drop', name)
+            await client.ask('drop', table)
           },
         }
       },

@@ -20,6 +20,8 @@ export interface HBaseOptions {
   properties?: Properties
   /** Replaces the JVM flags that favour a quick start. */
   jvmFlags?: readonly string[]
+  /** Leaves the REST gateway unstarted. */
+  withoutGateway?: boolean
 }
 
 const REGION_SERVERS = 2
@@ -61,7 +63,8 @@ async function writeConfiguration(folder: string, site: Properties): Promise<voi
 /** ZooKeeper, the master and two region servers in one process, and the REST gateway in another. */
 export default defineServer({
   install: hbaseJars,
-  async start(site, { properties, jvmFlags = quickStart }: HBaseOptions = {}): Promise<HBaseAddress> {
+  async start(site, options: HBaseOptions = {}): Promise<HBaseAddress> {
+    const { properties, jvmFlags = quickStart, withoutGateway = false } = options
     const [zooKeeperPort, masterPort, gatewayPort] = [await freePort(), await freePort(), await freePort()]
     const configuration = join(site.directory, 'conf')
     await writeConfiguration(configuration, {
@@ -96,12 +99,14 @@ export default defineServer({
       args: ['-Xmx1g', ...common, ...master],
       ready: (log) => log().includes('Master has completed initialization'),
     })
+    const address = { host: loopback, zooKeeperPort, masterPort, gatewayPort, gatewayUrl, classPath }
+    if (withoutGateway) return address
     await site.launch({
       name: 'gateway',
       program,
       args: ['-Xmx256m', ...common, 'org.apache.hadoop.hbase.rest.RESTServer', 'start', '-p', String(gatewayPort)],
       ready: () => answers(`${gatewayUrl}/namespaces`),
     })
-    return { host: loopback, zooKeeperPort, masterPort, gatewayPort, gatewayUrl, classPath }
+    return address
   },
 })

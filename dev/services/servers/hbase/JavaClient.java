@@ -12,6 +12,7 @@ import org.apache.hadoop.hbase.util.Bytes;
 /** HBase's own client, for tests and the benchmark. It reads a command a line, and answers each with a line. */
 public class JavaClient {
   private static final int PUTS_PER_LIST = 1000;
+  private static final byte[] FAMILY = Bytes.toBytes("topic");
 
   public static void main(String[] arguments) throws Exception {
     try (Connection connection = ConnectionFactory.createConnection(); Admin admin = connection.getAdmin()) {
@@ -34,7 +35,7 @@ public class JavaClient {
     switch (words[0]) {
       case "create" -> admin.createTable(
           TableDescriptorBuilder.newBuilder(table)
-              .setColumnFamily(ColumnFamilyDescriptorBuilder.newBuilder(Bytes.toBytes("topic"))
+              .setColumnFamily(ColumnFamilyDescriptorBuilder.newBuilder(FAMILY)
                   .setMaxVersions(Integer.MAX_VALUE).setMinVersions(1).build())
               .build(),
           Bytes.toByteArrays(java.util.Arrays.copyOfRange(words, 2, words.length)));
@@ -47,6 +48,9 @@ public class JavaClient {
       case "put" -> put(connection, table, words[2], Integer.parseInt(words[3]), Integer.parseInt(words[4]));
       case "count" -> {
         return count(connection, table);
+      }
+      case "counter" -> {
+        return counter(connection, table, words[2], words[3]);
       }
       default -> throw new IllegalArgumentException("Unknown command " + words[0]);
     }
@@ -63,16 +67,23 @@ public class JavaClient {
 
   /** Row n is its digits backwards, so that rows spread over the regions. */
   private static void put(Connection connection, TableName name, String qualifier, int rows, int size) throws Exception {
-    byte[] family = Bytes.toBytes("topic"), column = Bytes.toBytes(qualifier), value = Bytes.toBytes("x".repeat(size));
+    byte[] column = Bytes.toBytes(qualifier), value = Bytes.toBytes("x".repeat(size));
     try (Table table = connection.getTable(name)) {
       List<Put> puts = new ArrayList<>();
       for (int row = 0; row < rows; row++) {
         byte[] key = Bytes.toBytes(new StringBuilder().append(row).reverse().toString());
-        puts.add(new Put(key).addColumn(family, column, System.currentTimeMillis(), value));
+        puts.add(new Put(key).addColumn(FAMILY, column, System.currentTimeMillis(), value));
         if (puts.size() < PUTS_PER_LIST && row < rows - 1) continue;
         table.put(puts);
         puts.clear();
       }
+    }
+  }
+
+  private static long counter(Connection connection, TableName name, String row, String qualifier) throws Exception {
+    try (Table table = connection.getTable(name)) {
+      byte[] value = table.get(new Get(Bytes.toBytes(row)).addColumn(FAMILY, Bytes.toBytes(qualifier))).value();
+      return value == null ? 0 : Bytes.toLong(value);
     }
   }
 
