@@ -1,5 +1,6 @@
 import {
   BadRecordError,
+  perText,
   readChange,
   unavailableValueTest,
   type SchemaAndValue,
@@ -7,7 +8,7 @@ import {
 } from '../../sdk/index.ts'
 import { binaryOf, CellType, NO_BYTES, type Binary, type Cell } from './client/cells.ts'
 import type { HBaseConfig } from './config.ts'
-import { memoized, type Destination, type Target } from './destinations.ts'
+import type { Destination, Target } from './destinations.ts'
 import { fieldsOf, javaBytes, textBytes, type NamedValue } from './fields.ts'
 import { checkedFamily } from './names.ts'
 
@@ -24,7 +25,7 @@ export function columnCells(config: HBaseConfig): (record: SinkRecord, row: Bina
   const isUnavailable = unavailableValueTest(config['unavailable.value.placeholder'])
   const toBytes = config['column.encoding'] === 'binary' ? javaBytes : textBytes
   const nestsFamilies = config['column.nesting'] === 'family'
-  const binaryName = memoized(binaryOf)
+  const binaryName = perText(binaryOf)
 
   function emptied(row: Binary, family: Binary): Cell {
     return { row, family, qualifier: '', version: 0, type: CellType.deleteFamily, value: NO_BYTES }

@@ -66,6 +66,7 @@ export class ColumnWriter implements Writer {
     if (Date.now() <= this.#lastVersion) await sleep(2)
     const version = Math.max(Date.now(), this.#lastVersion + 1)
     this.#lastVersion = version + 1
+    // G5: the store checks that the rows are still ours after this, so no later owner has lower versions.
     await this.#store.mutate([...effects.values()].flatMap((effect) => [...effect.mutations(version)]))
   }
 }

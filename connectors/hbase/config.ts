@@ -140,7 +140,7 @@ export const settings = {
   }),
 }
 
-export type HBaseConfig = ConfigOf<ReturnType<typeof defineConfig<typeof settings>>>
+export type HBaseConfig = ConfigOf<typeof settings>
 
 export function problemsOf(config: HBaseConfig, raw: RawConfig): ConfigProblem[] {
   const problems = connectionProblems(config, raw)

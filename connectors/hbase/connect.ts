@@ -8,7 +8,7 @@ function normalized(address: string, defaultPort?: number): Address {
   return addressOf(parseAddress(address, defaultPort))
 }
 
-async function gatewayStore(url: string, config: ConnectionConfig): Promise<Store> {
+async function gatewayStore(url: string, config: ConnectionConfig, context: SinkContext): Promise<Store> {
   const { GatewayStore } = await import('./client/gateway.ts')
   const user = config['hbase.rest.username']
   const ssl = Object.entries(config['hbase.rest.ssl.']).map(([key, value]) => [`ssl.${key}`, value] as const)
@@ -17,6 +17,7 @@ async function gatewayStore(url: string, config: ConnectionConfig): Promise<Stor
     credentials: user === null ? null : { user, password: config['hbase.rest.password'] ?? '' },
     tls: await readTlsOptions(Object.fromEntries(ssl)),
     timeoutMs: config['hbase.rpc.timeout'],
+    checkOwnership: () => context.checkOwnership(),
   })
 }
 
@@ -34,6 +35,7 @@ async function nativeStore(config: ConnectionConfig, context: SinkContext): Prom
     user: config['hbase.user'],
     rpcTimeoutMs: config['hbase.rpc.timeout'],
     operationTimeoutMs: config['hbase.client.operation.timeout'],
+    checkOwnership: () => context.checkOwnership(),
     onRetry(reason) {
       context.count('hbase_retries')
       context.waitingFor(`HBase. ${reason}`)
@@ -56,7 +58,7 @@ export async function closingOnAbort(store: Store, signal: AbortSignal, work: ()
 /** A store that has reached its cluster. */
 export async function connect(config: ConnectionConfig, context: SinkContext): Promise<Store> {
   const url = config['hbase.rest.url']
-  const store = await (url === null ? nativeStore(config, context) : gatewayStore(url, config))
+  const store = await (url === null ? nativeStore(config, context) : gatewayStore(url, config, context))
   try {
     await closingOnAbort(store, context.signal, () => store.ping())
     return store

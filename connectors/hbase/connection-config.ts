@@ -4,9 +4,9 @@ import {
   prefixed,
   secret,
   string,
+  type ConfigOf,
   type ConfigProblem,
   type RawConfig,
-  type Setting,
 } from '../../sdk/index.ts'
 import { parseAddress } from './client/address.ts'
 import { pairsOf } from './names.ts'
@@ -73,11 +73,7 @@ export const connectionSettings = {
   'hbase.rest.ssl.': prefixed({ doc: "Kafka's `ssl.*` keys, such as `truststore.location`.", secret: true }),
 }
 
-type Declared = typeof connectionSettings
-
-export type ConnectionConfig = {
-  readonly [Key in keyof Declared]: Declared[Key] extends Setting<infer Type> ? Type : never
-}
+export type ConnectionConfig = ConfigOf<typeof connectionSettings>
 
 export function connectionProblems(config: ConnectionConfig, raw: RawConfig): ConfigProblem[] {
   const problems: ConfigProblem[] = []

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import type { Encoded } from '../../sdk/index.ts'
-import { asBuffer, binaryOf, bytesOf, CellType, decodeCells, type Cell } from './client/cells.ts'
+import { asBuffer, binaryOf, bytesOf, CellType, coordinatesOf, decodeCells, type Cell } from './client/cells.ts'
 import { EVERY_FAMILY } from './column-cells.ts'
 import type { Target } from './destinations.ts'
 
@@ -18,6 +18,12 @@ function describeCell({ family, qualifier, version, type, value }: Cell): object
   return type === CellType.put
     ? { column, ...(version > 0 && { version }), value: printable(value) }
     : { delete: column }
+}
+
+/** Each version of a message is a place of its own. Fields have no version yet, and take their whole row. */
+export function placeOf({ target, key, data }: Encoded): { table: string; key: string } {
+  const [cell] = decodeCells(data as Uint8Array)
+  return { table: (target as Target).table, key: cell?.version ? coordinatesOf(data as Uint8Array) : key }
 }
 
 export function describe({ target, key, data }: Encoded): unknown {

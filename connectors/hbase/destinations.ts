@@ -1,28 +1,13 @@
-import { compileJavaPattern, type SinkRecord } from '../../sdk/index.ts'
+import { compileJavaPattern, fillTemplate, perText, type SinkRecord } from '../../sdk/index.ts'
 import { binaryOf, type Binary } from './client/cells.ts'
 import type { TableName } from './client/store.ts'
 import type { HBaseConfig } from './config.ts'
-import { checkedFamily, checkedTable, fillTemplate, pairsOf } from './names.ts'
+import { checkedFamily, checkedTable, pairsOf } from './names.ts'
 
 /** What must exist before a record is written. The encoded key is the row, and the data is a block of cells. */
 export interface Target {
   readonly table: TableName
   readonly families: readonly string[]
-}
-
-const MAX_CACHED = 10_000
-
-/** Remembers what `derive` gives for each text, within bounds. */
-export function memoized<Result>(derive: (text: string) => Result): (text: string) => Result {
-  const results = new Map<string, Result>()
-  return (text) => {
-    const known = results.get(text)
-    if (known !== undefined) return known
-    if (results.size >= MAX_CACHED) results.clear()
-    const result = derive(text)
-    results.set(text, result)
-    return result
-  }
 }
 
 /** Where one topic's records go. */
@@ -33,6 +18,10 @@ export interface Destination {
   qualifier(record: SinkRecord): Binary
   /** The table with other families, as the same object each time. */
   targetWith(families: Iterable<string>): Target
+}
+
+function filled(template: string, values: Readonly<Record<string, string>>): string {
+  return fillTemplate(template, (variable) => values[variable] ?? '')
 }
 
 function underscored(name: string): string {
@@ -48,7 +37,7 @@ export function tableNamer(config: HBaseConfig): (topic: string) => TableName {
     const [, database = '', collection] = usesGroups ? pattern.replaceFirst(topic, '\0$1\0$2\0').split('\0') : []
     if (usesGroups && collection === undefined) return checkedTable(renames.get(topic) ?? underscored(topic))
     const fill = (spell: (part: string) => string): string =>
-      fillTemplate(format, { topic, database: spell(database), collection: spell(collection ?? '') })
+      filled(format, { topic, database: spell(database), collection: spell(collection ?? '') })
     return checkedTable(renames.get(fill(String)) ?? fill(underscored))
   }
 }
@@ -57,17 +46,17 @@ export function destinations(config: HBaseConfig): (topic: string) => Destinatio
   const tableOf = tableNamer(config)
   const template = config['column.qualifier']
   const variesByRecord = /\$\{(partition|offset)\}/.test(template)
-  return memoized((topic) => {
+  return perText((topic): Destination => {
     const table = tableOf(topic)
-    const family = checkedFamily(fillTemplate(config['column.family'], { topic }))
-    const qualifier = binaryOf(fillTemplate(template, { topic, table }))
-    const targetOf = memoized((names): Target => ({ table, families: names === '' ? [] : names.split(':') }))
+    const family = checkedFamily(filled(config['column.family'], { topic }))
+    const qualifier = binaryOf(filled(template, { topic, table }))
+    const targetOf = perText((names): Target => ({ table, families: names === '' ? [] : names.split(':') }))
     return {
       target: targetOf(family),
       family: binaryOf(family),
       qualifier: ({ origin, offset }) =>
         variesByRecord
-          ? fillTemplate(qualifier, { partition: String(origin.partition), offset: String(offset) })
+          ? binaryOf(filled(template, { topic, table, partition: String(origin.partition), offset: String(offset) }))
           : qualifier,
       targetWith: (families) => targetOf([...families].join(':')),
     }

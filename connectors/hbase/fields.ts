@@ -48,8 +48,7 @@ const INTEGER_BYTES: Partial<Record<Schema['type'], number>> = { int8: 1, int16:
 export function javaBytes(value: Value, schema: Schema | null): Uint8Array {
   if (typeof value === 'boolean') return Buffer.of(value ? 0xff : 0)
   if (value instanceof Decimal && schema?.name === LogicalName.decimal) {
-    const bits = (value.unscaled < 0n ? ~value.unscaled : value.unscaled).toString(2).length
-    return Buffer.concat([signedBytes(BigInt(value.scale), 4), signedBytes(value.unscaled, (bits >> 3) + 1)])
+    return Buffer.concat([signedBytes(BigInt(value.scale), 4), value.toBytes()])
   }
   if (typeof value !== 'number' && typeof value !== 'bigint') return textBytes(value, schema)
   const length = schema ? INTEGER_BYTES[schema.type] : typeof value === 'bigint' ? 8 : undefined

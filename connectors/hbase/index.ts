@@ -1,7 +1,7 @@
 import { defineSink, type Sink, type SinkContext } from '../../sdk/index.ts'
 import { hbaseConfig, type HBaseConfig } from './config.ts'
 import { confluentConfig } from './confluent.ts'
-import { describe } from './describe.ts'
+import { describe, placeOf } from './describe.ts'
 import type { Item } from './writer.ts'
 
 const BYTES = 'org.apache.kafka.connect.converters.ByteArrayConverter'
@@ -19,6 +19,7 @@ export const hbaseSink = defineSink({
   encoder: async (config) => (await import('./encoder.ts')).createEncoder(config, true),
   open,
   describe,
+  rowOf: placeOf,
 })
 
 export const confluentSink = defineSink({
@@ -29,6 +30,7 @@ export const confluentSink = defineSink({
   encoder: async (config) => (await import('./encoder.ts')).createEncoder(config, false),
   open,
   describe,
+  rowOf: placeOf,
 })
 
 export default [hbaseSink, confluentSink]

@@ -1,14 +1,9 @@
-import { BadRecordError } from '../../sdk/index.ts'
+import { BadRecordError, fillTemplate, templateProblem } from '../../sdk/index.ts'
 import { splitTableName, type TableName } from './client/store.ts'
 
-const PLACEHOLDER = /\$\{([^}]*)\}/g
 const MAX_FAMILY_BYTES = 127
 /** A name becomes a folder. */
 const MAX_NAME_LENGTH = 255
-
-export function fillTemplate(template: string, values: Readonly<Record<string, string>>): string {
-  return template.replace(PLACEHOLDER, (placeholder, name: string) => values[name] ?? placeholder)
-}
 
 /** A setting's check that the template uses only these placeholders, and that `checkResult` takes what it gives. */
 export function templateCheck(
@@ -16,10 +11,9 @@ export function templateCheck(
   checkResult?: (result: string) => unknown,
 ): (template: string) => string | undefined {
   return (template) => {
-    const unknown = [...template.matchAll(PLACEHOLDER)].find(([, name = '']) => !names.includes(name))
-    if (unknown) return `${unknown[0]} is not one of ${names.map((name) => `\${${name}}`).join(', ')}`
-    checkResult?.(template.replace(PLACEHOLDER, '$1'))
-    return undefined
+    const problem = templateProblem(template, names)
+    if (problem === undefined) checkResult?.(fillTemplate(template, String))
+    return problem
   }
 }
 

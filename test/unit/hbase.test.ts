@@ -11,7 +11,7 @@ import type { Mutation } from '../../connectors/hbase/client/store.ts'
 import { ColumnWriter } from '../../connectors/hbase/column-writer.ts'
 import { hbaseConfig } from '../../connectors/hbase/config.ts'
 import { confluentConfig } from '../../connectors/hbase/confluent.ts'
-import { describe } from '../../connectors/hbase/describe.ts'
+import { describe, placeOf } from '../../connectors/hbase/describe.ts'
 import { tableNamer } from '../../connectors/hbase/destinations.ts'
 import { createEncoder } from '../../connectors/hbase/encoder.ts'
 import { javaBytes } from '../../connectors/hbase/fields.ts'
@@ -86,6 +86,14 @@ void t.test('a message becomes a cell, or a bad record', async (t) => {
   t.equal((await encoderOf({ 'behavior.on.null.values': 'ignore' }))({ value: null }), null)
   const json = await encoderOf({ 'value.format': 'json' })
   t.match(describe(json({ value: { n: 2n ** 60n } })), { cells: [{ value: '{"n":1152921504606846976}' }] })
+})
+
+void t.test('only a record that would overwrite a dead letter stands in the way of its replay', async (t) => {
+  const [archive, columns] = [await encoderOf(), await encoderOf({ layout: 'columns' })]
+  t.strictSame(placeOf(archive({ value: 'a' })), placeOf(archive({ value: 'b' })))
+  t.strictNotSame(placeOf(archive({ timestamp: 8 })), placeOf(archive({})))
+  t.strictSame(placeOf(columns({ value: { a: 1n } })), placeOf(columns({ value: null, timestamp: 8 })))
+  t.strictNotSame(placeOf(columns({ key: 'other' })), placeOf(columns({})))
 })
 
 void t.test('fields become rows and columns', async (t) => {

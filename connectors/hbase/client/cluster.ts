@@ -2,20 +2,18 @@ import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { faultKind, messageOf, RetriableError } from '../../../sdk/index.ts'
 import { addressOf, type Address } from './address.ts'
-import { Connection, type Reply } from './connection.ts'
+import { Connection, type ConnectionOptions, type Reply } from './connection.ts'
 import { MissingSchemaError } from './faults.ts'
 import { METHODS, type Method, type Replies } from './protocol.ts'
 import { readServerNode } from './zookeeper.ts'
 
-export interface ClusterOptions {
+export interface ClusterOptions extends ConnectionOptions {
   /** Where to ask for the master and for `hbase:meta`. */
   readonly seeds: readonly Address[]
   /** HBase's node in ZooKeeper, if the seeds are a quorum; `null` if they are HBase's own servers. */
   readonly znodeParent: string | null
   /** Where to connect in place of an address that the cluster gives. */
   readonly rewrites: ReadonlyMap<Address, Address>
-  readonly user: string
-  readonly rpcTimeoutMs: number
   readonly operationTimeoutMs: number
   /** Told why, each time something is about to be tried again. */
   onRetry(reason: string): void
@@ -51,12 +49,11 @@ export class Cluster {
     cells: readonly Uint8Array[] = [],
   ): Promise<Reply<Replies[M]>> {
     this.#closing.signal.throwIfAborted()
-    const { rewrites, user, rpcTimeoutMs } = this.#options
     const [service] = METHODS[method]
     const key = `${service}@${server}`
     let connection = this.#connections.get(key)
     if (!connection || connection.hasFailed) {
-      connection = new Connection(rewrites.get(server) ?? server, service, user, rpcTimeoutMs)
+      connection = new Connection(this.#options.rewrites.get(server) ?? server, service, this.#options)
       this.#connections.set(key, connection)
     }
     return connection.call(method, request, cells)

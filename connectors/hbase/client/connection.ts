@@ -16,6 +16,13 @@ export interface Reply<Body> {
   readonly block: Buffer
 }
 
+export interface ConnectionOptions {
+  readonly user: string
+  readonly rpcTimeoutMs: number
+  /** Called just before each call has left in full, which it stops by throwing. */
+  readonly checkOwnership: () => void
+}
+
 interface Call {
   readonly replyType: protobuf.Type
   readonly timer: NodeJS.Timeout
@@ -31,11 +38,15 @@ export class Connection {
   #lastId = 0
   #failure: Error | undefined
 
-  constructor(address: Address, service: string, user: string, timeoutMs: number) {
-    this.#timeoutMs = timeoutMs
+  constructor(address: Address, service: string, { user, rpcTimeoutMs, checkOwnership }: ConnectionOptions) {
+    this.#timeoutMs = rpcTimeoutMs
     this.#socket = new FramedSocket(
       address,
-      { onFrame: (frame) => this.#answer(frame), onEnd: (error) => this.#failCalls(error) },
+      {
+        onFrame: (frame) => this.#answer(frame),
+        onEnd: (error) => this.#failCalls(error),
+        beforeLastByte: checkOwnership,
+      },
       PREAMBLE,
     )
     this.#socket.send([

@@ -9,6 +9,8 @@ const KEEP_ALIVE_MS = 30_000
 export interface FrameListener {
   /** Throwing ends the connection. */
   onFrame(frame: Buffer): void
+  /** Called before the last byte of each frame leaves, without which the server does nothing. Throwing ends it too. */
+  beforeLastByte?(): void
   /** Called once, however it ends. */
   onEnd(error: Error): void
 }
@@ -18,6 +20,8 @@ export class FramedSocket {
   readonly #address: Address
   readonly #listener: FrameListener
   readonly #socket: Socket
+  /** The first is on its way. */
+  readonly #outgoing: Buffer[] = []
   #chunks: Buffer[] = []
   #buffered = 0
   #needed = 4
@@ -39,7 +43,7 @@ export class FramedSocket {
   send(parts: readonly Uint8Array[]): void {
     const frame = Buffer.concat([Buffer.alloc(4), ...parts])
     frame.writeUInt32BE(frame.length - 4)
-    this.#socket.write(frame)
+    if (this.#outgoing.push(frame) === 1) this.#write(frame)
   }
 
   fail(reason: string): void {
@@ -51,6 +55,21 @@ export class FramedSocket {
     this.#hasEnded = true
     this.#socket.destroy()
     this.#listener.onEnd(error)
+  }
+
+  #write(frame: Buffer): void {
+    this.#socket.write(frame.subarray(0, -1), (failure) => {
+      if (failure || this.#hasEnded) return
+      try {
+        this.#listener.beforeLastByte?.()
+      } catch (error) {
+        this.end(error as Error)
+        return
+      }
+      this.#socket.write(frame.subarray(-1))
+      this.#outgoing.shift()
+      if (this.#outgoing[0]) this.#write(this.#outgoing[0])
+    })
   }
 
   #receive(chunk: Buffer): void {

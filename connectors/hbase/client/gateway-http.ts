@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events'
 import http from 'node:http'
 import https from 'node:https'
 import type { SecureContextOptions } from 'node:tls'
-import { BadRecordError, FatalError, messageOf, RetriableError } from '../../../sdk/index.ts'
+import { BadRecordError, FatalError, isUntrustedCertificate, messageOf, RetriableError } from '../../../sdk/index.ts'
 import { ACCESS_HINT, headlineOf, MissingSchemaError, refusesCell } from './faults.ts'
 
 export interface GatewayOptions {
@@ -11,6 +11,8 @@ export interface GatewayOptions {
   readonly credentials: { readonly user: string; readonly password: string } | null
   readonly tls: SecureContextOptions
   readonly timeoutMs: number
+  /** Called just before each request leaves, which it stops by throwing. */
+  readonly checkOwnership: () => void
 }
 
 export interface GatewayRequest {
@@ -25,7 +27,6 @@ export interface GatewayRequest {
 
 export const GATEWAY_CONNECTIONS = 8
 const MAX_ANSWER_BYTES = 64 * 1024 * 1024
-const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/
 
 /** The gateway's statuses say little: 503 stands for most failures, passing or not. */
 export function classifyStatus(status: number, text: string): Error {
@@ -44,14 +45,16 @@ export class GatewayHttp {
   readonly #url: URL
   readonly #agent: http.Agent
   readonly #timeoutMs: number
+  readonly #checkOwnership: () => void
   readonly #closing = new AbortController()
   readonly #headers: Readonly<Record<string, string>>
 
-  constructor({ url, credentials, tls, timeoutMs }: GatewayOptions) {
+  constructor({ url, credentials, tls, timeoutMs, checkOwnership }: GatewayOptions) {
     this.#url = new URL(url)
     const pooling = { keepAlive: true, maxSockets: GATEWAY_CONNECTIONS }
     this.#agent = this.#url.protocol === 'https:' ? new https.Agent({ ...pooling, ...tls }) : new http.Agent(pooling)
     this.#timeoutMs = timeoutMs
+    this.#checkOwnership = checkOwnership
     setMaxListeners(0, this.#closing.signal)
     const basic = credentials && Buffer.from(`${credentials.user}:${credentials.password}`).toString('base64')
     // A gateway with its CSRF filter on wants this header, with any value.
@@ -59,9 +62,10 @@ export class GatewayHttp {
   }
 
   async request(request: GatewayRequest): Promise<{ status: number; body: Buffer }> {
+    this.#checkOwnership()
     const answer = await this.#exchange(request).catch((error: unknown) => {
       const message = `Cannot reach the HBase gateway at ${this.#url.host}: ${messageOf(error)}`
-      if (!UNTRUSTED.test((error as { code?: string }).code ?? '')) throw new RetriableError(message)
+      if (!isUntrustedCertificate(error)) throw new RetriableError(message)
       throw new FatalError(message, { hint: 'Check hbase.rest.url and hbase.rest.ssl.*.' })
     })
     if (answer.status < 300 || answer.status === request.also) return answer

@@ -3,6 +3,7 @@ import { translateK2hb } from '../../../cli/migrate/k2hb.ts'
 import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
 import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
 import { runConnector } from '../../support/connector.ts'
+import { freezeAndWake } from '../../support/freeze.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { startWorker } from '../../support/worker.ts'
 import { k2hbMessage } from './k2hb-message.ts'
@@ -76,6 +77,28 @@ export function endToEnd(t: Test, hbase: HBaseAddress) {
       row === `k${(version - 1e12) % 100}` && value.toString('latin1') === `\xff${version - 1e12}`
     t.strictSame([cells.length, cells.filter(isRight).length], [6002, 6002])
     t.equal((await reader.count(topic))?.count, 6002)
+  })
+
+  void t.test('a worker that freezes with writes in hand leaves no old value on top when it wakes', async (t) => {
+    const links = [{ 'hbase.zookeeper.quorum': quorum }, { 'hbase.rest.url': hbase.gatewayUrl }]
+    const configs = links.flatMap((link) =>
+      ['archive', 'columns'].map((layout) => ({
+        ...link,
+        layout,
+        'table.name.format': uniqueName('frozen'),
+        'column.qualifier': 'value',
+        'column.family': 'cf',
+        'counter.enabled': 'false',
+        'key.converter': 'StringConverter',
+        'value.converter': 'StringConverter',
+      })),
+    )
+    // With one timestamp, the archive's versions cannot tell the records apart.
+    const record = (value: string) => ({ key: 'k', value, timestamp: 1e12 })
+    await freezeAndWake(t, { sink: 'hbase', configs, records: [record('first'), record('old'), record('new')] })
+    for (const config of configs) {
+      t.strictSame(await reader.rows(config['table.name.format']), { k: { 'cf:value': 'new' } }, JSON.stringify(config))
+    }
   })
   t.end()
 }
