@@ -9,6 +9,7 @@ import {
   string,
   UNAVAILABLE_VALUE,
   type ConfigOf,
+  type ConfigProblem,
 } from '../../sdk/index.ts'
 import { patternProblem } from './paths.ts'
 
@@ -76,10 +77,22 @@ export const topicTreeConfig = defineConfig(
     }),
     'publisher.': prefixed({ doc: "The publisher's own settings.", secret: true }),
   },
-  (config) =>
-    (config['mqtt.ssl.certificate.location'] === null) === (config['mqtt.ssl.key.location'] === null)
-      ? []
-      : [{ key: 'mqtt.ssl.key.location', message: 'Set both mqtt.ssl.key.location and the certificate, or neither.' }],
+  (config) => {
+    const problems: ConfigProblem[] = []
+    if ((config['mqtt.ssl.certificate.location'] === null) !== (config['mqtt.ssl.key.location'] === null)) {
+      const message = 'Set both mqtt.ssl.key.location and the certificate, or neither.'
+      problems.push({ key: 'mqtt.ssl.key.location', message })
+    }
+    if (config['mqtt.password'] !== null && config['mqtt.username'] === null) {
+      problems.push({ key: 'mqtt.username', message: 'mqtt.password needs mqtt.username.' })
+    }
+    return problems
+  },
 )
 
 export type TopicTreeConfig = ConfigOf<typeof topicTreeConfig>
+
+/** A table's object is made of rows from every partition. */
+export function needsOneWriter(config: TopicTreeConfig): boolean {
+  return config['topic.mapping'] === 'OBJECT'
+}

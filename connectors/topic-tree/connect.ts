@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises'
 import type { Socket } from 'node:net'
 import type { IConnackPacket, MqttClient } from 'mqtt'
 import { FatalError, messageOf, type SinkContext } from '../../sdk/index.ts'
-import type { TopicTreeConfig } from './config.ts'
+import { needsOneWriter, type TopicTreeConfig } from './config.ts'
 import { connectFault } from './faults.ts'
 
 const MAX_IN_FLIGHT = 1000
@@ -28,20 +28,29 @@ async function pemFile(
   }
 }
 
-export async function connect(
+/** G5: a broker drops the older of two clients with one id, so a writer's successor cuts it off. */
+export function clientId(
   config: TopicTreeConfig,
-  { connector, taskId, signal }: SinkContext,
-): Promise<Connection> {
+  { connector, taskId, transactionFormat }: Pick<SinkContext, 'connector' | 'taskId' | 'transactionFormat'>,
+): string {
+  // Any of the tasks may be the next to get all partitions.
+  const hasOneWriter = needsOneWriter(config) || transactionFormat === 'debezium'
+  return `${config['mqtt.client.id'] ?? `penstock-${connector}`}-${hasOneWriter ? 0 : taskId}`
+}
+
+export async function connect(config: TopicTreeConfig, context: SinkContext): Promise<Connection> {
+  const { signal } = context
   const { default: mqtt } = await import('mqtt')
   const broker = new URL(config['mqtt.url']).host
   const [ca, cert, key] = await Promise.all(
     (['ca', 'certificate', 'key'] as const).map((part) => pemFile(config, `mqtt.ssl.${part}.location`)),
   )
   signal.throwIfAborted()
+  // A worker that was frozen must not cut its successor off.
+  context.checkOwnership()
   const client = mqtt.connect(config['mqtt.url'], {
     protocolVersion: 5,
-    // A broker drops the older of two clients with one id, so a task's successor cuts it off.
-    clientId: `${config['mqtt.client.id'] ?? `penstock-${connector}`}-${taskId}`,
+    clientId: clientId(config, context),
     // Resending after a reconnection could put old values over a successor's. The runtime starts afresh instead.
     reconnectPeriod: 0,
     connectTimeout: 10_000,

@@ -1,18 +1,21 @@
 import {
   BadRecordError,
   isSourceNotice,
+  perText,
   readableJson,
   readChange,
   unavailableValueTest,
+  type Encoded,
   type EncodedRecord,
   type Encoder,
   type Operation,
   type RowChange,
+  type SinkRecord,
   type Struct,
 } from '../../sdk/index.ts'
 import type { TopicTreeConfig } from './config.ts'
 import { tablePath, type TableName } from './paths.ts'
-import { formerKey, keyColumns, keyText } from './row-keys.ts'
+import { formerKey, keyColumns, keyText, vacatedKey } from './row-keys.ts'
 import { describeTable } from './table-schema.ts'
 
 /** What a change does, and to which table. The encoded key is the row's, and the data is what its topic holds. */
@@ -30,7 +33,13 @@ export interface Step {
 
 export type Change = EncodedRecord<Step>
 
-const MAX_CACHED = 10_000
+interface KeyedRow {
+  readonly step: Step
+  readonly row: Struct
+  readonly columns: readonly string[]
+  readonly key: string
+  readonly vacated: string | undefined
+}
 
 /** Hands out one object for the ordinary steps of a table, which then travels once for many records. */
 class Table {
@@ -64,15 +73,25 @@ class Table {
 export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
   const isUnavailable = unavailableValueTest(config['unavailable.value.placeholder'])
   const isRaw = config['topic.mapping'] === 'RAW'
-  const tables = new Map<string, Table>()
+  const configuredKey = config['primary.key.fields']
+  const tableNamed = perText((_id, name: TableName) => new Table(config['topic.pattern'], name))
 
   function tableOf({ database, namespace: schema, table }: RowChange): Table {
     if (table === null) throw new BadRecordError('The change does not name its table in source.table')
-    const id = `${database ?? ''}\0${schema ?? ''}\0${table}`
-    if (tables.size > MAX_CACHED) tables.clear()
-    const known = tables.get(id) ?? new Table(config['topic.pattern'], { database, schema, table })
-    tables.set(id, known)
-    return known
+    return tableNamed(`${database ?? ''}\0${schema ?? ''}\0${table}`, { database, schema, table })
+  }
+
+  function asRow(record: SinkRecord, change: RowChange, { step, key, columns, row, vacated }: KeyedRow): Encoded<Step> {
+    if (change.operation === 'delete') {
+      return { target: change.isKeyChange ? { ...step, isKeyChange: true } : step, key, data: '' }
+    }
+    const kept = Object.keys(row).filter((column) => isUnavailable(row[column]))
+    if (kept.length === 0) return { target: step, key, data: readableJson(row, change.rowSchema) }
+    const known = Object.fromEntries(
+      Object.entries(row).map(([name, value]) => [name, kept.includes(name) ? null : value]),
+    )
+    const target = { ...step, kept, formerKey: change.isKeyChange ? formerKey(record, change, columns) : vacated }
+    return { target, key, data: readableJson(known, change.rowSchema) }
   }
 
   return (record, raw) => {
@@ -88,7 +107,7 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
     const isDelete = operation === 'delete'
     const row = isDelete ? (change.before ?? (record.key as Struct | null) ?? {}) : change.after
     if (!row) throw new BadRecordError('The change has no row in "after"')
-    const columns = keyColumns(record, row, config['primary.key.fields'])
+    const columns = keyColumns(record, row, configuredKey)
     if (columns.length === 0) return { target: table.step('keyless'), key: '', data: '' }
 
     const key = keyText(columns, row, rowSchema)
@@ -96,15 +115,12 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
       operation,
       config['include.schema'] && !isDelete ? table.describe(change, columns, row) : undefined,
     )
-    if (isRaw) return { target: step, key, data: raw.value ?? '' }
-    if (isDelete) return { target: change.isKeyChange ? { ...step, isKeyChange: true } : step, key, data: '' }
-
-    const kept = Object.keys(row).filter((column) => isUnavailable(row[column]))
-    if (kept.length === 0) return { target: step, key, data: readableJson(row, rowSchema) }
-    const known = Object.fromEntries(
-      Object.entries(row).map(([name, value]) => [name, kept.includes(name) ? null : value]),
-    )
-    const target = { ...step, kept, formerKey: change.isKeyChange ? formerKey(record, change, columns) : undefined }
-    return { target, key, data: readableJson(known, rowSchema) }
+    const vacated = configuredKey.length > 0 ? vacatedKey(change, columns, key) : undefined
+    const encoded = isRaw
+      ? { target: step, key, data: raw.value ?? '' }
+      : asRow(record, change, { step, key, columns, row, vacated })
+    if (vacated === undefined) return encoded
+    const removal: Step = { ...table.step('delete'), isKeyChange: true }
+    return [{ target: removal, key: vacated, data: isRaw ? encoded.data : '' }, encoded]
   }
 }

@@ -1,4 +1,4 @@
-import { BadRecordError, FatalError, messageOf, RetriableError } from '../../sdk/index.ts'
+import { BadRecordError, FatalError, isUntrustedCertificate, messageOf, RetriableError } from '../../sdk/index.ts'
 
 /** MQTT 5's reason codes that blame the message itself. */
 const MESSAGE_FAULTS = new Map([
@@ -19,30 +19,20 @@ const CONNECT_HINTS = new Map([
   [0x8a, 'Have the broker lift its ban of this client.'],
 ])
 
-const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/
-
-const codeOf = (error: unknown): unknown => (error as { code?: unknown } | null)?.code
-
 export function connectFault(error: unknown, broker: string): Error {
-  const code = codeOf(error)
   const message = `Cannot connect to the MQTT broker at ${broker}: ${messageOf(error)}`
-  if (typeof code === 'string' && UNTRUSTED.test(code)) {
+  if (isUntrustedCertificate(error)) {
     return new FatalError(message, { hint: "Set mqtt.ssl.ca.location, and use the name in the broker's certificate." })
   }
+  const code = (error as { code?: unknown } | null)?.code
   const hint = typeof code === 'number' ? CONNECT_HINTS.get(code) : undefined
   return hint === undefined ? new RetriableError(message) : new FatalError(message, { hint })
 }
 
 /** For a PUBACK's or a DISCONNECT's reason. One that does not blame the message, such as a quota, is an outage. */
-export function refusalFault(code: unknown, what: string): Error {
-  const blame = typeof code === 'number' ? MESSAGE_FAULTS.get(code) : undefined
+export function refusalFault(code: number | undefined, what: string): Error {
+  const blame = MESSAGE_FAULTS.get(code ?? 0)
   if (blame !== undefined) return new BadRecordError(`The MQTT broker refused ${what}: ${blame}`)
-  const reason = typeof code === 'number' ? `reason code 0x${code.toString(16)}` : 'no reason'
+  const reason = code === undefined ? 'no reason' : `reason code 0x${code.toString(16)}`
   return new RetriableError(`The MQTT broker refused ${what}, with ${reason}`)
-}
-
-export function publishFault(error: Error, path: string): Error {
-  const code = codeOf(error)
-  if (typeof code === 'number') return refusalFault(code, `the message for ${path}`)
-  return new RetriableError(`The message for ${path} was not acknowledged: ${error.message}`)
 }

@@ -1,5 +1,5 @@
 import { defineSink } from '../../sdk/index.ts'
-import { topicTreeConfig } from './config.ts'
+import { needsOneWriter, topicTreeConfig } from './config.ts'
 import { createEncoder, type Step } from './encoder.ts'
 import { TopicTreeSink } from './sink.ts'
 
@@ -7,8 +7,7 @@ export default defineSink({
   name: 'TopicTreeSink',
   doc: 'Publishes database rows as retained MQTT 5 topics, so that a subscriber gets the current value and then every change.',
   config: topicTreeConfig,
-  // A table's object is made of rows from every partition.
-  singleWriter: (config) => config['topic.mapping'] === 'OBJECT',
+  singleWriter: needsOneWriter,
   encoder: createEncoder,
   open: (config, context) => TopicTreeSink.open(config, context),
   rowOf: ({ target, key }) => ({ table: (target as Step).path, key: key === '' ? null : key }),

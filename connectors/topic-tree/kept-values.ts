@@ -38,11 +38,12 @@ export class KeptValues {
     const { kept = [], formerKey, path } = target
     const former =
       formerKey === undefined ? undefined : ((await rowAt(formerKey)) ?? this.#moved.get(`${path}/${formerKey}`))
-    // In a replay the row has moved already, and is its own source.
-    const earlier = membersOf(former ?? (await rowAt(key)))
+    const moved = membersOf(former)
+    // G5: in a replay the row has moved already, and what was published again at its former key lacks the values.
+    const own = membersOf(kept.every((column) => moved.has(column)) ? undefined : await rowAt(key))
     const row = splitMembers(data as string)
     for (const column of kept) {
-      const value = earlier.get(column)
+      const value = moved.get(column) ?? own.get(column)
       if (value !== undefined) row.set(column, value)
       else if (row.delete(column)) this.#count('unavailable_values')
     }

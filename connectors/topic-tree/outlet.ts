@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer'
 import { faultKind, type PublishProperties, type TopicPublisher, type TopicUpdateContext } from '../../sdk/index.ts'
-import type { Broker } from './broker.ts'
+import type { Broker, OnRefused } from './broker.ts'
 import type { TableName } from './paths.ts'
 import type { RetainedReader } from './retained.ts'
 
-export const RETAINED_JSON: PublishProperties = { retain: true, contentType: 'application/json' }
+export const RETAINED_JSON: PublishProperties = Object.freeze({ retain: true, contentType: 'application/json' })
 
 /** What a mapping makes of a change. */
 export interface Update extends Pick<TopicUpdateContext, 'path' | 'operation' | 'key' | 'properties'> {
@@ -25,7 +25,7 @@ export class Outlet {
   }
 
   /** Gives a promise only if there is something to wait for before the next update. */
-  send(update: Update, onRefused: (error: Error) => void): Promise<void> | undefined {
+  send(update: Update, onRefused: OnRefused): Promise<void> | undefined {
     if (this.publisher) return this.#handOver(this.publisher, update, onRefused)
     const { path, value, operation, properties } = update
     if (value !== null) this.broker.publish(path, value, properties, onRefused)
@@ -34,7 +34,7 @@ export class Outlet {
     return undefined
   }
 
-  async #handOver(publisher: TopicPublisher, update: Update, onRefused: (error: Error) => void): Promise<void> {
+  async #handOver(publisher: TopicPublisher, update: Update, onRefused: OnRefused): Promise<void> {
     const { name, value, ...facts } = update
     const removals: Promise<void>[] = []
     const context: TopicUpdateContext = {

@@ -1,3 +1,5 @@
+import { fillTemplate, templateProblem } from '../../sdk/index.ts'
+
 const MAX_PATH_BYTES = 65_535
 /** Mosquitto drops a connection that publishes to more than 200. */
 const MAX_LEVELS = 200
@@ -5,7 +7,6 @@ const MAX_LEVELS = 200
 /** What MQTT forbids in a topic, or lets a broker drop the connection for. */
 const FORBIDDEN = /[+#\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]/u
 const SPECIAL = /[%,/+#\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]/gu
-const PLACEHOLDER = /\$\{([^}]*)\}/g
 
 export interface TableName {
   readonly database: string | null
@@ -36,14 +37,12 @@ export function pathProblem(path: string): string | undefined {
 }
 
 export function patternProblem(pattern: string): string | undefined {
-  const unknown = [...pattern.matchAll(PLACEHOLDER)].find(([, name = '']) => !/^(database|schema|table)$/.test(name))
-  if (unknown) return `${unknown[0]} is none of \${database}, \${schema} and \${table}`
-  const problem = pathProblem(pattern.replace(PLACEHOLDER, 'x'))
-  return problem && `It cannot name a topic: ${problem}`
+  const problem = pathProblem(fillTemplate(pattern, String))
+  return templateProblem(pattern, ['database', 'schema', 'table']) ?? (problem && `It cannot name a topic: ${problem}`)
 }
 
 /** A source with no schemas, such as MySQL, has its database for `${schema}`. */
 export function tablePath(pattern: string, { database, schema, table }: TableName): string {
   const names = { database, schema: schema ?? database, table }
-  return pattern.replace(PLACEHOLDER, (_, name: keyof typeof names) => escapeLevel(names[name]).replace(/^\$/, '%24'))
+  return fillTemplate(pattern, (name) => escapeLevel(names[name as keyof TableName]).replace(/^\$/, '%24'))
 }

@@ -1,6 +1,6 @@
 import type { IPublishPacket } from 'mqtt'
 import { FatalError, RetriableError } from '../../sdk/index.ts'
-import type { Broker } from './broker.ts'
+import type { Broker, OnRefused } from './broker.ts'
 import { pathProblem } from './paths.ts'
 
 const NOT_AUTHORIZED = 0x87
@@ -30,7 +30,7 @@ export class RetainedReader {
   }
 
   /** Clears the topics one level below `path`. */
-  async removeChildren(path: string, onRefused: (error: Error) => void): Promise<void> {
+  async removeChildren(path: string, onRefused: OnRefused): Promise<void> {
     if (pathProblem(path) !== undefined) return
     const removed = new Set<string>()
     // A broker may drop part of a long answer, so it is asked until it has nothing new to say.

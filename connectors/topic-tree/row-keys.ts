@@ -36,6 +36,16 @@ export function keyText(columns: readonly string[], row: Struct, schema: StructS
   return values.join(',')
 }
 
+/** The key that an update took the row from. A source reports that as a key change only for a key that it knows of. */
+export function vacatedKey(change: RowChange, columns: readonly string[], key: string): string | undefined {
+  const { operation, before } = change
+  if (operation !== 'update' || !before || columns.some((column) => getField(before, column) === undefined)) {
+    return undefined
+  }
+  const former = keyText(columns, before, change.rowSchema)
+  return former === key ? undefined : former
+}
+
 /** For the second half of a key change, the key that the row had, if the header gives it in a form that we can spell. */
 export function formerKey(record: SinkRecord, change: RowChange, columns: readonly string[]): string | undefined {
   try {

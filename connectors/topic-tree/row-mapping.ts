@@ -1,10 +1,9 @@
 import type { Operation } from '../../sdk/index.ts'
+import { RETAINED, type OnRefused } from './broker.ts'
 import type { Change } from './encoder.ts'
 import type { KeptValues } from './kept-values.ts'
 import type { Mapping } from './mapping.ts'
 import { RETAINED_JSON, type Outlet, type Update } from './outlet.ts'
-
-type OnRefused = (error: Error) => void
 
 function updateFor({ target, key }: Change, value: Update['value'], properties = RETAINED_JSON): Update {
   const { name, path } = target
@@ -56,8 +55,7 @@ export class RowMapping implements Mapping {
   }
 }
 
-const RETAINED = { retain: true }
-const PASSING = { retain: false }
+const PASSING = Object.freeze({ retain: false })
 
 /** The same topics, holding events as they were received. Live subscribers see a delete, and then its topic clears. */
 export class RawMapping implements Mapping {

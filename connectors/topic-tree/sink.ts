@@ -8,7 +8,7 @@ import {
   type SinkContext,
   type TopicPublisher,
 } from '../../sdk/index.ts'
-import { Broker } from './broker.ts'
+import { Broker, type OnRefused } from './broker.ts'
 import type { TopicTreeConfig } from './config.ts'
 import { connect } from './connect.ts'
 import type { Change, Step } from './encoder.ts'
@@ -19,6 +19,9 @@ import { Outlet, RETAINED_JSON } from './outlet.ts'
 import { escapeLevel, type TableName } from './paths.ts'
 import { RetainedReader } from './retained.ts'
 import { RawMapping, RowMapping } from './row-mapping.ts'
+
+/** The broker idles while a chunk's messages are made, and they all stay in memory until it has answered. */
+const CHUNK_RECORDS = 2000
 
 /** Outlives a reopened sink, so that an outage does not repeat the warning. */
 const warnedAbout = new Set<string>()
@@ -90,7 +93,7 @@ export class TopicTreeSink implements Sink<Change> {
       refusals.clear()
       await Promise.all(rejections)
     }
-    for await (const chunk of batch.chunks()) {
+    for await (const chunk of batch.chunks(CHUNK_RECORDS)) {
       for (const change of chunk) {
         const onRefused = (error: Error): void => void refusals.set(change, error)
         if (!this.#admits(change.target)) continue
@@ -124,7 +127,7 @@ export class TopicTreeSink implements Sink<Change> {
     return true
   }
 
-  async #publishSchema({ name, path }: Step, value: string, onRefused: (error: Error) => void): Promise<void> {
+  async #publishSchema({ name, path }: Step, value: string, onRefused: OnRefused): Promise<void> {
     this.#descriptions.set(path, value)
     const update = { name, path: `_schema/${path}`, key: null, value, properties: RETAINED_JSON }
     await this.#outlet.send({ ...update, operation: 'schema' }, onRefused)
@@ -150,6 +153,6 @@ async function openOutlet(
   context: SinkContext,
   publisher: TopicPublisher | undefined,
 ): Promise<Outlet> {
-  const broker = new Broker(await connect(config, context))
+  const broker = new Broker(await connect(config, context), () => context.checkOwnership())
   return new Outlet(broker, new RetainedReader(broker, config['mqtt.read.wait.ms']), publisher)
 }

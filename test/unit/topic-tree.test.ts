@@ -1,9 +1,12 @@
 import { deepStrictEqual } from 'node:assert'
 import fc from 'fast-check'
+import mqttPacket from 'mqtt-packet'
 import t from 'tap'
 import { topicTreeConfig } from '../../connectors/topic-tree/config.ts'
+import { clientId } from '../../connectors/topic-tree/connect.ts'
 import { joinMembers, splitMembers } from '../../connectors/topic-tree/json-members.ts'
 import { escapeLevel, pathProblem, tablePath } from '../../connectors/topic-tree/paths.ts'
+import { PublishPacket } from '../../connectors/topic-tree/publish-packet.ts'
 
 const holds = (t, property) => t.doesNotThrow(() => fc.assert(property, { seed: 11, numRuns: 500 }))
 const awkward = fc.string({ unit: fc.constantFrom(...'%,/+#$N0a\0\n\u0085\uffff😀', '\ud800'), maxLength: 3 })
@@ -44,4 +47,39 @@ t.test("the adapter's own keys are accepted, and a pattern that cannot be a topi
   for (const pattern of ['a/#', '$SYS/${table}', '${topic}', '']) {
     t.throws(() => topicTreeConfig.parse({ ...url, 'topic.pattern': pattern }), /topic\.pattern/)
   }
+  t.throws(() => topicTreeConfig.parse({ ...url, 'mqtt.password': 'x' }), /needs mqtt\.username/)
+})
+
+t.test('a PUBLISH has the very bytes that MQTT.js would send', async (t) => {
+  const text = fc.string({ unit: 'binary', minLength: 1 })
+  const lengths = fc.constantFrom(0, 100, 16_360, 2_097_130).chain((base) => fc.integer({ min: base, max: base + 30 }))
+  const payloads = fc.oneof(text, fc.uint8Array(), lengths.map(Buffer.alloc))
+  const userProperties = fc.dictionary(fc.constantFrom('a', 'é'), fc.oneof(text, fc.constant('x'.repeat(200))), {
+    minKeys: 1,
+  })
+  const options = fc.record({ retain: fc.boolean(), contentType: text, userProperties }, { requiredKeys: ['retain'] })
+  const property = fc.property(text, payloads, options, fc.nat(65_535), (topic, payload, given, messageId) => {
+    const packet = new PublishPacket(topic, payload, given)
+    const block = Buffer.alloc(1 + packet.size)
+    const { retain, ...properties } = given
+    const theirs = { cmd: 'publish', qos: 1, topic, payload: Buffer.from(payload), retain, messageId, properties }
+    const expected = mqttPacket.generate(theirs, { protocolVersion: 5 })
+    return packet.writeTo(block, 1, messageId) === block.length && block.subarray(1).equals(expected)
+  })
+  holds(t, property)
+  t.throws(() => new PublishPacket('a', '', { retain: true, contentType: 'x'.repeat(65_536) }), /longer than 65535/)
+  t.throws(() => new PublishPacket('a', new ArrayBuffer(1), { retain: true }), /string or a Uint8Array/)
+})
+
+t.test('tasks that take turns at being the one writer share a client id', async (t) => {
+  const idOf = (mapping, transactionFormat) =>
+    clientId(topicTreeConfig.parse({ 'mqtt.url': 'mqtt://localhost', 'topic.mapping': mapping }), {
+      connector: 'c',
+      taskId: 1,
+      transactionFormat,
+    })
+  t.same(
+    [idOf('OBJECT', null), idOf('ROW', 'debezium'), idOf('ROW', null)],
+    ['penstock-c-0', 'penstock-c-0', 'penstock-c-1'],
+  )
 })

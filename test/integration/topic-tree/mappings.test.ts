@@ -6,6 +6,7 @@ import topicTreeSink from '../../../connectors/topic-tree/index.ts'
 import { mosquittoTool } from '../../../dev/services/servers/mosquitto.ts'
 import { sinkChecks } from '../../../sdk/testing/index.ts'
 import { runConnector } from '../../support/connector.ts'
+import { freezeAndWake } from '../../support/freeze.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { listen, retained } from '../../support/mqtt.ts'
 import { privateServer } from '../../support/services.ts'
@@ -13,6 +14,12 @@ import { privateServer } from '../../support/services.ts'
 const kafka = await connectKafka(t)
 const { address: broker } = await privateServer(t, 'mosquitto', { settings: ['max_packet_size 200000'] })
 const TOAST = '__debezium_unavailable_value'
+const schemaless = Object.fromEntries(
+  ['key', 'value'].flatMap((part) => [
+    [`${part}.converter`, 'JsonConverter'],
+    [`${part}.converter.schemas.enable`, 'false'],
+  ]),
+)
 
 for (const mapping of ['OBJECT', 'ROW']) {
   const checks = sinkChecks({
@@ -43,12 +50,6 @@ for (const mapping of ['OBJECT', 'ROW']) {
 /** Runs a connector on schemaless changes, in a database of its own. */
 async function publishing(t, config, url = broker.url) {
   const [topic, db] = [await kafka.topic(), uniqueName('db')]
-  const schemaless = Object.fromEntries(
-    ['key', 'value'].flatMap((part) => [
-      [`${part}.converter`, 'JsonConverter'],
-      [`${part}.converter.schemas.enable`, 'false'],
-    ]),
-  )
   const connector = await runConnector(
     t,
     { 'connector.class': 'TopicTreeSink', 'mqtt.url': url, topics: topic, ...schemaless, ...config },
@@ -103,6 +104,51 @@ for (const mapping of ['OBJECT', 'ROW']) {
     t.same(await rows(), { 'x%2C%2F%23,%': { a: 'x,/#', b: '' } })
   })
 }
+
+for (const mapping of ['OBJECT', 'ROW']) {
+  t.test(`${mapping}: an update of one of primary.key.fields moves the row`, async (t) => {
+    const { connector, db, apply, rows } = await publishing(t, {
+      'topic.mapping': mapping,
+      'primary.key.fields': 'code',
+    })
+    const event = (op, before, after) => ({
+      value: JSON.stringify({ op, before, after, source: { db, table: 'bin' } }),
+    })
+    const moves = [
+      event('u', { code: 'a' }, { code: 'b', body: TOAST }),
+      event('u', { code: 'b' }, { code: 'c', body: TOAST }),
+    ]
+    await apply(
+      event('c', null, { code: 'a', body: 'large' }),
+      ...moves,
+      event('c', null, { code: 'x', body: '1' }),
+      event('u', { other: 1 }, { code: 'x', body: '2' }),
+      event('u', { code: 'x' }, { code: 'y', body: '3' }),
+    )
+    const expected = { c: { code: 'c', body: 'large' }, y: { code: 'y', body: '3' } }
+    t.same(await rows(), expected)
+    await connector.restart()
+    await apply(...moves)
+    t.same(await rows(), expected, 'a replay of the moves keeps the large value')
+  })
+}
+
+t.test('a worker that freezes with writes in hand leaves no old value on top when it wakes', async (t) => {
+  const record = (n) => ({
+    key: '{"id":1}',
+    value: JSON.stringify({ op: 'u', after: { id: 1, n }, source: { db: 'db', table: 'bin' } }),
+  })
+  // The broker alone must turn the woken worker away.
+  const shared = { ...schemaless, 'mqtt.url': broker.url, 'freezing.unchecked': 'true' }
+  const [row, object] = [uniqueName('row'), uniqueName('object')]
+  const configs = [
+    { ...shared, 'topic.mapping': 'ROW', 'topic.pattern': row },
+    { ...shared, 'topic.mapping': 'OBJECT', 'topic.pattern': object, 'tasks.max': '2' },
+  ]
+  await freezeAndWake(t, { sink: 'topic-tree', configs, records: [record('first'), record('old'), record('new')] })
+  t.same(await retained(broker.url, `${row}/#`), { [`${row}/1`]: '{"id":1,"n":"new"}' })
+  t.same(await retained(broker.url, object), { [object]: '{"1":{"id":1,"n":"new"}}' })
+})
 
 t.test('RAW gives live subscribers every event as it was, and new ones no deleted row', async (t) => {
   const { db, change, apply } = await publishing(t, { 'topic.mapping': 'RAW' })
