@@ -1,6 +1,7 @@
 import type { PluginRegistry } from '../runtime/plugins/registry.ts'
 import { HIDDEN } from '../runtime/worker/secrets.ts'
-import { redactUrl, type RawConfig, type Setting } from '../sdk/index.ts'
+import type { RawConfig, Setting } from '../sdk/index.ts'
+import { redactUrl } from '../sdk/config/redact-url.ts'
 
 /** Catches the secrets of keys that no plugin here declares, such as those of a Java source connector. */
 const SECRET_NAME =

@@ -79,12 +79,12 @@ interface SinkTraits<Config> extends PluginTraits<Config> {
   rowOf?(encoded: Encoded): { readonly table: string; readonly key: string | null } | undefined
 }
 
-export interface PlainSinkSpec<Config> extends SinkTraits<Config> {
+interface PlainSinkSpec<Config> extends SinkTraits<Config> {
   readonly encoder?: undefined
   open(config: Config, context: SinkContext): Sink | Promise<Sink>
 }
 
-export interface EncodingSinkSpec<Config, Target, Shape, Plan> extends SinkTraits<Config> {
+interface EncodingSinkSpec<Config, Target, Shape, Plan> extends SinkTraits<Config> {
   /** Called in each thread, once for every opened sink. */
   encoder(
     config: Config,

@@ -1,5 +1,6 @@
 // A preview's work in a pool thread.
-import { messageOf, toEnvelope, toFault, type Encoded, type RawRecord, type SinkRecord } from '../../sdk/index.ts'
+import { messageOf, toFault, type Encoded, type RawRecord, type SinkRecord } from '../../sdk/index.ts'
+import { toEnvelope } from '../../sdk/json/envelope.ts'
 import { PlanCache } from '../pipeline/plan-cache.ts'
 import { loadUse } from '../pipeline/plugin-use.ts'
 import { Stages } from '../pipeline/stages.ts'

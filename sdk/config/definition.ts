@@ -1,4 +1,5 @@
 import { FatalError, messageOf } from '../faults.ts'
+import { redactUrl } from './redact-url.ts'
 import type { RawConfig, Setting } from './setting.ts'
 
 export interface ConfigProblem {
@@ -38,15 +39,6 @@ export function keysUnder(raw: RawConfig, prefix: string): RawConfig {
       .filter(([key]) => key.startsWith(prefix) && key.length > prefix.length)
       .map(([key, value]) => [key.slice(prefix.length), value]),
   )
-}
-
-/** Hides the password of a URL, whether it stands before the host or among the parameters. */
-export function redactUrl(text: string): string {
-  // Parameters go first, since a password among them may hold an @. So may the name of a user.
-  return text
-    .replace(/([?&]\w*password=)[^&]*/gi, '$1[hidden]')
-    .replace(/((?:^|[;\s])\w*password=)[^;]*/gi, '$1[hidden]')
-    .replace(/(\/\/[^/:\s]*:).*@/g, '$1[hidden]@')
 }
 
 function readSetting(key: string, setting: Setting, raw: RawConfig, problems: ConfigProblem[]): unknown {

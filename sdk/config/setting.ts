@@ -1,7 +1,7 @@
 /** Connect's names for the types, as its REST API shows them. */
-export type SettingType = 'STRING' | 'INT' | 'LONG' | 'DOUBLE' | 'BOOLEAN' | 'LIST' | 'PASSWORD' | 'CLASS'
+type SettingType = 'STRING' | 'INT' | 'LONG' | 'DOUBLE' | 'BOOLEAN' | 'LIST' | 'PASSWORD' | 'CLASS'
 
-export interface SettingOptions<Parsed, Default> {
+interface SettingOptions<Parsed, Default> {
   readonly doc: string
   /** Without one the key is required. `null` makes it optional. */
   readonly default?: Default

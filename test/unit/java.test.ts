@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { compileJavaDateFormat, compileJavaPattern, guessValue, stringifyJson, toEnvelope } from '../../sdk/index.ts'
+import { compileJavaDateFormat, compileJavaPattern, guessValue, stringifyJson } from '../../sdk/index.ts'
+import { toEnvelope } from '../../sdk/json/envelope.ts'
 import { backtrack } from '../../sdk/java/regex/backtracker.ts'
 import { compileLinear } from '../../sdk/java/regex/linear.ts'
 import { parseRegex } from '../../sdk/java/regex/parser.ts'

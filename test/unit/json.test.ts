@@ -3,7 +3,8 @@ import { isUtf8 } from 'node:buffer'
 import fc from 'fast-check'
 import t from 'tap'
 import { fourDigits, isPlainText } from '../../sdk/json/words.ts'
-import { BadRecordError, Decimal, parseJson, stringifyJson, toEnvelope } from '../../sdk/index.ts'
+import { BadRecordError, Decimal, parseJson, stringifyJson } from '../../sdk/index.ts'
+import { toEnvelope } from '../../sdk/json/envelope.ts'
 import { damaged } from './converters/create.ts'
 
 const runs = (numRuns) => ({ seed: 20240229, numRuns })

@@ -7,7 +7,8 @@ import definitions from '../../connectors/postgres/index.ts'
 import { clip, parseTableName } from '../../connectors/postgres/names.ts'
 import { parseScript } from '../../connectors/postgres/outbox/script.ts'
 import { sqlType, widened } from '../../connectors/postgres/sql-type.ts'
-import { redactUrl, type ConfigError, type SinkDefinition } from '../../sdk/index.ts'
+import type { ConfigError, SinkDefinition } from '../../sdk/index.ts'
+import { redactUrl } from '../../sdk/config/redact-url.ts'
 
 const address = (url: string) => parseAddress({ url, user: 'ann', password: 'secret', properties: {} })
 
