@@ -1,7 +1,13 @@
 import t from 'tap'
 import { run } from '../../dev/services/run.ts'
+import { Chance } from '../../dev/torture/chance.ts'
+import command from '../../dev/torture/command.ts'
 import { differences } from '../../dev/torture/differences.ts'
+import { Judge } from '../../dev/torture/judge.ts'
 import { memoryTrend } from '../../dev/torture/memory.ts'
+import type { Rig } from '../../dev/torture/rig.ts'
+import { Source, sourceSetup } from '../../dev/torture/source.ts'
+import { freshDatabase } from '../support/postgres.ts'
 import { outsideTap } from '../support/worker.ts'
 
 /** `npm run torture`, less the build if `npm test` has just made one. */
@@ -20,6 +26,21 @@ t.test('the judge tells a lost, a doubled and a stale row from another spelling'
   t.match(differences([row], [{ ...row, amount: 12.51 }]), [/^lacks amount=12.5 /, /^should not have amount=12.51 /])
 })
 
+t.test("the judge passes the source's own states, and no other", async (t) => {
+  const db = await freshDatabase(t)
+  await db.query(sourceSetup)
+  const source = await Source.open(db.url, new Chance(1, 'source'))
+  const judge = new Judge({ postgres: { wholeUrl: db.url } } as Rig, source)
+  const [calm, over] = [new AbortController(), new AbortController()]
+  t.teardown(() => over.abort())
+  const verdict = judge.watchStates(over.signal).catch(String)
+
+  await Promise.all([source.work(calm.signal), judge.untilFlowing(over.signal).finally(() => calm.abort())])
+  t.ok(judge.states > 0)
+  await db.query("SET judge.change = '0'; INSERT INTO journal SELECT * FROM journal LIMIT 1")
+  t.match(await verdict, /a state that the source never had/)
+})
+
 t.test('the judge tells creeping memory from a peak', async (t) => {
   const minutes = Array.from({ length: 30 }, (_, minute) => minute)
   t.equal(memoryTrend(minutes.map((minute) => 200 + 10 * minute)).creeps, true)
@@ -27,7 +48,7 @@ t.test('the judge tells creeping memory from a peak', async (t) => {
 })
 
 t.test('a sink that does not exist is refused', async (t) => {
-  await t.rejects(torture('--sinks', 'postgres,mongo'), /There is no sink named "mongo"/)
+  await t.rejects(command(['--sinks', 'postgres,mongo']), /There is no sink named "mongo"/)
 })
 
 t.test('G1 to G4: real Debezium, three brokers and three workers, with each server killed once', async (t) => {
