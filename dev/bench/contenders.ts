@@ -1,4 +1,4 @@
-import { ConnectApi } from '../services/connect-api.ts'
+import { ConnectApi, type ConnectorConfig } from '../services/connect-api.ts'
 import { builtEntry, WorkerProcess } from '../services/penstock.ts'
 import { freePort } from '../services/ports.ts'
 import { step } from '../services/progress.ts'
@@ -16,6 +16,11 @@ export interface Worker {
   api: ConnectApi
   pid: number | undefined
   close(): Promise<void>
+}
+
+/** A connector's config with what `--set` adds for Penstock. */
+export function tuned({ name }: Worker, config: ConnectorConfig, { connectorConfig }: Settings): ConnectorConfig {
+  return name === 'penstock' ? { ...config, ...connectorConfig } : config
 }
 
 /** Starts the workers among `contenders`, runs `work`, and ends them. */

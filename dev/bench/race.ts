@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { ConnectorConfig } from '../services/connect-api.ts'
 import { step } from '../services/progress.ts'
-import { withWorkers, type Worker } from './contenders.ts'
+import { tuned, withWorkers, type Worker } from './contenders.ts'
 import type { Lab } from './lab.ts'
 import type { Contender, Settings } from './settings.ts'
 import { provideStream } from './topics.ts'
@@ -55,7 +55,7 @@ async function runOnce(
   target: Target,
   changes: number,
   worker: Worker | undefined,
-  { connectorConfig }: Settings,
+  settings: Settings,
 ): Promise<Run | undefined> {
   if (!worker) {
     if (!target.floor) return undefined
@@ -66,8 +66,9 @@ async function runOnce(
   const config = target.configs[worker.name]
   if (!config) return undefined
   const connector = `bench-${randomUUID()}`
-  const tuned = worker.name === 'penstock' ? { ...config, ...connectorConfig } : config
-  const figures = await measure(changes, worker.pid, () => drain(worker, connector, tuned, target))
+  const figures = await measure(changes, worker.pid, () =>
+    drain(worker, connector, tuned(worker, config, settings), target),
+  )
   await target.verify()
   await worker.api.remove(connector)
   return { contender: worker.name, ...figures }
@@ -89,7 +90,12 @@ async function measure(
 }
 
 /** From the call that creates the connector to the last row being readable. */
-async function drain({ api }: Worker, connector: string, config: ConnectorConfig, target: Target): Promise<void> {
+export async function drain(
+  { api }: Worker,
+  connector: string,
+  config: ConnectorConfig,
+  target: Target,
+): Promise<void> {
   const began = performance.now()
   let checked = began
   await api.create(connector, config)

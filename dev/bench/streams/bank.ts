@@ -24,12 +24,14 @@ export const bankTables: Tables = {
   ],
 }
 
+export const accountColumns = `(
+  id integer PRIMARY KEY, owner text NOT NULL, opening bigint NOT NULL, balance bigint NOT NULL, note text
+)`
+
 export function bankSchema(foreignKeys: boolean): string {
   const account = `integer NOT NULL ${foreignKeys ? 'REFERENCES accounts' : ''}`
   return `
-    CREATE TABLE accounts (
-      id integer PRIMARY KEY, owner text NOT NULL, opening bigint NOT NULL, balance bigint NOT NULL, note text
-    );
+    CREATE TABLE accounts ${accountColumns};
     CREATE TABLE transfers (
       id bigint PRIMARY KEY, payer ${account}, payee ${account}, amount bigint NOT NULL, made_at timestamptz NOT NULL
     )`
@@ -89,8 +91,11 @@ export function bankStream(
   name: string = compression ? `${style}_${compression}` : style,
 ): BankStream {
   const count = Math.ceil(150_000 * scale)
+  return { ...bankStreamUnder(streamPrefix(name, count), count, style), ...(compression && { compression }) }
+}
+
+export function bankStreamUnder(prefix: string, count: number, style: Style): BankStream {
   const accounts = Math.max(2, Math.ceil((count * 2) / 3))
-  const prefix = streamPrefix(name, count)
   return {
     prefix,
     style,
@@ -98,7 +103,6 @@ export function bankStream(
     transfers: count,
     topics: bankTopics(prefix, style),
     changes: 3 * count,
-    ...(compression && { compression }),
     *records(): Generator<WireRecord> {
       const writer = new DebeziumWriter(prefix, style, bankTables)
       for (const { changes, madeMs } of transfers(accounts, count)) yield* writer.transaction(changes, madeMs)
