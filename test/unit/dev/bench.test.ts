@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs'
 import t from 'tap'
+import { scalingTable } from '../../../dev/bench/parts/scaling.ts'
+import { percentileCells } from '../../../dev/bench/percentiles.ts'
 import type { Run } from '../../../dev/bench/race.ts'
 import { publish } from '../../../dev/bench/results.ts'
 import { ratio, standings } from '../../../dev/bench/standings.ts'
@@ -77,3 +79,23 @@ t.test('publishing a part keeps the others, each with the peer of its own run', 
   t.match(page, /^Before\n[^]*The delays\.\n\nFor `bank`, `delay`: Quiet\.\n\nFor `mixed`: Busy\.\n[^]*After\n$/)
   t.match(readFileSync(`${folder}/performance.svg`, 'utf8'), /3\.0 times[^]*4\.0 times/)
 })
+
+t.test('percentiles are samples, by nearest rank', async (t) => {
+  const samples = Array.from({ length: 200 }, (_, index) => 200 - index)
+  t.strictSame(percentileCells(samples), ['200', '100.0 ms', '198.0 ms'])
+  t.strictSame(percentileCells([]), ['0', '-', '-'])
+})
+
+t.test(
+  'the estimate for a large machine is set by the main thread or by all cores, whichever fills first',
+  async (t) => {
+    const pass = (threads: number, seconds: number, cpuSeconds: number, mainThreadSeconds: number) => {
+      return { source: 'Memory' as const, threads, records: 200_000, seconds, cpuSeconds, mainThreadSeconds }
+    }
+    const passes = [pass(1, 9, 9, 9), pass(2, 2.5, 5, 1), pass(1, 4, 4, 0.1), pass(2, 8, 8, 8)]
+    t.strictSame(scalingTable(passes, 100_000).split('\n').slice(-2), [
+      '| Memory | 1 | 25,000 | 1.00 | 40.0 µs | 1.0 µs | 0.5 µs | 400,000 |',
+      '| Memory | 2 | 40,000 | 1.60 | 50.0 µs | 10.0 µs | 5.0 µs | 100,000 |',
+    ])
+  },
+)
