@@ -42,10 +42,13 @@ export function* ledgerChanges(shape: LedgerShape): Generator<Change> {
   }
 }
 
+function cachedPrefix({ changes, tables, partitionsPerTable, changesPerTransaction }: LedgerShape): string {
+  return streamPrefix(`ledgers_${tables}_${partitionsPerTable}_${changesPerTransaction}`, changes)
+}
+
 /** Debezium's JSON with schemas, with a topic for each table. */
-export function ledgerStream(shape: LedgerShape): Stream {
-  const { changes, tables, partitionsPerTable, changesPerTransaction } = shape
-  const prefix = streamPrefix(`ledgers_${tables}_${partitionsPerTable}_${changesPerTransaction}`, changes)
+export function ledgerStream(shape: LedgerShape, prefix = cachedPrefix(shape)): Stream {
+  const { changes, partitionsPerTable, changesPerTransaction } = shape
   const names = ledgerNames(shape)
   const tableTopics = Object.fromEntries(names.map((name) => [`${prefix}.public.${name}`, partitionsPerTable]))
   return {
