@@ -17,12 +17,14 @@ export default async function bench(args: string[]): Promise<number> {
   const settings = readSettings(args, names)
   const results: Record<string, Result> = {}
   const races = new Map<string, RaceResult>()
+  await mkdir(scratchFolder, { recursive: true })
   // Two runs at once would share the cached topics' folder, and the cores.
   await exclusively('bench', async () => {
     const lab = await openLab()
     try {
       for (const name of settings.chosen) {
         results[name] = { conditions: conditionsOf(settings), ...(await measure(lab, name, settings, races)) }
+  await writeFile(`${scratchFolder}/results.json`, JSON.stringify({ settings, results, races: [...races.values()] }))
         if (settings.publish) await publish('docs', results, names)
       }
     } finally {
@@ -30,8 +32,6 @@ export default async function bench(args: string[]): Promise<number> {
     }
   })
   console.log(`\n${await formatted(resultTables(results), 'results.md')}`)
-  await mkdir(scratchFolder, { recursive: true })
-  await writeFile(`${scratchFolder}/results.json`, JSON.stringify({ settings, results, races: [...races.values()] }))
   console.log(`Every round is in ${scratchFolder}/results.json.`)
   if (settings.publish) console.log('docs/performance.md is up to date.')
   return 0
