@@ -3,6 +3,7 @@ import type { Fetcher, Isolation, KafkaClient, LostPosition, Run, WaitListener }
 import type { Pipeline, ProcessedRun } from '../pipeline/pipeline.ts'
 import type { Needs, Position, Sequencer } from '../transactions/sequencer.ts'
 import type { BufferBudget } from './buffer-budget.ts'
+import { FetchSizes } from './fetch-sizes.ts'
 import type { Inflow } from './filling.ts'
 import { planFlow, type Flow } from './flow-control.ts'
 import { describeRecord, partitionKey } from './partition-key.ts'
@@ -54,6 +55,7 @@ export class Intake implements Inflow {
   readonly #options: IntakeOptions
   readonly #byKey: ReadonlyMap<string, RunQueue>
   readonly #fetcher: Fetcher
+  readonly #fetchSizes: FetchSizes
   /** In the order of fetching. */
   #unstarted: Slot[] = []
   #runningJobs = 0
@@ -68,6 +70,7 @@ export class Intake implements Inflow {
     this.#options = options
     this.queues = options.positions.map(({ origin, resumeOffset }) => new RunQueue(origin, resumeOffset))
     this.#byKey = new Map(this.queues.map((queue) => [partitionKey(queue.origin), queue]))
+    this.#fetchSizes = new FetchSizes(this.queues.length)
     this.#fetcher = options.client.fetcher({
       isolation: options.isolation,
       onRun: (run) => this.#enqueue(run),
@@ -131,7 +134,8 @@ export class Intake implements Inflow {
     }
     this.batchBytes = flow.batchBytes
     for (const queue of this.queues) {
-      if (!this.#isPaused && !queue.isBlocked && flow.fetches(queue)) this.#fetcher.resume(queue.origin)
+      const isWanted = !this.#isPaused && !queue.isBlocked && flow.fetches(queue)
+      if (isWanted) this.#fetcher.resume(queue.origin, this.#fetchSizes.of(queue.origin, flow.batchBytes))
       else this.#fetcher.pause(queue.origin)
     }
     // One job more than threads, so that the pool has the next one at hand.
@@ -202,6 +206,7 @@ export class Intake implements Inflow {
       this.deliveredBytes += result.size
       this.#yield = result.size / result.run.byteLength
       sequencer.accept(queue.origin, pipeline.unpack(result, queue.origin), result.nextOffset)
+      this.#fetchSizes.note(queue.origin, unfinished ? 0 : result.run.byteLength, result.size, this.batchBytes)
       onDelivered(queue.origin, result)
       if (result.obstacle) onObstacle(result.obstacle)
       if (unfinished) this.#unstarted.unshift(unfinished)

@@ -1,6 +1,7 @@
 import type { Arrival, SpilledPiece, SpillStore } from './sequencer.ts'
 
 const PAGE_BYTES = 128 * 1024
+const SMALLEST_PAGE_BYTES = 4 * 1024
 const PAGE_RECORDS = 2048
 
 interface Page<Mark> {
@@ -64,6 +65,8 @@ export class PagedLog<Mark> {
   readonly account: Account
   readonly #pool: PagePool<Mark>
   readonly #pages: Page<Mark>[] = []
+  /** Of all its pages, in memory or not. */
+  #bytes = 0
   #tail: Page<Mark> | undefined
   #current: Page<Mark> | undefined
 
@@ -74,7 +77,7 @@ export class PagedLog<Mark> {
 
   push(arrival: Arrival<Mark>): void {
     let page = this.#tail
-    if (!page || page.piece || page.bytes >= PAGE_BYTES || page.end - page.first >= PAGE_RECORDS) {
+    if (!page || page.piece || this.#isFull(page)) {
       const first = this.length
       const timestamp = arrival.timestamp ?? 0
       page = this.#tail = { log: this, first, timestamp, end: first, bytes: 0, records: undefined, piece: undefined }
@@ -84,6 +87,7 @@ export class PagedLog<Mark> {
     page.records?.push(arrival)
     page.end = ++this.length
     page.bytes += arrival.size
+    this.#bytes += arrival.size
     this.#pool.charge(page, arrival.size)
   }
 
@@ -118,11 +122,18 @@ export class PagedLog<Mark> {
       if (page.end > index) break
       this.#pool.evict(page)
       page.piece?.free()
+      this.#bytes -= page.bytes
       if (page === this.#tail) this.#tail = undefined
       if (page === this.#current) this.#current = undefined
       count++
     }
     if (count > 0) this.#pages.splice(0, count)
+  }
+
+  /** A page is freed whole, so a short log has small ones: else hundreds of logs would each hold one that is half spent. */
+  #isFull({ bytes, first, end }: Page<Mark>): boolean {
+    const maxBytes = Math.min(PAGE_BYTES, Math.max(SMALLEST_PAGE_BYTES, this.#bytes / 8))
+    return bytes >= maxBytes || end - first >= PAGE_RECORDS
   }
 
   #pageOf(index: number): Page<Mark> {

@@ -21,6 +21,7 @@ export interface Cursor {
   topicId: string | null | undefined
   offset: bigint
   leaderEpoch: number
+  maxBytes: number
   paused: boolean
   /** Whether there was more to read at the last fetch. */
   behind: boolean

@@ -44,7 +44,8 @@ export interface Fetcher {
   remove(partition: TopicPartition): void
   /** Asks for no more. What one response already on its way holds is still delivered. Cheap, and may be repeated. */
   pause(partition: TopicPartition): void
-  resume(partition: TopicPartition): void
+  /** `maxBytes` further limits the partition's bytes in each response, unless its first batch is bigger. */
+  resume(partition: TopicPartition, maxBytes?: number): void
   /** Takes back a run's buffer for reuse. Optional: one that is not returned is left to the garbage collector. */
   recycle(buffer: ArrayBuffer): void
   /** No callback follows. */

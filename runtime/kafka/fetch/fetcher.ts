@@ -55,6 +55,7 @@ export class PartitionFetcher implements Fetcher {
       topicId: topicId ?? undefined,
       offset,
       leaderEpoch: -1,
+      maxBytes: Infinity,
       paused: false,
       behind: true,
       poller: null,
@@ -83,8 +84,9 @@ export class PartitionFetcher implements Fetcher {
     if (cursor.problem !== null) this.#reportSoon()
   }
 
-  resume(partition: TopicPartition): void {
+  resume(partition: TopicPartition, maxBytes = Infinity): void {
     const cursor = this.#cursors.get(partitionName(partition))
+    if (cursor) cursor.maxBytes = maxBytes
     if (!cursor?.paused) return
     cursor.paused = false
     cursor.poller?.wake()

@@ -10,6 +10,8 @@ export interface FetchPosition extends TopicPartition {
   readonly offset: bigint
   /** A broker that is behind on who leads refuses, rather than answer from a stale log. */
   readonly leaderEpoch: number
+  /** Lowers `maxPartitionBytes` for this partition. */
+  readonly maxBytes?: number
 }
 
 export interface FetchLimits {
@@ -53,10 +55,10 @@ export function fetchRecords(positions: readonly FetchPosition[], limits: FetchL
     out.array(stretchesOfOneTopic(positions), ({ first, all }) => {
       if (byId) out.raw(Buffer.from(first.topicId ?? '', 'base64url'))
       else out.string(first.topic)
-      out.array(all, ({ partition, leaderEpoch, offset }) => {
+      out.array(all, ({ partition, leaderEpoch, offset, maxBytes = Infinity }) => {
         out.int32(partition).int32(leaderEpoch).int64(offset)
         if (byId) out.int32(NONE) // The last fetched epoch.
-        out.int64(-1n).int32(limits.maxPartitionBytes)
+        out.int64(-1n).int32(Math.min(maxBytes, limits.maxPartitionBytes))
       })
     })
     out.array([], () => null).string('') // No topics to forget, and no rack.

@@ -161,6 +161,21 @@ t.test('with a small response, each of many partitions is served before any is s
   t.equal(new Set(runs.slice(0, count).map(({ partition }) => partition)).size, count)
 })
 
+t.test('a partition is fetched in the size that resume gives it, and a larger batch by itself', async (t) => {
+  const client = connect(t)
+  const topic = await newTopic(client, 3)
+  const round = [0, 1, 2].map((partition) => ({ topic, partition, key: null, value: Buffer.alloc(4000) }))
+  for (let turn = 0; turn < 4; turn++) await client.produce(round, signal)
+  const { fetcher, runs } = watchFetcher(client)
+  for (const [partition, maxBytes] of [undefined, 9000, 1].entries()) {
+    fetcher.add({ topic, partition }, 0n)
+    fetcher.resume({ topic, partition }, maxBytes)
+  }
+  await until(() => runs.filter(({ nextOffset }) => nextOffset === 4n).length === 3)
+  const ends = (wanted) => runs.filter(({ partition }) => partition === wanted).map((run) => Number(run.nextOffset))
+  t.strictSame([0, 1, 2].map(ends), [[4], [2, 4], [1, 2, 3, 4]])
+})
+
 t.test('pause holds a partition back, and resume does not wait for a long poll on others', async (t) => {
   const client = connect(t)
   const topic = await newTopic(client, 2)
