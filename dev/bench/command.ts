@@ -24,7 +24,10 @@ export default async function bench(args: string[]): Promise<number> {
     try {
       for (const name of settings.chosen) {
         results[name] = { conditions: conditionsOf(settings), ...(await measure(lab, name, settings, races)) }
-  await writeFile(`${scratchFolder}/results.json`, JSON.stringify({ settings, results, races: [...races.values()] }))
+        await writeFile(
+          `${scratchFolder}/results.json`,
+          JSON.stringify({ settings, results, races: [...races.values()] }),
+        )
         if (settings.publish) await publish('docs', results, names)
       }
     } finally {
