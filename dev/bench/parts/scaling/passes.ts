@@ -35,6 +35,7 @@ const metrics = new built.WorkerMetrics()
 
 /** A group with one member, which starts from the beginning every time. */
 const group: ConsumerGroup = {
+  hasLapsed: false,
   confirm: () => Promise.resolve(true),
   commit: () => Promise.resolve(true),
   committed: () => Promise.resolve([]),
@@ -74,6 +75,7 @@ async function runSession(pool: ThreadPool, client: KafkaClient): Promise<number
   const monitor = new built.TaskMonitor(spec, metrics.forTask(spec.connector))
   const scope = {
     ...{ ...task, environment, pool, metrics, monitor, client, group, deadLetters: null, strayListeners: new Map() },
+    abortIfLapsed: () => undefined,
     connector: await built.parseConnector({ ...order.config, name: spec.connector }, environment),
     budget: new built.BufferBudget(resources['buffer.memory.bytes']),
     spillSpace: new built.SpillSpace(resources['spill.dir'], resources['spill.max.bytes']),
