@@ -2,40 +2,15 @@ import { isDeepStrictEqual } from 'node:util'
 import t from 'tap'
 import type { TopicPartition } from '../../../sdk/index.ts'
 import { DATABASES, ModelSource, seededRandom } from '../../support/model-source.ts'
-import type { Database, ModelChange, ModelLayout, Random, Resumption, Written } from '../../support/model-source.ts'
+import type { Database, ModelLayout, Written } from '../../support/model-source.ts'
+import { randomChanges, resumptionsOf, TABLES } from '../../support/model-workload.ts'
 import { Driver } from './driver.ts'
 
 // SEED=n repeats one case of each setup, and SEEDS=n runs more of them.
 const { SEED, SEEDS = '40' } = process.env
 const seeds = SEED ? [Number(SEED)] : Array.from({ length: Number(SEEDS) }, (_, index) => index + 1)
 
-const TABLES = ['a', 'b', 'keyless']
-
 const changesOf = ({ applied }: Driver) => applied.flatMap(({ records }) => records.map(({ change }) => change))
-
-function randomChanges(random: Random, database: Database, has: { keyChanges: boolean; messages: boolean }) {
-  const changes: ModelChange[] = []
-  const isEmpty = random.chance(0.1) && database !== 'oracle' && database !== 'sqlserver'
-  for (let left = isEmpty ? 0 : 1 + random.below(random.chance(0.15) ? 25 : 4); left > 0; left--) {
-    const table = random.pick(TABLES)
-    const key = () => (table === 'keyless' ? null : random.below(50))
-    if (has.keyChanges && table !== 'keyless' && random.chance(0.15)) {
-      changes.push({ table, key: key(), half: 'leaves' }, { table, key: key(), half: 'takes' })
-    } else if (has.messages && random.chance(0.1)) {
-      changes.push({ table: 'message', key: null, op: 'm' })
-    } else if (database === 'postgres' && random.chance(0.1)) {
-      changes.push(...[false, true, true, true].map((sharesPlace) => ({ table, key: key(), sharesPlace })))
-    } else {
-      changes.push({ table, key: key(), op: random.pick(['c', 'u', 'd'] as const) })
-    }
-  }
-  return changes
-}
-
-function resumptionsOf(database: Database): Resumption[] {
-  if (database === 'postgres') return ['continues', 'renumbers', 'slot-behind']
-  return database === 'oracle' || database === 'sqlserver' ? ['continues'] : ['continues', 'renumbers']
-}
 
 /** Runs a source that crashes against a sink that does. Says what went wrong, if anything did. */
 function simulate(database: Database, layout: ModelLayout, seed: number) {

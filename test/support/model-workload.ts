@@ -1,0 +1,28 @@
+import type { Database, ModelChange, Random, Resumption } from './model-source.ts'
+
+export const TABLES = ['a', 'b', 'keyless']
+
+/** The changes of one transaction, of the kinds that the database can make. */
+export function randomChanges(random: Random, database: Database, has: { keyChanges: boolean; messages: boolean }) {
+  const changes: ModelChange[] = []
+  const isEmpty = random.chance(0.1) && database !== 'oracle' && database !== 'sqlserver'
+  for (let left = isEmpty ? 0 : 1 + random.below(random.chance(0.15) ? 25 : 4); left > 0; left--) {
+    const table = random.pick(TABLES)
+    const key = () => (table === 'keyless' ? null : random.below(50))
+    if (has.keyChanges && table !== 'keyless' && random.chance(0.15)) {
+      changes.push({ table, key: key(), half: 'leaves' }, { table, key: key(), half: 'takes' })
+    } else if (has.messages && random.chance(0.1)) {
+      changes.push({ table: 'message', key: null, op: 'm' })
+    } else if (database === 'postgres' && random.chance(0.1)) {
+      changes.push(...[false, true, true, true].map((sharesPlace) => ({ table, key: key(), sharesPlace })))
+    } else {
+      changes.push({ table, key: key(), op: random.pick(['c', 'u', 'd'] as const) })
+    }
+  }
+  return changes
+}
+
+export function resumptionsOf(database: Database): Resumption[] {
+  if (database === 'postgres') return ['continues', 'renumbers', 'slot-behind']
+  return database === 'oracle' || database === 'sqlserver' ? ['continues'] : ['continues', 'renumbers']
+}
