@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { createWriteStream, existsSync, mkdirSync, readdirSync, statSync } from 'node:fs'
+import { createWriteStream, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { parseArgs } from 'node:util'
 import { lastWill } from '../services/last-will.ts'
 import { step } from '../services/progress.ts'
+import { run } from '../services/run.ts'
 import { loadServer, serverNames, startServer, type Server } from '../services/server.ts'
 import { addressesVariable, defaultServers, sharedAddress } from '../services/shared.ts'
 import { TapReport } from './report.ts'
@@ -13,6 +14,8 @@ import { TapReport } from './report.ts'
 /** The slow folders come first, so that the quick ones fill the gaps at the end. */
 const usualFolders = ['test/crash', 'test/integration', 'test/compat', 'test/unit']
 const fullOutput = '.cache/test.tap'
+const tapProgram = 'node_modules/.bin/tap'
+const tapTestClass = 'node_modules/@tapjs/test/test-built/dist/esm/index.js'
 
 /** `npm test [-- --long] [--grep PATTERN] [files and folders]` */
 export default async function test(args: string[]): Promise<number> {
@@ -26,6 +29,7 @@ export default async function test(args: string[]): Promise<number> {
   const files = paths.flatMap(testFiles)
   if (files.length === 0) throw new Error(`There are no test files in: ${paths.join(', ') || 'test/long'}`)
 
+  await prepareTap()
   if (whole) await downloadServers()
   const needsServers = files.some((file) => !file.startsWith(join('test', 'unit')))
   const started = await startMissing(needsServers ? defaultServers : [])
@@ -52,6 +56,15 @@ function testFiles(path: string): string[] {
     .sort()
 }
 
+/**
+ * tap is installed with its TypeScript plugin built in, which .taprc turns off. `tap run` would rebuild it too, but
+ * only after it has chosen the loaders for that run's tests.
+ */
+async function prepareTap(): Promise<void> {
+  if (!readFileSync(tapTestClass, 'utf8').includes('@tapjs/typescript')) return
+  await step('Preparing tap', () => run(tapProgram, ['build']))
+}
+
 /** Downloads up front, where progress shows and no test's clock runs. A server that is missing fails its own tests. */
 async function downloadServers(): Promise<void> {
   for (const name of serverNames()) {
@@ -71,7 +84,7 @@ async function startMissing(names: readonly string[]): Promise<Map<string, Serve
 
 async function runTap(args: string[], servers: Map<string, Server>): Promise<TapReport> {
   const addresses = Object.fromEntries([...servers].map(([name, { address }]) => [name, address]))
-  const tap = spawn('node_modules/.bin/tap', ['run', '--reporter=tap', ...args], {
+  const tap = spawn(tapProgram, ['run', '--reporter=tap', ...args], {
     detached: true,
     stdio: ['ignore', 'pipe', 'inherit'],
     env: { ...process.env, PENSTOCK_BUILT: '1', [addressesVariable]: JSON.stringify(addresses) },
