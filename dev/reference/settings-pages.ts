@@ -8,6 +8,7 @@ import { PluginRegistry, type Plugin } from '../../runtime/plugins/registry.ts'
 import { transactionConfig } from '../../runtime/transactions/config.ts'
 import { workerConfig } from '../../runtime/worker/settings.ts'
 import { code, prose, settingsTable, table } from './markdown.ts'
+import { accessKeys, inheritedKeys, kafkaClientKeys, providerKeys } from './worker-keys.ts'
 
 export const REFERENCE_FOLDER = join(import.meta.dirname, '../../docs/reference')
 
@@ -35,6 +36,17 @@ const workerPage: Page = {
     settingsTable(workerConfig.settings),
     '## Threads, memory and disk',
     settingsTable(resourceConfig.settings),
+    '## Access to the REST API',
+    'With no credentials, every caller is an administrator. See [Running workers](../guides/cluster.md#securing-the-rest-api).',
+    settingsTable(accessKeys),
+    '## Config providers',
+    'See [Secrets](../guides/cluster.md#secrets).',
+    settingsTable(providerKeys),
+    '## What connectors inherit',
+    settingsTable(inheritedKeys),
+    '## Kafka clients',
+    '[Kafka security](../guides/kafka-security.md) has examples, and says which client gets which keys.',
+    settingsTable(kafkaClientKeys),
   ],
 }
 
