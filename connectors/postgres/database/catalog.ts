@@ -136,7 +136,7 @@ const DESCRIBE = `
  * @param schemas An array's text, as is `names`. `null` stands for the search path.
  */
 export function describeTable(schemas: string | null, names: string): Statement {
-  return { sql: DESCRIBE, values: [schemas, names] }
+  return { sql: DESCRIBE, values: [schemas, names], isReused: true }
 }
 
 export function readTable([row]: readonly Row[]): Table | null {

@@ -1,17 +1,17 @@
 import type { ConnectionOptions } from 'node:tls'
 import pg from 'pg'
-import { FatalError, messageOf, RetriableError } from '../../../sdk/index.ts'
+import { FatalError, isUntrustedCertificate, messageOf, RetriableError } from '../../../sdk/index.ts'
 import type { Address } from './address.ts'
 import { toSinkError } from './errors.ts'
 import { PreparedNames } from './prepared-names.ts'
 import { RoundTrip, type Outcome } from './round-trip.ts'
-import { isServerError, StatementError, type Result, type Row, type Statement } from './statement.ts'
+import { hasState, isServerError, StatementError, type Result, type Row, type Statement } from './statement.ts'
 import { tlsChoices } from './tls.ts'
 
 const KEEP_ALIVE_AFTER_MS = 10_000
 const GOODBYE_MS = 1000
+const NO_SUCH_PREPARED_STATEMENT = '26000'
 const NO_TLS = 'The server does not support SSL connections'
-const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER/
 
 function lacksPassword(error: unknown): boolean {
   return messageOf(error).startsWith('SASL')
@@ -20,8 +20,7 @@ function lacksPassword(error: unknown): boolean {
 function connectError(error: unknown, server: string): Error {
   if (isServerError(error)) return toSinkError(error, true)
   const message = `Cannot connect to Postgres at ${server}: ${messageOf(error)}`
-  const code = error instanceof Error && 'code' in error ? String(error.code) : ''
-  if (BAD_CERTIFICATE.test(code) || messageOf(error) === NO_TLS) {
+  if (isUntrustedCertificate(error) || messageOf(error) === NO_TLS) {
     return new FatalError(message, { hint: 'Check sslmode and sslrootcert in connection.url.' })
   }
   return lacksPassword(error)
@@ -130,6 +129,11 @@ export class Connection {
   async query(statement: Statement): Promise<readonly Row[]> {
     const [result] = await this.run([statement])
     return result?.rows ?? []
+  }
+
+  /** Whether the error shows a pooler that moves us between sessions. If so, a second try prepares nothing. */
+  stopsPreparingAfter(error: unknown): boolean {
+    return hasState(error, NO_SUCH_PREPARED_STATEMENT) && this.preparedNames.disable()
   }
 
   /** Postgres rolls back whatever was not committed. */

@@ -8,14 +8,18 @@ import type { Connection } from './connection.ts'
 /** Tells the encoder about a table. */
 export async function planTable(connection: Connection, { table }: Shape, letterCase: LetterCase): Promise<Plan> {
   const schemas = table.schema === null ? null : arrayOf(spellings(table.schema, letterCase))
-  const [description, home] = await connection.run([
+  const statements = [
     describeTable(schemas, arrayOf(spellings(table.name, letterCase))),
     {
       sql: `SELECT nspname FROM pg_namespace WHERE nspname = ANY (coalesce($1::name[], ARRAY[current_schema()]))
         ORDER BY array_position($1::name[], nspname)`,
       values: [schemas],
     },
-  ])
+  ]
+  const [description, home] = await connection.run(statements).catch((error: unknown) => {
+    if (!connection.stopsPreparingAfter(error)) throw error
+    return connection.run(statements)
+  })
   const found = readTable(description?.rows ?? [])
   if (!found) {
     const schema = home?.rows[0]?.[0] ?? spelling(table.schema ?? 'public', letterCase)

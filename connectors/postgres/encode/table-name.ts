@@ -1,4 +1,4 @@
-import { BadRecordError, type Struct } from '../../../sdk/index.ts'
+import { BadRecordError, fillTemplate, templateProblem, type Struct } from '../../../sdk/index.ts'
 import { clip, type TableName } from '../names.ts'
 import type { Options } from '../options.ts'
 
@@ -15,16 +15,13 @@ export interface NamedTable {
   readonly source: string | null
 }
 
-const VARIABLE = /\$\{([^}]*)\}/g
 const VARIABLES = ['topic', 'source.name', 'source.connector', 'source.db', 'source.schema', 'source.table']
 
 // No identifier holds this character, so it can stand for the dots that separate names.
 const SEPARATOR = '\0'
 
 export function tableFormatProblem(format: string): string | undefined {
-  if (format === '') return 'The format is empty'
-  const unknown = [...format.matchAll(VARIABLE)].find(([, name = '']) => !VARIABLES.includes(name))
-  return unknown && `${unknown[0]} is not one of ${VARIABLES.map((name) => `\${${name}}`).join(', ')}`
+  return format === '' ? 'The format is empty' : templateProblem(format, VARIABLES)
 }
 
 export function needsSource(format: string | null): boolean {
@@ -43,11 +40,11 @@ function checked(name: string): string {
 
 function formatted(format: string, { topic, source }: Origin, { topicDots }: Options): string[] {
   const dot = { kept: '.', underscores: '_', separators: SEPARATOR }[topicDots]
-  const text = format.replaceAll(/\.(?![^${]*\})/g, SEPARATOR).replace(VARIABLE, (variable, name: string) => {
+  const text = fillTemplate(format.replaceAll(/\.(?![^${]*\})/g, SEPARATOR), (name) => {
     if (name === 'topic') return topic.replaceAll('.', dot)
     const value = sourceText(source, name.slice('source.'.length))
     if (value !== undefined) return checked(value)
-    throw new BadRecordError(`The table's name needs ${variable}, which this record does not have`)
+    throw new BadRecordError(`The table's name needs \${${name}}, which this record does not have`)
   })
   return text.split(SEPARATOR)
 }

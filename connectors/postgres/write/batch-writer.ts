@@ -9,7 +9,7 @@ import {
 import type { Checkpoints } from '../database/checkpoints.ts'
 import type { Connection } from '../database/connection.ts'
 import { isBadData, kindOf, wordingOf } from '../database/errors.ts'
-import { hasState, StatementError, type Statement } from '../database/statement.ts'
+import { StatementError, type Statement } from '../database/statement.ts'
 import { DEFER_CONSTRAINTS, Transaction } from '../database/transaction.ts'
 import { quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
@@ -33,8 +33,6 @@ export interface WriterParts {
 }
 
 type Method = 'set-wise' | 'source order'
-
-const NO_SUCH_PREPARED_STATEMENT = '26000'
 
 /** How often a batch is begun again because a table changed, before the runtime is left to back off. */
 const MAX_TABLE_CHANGES = 20
@@ -76,7 +74,7 @@ export class BatchWriter {
       } catch (error) {
         if (isOutage(error)) throw error
         await transaction.rollBack()
-        if (hasState(error, NO_SUCH_PREPARED_STATEMENT) && connection.preparedNames.disable()) continue
+        if (connection.stopsPreparingAfter(error)) continue
         if ((await binder.forgetChanged(connection)) || error instanceof TableChanged) {
           connection.preparedNames.forget()
           tableChanges++
