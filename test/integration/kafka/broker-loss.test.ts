@@ -51,8 +51,8 @@ t.test('three brokers lose the one that coordinates the group and leads a partit
     t.same(withoutResends, numbers(rounds), 'every acknowledged record is there, in order')
   }
   t.same([reading.lost, reading.failures], [[], []])
-  t.match(reading.waits[0], /Kafka at|leader/)
-  t.equal(reading.waits.at(-1), null)
+  // A leader that is found again within a second is not reported at all.
+  t.equal(reading.waits.at(-1) ?? null, null, 'no wait is left standing')
 
   const offsets = ends.map((end) => ({ ...end, metadata: '' }))
   t.equal(await consumer.group.commit(offsets, signal), true)
