@@ -5,7 +5,7 @@ import type { Binding } from './binding.ts'
 import type { RowGroup } from './change-set.ts'
 import type { Guesses } from './guesses.ts'
 import { WrongGuess } from './setbacks.ts'
-import { copyInto, manyRows, together, writes } from './sql.ts'
+import { copyInto, indexedRows, manyRows, together, writes } from './sql.ts'
 import { rowStatements } from './steps.ts'
 import { parentsFirst } from './table-order.ts'
 
@@ -48,7 +48,7 @@ function guessed({ binding, areNew, lines }: RowGroup): Statement | undefined {
     const explain: Statement['explain'] = ({ code }) => (code === UNIQUE_VIOLATION ? new WrongGuess(table) : undefined)
     return { sql: copyInto(binding), copy: copyData(lines), explain }
   }
-  const [sql] = writes(binding, manyRows(columns), 'update')
+  const [sql] = writes(binding, indexedRows(binding), 'update')
   if (sql === undefined || !binding.takesOnConflict) return undefined
   const check: Statement['check'] = ({ count }) => {
     if (count !== lines.length) throw new WrongGuess(table)

@@ -12,13 +12,28 @@ export function oneRow(columns: readonly Column[], after = 0): string {
   return `(SELECT ${columns.map(({ castType }, index) => `$${after + index + 1}::${castType} AS c${index}`).join(', ')})`
 }
 
+function unnested(columns: readonly Column[], array: (index: number, type: string) => string): string {
+  const items = columns.map(({ castType, hasPlainArray }, index) =>
+    hasPlainArray ? `unnest(${array(index, castType)})` : `unnest(${array(index, 'text')})::${castType}`,
+  )
+  return items.map((item, index) => `${item} AS c${index}`).join(', ')
+}
+
 /** Takes one array for each column. */
 export function manyRows(columns: readonly Column[], after = 0): string {
-  const items = columns.map(({ castType, hasPlainArray }, index) => {
-    const parameter = `$${after + index + 1}`
-    return `${hasPlainArray ? `unnest(${parameter}::${castType}[])` : `unnest(${parameter}::text[])::${castType}`} AS c${index}`
-  })
-  return `(SELECT ${items.join(', ')})`
+  return `(SELECT ${unnested(columns, (index, type) => `$${after + index + 1}::${type}[]`)})`
+}
+
+/**
+ * Like {@link manyRows}, for rows that an index will find. The subqueries hide their number: told of thousands, the
+ * planner walks the whole index, which takes twice as long. They are sorted, so that neighbours share their pages,
+ * unless a second unique index may need them in the order in which they came.
+ */
+export function indexedRows({ table, columns, keyLength }: Binding): string {
+  const key = columns.slice(0, keyLength)
+  const maySort = table.uniqueKeys.length === 1 && key.every(({ type }) => EXACTLY_COMPARED.test(type.name))
+  const order = maySort ? ` ORDER BY ${key.map((_, index) => `c${index}`).join(', ')}` : ''
+  return `(SELECT ${unnested(columns, (index, type) => `(SELECT $${index + 1}::${type}[])`)}${order})`
 }
 
 function names(columns: readonly Column[]): string {
