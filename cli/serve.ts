@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { setFlagsFromString } from 'node:v8'
 import { Dispatcher } from '../api/dispatcher.ts'
 import { Listening } from '../api/listening.ts'
 import { peerTls } from '../api/tls.ts'
@@ -17,13 +16,11 @@ import { Logging } from '../runtime/worker/logging.ts'
 import type { WorkerSetup } from '../runtime/worker/setup.ts'
 import { FatalError, toFault, type Logger } from '../sdk/index.ts'
 import { builtinModuleUrls } from './builtins.ts'
+import { tuneHeaps } from './heap-tuning.ts'
 import { containStrayErrors } from './stray-errors.ts'
 
 /** After this long the process ends, even if a plugin's thread will not. */
 const CLOSING_MS = 3000
-
-/** On a large machine V8 lets a heap reach four times its live data, and memory would not follow the buffers (G6). */
-const HEAP_GROWTH = '--heap-growing-percent=100'
 
 /** How `worker` and `run` differ. */
 export interface Mode {
@@ -52,7 +49,7 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   const logging = new Logging(settings['log.level'], secrets)
   const log = logging.logger('penstock.worker')
   containStrayErrors(log)
-  setFlagsFromString(HEAP_GROWTH)
+  tuneHeaps()
 
   const plugins = await loadPlugins(builtinModuleUrls, settings['plugin.path'], logging.logger('penstock.plugins'))
   const stopping = stopSignal()

@@ -23,7 +23,7 @@ export interface RaceResult extends Pick<Workload, 'description' | 'peerFrom'> {
   runs: Run[]
 }
 
-const pollMs = 20
+const pollMs = 50
 const healthCheckMs = 2000
 const giveUpMs = 30 * 60_000
 

@@ -31,7 +31,7 @@ export const resourceConfig = defineConfig({
   }),
   'buffer.memory.bytes': long({
     doc: 'Memory for records that are fetched and not yet written, shared by all tasks of the worker.',
-    default: 72 * MEBIBYTE,
+    default: 64 * MEBIBYTE,
     min: MEBIBYTE,
   }),
   'spill.dir': string({

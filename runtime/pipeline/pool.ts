@@ -41,7 +41,7 @@ const TICK_MS = 500
 const STUCK_MS = 2000
 const SPARES_PER_THREAD = 3
 /** Nearly everything that a job allocates dies with it, so the default of 48 MB only adds to the resident memory. */
-const YOUNG_HEAP_MB = 12
+const YOUNG_HEAP_MB = 24
 /** A new thread takes about a second of CPU time to load and optimise its code, so a short lull must not end it. */
 const IDLE_TIMEOUT_MS = 120_000
 

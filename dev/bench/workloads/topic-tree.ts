@@ -52,7 +52,8 @@ export default defineWorkload({
         const client = await mqtt.connectAsync(server.address.url, { protocolVersion: 5, clientId: randomUUID() })
         ;(client.stream as { setNoDelay?: (on: boolean) => void }).setNoDelay?.(true)
         let isComplete = false
-        await client.once('message', () => (isComplete = true)).subscribeAsync(`bank/transfers/${stream.transfers}`)
+        const lastPath = `bank/transfers/${stream.transfers}`
+        await client.once('message', () => (isComplete = true)).subscribeAsync(lastPath)
         const penstock = {
           'connector.class': 'TopicTreeSink',
           'mqtt.url': server.address.url,
@@ -65,7 +66,8 @@ export default defineWorkload({
           configs: { penstock },
           floor: () => publishAll(client, messages),
           isComplete: () => Promise.resolve(isComplete),
-          verify: () => verify(client, new Map(messages)),
+          // MQTT.js leaves out a subscription that it already has, and its retained message would not come.
+          verify: () => client.unsubscribeAsync(lastPath).then(() => verify(client, new Map(messages))),
           close: () => client.endAsync(true).then(() => server.close()),
         }
       },
