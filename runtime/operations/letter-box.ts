@@ -1,4 +1,4 @@
-import type { Logger, TopicPartition } from '../../sdk/index.ts'
+import { FatalError, type Logger, type TopicPartition } from '../../sdk/index.ts'
 import { Refusal } from '../cluster/refusal.ts'
 import { createKafkaClient, type StoredRecord } from '../kafka/index.ts'
 import { createErrorTopic } from '../task/create-topic.ts'
@@ -7,6 +7,8 @@ import type { ConnectorView } from './inspector.ts'
 
 const CONNECT_PREFIX = '__connect.errors.'
 const OWN_PREFIX = '__penstock.errors.'
+/** Of a letter's own headers, and of the note of a replay. */
+const FORMAT = 1
 const ID = /^(\d{1,9})-(\d{1,18})$/
 
 export interface Place extends TopicPartition {
@@ -26,9 +28,17 @@ export interface DeadLetter {
   readonly transaction: { readonly id: string; readonly index: number; readonly size: number } | null
 }
 
-export function readLetter(stored: StoredRecord): DeadLetter & { readonly connector: string | null } {
-  const text = (key: string): string | null =>
-    stored.headers.findLast((one) => one.key === key)?.value?.toString() ?? null
+interface StoredLetter extends DeadLetter {
+  readonly connector: string | null
+  /** `null` for a letter with no headers of ours, such as Java's. */
+  readonly format: string | null
+}
+
+export function readLetter(stored: StoredRecord): StoredLetter {
+  // A record that was read from a dead-letter topic still bears the context of its earlier failure.
+  const contextStart = stored.headers.findLastIndex(({ key }) => key === `${CONNECT_PREFIX}topic`)
+  const latest = stored.headers.slice(Math.max(contextStart, 0))
+  const text = (key: string): string | null => latest.findLast((one) => one.key === key)?.value?.toString() ?? null
   const context = (name: string): string | null => text(CONNECT_PREFIX + name)
   const [topic, place] = [context('topic'), ID.exec(`${context('partition') ?? ''}-${context('offset') ?? ''}`)]
   const [id = null, index, size] = ['id', 'index', 'size'].map((name) => text(`${OWN_PREFIX}transaction.${name}`))
@@ -37,12 +47,30 @@ export function readLetter(stored: StoredRecord): DeadLetter & { readonly connec
     id: `${stored.partition}-${stored.offset}`,
     record: { ...stored, headers },
     connector: context('connector.name'),
+    format: text(`${OWN_PREFIX}format`),
     origin: topic !== null && place ? { topic, partition: Number(place[1]), offset: BigInt(place[2] ?? 0) } : null,
     stage: context('stage'),
     reason: context('exception.message'),
     trace: context('exception.stacktrace'),
     transaction: id === null ? null : { id, index: Number(index), size: Number(size) },
   }
+}
+
+function formatOfNote(note: Buffer | null): string | null {
+  try {
+    const { penstock } = JSON.parse(note?.toString() ?? '{}') as { penstock?: unknown }
+    return penstock === undefined ? null : JSON.stringify(penstock)
+  } catch {
+    return null
+  }
+}
+
+/** To guess at another format could replay a part of a transaction, or a letter twice. */
+function requireKnownFormat(format: string | null, what: string): void {
+  if (format === null || format === String(FORMAT)) return
+  throw new FatalError(`${what} is in format ${format}, and this release reads format ${FORMAT}.`, {
+    hint: 'Run the release of Penstock that stored it, or a later one.',
+  })
 }
 
 export function parseLetterId(id: string): { partition: number; offset: bigint } {
@@ -69,7 +97,9 @@ export class LetterBox {
   async *letters(signal: AbortSignal, from = { partition: 0, offset: 0n }): AsyncGenerator<DeadLetter> {
     for await (const stored of this.#read(this.topic, from, signal)) {
       const letter = readLetter(stored)
-      if (letter.connector === null || letter.connector === this.#view.connector.name) yield letter
+      if (letter.connector !== null && letter.connector !== this.#view.connector.name) continue
+      requireKnownFormat(letter.format, `The dead letter ${letter.id} in ${this.topic}`)
+      yield letter
     }
   }
 
@@ -85,9 +115,12 @@ export class LetterBox {
   async replayed(signal: AbortSignal): Promise<Map<string, number>> {
     const prefix = await this.#keyPrefix(signal)
     const times = new Map<string, number>()
-    for await (const { key, timestamp } of this.#read(this.#replayedTopic, { partition: 0, offset: 0n }, signal)) {
-      const text = key?.toString() ?? ''
-      if (text.startsWith(prefix)) times.set(text.slice(prefix.length), timestamp ?? 0)
+    for await (const note of this.#read(this.#replayedTopic, { partition: 0, offset: 0n }, signal)) {
+      const key = note.key?.toString() ?? ''
+      if (!key.startsWith(prefix)) continue
+      const id = key.slice(prefix.length)
+      requireKnownFormat(formatOfNote(note.value), `The note on dead letter ${id} in ${this.#replayedTopic}`)
+      times.set(id, note.timestamp ?? 0)
     }
     return times
   }
@@ -105,7 +138,7 @@ export class LetterBox {
     const producer = createKafkaClient(connector.clients.producer, log)
     try {
       return await work((ids, forced) => {
-        const value = Buffer.from(JSON.stringify({ penstock: 1, forced }))
+        const value = Buffer.from(JSON.stringify({ penstock: FORMAT, forced }))
         return producer.produce(
           ids.map((id) => ({ topic, key: Buffer.from(prefix + id), value })),
           signal,

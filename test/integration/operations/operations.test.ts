@@ -145,6 +145,60 @@ t.test('dead letters are listed, inspected and replayed, and never silently over
   t.same(await rows(), ['1second long', '2other task', '3outdated', '4after'])
 })
 
+/** The headers of a dead letter of one of a transaction's records. */
+const letterHeaders = (connector, topic, format, size = 1) => ({
+  '__connect.errors.topic': topic,
+  '__connect.errors.partition': '1',
+  '__connect.errors.offset': '0',
+  '__connect.errors.connector.name': connector,
+  '__penstock.errors.format': format,
+  '__penstock.errors.transaction.id': '571',
+  '__penstock.errors.transaction.index': '0',
+  '__penstock.errors.transaction.size': String(size),
+})
+
+t.test('a dead letter or a note of a later format is refused, and the task goes on', async (t) => {
+  const { name, path, db, topic, send, rows, caughtUp, letters, replay } = await notes(t)
+  const [dead, noted] = [`${name}-dead`, `${name}-dead.replayed`]
+  const refused = async (message) => {
+    for (const [method, route, body] of [
+      ['GET', ''],
+      ['POST', '/replay', { all: true }],
+      ['POST', '/replay', { ids: ['0-1'], force: true }],
+    ]) {
+      t.match(await first.request(method, `${path}/dead-letters${route}`, body), { status: 500, body: { message } })
+    }
+  }
+  await send([1, 'first long'], [3, 'second long'])
+  await caughtUp()
+  await db.query('ALTER TABLE notes ALTER text TYPE text')
+  t.match(await replay({ ids: ['0-0'] }), [{ outcome: 'replayed' }])
+  const [{ key }] = await kafka.read(noted)
+
+  await kafka.produce(dead, [{ value: '{}', headers: letterHeaders('another', topic, '2') }])
+  await kafka.produce(noted, [{ key: String(key).replace(name, 'another'), value: '{"penstock":2}' }])
+  t.equal((await letters()).dead_letters.length, 2, "another connector's do not count")
+
+  await kafka.produce(dead, [{ value: '{}', headers: letterHeaders(name, topic, '2') }])
+  await refused(/dead letter 0-3 in \S+-dead is in format 2.* Run the release/)
+  await kafka.produce(noted, [{ key, value: '{"penstock":3}' }])
+  await refused(/note on dead letter 0-0 in \S+-dead.replayed is in format 3.* Run the release/)
+
+  await send([5, 'after'])
+  await caughtUp()
+  t.same(await rows(), ['1first long', '5after'])
+})
+
+t.test("a record that was another connector's dead letter does not take on its transaction", async (t) => {
+  const { db, topic, rows, caughtUp, letters, replay } = await notes(t)
+  await kafka.produce(topic, [{ value: '{"id":2,"text":"too long"}', headers: letterHeaders('another', 'a', '1', 3) }])
+  await caughtUp()
+  t.has((await letters()).dead_letters, [{ origin: { topic, partition: 0 }, transaction: null }])
+  await db.query('ALTER TABLE notes ALTER text TYPE text')
+  t.match(await replay({ all: true }), [{ outcome: 'replayed' }])
+  t.same(await rows(), ['2too long'])
+})
+
 t.test('a stopped connector rewinds to a point in time', async (t) => {
   const { path, db, send, rows, caughtUp } = await notes(t)
   const noon = Date.UTC(2026, 0, 1, 12)
