@@ -1,7 +1,7 @@
 import { BadRecordError, FatalError, headerText, type ConverterRole, type Header } from '../../sdk/index.ts'
 import type { RegisteredSchema } from './format.ts'
 import { headerBytes, type Frame, type Registry, type SchemaId } from './framed-converter.ts'
-import { membersOf, type Reply } from './http.ts'
+import { isOwnNotFound, membersOf, type Reply } from './http.ts'
 import { fetchReferences, type Linked } from './references.ts'
 import type { Servers } from './servers.ts'
 
@@ -35,7 +35,7 @@ function readContent(reply: Reply): string | null | undefined {
 
 function readReferences(reply: Reply): Reference[] | null | undefined {
   // Registries before 2.2 have no references, and no such route.
-  if (reply.status === 404) return null
+  if (isOwnNotFound(reply)) return null
   return reply.status === 200 && /^\s*\[/.test(reply.text)
     ? (Object.values(membersOf(reply)) as Reference[])
     : undefined

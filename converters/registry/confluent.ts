@@ -1,7 +1,7 @@
 import { BadRecordError, FatalError, type ConverterRole, type Header } from '../../sdk/index.ts'
 import type { FormatName, RegisteredSchema } from './format.ts'
 import { headerBytes, type Frame, type Registry, type SchemaId } from './framed-converter.ts'
-import { membersOf, type Reply } from './http.ts'
+import { isOwnNotFound, membersOf, type Reply } from './http.ts'
 import { fetchReferences } from './references.ts'
 import type { Servers } from './servers.ts'
 
@@ -98,7 +98,7 @@ export class ConfluentRegistry implements Registry {
   async #byId(id: number, topic: string): Promise<SchemaReply | null> {
     const inSubject = await this.#servers.ask({
       path: `/schemas/ids/${id}?subject=${encodeURIComponent(`${topic}-${this.#role}`)}`,
-      read: (reply) => (reply.status === 404 || reply.status === 403 ? null : readReply(reply)),
+      read: (reply) => (isOwnNotFound(reply) || reply.status === 403 ? null : readReply(reply)),
     })
     return inSubject ?? this.#get(`/schemas/ids/${id}`)
   }

@@ -57,6 +57,11 @@ export function membersOf(reply: Reply): Readonly<Record<string, unknown>> {
   }
 }
 
+/** Whether a 404 comes from a registry, and not from a proxy that has lost the registry behind it. */
+export function isOwnNotFound(reply: Reply): boolean {
+  return reply.status === 404 && 'error_code' in membersOf(reply)
+}
+
 /** What a reply that is no success means. Neither kind of fault is the record's. */
 export function refusal(url: URL, reply: Reply): RetriableError | FatalError {
   const message = `${shown(url)} answered with status ${reply.status}`

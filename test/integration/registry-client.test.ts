@@ -91,6 +91,23 @@ t.test("no failure of the registry is the record's fault, and none is remembered
   await t.rejects(impatient(record), { name: 'RetriableError', message: /no answer within 50 ms/ })
 })
 
+t.test("a proxy's 404 in the middle of a lookup is an outage too", async (t) => {
+  const registry = await startRegistryStub(t)
+  const failing =
+    (part) =>
+    ({ url }) =>
+      url.includes(part) ? { status: 404, body: 'default backend' } : undefined
+  registry.intercept = failing('?subject=')
+  const record = framed(registry.register('"int"'), [14])
+  t.equal(await outcome(await confluent(registry.url), record), 'retriable', "not another context's schema")
+
+  registry.intercept = failing('/references')
+  registry.routes.set('/apis/registry/v3/ids/contentIds/5', { type: 'array', items: 'a.Suit' })
+  const config = { 'apicurio.registry.url': `${registry.url}/apis/registry/v3` }
+  const convert = await createConverter('converter.AvroConverter', config)
+  t.equal(await outcome(convert, framed(5, [0])), 'retriable', 'not a schema with no references')
+})
+
 t.test('an id that the registry does not know, or of another format, is a bad record', async (t) => {
   const registry = await startRegistryStub(t)
   const convert = await confluent(registry.url)
