@@ -18,8 +18,15 @@ const SHAPING = ['type', 'properties', 'items', 'oneOf', 'anyOf', 'allOf', 'enum
 export interface Flat {
   readonly keywords: Struct
   readonly properties: ReadonlyMap<string, Located>
+  /** For each keyword, the base of the part that it comes from. */
+  readonly bases: ReadonlyMap<string, string>
   /** The part that gives it its shape. It is the same however the schema was reached. */
-  readonly source: Located
+  readonly source: Value
+}
+
+/** The value of a keyword that holds schemas. Their references are relative to the document that it was written in. */
+export function locate({ keywords, bases }: Flat, keyword: string): Located {
+  return { node: keywords[keyword] ?? null, base: bases.get(keyword) ?? DEFAULT_BASE }
 }
 
 function absolute(reference: string, base: string): string {
@@ -92,8 +99,11 @@ export class Documents {
     }
     const required = parts.flatMap(({ node }) => (isList(node['required']) ? node['required'] : []))
     const keywords = { ...Object.fromEntries(parts.flatMap(({ node }) => Object.entries(node))), required }
-    const shaping = parts.findLast(({ node }) => SHAPING.some((keyword) => keyword !== '$ref' && keyword in node))
-    return { keywords, properties, source: shaping ?? located }
+    const bases = new Map(parts.flatMap(({ node, base }) => Object.keys(node).map((name) => [name, base] as const)))
+    const shaping = parts.findLast(
+      ({ node }) => 'required' in node || SHAPING.some((keyword) => keyword !== '$ref' && keyword in node),
+    )
+    return { keywords, properties, bases, source: (shaping ?? located).node }
   }
 
   #parts({ node, base }: Located, seen: Set<Value>): { node: Struct; base: string }[] {

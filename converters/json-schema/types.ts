@@ -5,7 +5,7 @@ import { mismatch, scalarFromJson } from '../json/scalars.ts'
 import { enumParameters, textAt, withConnectProperties, withParameters } from '../registry/annotations.ts'
 import { isUntyped } from '../registry/finite-schema.ts'
 import type { Readable } from '../registry/format.ts'
-import type { Documents, Flat, Located } from './documents.ts'
+import { locate, type Documents, type Flat, type Located } from './documents.ts'
 import { JSON_NAMESPACE, unionType } from './union.ts'
 
 export interface JsonSchemaRules extends ReadingRules {
@@ -73,12 +73,11 @@ export class JsonSchemaTypes {
     if (++this.#depth > MAX_NESTING / 2) throw new Error(`Its nesting is deeper than ${MAX_NESTING / 2} levels`)
     if (++this.#mapped > MAX_TYPES) throw new Error(`It has more than ${MAX_TYPES} types in all`)
     const flat = this.#documents.flatten(located)
-    const { node } = flat.source
     let type = UNTYPED
-    if (!this.#open.has(node)) {
-      this.#open.add(node)
+    if (!this.#open.has(flat.source)) {
+      this.#open.add(flat.source)
       type = this.#shape(flat, path)
-      this.#open.delete(node)
+      this.#open.delete(flat.source)
     }
     this.#depth--
     return this.#withDefault(type, flat.keywords['default'] ?? null)
@@ -96,15 +95,15 @@ export class JsonSchemaTypes {
   }
 
   #shape(flat: Flat, path: string): JsonType {
-    const { keywords, source, properties } = flat
-    const alternatives = keywords['oneOf'] ?? keywords['anyOf']
+    const { keywords, properties } = flat
+    const { node: alternatives, base } = locate(flat, keywords['oneOf'] ? 'oneOf' : 'anyOf')
     const kinds = kindsOf(flat)
     // Beside a type of its own, alternatives mostly restrict its values.
     const hasOwnShape = properties.size > 0 || kinds.some((kind) => kind !== 'object' && kind !== 'null')
     const branches =
       isList(alternatives) && !hasOwnShape
         ? alternatives.map((node) => {
-            const located = { node, base: source.base }
+            const located = { node, base }
             const [kind, other] = kindsOf(this.#documents.flatten(located))
             return kind === 'null' && other === undefined ? null : this.#type(located, path)
           })
@@ -133,9 +132,10 @@ export class JsonSchemaTypes {
     return { schema, read: scalarFromJson({ ...schema, type }, path, this.#rules.lenient) }
   }
 
-  #array({ keywords, source }: Flat, path: string): JsonType {
-    const located = { node: 'prefixItems' in keywords ? null : (keywords['items'] ?? null), base: source.base }
-    const { schema, read } = this.nullable(located, `${path}[]`)
+  #array(flat: Flat, path: string): JsonType {
+    const { keywords } = flat
+    const items = locate(flat, 'items')
+    const { schema, read } = this.nullable('prefixItems' in keywords ? { ...items, node: null } : items, `${path}[]`)
     const readItems = (json: Value): Value[] => {
       if (isList(json)) return json.map(read)
       throw mismatch(path, 'an array', json)
@@ -155,12 +155,11 @@ export class JsonSchemaTypes {
   }
 
   #object(flat: Flat, path: string): JsonType {
-    const { keywords, source, properties } = flat
-    if (properties.size > 0) return this.#objects.get(source.node) ?? this.#struct(flat, path)
-    const others = keywords['additionalProperties']
+    if (flat.properties.size > 0) return this.#objects.get(flat.source) ?? this.#struct(flat, path)
+    const others = locate(flat, 'additionalProperties')
     // Java makes an empty struct of an object that lists no properties, and so loses all that it holds.
-    if (!isStruct(others)) return UNTYPED
-    const { schema, read } = this.nullable({ node: others, base: source.base }, `${path}[]`)
+    if (!isStruct(others.node)) return UNTYPED
+    const { schema, read } = this.nullable(others, `${path}[]`)
     return {
       schema: { type: 'map', optional: false, keys: { type: 'string', optional: false }, values: schema },
       read: (json) => {
@@ -178,7 +177,7 @@ export class JsonSchemaTypes {
       schema: { type: 'struct', optional: false, fields },
       read: fieldsFromJson(readers, path),
     }
-    this.#objects.set(source.node, struct)
+    this.#objects.set(source, struct)
     const outer = this.#open
     this.#open = new Set()
     const required = new Set(isList(keywords['required']) ? keywords['required'] : [])

@@ -29,7 +29,10 @@ export function compileValidation({ text, references }: RegisteredSchema): (json
   const schema = JSON.parse(text) as AnySchemaObject
   const dialect = schema.$schema ?? ''
   const ajv = new (dialect.includes('2020-12') ? Ajv2020 : dialect.includes('2019-09') ? Ajv2019 : Ajv)(OPTIONS)
-  for (const [name, referred] of references) ajv.addSchema(JSON.parse(referred) as AnySchemaObject, name)
+  for (const [name, referred] of references) {
+    // A reference is named as its `$ref` is written, and so is relative to the schema's own id.
+    ajv.addSchema(JSON.parse(referred) as AnySchemaObject, ajv.opts.uriResolver.resolve(schema.$id ?? '', name))
+  }
   const validate = ajv.compile(schema)
   return (json) => {
     if (validate(JSON.parse(json))) return

@@ -1,25 +1,7 @@
 import { createRequire } from 'node:module'
 import protobuf from 'protobufjs'
 import type { RegisteredSchema } from '../registry/format.ts'
-
-/** Files that registries take as given, and so do not serve. The library brings those of `google/protobuf`. */
-const GIVEN_FILES = new Map([
-  ['google/type/date.proto', 'package google.type; message Date { int32 year = 1; int32 month = 2; int32 day = 3; }'],
-  [
-    'google/type/timeofday.proto',
-    'package google.type; message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }',
-  ],
-  [
-    'google/type/money.proto',
-    'package google.type; message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }',
-  ],
-  ['google/type/latlng.proto', 'package google.type; message LatLng { double latitude = 1; double longitude = 2; }'],
-  ['google/type/decimal.proto', 'package google.type; message Decimal { string value = 1; }'],
-  [
-    'confluent/type/decimal.proto',
-    'package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }',
-  ],
-])
+import { GIVEN_FILES } from './given-files.ts'
 
 function libraryFile(path: string): protobuf.INamespace | null {
   return path === 'google/protobuf/descriptor.proto'
@@ -44,9 +26,8 @@ export function parseProto({ text, references }: RegisteredSchema): protobuf.Typ
   const packageName = parse(text)
   const messages = messagesIn(packageName ? root.define(packageName) : root)
   for (const path of imports) {
-    const [referred, given] = [references.get(path), GIVEN_FILES.get(path)]
-    if (referred !== undefined) parse(referred)
-    else if (given !== undefined) parse(`syntax = "proto3"; ${given}`)
+    const source = references.get(path) ?? GIVEN_FILES.get(path)
+    if (source !== undefined) parse(source)
     else root.addJSON(libraryFile(path)?.nested ?? {})
   }
   root.resolveAll()

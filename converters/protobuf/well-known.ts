@@ -1,4 +1,5 @@
 import { BadRecordError, Decimal, LogicalName, type Schema, type Struct, type Value } from '../../sdk/index.ts'
+import { MILLISECONDS_A_DAY } from '../json/scalars.ts'
 
 /** A message that stands for one value of another type. */
 export interface Meaning {
@@ -6,7 +7,6 @@ export interface Meaning {
   readonly from: (message: Struct) => Value
 }
 
-const MILLISECONDS_A_DAY = 86_400_000
 const NANOSECONDS_A_MILLISECOND = 1_000_000
 /** The years 1 to 9999, which are all that a `Timestamp` may hold. */
 const [FIRST_SECOND, LAST_SECOND] = [-62_135_596_800, 253_402_300_799]

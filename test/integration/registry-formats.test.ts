@@ -336,6 +336,35 @@ t.test('Protobuf', async (t) => {
     await fuzz(t, read, Buffer.concat([Buffer.of(0), body]))
   })
 
+  t.test("Google's common types need no reference, as serializers register none", async (t) => {
+    const types =
+      `CalendarPeriod Color Date DateTime DayOfWeek Decimal Expr Fraction Interval LatLng LocalizedText Money
+      Month PhoneNumber PostalAddress Quaternion TimeOfDay`.split(/\s+/)
+    const files =
+      `calendar_period color date datetime dayofweek decimal expr fraction interval latlng localized_text money
+      month phone_number postal_address quaternion timeofday`.split(/\s+/)
+    const read = await proto(`syntax = "proto3"; ${files.map((file) => `import "google/type/${file}.proto";`).join(' ')}
+      message M { ${types.map((type, at) => `google.type.${type} a${type} = ${at + 1};`).join(' ')} }`)
+    const sized = (number, ...bytes) => [(number << 3) | 2, bytes.length, ...bytes]
+    const text = (number, content) => sized(number, ...Buffer.from(content))
+    const { value } = await read(
+      [0, 8, 3, 5 << 3, 7, 13 << 3, 12],
+      sized(4, 4 << 3, 23, ...sized(9, ...text(1, 'UTC'))),
+      sized(9, ...sized(2, 8, 2)),
+      sized(14, ...text(1, '+15')),
+      sized(15, ...text(7, 'Bern'), ...text(10, 'Post room'), ...text(11, 'Shop')),
+    )
+    t.hasStrict(value, {
+      aCalendarPeriod: 'FORTNIGHT',
+      aDateTime: { hours: 23, time_offset_0: { utc_offset: null, time_zone: { id: 'UTC' } } },
+      aDayOfWeek: 'SUNDAY',
+      aInterval: { start_time: null, end_time: 2000n },
+      aMonth: 'DECEMBER',
+      aPhoneNumber: { kind_0: { e164_number: '+15' } },
+      aPostalAddress: { locality: 'Bern', recipients: ['Post room'], organization: 'Shop' },
+    })
+  })
+
   t.test('oneof, enums, merging and unknown fields', async (t) => {
     const text =
       'syntax = "proto3"; enum E { Z = 0; } message P { int32 x = 1; int32 y = 2; } message M { E e = 1; P p = 2; oneof pick { int32 a = 3; string b = 4; } }'
@@ -461,6 +490,28 @@ t.test('JSON Schema', async (t) => {
     await fuzz(t, read, Buffer.from(body))
   })
 
+  t.test('a reference is relative to the document that it is written in', async (t) => {
+    const item = { $ref: '#/$defs/item' }
+    const shapes = {
+      list: { type: 'array', items: item },
+      map: { type: 'object', additionalProperties: item },
+      maybe: { oneOf: [{ type: 'null' }, item] },
+    }
+    const references = [registry.reference('shapes.json', { $defs: { ...shapes, item: { type: 'integer' } } })]
+    const uses = Object.keys(shapes).map((name) => [name, { allOf: [{ $ref: `shapes.json#/$defs/${name}` }] }])
+    const read = await json(object(Object.fromEntries(uses), { $defs: { item: { type: 'number' } } }), { references })
+    const big = 2n ** 53n + 1n
+    const { value } = await read(`{"list":[${big}],"map":{"a":${big}},"maybe":${big}}`)
+    t.strictSame(value, { list: [big], map: new Map([['a', big]]), maybe: big })
+  })
+
+  t.test('what is required beside one reference is not required of the others', async (t) => {
+    const [place, $defs] = [{ $ref: '#/$defs/place' }, { place: object({ zip: { type: 'string' } }) }]
+    const read = await json(object({ to: { ...place, required: ['zip'] }, from: place }, { $defs }))
+    t.strictSame((await read('{"to":{"zip":"1"},"from":{}}')).value, { to: { zip: '1' }, from: { zip: null } })
+    await t.rejects(read('{"to":{}}'), /payload.to.zip is required/)
+  })
+
   t.test('references that go round in circles, or nowhere', async (t) => {
     t.equal((await (await json({ $ref: '#' }))('[1]')).value, '[1]')
     t.strictSame((await (await json({ type: 'array', items: { $ref: '#' } }))('[[[]]]')).value, ['[[]]'])
@@ -475,6 +526,10 @@ t.test('JSON Schema', async (t) => {
     await t.rejects(read('{"n":0}'), { name: 'BadRecordError', message: /payload\/n must be >= 1/ })
     await t.rejects(read(`{"code":"${'a'.repeat(100)}!"}`), /must match pattern/)
     await t.resolves((await json(schema, { references }))('{"n":0}'))
+    const named = { ...schema, $id: 'https://example.com/schemas/order.json' }
+    const readNamed = await json(named, { references, config: { 'json.fail.invalid.schema': 'true' } })
+    t.equal((await readNamed('{"code":"aa"}')).value.code, 'aa', 'under an id of its own')
+    await t.rejects(readNamed('{"code":"b"}'), /must match pattern/)
   })
 })
 
