@@ -20,6 +20,9 @@ export function namesFor(kind: ScaffoldKind, folder: string): PluginNames {
       hint: 'Start with a letter, and use letters, digits and hyphens, as in order-log.',
     })
   }
+  if (name.toLowerCase() === 'penstock') {
+    throw new FatalError('A package named penstock could not import penstock/sdk', { hint: 'Choose another name.' })
+  }
   const words = name.split(/[-_.]|(?<=[a-z\d])(?=[A-Z])/)
   const plugin = words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('')
   return {

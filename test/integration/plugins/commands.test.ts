@@ -111,4 +111,5 @@ t.test('new derives its names from any spelling', async (t) => {
   }
   t.same(namesFor('sink', 's3-sink'), { package: 's3-sink', plugin: 'S3Sink' })
   t.same(namesFor('transform', 'lower-email'), { package: 'lower-email', plugin: 'LowerEmail' })
+  t.throws(() => namesFor('sink', 'plugins/Penstock'), /could not import penstock\/sdk/)
 })
