@@ -1,11 +1,11 @@
 import { render, type VNode } from 'preact'
 import { useEffect, useRef } from 'preact/hooks'
-import { linkTo, useRoute } from './hooks.ts'
 import { useLive, type Live } from './live.ts'
 import { ClusterPage } from './pages/cluster.tsx'
 import { ConnectorPage } from './pages/connector.tsx'
 import { Editor } from './pages/editor.tsx'
 import { Empty, Problem } from './parts/basics.tsx'
+import { linkTo, useRoute } from './route.ts'
 
 function Page({ route, live, refresh }: { route: string[]; live: Live; refresh: () => void }): VNode | null {
   const [section, name, tab = ''] = route

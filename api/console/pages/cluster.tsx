@@ -1,9 +1,9 @@
 import type { VNode } from 'preact'
 import { conditionOf, count, duration, type ConnectorOverview } from '../../overview.ts'
-import { linkTo } from '../hooks.ts'
 import type { Live, Worker } from '../live.ts'
 import { Badge, Card, Empty, Figures, Numbers, Table } from '../parts/basics.tsx'
 import { Charts } from '../parts/charts.tsx'
+import { linkTo } from '../route.ts'
 
 type Connectors = readonly ConnectorOverview[]
 

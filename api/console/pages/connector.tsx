@@ -1,12 +1,13 @@
 import type { VNode } from 'preact'
 import { conditionOf, pathOf, type ConnectorOverview } from '../../overview.ts'
-import { linkTo, useAction } from '../hooks.ts'
+import { useAction } from '../hooks.ts'
 import type { Sample } from '../live.ts'
 import { Badge, Problem } from '../parts/basics.tsx'
 import { call } from '../rest.ts'
 import { Activity } from './activity.tsx'
 import { DeadLetters } from './dead-letters.tsx'
 import { Editor } from './editor.tsx'
+import { linkTo } from '../route.ts'
 
 const TABS = [
   ['', 'Activity'],

@@ -9,10 +9,11 @@ import {
   type ReplayChoice,
   type ReplayResult,
 } from '../../overview.ts'
-import { linkTo, useAction, useLoaded } from '../hooks.ts'
+import { useAction, useLoaded } from '../hooks.ts'
 import { Badge, Card, Empty, Problem, Table } from '../parts/basics.tsx'
 import { LetterDialog } from '../parts/letter-dialog.tsx'
 import { call } from '../rest.ts'
+import { linkTo } from '../route.ts'
 
 const PAGE_SIZE = 50
 const MAX_NAMED = 20

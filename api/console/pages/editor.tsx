@@ -1,12 +1,13 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import { pathOf } from '../../overview.ts'
-import { linkTo, useAction, useLoaded } from '../hooks.ts'
+import { useAction, useLoaded } from '../hooks.ts'
 import { Empty, Problem } from '../parts/basics.tsx'
 import { ConfigForm } from '../parts/config-form.tsx'
 import type { CheckedKey } from '../parts/field.tsx'
 import { Preview } from '../parts/preview.tsx'
 import { call, type Config } from '../rest.ts'
+import { linkTo } from '../route.ts'
 
 const TYPING_PAUSE_MS = 300
 const CLASS = 'connector.class'

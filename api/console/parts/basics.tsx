@@ -38,13 +38,12 @@ const TONES = new Map([
   ['running', 'good'],
   ['replayed', 'good'],
   ['waiting', 'warn'],
-  ['needs force', 'warn'],
   ['failed', 'bad'],
 ])
 
 export function Badge({ state }: { readonly state: string }): VNode {
-  const words = state.toLowerCase().replaceAll('-', ' ')
-  return <span class={`badge ${TONES.get(words) ?? ''}`}>{words.charAt(0).toUpperCase() + words.slice(1)}</span>
+  const word = state.toLowerCase()
+  return <span class={`badge ${TONES.get(word) ?? ''}`}>{word.charAt(0).toUpperCase() + word.slice(1)}</span>
 }
 
 export function Figures({ items }: { readonly items: readonly (readonly [string, string, string])[] }): VNode {
