@@ -1,5 +1,5 @@
 import { FatalError, messageOf } from '../../sdk/index.ts'
-import { assess, describeAssessment, type Assessment } from '../migrate/assess.ts'
+import { assess, canMove, describeAssessment, type Assessment } from '../migrate/assess.ts'
 import { ConnectClient } from '../connect-client.ts'
 import { printK2hbConnector } from '../migrate/k2hb.ts'
 import { move } from '../migrate/move.ts'
@@ -15,8 +15,17 @@ export interface MigrateOptions {
 function choose(assessments: readonly Assessment[], names: readonly string[]): Assessment[] {
   return [...new Set(names)].map((name) => {
     const chosen = assessments.find(({ connector }) => connector.info.name === name)
-    if (chosen?.obstacles.length === 0) return chosen
+    if (chosen && canMove(chosen)) return chosen
     throw new FatalError(`${chosen ? `${name} cannot move` : `There is no connector ${name}`}, so nothing was changed.`)
+  })
+}
+
+/** A Java cluster would take the sink, but has no route to tell whether its tasks read. */
+async function requirePenstock(to: ConnectClient): Promise<void> {
+  const { version } = await to.call<{ version?: string }>('GET', '/')
+  if (version?.includes('penstock')) return
+  throw new FatalError(`${to.url} is not a Penstock worker, so nothing was changed.`, {
+    hint: '--from is the cluster that runs the sinks now, and --to is Penstock.',
   })
 }
 
@@ -32,15 +41,19 @@ export async function migrate(names: readonly string[], options: MigrateOptions)
   if ((await from.kafkaClusterId()) !== (await to.kafkaClusterId())) {
     throw new FatalError(`${from.url} and ${to.url} use different Kafka clusters, so offsets would not carry over.`)
   }
+  await requirePenstock(to)
   const taken = await to.call<string[]>('GET', '/connectors')
   const assessments: Assessment[] = []
   for (const connector of await from.connectors()) assessments.push(await assess(connector, to, taken))
   console.log(assessments.map(describeAssessment).join('\n') || `${from.url} has no connectors.`)
 
-  const chosen = options.all
-    ? assessments.filter(({ obstacles }) => obstacles.length === 0)
-    : choose(assessments, names)
-  if (chosen.length === 0) console.log('\nNothing was changed. To move sinks, name them or give --all.')
+  const chosen = options.all ? assessments.filter(canMove) : choose(assessments, names)
+  if (chosen.length === 0) {
+    const canAnyMove = assessments.some(canMove)
+    console.log(
+      `\nNothing was changed. ${canAnyMove ? 'To move sinks, name them or give --all.' : 'No sink can move.'}`,
+    )
+  }
   for (const { connector } of chosen) {
     await move(connector, from, to).catch((error: unknown) => {
       throw new FatalError(`${connector.info.name}: ${messageOf(error)}`)

@@ -45,7 +45,10 @@ export async function assess(
   }
 }
 
-export function describeAssessment({ connector, obstacles, notes }: Assessment): string {
-  const heading = `${connector.info.name}: ${obstacles.length === 0 ? 'can move' : 'stays'}`
+export const canMove = ({ obstacles }: Assessment): boolean => obstacles.length === 0
+
+export function describeAssessment(assessment: Assessment): string {
+  const { connector, obstacles, notes } = assessment
+  const heading = `${connector.info.name}: ${canMove(assessment) ? 'can move' : 'stays'}`
   return [heading, ...[...obstacles, ...notes].map((line) => `  - ${line}`)].map(printable).join('\n')
 }

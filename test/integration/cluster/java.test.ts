@@ -88,7 +88,9 @@ t.test('it takes over in mid-stream, and hands back', async (t) => {
 
 t.test('penstock migrate', async (t) => {
   const worker = await startWorker(t)
-  const migrate = (...args: string[]) => penstock(t, ['migrate', '--from', java.url, '--to', worker.url, ...args]).ended
+  const between = (from: ConnectApi, to: ConnectApi, ...args: string[]) =>
+    penstock(t, ['migrate', '--from', from.url, '--to', to.url, ...args]).ended
+  const migrate = (...args: string[]) => between(java, worker, ...args)
   const names = async (api: ConnectApi) => (await api.call<string[]>('GET', '/connectors')).sort()
   const doomed = uniqueName('doomed')
   const tooManyReplicas = {
@@ -107,6 +109,8 @@ t.test('penstock migrate', async (t) => {
   await until(async () => (await java.status(doomed)).connector.state === 'RUNNING')
 
   t.match(await migrate(sink), { code: 0, stdout: `${sink}: moved` })
+  t.match(await between(worker, java, sink), { code: 1, stderr: /is not a Penstock worker, so nothing was changed/ })
+  t.match(await between(worker, worker, '--all'), { code: 0, stdout: /Nothing was changed\. No sink can move\./ })
   t.strictSame([await names(java), await names(worker)], [[doomed, source], [sink]])
   await ledger.flows('after the move')
   await stopStream()
