@@ -2,7 +2,8 @@ import { validate as inspect, type Verdict } from '../../runtime/cluster/validat
 import { parseConnector } from '../../runtime/config/connector.ts'
 import { loadPlugins } from '../../runtime/plugins/load.ts'
 import type { PluginRegistry } from '../../runtime/plugins/registry.ts'
-import { readConnectorFile } from '../../runtime/worker/connector-file.ts'
+import { inFile, readFields } from '../../runtime/worker/connector-file.ts'
+import { asNewConnector } from '../../runtime/worker/documents.ts'
 import { Logging } from '../../runtime/worker/logging.ts'
 import { loadSetup } from '../../runtime/worker/setup.ts'
 import { FatalError, type RawConfig } from '../../sdk/index.ts'
@@ -16,6 +17,12 @@ export interface ValidateOptions {
   readonly worker?: string
   readonly pluginPath?: string
   readonly connect?: boolean
+}
+
+/** A bare config may have no name, as in the body of `PUT /connectors/{name}/config`. */
+function configOf(fields: Readonly<Record<string, unknown>>): RawConfig {
+  const { name = 'unnamed', ...config } = fields
+  return asNewConnector('config' in fields ? fields : { name, config }).config
 }
 
 function configFindings(config: RawConfig, verdict: Verdict, plugins: PluginRegistry): Finding[] {
@@ -34,7 +41,8 @@ export async function validate(path: string, options: ValidateOptions): Promise<
     ...process.env,
     ...pathVariable,
   })
-  const { config, locate } = await readConnectorFile(path)
+  const { fields, locate } = await readFields(path)
+  const config = inFile(path, () => configOf(fields))
   const log = new Logging('WARN', secrets, process.stderr).logger('penstock.validate')
   containStrayErrors(log)
   const plugins = await loadPlugins(builtinModuleUrls, settings['plugin.path'], log)
@@ -42,6 +50,9 @@ export async function validate(path: string, options: ValidateOptions): Promise<
 
   const verdict = await inspect(config, { providers, secrets, environment })
   const findings = configFindings(config, verdict, plugins)
+  if (!('name' in fields)) {
+    findings.push({ level: 'warning', key: 'name', message: 'There is no "name", which `penstock run` would need.' })
+  }
   if (options.connect && verdict.problems.length === 0) {
     const connector = await parseConnector(await providers.resolve(config), environment)
     findings.push(...(await tryConnecting(connector, plugins, log)))

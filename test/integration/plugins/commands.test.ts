@@ -72,6 +72,15 @@ t.test("validate reads properties as people save them, and knows a user's plugin
   t.match(known.output, /broken on purpose/, 'a plugin that fails to load is shown')
 })
 
+t.test('validate takes a bare config with no name, as PUT does', async (t) => {
+  const config = { 'connector.class': 'PostgresSink', topics: 'orders', 'connection.url': 'postgres://localhost/shop' }
+  t.match(await validate('bare.json', config), {
+    code: 0,
+    output: /^warning: bare\.json: There is no "name".*\nbare\.json is valid\n$/,
+  })
+  t.match(await validate('post.json', { config }), { code: 1, output: /needs a "name"/ }, 'a POST still needs one')
+})
+
 t.test('validate --connect tries the topics and the target', async (t) => {
   const [topic, db] = [await kafka.topic(), await freshDatabase(t)]
   const good = await validate('good.json', { ...postgres, topics: topic, 'connection.url': db.url }, ['--connect'])
