@@ -1,6 +1,7 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import t, { type Test } from 'tap'
+import { growthPercent } from '../../cli/heap-tuning.ts'
 import { readConnectorFile } from '../../runtime/worker/connector-file.ts'
 import { parseDocument } from '../../runtime/worker/documents.ts'
 import { identityOf, parseListeners } from '../../runtime/worker/listeners.ts'
@@ -199,4 +200,9 @@ t.test('logging', async (t) => {
   logging.setLevel('root', 'OFF')
   task.error('x')
   t.strictSame(lines, [])
+})
+
+t.test('a large heap may double between full collections, and a small one may reach 96 MB', async (t) => {
+  const percents = [8, 32, 48, 500, Infinity].map((megabytes) => growthPercent(megabytes * 2 ** 20))
+  t.same(percents, [300, 200, 100, 100, 100])
 })

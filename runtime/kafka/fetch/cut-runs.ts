@@ -7,6 +7,8 @@ import { oldFormat, UnreadableBatchError } from '../records/unreadable.ts'
 import type { Run } from './contract.ts'
 
 const RUN_BYTES = 1024 * 1024
+/** G6: a megabyte of compressed batches can hold a hundred thousand records, and a thread holds a whole run's. */
+const RUN_RECORDS = 2000
 
 /**
  * Copies a partition's share of a fetch reply into runs, looking at batch headers only. A last batch that the broker
@@ -20,8 +22,10 @@ export function* cutRuns(fetched: FetchedPartition, wanted: bigint, runBytes = R
     const abortedAt: number[] = []
     let end = start
     let lastBatch = start
+    let recordCount = 0
     for (let size = sizeAt(records, end); size > 0; size = sizeAt(records, end)) {
-      if (end > start && end + size - start > runBytes) break
+      recordCount += records.readInt32BE(end + Batch.RECORD_COUNT)
+      if (end > start && (end + size - start > runBytes || recordCount > RUN_RECORDS)) break
       if (aborts?.isAborted(records, end)) abortedAt.push(end - start)
       lastBatch = end
       end += size

@@ -218,3 +218,16 @@ t.test(
     t.throws(() => runs.next(), /t-0: The record batch at offset 1 cannot be read: it is in message format 0/)
   },
 )
+
+t.test('small records are cut into runs by their number, and a larger batch stays whole', async (t) => {
+  const sizes = [800, 800, 800, 5000, 10]
+  let offset = 0n
+  const batches = sizes.map((size) =>
+    batch(plain(...Array(size).fill('x')), { offset: (offset += BigInt(size)) - BigInt(size) }),
+  )
+  const runs = [...cutRuns(fetched(Buffer.concat(batches)), 0n)]
+  t.same(
+    runs.map(({ firstOffset, nextOffset }) => Number(nextOffset - firstOffset)),
+    [1600, 800, 5000, 10],
+  )
+})
