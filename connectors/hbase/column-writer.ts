@@ -54,7 +54,11 @@ export class ColumnWriter implements Writer {
     this.#store = store
   }
 
-  async write(items: readonly Item[]): Promise<void> {
+  async write(chunks: AsyncIterable<readonly Item[]>): Promise<void> {
+    for await (const items of chunks) await this.#writeChunk(items)
+  }
+
+  async #writeChunk(items: readonly Item[]): Promise<void> {
     const effects = new Map<string, RowEffect>()
     for (const { target, key, data } of items) {
       const id = `${target.table} ${key}`

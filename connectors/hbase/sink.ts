@@ -5,6 +5,7 @@ import type { HBaseConfig } from './config.ts'
 import { closingOnAbort, connect } from './connect.ts'
 import type { Target } from './destinations.ts'
 import { checkedTable } from './names.ts'
+import { OffsetSpans } from './offset-spans.ts'
 import { blueprintOf, Tables, type Blueprint } from './tables.ts'
 import { TopicCounter } from './topic-counter.ts'
 import { VersionWriter } from './version-writer.ts'
@@ -47,7 +48,9 @@ export class HBaseSink implements Sink<Item> {
 
   write(batch: Batch<Item>, signal: AbortSignal): Promise<void> {
     return closingOnAbort(this.#store, signal, async () => {
-      for await (const chunk of batch.chunks()) if (chunk.length > 0) await this.#writeChunk(chunk)
+      const written = new OffsetSpans()
+      await this.#writer.write(this.#chunksOf(batch, written))
+      await this.#counting?.counter.count(written)
     })
   }
 
@@ -55,10 +58,14 @@ export class HBaseSink implements Sink<Item> {
     this.#store.close()
   }
 
-  async #writeChunk(items: readonly Item[]): Promise<void> {
-    if (this.#counting) await this.#tables.ensure(this.#counting.target, HBASE_DEFAULTS)
-    await this.#writer.write(await this.#withTables(items))
-    await this.#counting?.counter.count(items)
+  async *#chunksOf(batch: Batch<Item>, offsets: OffsetSpans): AsyncGenerator<readonly Item[]> {
+    for await (const chunk of batch.chunks(this.#writer.chunkRecords)) {
+      if (this.#counting) {
+        await this.#tables.ensure(this.#counting.target, HBASE_DEFAULTS)
+        offsets.add(chunk)
+      }
+      yield await this.#withTables(chunk)
+    }
   }
 
   /** Creates what the items need, and leaves out the deletes from tables that do not exist. */

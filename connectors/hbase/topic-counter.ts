@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { FatalError, faultKind, messageOf, RetriableError, type Provenance } from '../../sdk/index.ts'
+import { FatalError, faultKind, messageOf, RetriableError } from '../../sdk/index.ts'
 import { asBuffer, binaryOf, CellType, NO_BYTES, SERVER_TIME, type Binary, type Cell } from './client/cells.ts'
 import { inLanes } from './client/lanes.ts'
 import type { Store, TableName } from './client/store.ts'
+import { countFrom, type OffsetSpans, type Span } from './offset-spans.ts'
 
 const TOPICS_AT_ONCE = 16
 const MOST_ATTEMPTS = 20
@@ -43,24 +44,16 @@ export class TopicCounter {
   }
 
   /** The records must be durable already. */
-  async count(records: readonly Provenance[]): Promise<void> {
-    const byTopic = new Map<string, Map<number, bigint[]>>()
-    for (const { origin, offset } of records) {
-      const partitions = byTopic.get(origin.topic) ?? new Map<number, bigint[]>()
-      if (partitions.size === 0) byTopic.set(origin.topic, partitions)
-      const offsets = partitions.get(origin.partition)
-      if (offsets) offsets.push(offset)
-      else partitions.set(origin.partition, [offset])
-    }
+  async count({ topics }: OffsetSpans): Promise<void> {
     try {
-      await inLanes(TOPICS_AT_ONCE, [...byTopic], ([topic, partitions]) => this.#countTopic(topic, partitions))
+      await inLanes(TOPICS_AT_ONCE, [...topics], ([topic, partitions]) => this.#countTopic(topic, partitions))
     } catch (error) {
       // No record is to blame for what the counter's table refuses.
       throw faultKind(error) === 'bad-record' ? new FatalError(`Cannot keep the count: ${messageOf(error)}`) : error
     }
   }
 
-  async #countTopic(topic: string, partitions: ReadonlyMap<number, readonly bigint[]>): Promise<void> {
+  async #countTopic(topic: string, partitions: ReadonlyMap<number, readonly Span[]>): Promise<void> {
     for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
       const tally = this.#tallies.get(topic) ?? (await this.#read(topic))
       this.#tallies.delete(topic)
@@ -82,7 +75,7 @@ export class TopicCounter {
   }
 
   /** The new count and then the new marks, or nothing if all was counted before. */
-  #changes(topic: string, tally: Tally, partitions: ReadonlyMap<number, readonly bigint[]>): Cell[] {
+  #changes(topic: string, tally: Tally, partitions: ReadonlyMap<number, readonly Span[]>): Cell[] {
     const numberAt = (qualifier: Binary): bigint => {
       const bytes = asBuffer(tally.get(qualifier) ?? int64(0n))
       if (bytes.length === 8) return bytes.readBigInt64BE()
@@ -95,12 +88,11 @@ export class TopicCounter {
     }
     let count = numberAt(this.#qualifier)
     const marks: Cell[] = []
-    for (const [partition, offsets] of partitions) {
+    for (const [partition, spans] of partitions) {
       const qualifier = `${this.#qualifier}.v1.next.${partition}`
-      const nextOffset = numberAt(qualifier)
-      const fresh = offsets.filter((offset) => offset >= nextOffset)
-      count += BigInt(fresh.length)
-      if (fresh.length > 0) marks.push(cell(qualifier, fresh.reduce((one, other) => (one > other ? one : other)) + 1n))
+      const fresh = countFrom(numberAt(qualifier), spans)
+      count += fresh.count
+      if (fresh.count > 0n) marks.push(cell(qualifier, fresh.end))
     }
     return marks.length === 0 ? [] : [cell(this.#qualifier, count), ...marks]
   }

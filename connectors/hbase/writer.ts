@@ -5,5 +5,8 @@ export type Item = EncodedRecord<Target>
 
 /** Writes records so that, where they meet in one cell, the later one stays. */
 export interface Writer {
-  write(items: readonly Item[]): Promise<void>
+  /** How many records it is best given at a time, if not all that fit in memory. */
+  readonly chunkRecords?: number
+  /** Even when it throws, no request is still under way. */
+  write(chunks: AsyncIterable<readonly Item[]>): Promise<void>
 }

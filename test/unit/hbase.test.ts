@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream'
 import { join } from 'node:path'
 import fc from 'fast-check'
 import t from 'tap'
@@ -221,7 +222,7 @@ void t.test('no delete hides a later put, wherever batches end', async (t) => {
     async (batches) => {
       const sent: Mutation[] = []
       const writer = new ColumnWriter({ mutate: async (mutations) => void sent.push(...mutations) })
-      for (const batch of batches) await writer.write(batch.map((value) => encode({ value }) as Item))
+      for (const batch of batches) await writer.write(Readable.from([batch.map((value) => encode({ value }) as Item)]))
       const cells = sent.flatMap(
         (one) =>
           (one.kind === 'delete-row' ? { version: one.version, type: 0, value: '' } : decodeCells(one.block)) as {

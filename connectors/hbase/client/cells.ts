@@ -86,8 +86,13 @@ export function decodeCells(bytes: Uint8Array): Cell[] {
   return cells
 }
 
-/** The row, column and version of a block's first cell. Of two cells that share them, HBase keeps one. */
-export function coordinatesOf(bytes: Uint8Array): Binary {
-  const block = asBuffer(bytes)
-  return block.toString('latin1', KEY_START, KEY_START + block.readUInt32BE(4))
+/** Where a block's first cell has its row, column and version. Of two cells that share them, HBase keeps one. */
+export function coordinateBytesOf(block: Uint8Array): [start: number, end: number] {
+  let length = 0
+  for (let at = 4; at < 8; at++) length = length * 256 + (block[at] as number)
+  return [KEY_START, KEY_START + length]
+}
+
+export function coordinatesOf(block: Uint8Array): Binary {
+  return asBuffer(block).toString('latin1', ...coordinateBytesOf(block))
 }

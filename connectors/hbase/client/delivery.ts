@@ -10,15 +10,30 @@ import type { Mutation } from './store.ts'
 
 const CALLS_PER_SERVER = 4
 
-interface Routed {
-  readonly region: Region
-  readonly mutation: Mutation
+/** One attempt's mutations, with the region of each and whether it was acknowledged. Requests are lists of places in these. */
+interface Round {
+  readonly mutations: readonly Mutation[]
+  readonly regions: readonly Region[]
+  readonly landed: Uint8Array
 }
 
 function toMessage(mutation: Mutation): object {
   // The server takes the row from the cells, if there are any.
   if (mutation.kind !== 'delete-row') return { type: MutationType[mutation.kind], cellCount: mutation.cellCount }
   return { type: MutationType.delete, row: bytesOf(mutation.row), version: mutation.version }
+}
+
+/** Within a server's list, the places of a region are adjacent. */
+function placesByServer({ regions }: Round): Map<Address, number[]> {
+  const byRegion = new Map<Region, number[]>()
+  regions.forEach((region, place) => {
+    const places = byRegion.get(region)
+    if (places) places.push(place)
+    else byRegion.set(region, [place])
+  })
+  const byServer = new Map<Address, number[]>()
+  for (const [{ server }, places] of byRegion) byServer.set(server, (byServer.get(server) ?? []).concat(places))
+  return byServer
 }
 
 /** Takes mutations to their region servers, and keeps track of those that have not been acknowledged. */
@@ -40,68 +55,65 @@ export class Delivery {
 
   /** Sends what is still pending, to all servers at once. Rejects with the gravest failure unless all of it landed. */
   async attempt(): Promise<void> {
-    const byServer = await this.#route()
-    const landed = new Set<Mutation>()
+    const mutations = this.#pending
+    const round = { mutations, regions: await this.#locate(mutations), landed: new Uint8Array(mutations.length) }
     this.#failure = undefined
     await Promise.all(
-      [...byServer].map(([server, routed]) =>
+      [...placesByServer(round)].map(([server, places]) =>
         inLanes(
           CALLS_PER_SERVER,
-          intoRequests(routed, ({ mutation }) => mutation),
-          (request) => this.#send(server, request, landed),
-        ).catch((error: unknown) => this.#note(error, new Set(routed.map(({ region }) => region)))),
+          intoRequests(places, (place) => mutations[place] as Mutation),
+          (request) => this.#send(server, request, round),
+        ).catch((error: unknown) => this.#note(error, new Set(places.map((place) => round.regions[place] as Region)))),
       ),
     )
     // G1: only an acknowledgement of its own takes a mutation off the list.
-    this.#pending = landed.size === this.#pending.length ? [] : this.#pending.filter((one) => !landed.has(one))
+    this.#pending = mutations.filter((_, place) => round.landed[place] === 0)
     if (this.#pending.length === 0) return
     throw (this.#failure as Error | undefined) ?? new RetriableError('HBase left some writes unanswered')
   }
 
-  /** Within a server's list, the mutations of a region are adjacent. */
-  async #route(): Promise<Map<Address, Routed[]>> {
-    const byRegion = new Map<Region, Mutation[]>()
-    for (const mutation of this.#pending) {
-      const { table, row } = mutation
-      const region = this.#regions.cached(table, row) ?? (await this.#regions.lookUp(table, row))
-      const mutations = byRegion.get(region)
-      if (mutations) mutations.push(mutation)
-      else byRegion.set(region, [mutation])
+  async #locate(mutations: readonly Mutation[]): Promise<Region[]> {
+    const regions: Region[] = []
+    for (const { table, row } of mutations) {
+      regions.push(this.#regions.cached(table, row) ?? (await this.#regions.lookUp(table, row)))
     }
-    const byServer = new Map<Address, Routed[]>()
-    for (const [region, mutations] of byRegion) {
-      const routed = byServer.get(region.server) ?? []
-      for (const mutation of mutations) routed.push({ region, mutation })
-      byServer.set(region.server, routed)
-    }
-    return byServer
+    return regions
   }
 
-  async #send(server: Address, request: readonly Routed[], landed: Set<Mutation>): Promise<void> {
-    const groups: { of: Region; region: object; actions: object[] }[] = []
+  #send(server: Address, request: readonly number[], round: Round): Promise<void> {
+    const regions: Region[] = []
+    const groups: { region: object; actions: object[] }[] = []
     const cells: Uint8Array[] = []
-    request.forEach(({ region, mutation }, index) => {
-      if (groups.at(-1)?.of !== region) groups.push({ of: region, region: region.specifier, actions: [] })
-      groups.at(-1)?.actions.push({ index, mutation: toMessage(mutation) })
+    request.forEach((place, index) => {
+      const [region, mutation] = [round.regions[place] as Region, round.mutations[place] as Mutation]
+      if (regions[regions.length - 1] !== region) {
+        regions.push(region)
+        groups.push({ region: region.specifier, actions: [] })
+      }
+      groups[groups.length - 1]?.actions.push({ index, mutation: toMessage(mutation) })
       if (mutation.kind !== 'delete-row') cells.push(mutation.block)
     })
-    const { body } = await this.#cluster.call(server, 'Multi', { regions: groups }, cells)
-    groups.forEach((group, place) => this.#settle(group.of, body.regions[place], request, landed))
+    return this.#settle(this.#cluster.call(server, 'Multi', { regions: groups }, cells), regions, request, round)
   }
 
-  #settle(
-    region: Region,
-    reply: MultiReply['regions'][number] | undefined,
-    request: readonly Routed[],
-    landed: Set<Mutation>,
-  ): void {
-    const exceptions = new Map(reply?.exception ? [[reply.exception.className, reply.exception]] : [])
-    for (const { index, exception } of reply?.exception ? [] : (reply?.outcomes ?? [])) {
-      const mutation = request[index]?.mutation
-      if (exception) exceptions.set(exception.className, exception)
-      else if (mutation) landed.add(mutation)
-    }
-    for (const exception of exceptions.values()) this.#note(classify(exception), [region])
+  async #settle(
+    call: Promise<{ body: MultiReply }>,
+    regions: readonly Region[],
+    request: readonly number[],
+    { landed }: Round,
+  ): Promise<void> {
+    const { body } = await call
+    regions.forEach((region, group) => {
+      const reply = body.regions[group]
+      const exceptions = new Map(reply?.exception ? [[reply.exception.className, reply.exception]] : [])
+      for (const { index, exception } of reply?.exception ? [] : (reply?.outcomes ?? [])) {
+        const place = request[index]
+        if (exception) exceptions.set(exception.className, exception)
+        else if (place !== undefined) landed[place] = 1
+      }
+      for (const exception of exceptions.values()) this.#note(classify(exception), [region])
+    })
   }
 
   #note(error: unknown, regions: Iterable<Region>): void {

@@ -3,6 +3,7 @@ import { messageOf, RetriableError } from '../../../sdk/index.ts'
 import { parseAddress, type Address } from './address.ts'
 
 const MAX_FRAME_BYTES = 64 * 1024 * 1024
+const MAX_KEPT_BYTES = 4 * 1024 * 1024
 const CONNECT_TIMEOUT_MS = 10_000
 const KEEP_ALIVE_MS = 30_000
 
@@ -21,7 +22,9 @@ export class FramedSocket {
   readonly #listener: FrameListener
   readonly #socket: Socket
   /** The first is on its way. */
-  readonly #outgoing: Buffer[] = []
+  readonly #outgoing: (readonly Uint8Array[])[] = []
+  /** Every frame is put together here, since fresh memory costs page faults and garbage collections. */
+  #kept = Buffer.alloc(0)
   #chunks: Buffer[] = []
   #buffered = 0
   #needed = 4
@@ -40,10 +43,9 @@ export class FramedSocket {
     if (preamble) this.#socket.write(preamble)
   }
 
+  /** The parts must not change afterwards. */
   send(parts: readonly Uint8Array[]): void {
-    const frame = Buffer.concat([Buffer.alloc(4), ...parts])
-    frame.writeUInt32BE(frame.length - 4)
-    if (this.#outgoing.push(frame) === 1) this.#write(frame)
+    if (this.#outgoing.push(parts) === 1) this.#write(parts)
   }
 
   fail(reason: string): void {
@@ -57,7 +59,20 @@ export class FramedSocket {
     this.#listener.onEnd(error)
   }
 
-  #write(frame: Buffer): void {
+  #frameOf(parts: readonly Uint8Array[]): Buffer {
+    const size = parts.reduce((sum, part) => sum + part.length, 4)
+    if (size > this.#kept.length && size <= MAX_KEPT_BYTES) this.#kept = Buffer.allocUnsafeSlow(size)
+    const frame = size <= this.#kept.length ? this.#kept.subarray(0, size) : Buffer.allocUnsafeSlow(size)
+    let at = frame.writeUInt32BE(size - 4)
+    for (const part of parts) {
+      frame.set(part, at)
+      at += part.length
+    }
+    return frame
+  }
+
+  #write(parts: readonly Uint8Array[]): void {
+    const frame = this.#frameOf(parts)
     this.#socket.write(frame.subarray(0, -1), (failure) => {
       if (failure || this.#hasEnded) return
       try {
@@ -66,7 +81,8 @@ export class FramedSocket {
         this.end(error as Error)
         return
       }
-      this.#socket.write(frame.subarray(-1))
+      // A copy, as the next frame takes this one's place.
+      this.#socket.write(Buffer.from(frame.subarray(-1)))
       this.#outgoing.shift()
       if (this.#outgoing[0]) this.#write(this.#outgoing[0])
     })

@@ -1,5 +1,6 @@
 // A topic's count, with the offsets that it has reached. The sample holds the row's cells, so opening it needs no server.
 import type { Test } from 'tap'
+import { OffsetSpans } from '../../../connectors/hbase/offset-spans.ts'
 import { TopicCounter } from '../../../connectors/hbase/topic-counter.ts'
 import type { HBaseAddress } from '../../../dev/services/servers/hbase.ts'
 import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
@@ -33,10 +34,8 @@ export async function open(t: Test, { topic, cells }) {
     compareAndPut: async (_table, [count]) => counts.push(count.value.readBigInt64BE()) > 0,
   }
   const at = (partition: number, offset: bigint) => ({ origin: { topic, partition }, offset, transaction: null })
-  await new TopicCounter(store, { table: TABLE, family: 'c', qualifier: 'msg' }).count([
-    at(0, 1n),
-    at(1, 0n),
-    at(1, 1n),
-  ])
+  await new TopicCounter(store, { table: TABLE, family: 'c', qualifier: 'msg' }).count(
+    new OffsetSpans().add([at(0, 1n), at(1, 0n), at(1, 1n)]),
+  )
   t.strictSame(counts, [4n], 'of two replayed records and a new one, one is counted')
 }
