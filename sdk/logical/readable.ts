@@ -5,11 +5,12 @@ import { quoted } from '../json/stringify.ts'
 import { perSchema, type Schema, type StructSchema } from '../schema.ts'
 import { getField, isList, isMap, isStruct, MAX_NESTING, type Value } from '../value.ts'
 import { timestampOfTicks } from './calendar.ts'
+import { digitsOfNumber } from './digits.ts'
 import { logicalType, type LogicalType } from './logical-type.ts'
 
 function digitsOf(value: number, schema: Schema | null): string {
   if (value === 0) return 1 / value < 0 ? '-0' : '0'
-  return String(schema?.type === 'float32' && Math.fround(value) === value ? shortestFloat32(value) : value)
+  return digitsOfNumber(schema?.type === 'float32' && Math.fround(value) === value ? shortestFloat32(value) : value)
 }
 
 /**
@@ -60,7 +61,10 @@ function typedJson(value: Value, schema: Schema | null, logical: LogicalType | u
   if (value === null) return 'null'
   if (logical) {
     const text = logical.text(value)
-    return logical.kind === 'decimal' ? text : logical.kind === 'json' ? embedded(text) : quoted(text)
+    if (logical.kind === 'decimal') return text
+    if (logical.kind === 'json') return embedded(text)
+    // What is spelled from a count has nothing to escape.
+    return typeof value === 'bigint' || typeof value === 'number' ? `"${text}"` : quoted(text)
   }
   if (typeof value === 'string') return quoted(value)
   if (typeof value === 'number') return Number.isFinite(value) ? digitsOf(value, schema) : `"${value}"`

@@ -75,3 +75,14 @@ t.test('readable JSON', async (t) => {
   const deep = Array.from({ length: 2000 }).reduce<Value>((inner) => [inner], null)
   t.throws(() => readableJson(deep, null), /nested/)
 })
+
+t.test('numbers are spelled as the language spells them', async (t) => {
+  const short = fc.tuple(fc.integer({ min: -2e12, max: 2e12 }), fc.nat(12), fc.nat(5))
+  const numbers = fc.oneof(
+    short.map(([digits, kept, places]) => (digits % 10 ** (kept + 1)) / 10 ** places),
+    fc.double(),
+    fc.constantFrom(0.001, 0.0005, 0.1 + 0.2, 999.999, 1000, 1_000_001, 999_999_999.999, 1e9, -1e9),
+  )
+  const property = fc.property(numbers, (value) => Object.is(value, -0) || readableText(value, null) === String(value))
+  t.doesNotThrow(() => fc.assert(property, { seed: 3, numRuns: 50_000 }))
+})

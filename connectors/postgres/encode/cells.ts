@@ -51,12 +51,15 @@ function writer(field: Field, column: TargetColumn, connector: string | null, op
   const { binaryText, wallClockZone, replacesNullWithDefault, stripsNul } = options
   const text = valueText(field.schema, column.type, { binaryText, wallClockZone, connector })
   const fallback = replacesNullWithDefault ? (field.schema?.defaultValue ?? null) : null
+  // The digits of a number need no care, unless they are written as bytes.
+  const isBytea = column.type.name === 'bytea'
   return (given) => {
     const value = given ?? fallback
     if (value === null) return NULL_FIELD
     try {
       const written = text(value)
-      return typeof value === 'bigint' || !NEEDS_CARE.test(written) ? written : careful(written, column, stripsNul)
+      const isNumber = typeof value === 'bigint' || typeof value === 'number'
+      return (isNumber && !isBytea) || !NEEDS_CARE.test(written) ? written : careful(written, column, stripsNul)
     } catch (error) {
       throw new BadRecordError(`Column ${quote(column.name)}: ${messageOf(error)}`, { cause: error })
     }

@@ -44,7 +44,7 @@ function numberText(schema: Schema | null): ValueText {
   const text = plainText(schema)
   return (value) => {
     if (typeof value === 'bigint') return value.toString()
-    if (typeof value === 'number' && schema?.type !== 'float32' && value !== 0) return String(value)
+    if (typeof value === 'number' && schema?.type !== 'float32' && value !== 0) return readableText(value, null)
     if (typeof value === 'boolean') return value ? '1' : '0'
     if (typeof value === 'string') return SPECIAL_NUMBERS.get(value) ?? value
     return value === 0 && !Object.is(value, -0) ? '0' : text(value)
@@ -53,7 +53,8 @@ function numberText(schema: Schema | null): ValueText {
 
 function integerText(schema: Schema | null): ValueText {
   const text = numberText(schema)
-  return schema?.type.startsWith('int') ? text : (value) => text(value).replace(/\.0+$/, '')
+  if (schema?.type.startsWith('int')) return text
+  return (value) => (typeof value === 'bigint' ? text(value) : text(value).replace(/\.0+$/, ''))
 }
 
 function bytesOfText(text: string, encoding: Options['binaryText']): Buffer {

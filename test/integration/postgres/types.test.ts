@@ -88,6 +88,8 @@ const WITH_SCHEMA: Case[] = [
   ['bytea', bytes, hex('005c0aff'), '\\x005c0aff'],
   ['bytea', text, 'AP8=', '\\x00ff'],
   ['bytea', text, '-_8', '\\xfbff'],
+  ['bytea', int32, 12, '\\x3132'],
+  ['bytea', int64, 12n, '\\x3132'],
   ['uuid', text, '0B7E1C52-9F3D-4A68-8C11-5D2E7F904AB3', '0b7e1c52-9f3d-4a68-8c11-5d2e7f904ab3'],
   ['jsonb', text, '{"a":"\\"\\n"}', '{"a": "\\"\\n"}'],
   [
@@ -154,6 +156,7 @@ const WITH_NO_SCHEMA: Case[] = [
   ['interval', null, 1n, '00:00:00.000001'],
   ['bit(11)', null, 'AwQ=', '10000000011'],
   ['bytea', null, 'AP8=', '\\x00ff'],
+  ['bytea', null, 12n, '\\x3132'],
   ['jsonb', null, { a: [1n, { b: 12_345_678_901_234_567_890n }] }, '{"a": [1, {"b": 12345678901234567890}]}'],
   ['jsonb', null, '{"a":1}', '{"a": 1}'],
   ['jsonb', null, 'hello', '"hello"'],
