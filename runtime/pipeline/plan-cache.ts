@@ -12,6 +12,8 @@ export class PlanCache {
   readonly #answers = new Map<string, PlanAnswer>()
   /** Where misses are noted. Whatever was encoded beside one cannot be trusted, as the encoder may have caught it. */
   missing = new Set<string>()
+  /** How many misses there have been since the last that named a new shape. */
+  repeatedMisses = 0
 
   learn(answers: ReadonlyMap<string, PlanAnswer>): void {
     if (this.#answers.size > MAX_PLANS) this.#answers.clear()
@@ -22,6 +24,7 @@ export class PlanCache {
     const text = JSON.stringify(shape)
     const answer = this.#answers.get(text)
     if (!answer) {
+      this.repeatedMisses = this.missing.has(text) ? this.repeatedMisses + 1 : 0
       this.missing.add(text)
       throw UNPLANNED
     }

@@ -23,6 +23,9 @@ import { StageError, type IncomingRecord, type Stages } from './stages.ts'
 /** G6: a run that unpacks to more than this comes back in parts. */
 const MAX_RESULT_BYTES = 8 * 1024 * 1024
 
+/** After so many misses that name no new shape, the rest of the run most likely has none either. */
+const MAX_FRUITLESS_MISSES = 8
+
 const NO_HEADERS: readonly Header[] = Object.freeze([])
 
 function isEncoded(output: unknown): boolean {
@@ -66,9 +69,10 @@ export class RunProcessor {
     return new RunProcessor(spec, stages, plans, encoder)
   }
 
-  async process(run: Run): Promise<RunResult> {
+  /** @param isFirstOffer Then a run that lacks a plan may be left unfinished, since it will be offered again. */
+  async process(run: Run, isFirstOffer = false): Promise<RunResult> {
     try {
-      return await this.#process(run)
+      return await this.#process(run, isFirstOffer)
     } catch (error) {
       if (!(error instanceof UnreadableBatchError)) throw error
       throw new FatalError(`At topic ${run.topic}, partition ${run.partition}: ${error.message}`, {
@@ -77,7 +81,7 @@ export class RunProcessor {
     }
   }
 
-  async #process(run: Run): Promise<RunResult> {
+  async #process(run: Run, isFirstOffer: boolean): Promise<RunResult> {
     const origin = { topic: run.topic, partition: run.partition }
     const packer = new ArrivalPacker()
     const skipped: bigint[] = []
@@ -91,10 +95,12 @@ export class RunProcessor {
       hasRefusals,
     })
 
+    this.plans.repeatedMisses = 0
     const reader = await openRun(run)
     while (reader.nextBatch()) {
       while (reader.nextRecord()) {
         const raw = { offset: reader.offset, timestamp: reader.timestamp, key: reader.key, value: reader.value }
+        if (isFirstOffer && this.plans.repeatedMisses >= MAX_FRUITLESS_MISSES) return result(raw.offset)
         if (this.#isSkipped(origin, raw.offset)) {
           skipped.push(raw.offset)
           continue

@@ -46,7 +46,7 @@ async function work({ spec, plans, runs }: Job): Promise<JobOutcome> {
     processor.plans.learn(plans)
     const missing = (processor.plans.missing = new Set<string>())
     const results: RunResult[] = []
-    for (const run of runs) results.push(await processor.process(run))
+    for (const run of runs) results.push(await processor.process(run, plans.size === 0))
     return missing.size > 0 ? { is: 'unplanned', shapes: [...missing] } : { is: 'done', results }
   } catch (error) {
     return { is: 'failed', fault: toFault(error) }

@@ -50,6 +50,11 @@ const VERSION = `concat_ws(' ', c.xmin,
   (SELECT sum(xmin::text::int8) FROM pg_index WHERE indrelid = c.oid), '/',
   (SELECT sum(xmin::text::int8) FROM pg_trigger WHERE tgrelid = c.oid))`
 
+/** The limit keeps the planner from reading all of pg_type, which grows with every table, for each column. */
+function typeWhere(condition: string): string {
+  return `LATERAL (SELECT * FROM pg_type WHERE ${condition} LIMIT 1)`
+}
+
 const COLUMNS = `
   SELECT json_agg(json_build_object(
     'name', a.attname,
@@ -74,10 +79,10 @@ const COLUMNS = `
     WITH RECURSIVE layer (type, modifier) AS (
       SELECT a.atttypid, a.atttypmod
       UNION ALL
-      SELECT t.typbasetype, t.typtypmod FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype = 'd')
-    SELECT t.*, layer.modifier FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype <> 'd') base
-  LEFT JOIN pg_type item ON item.oid = base.typelem AND base.typcategory = 'A'
-  LEFT JOIN pg_type item_base ON item_base.oid = item.typbasetype
+      SELECT t.typbasetype, t.typtypmod FROM layer, ${typeWhere(`oid = layer.type AND typtype = 'd'`)} t)
+    SELECT t.*, layer.modifier FROM layer, ${typeWhere(`oid = layer.type AND typtype <> 'd'`)} t LIMIT 1) base
+  LEFT JOIN ${typeWhere(`oid = base.typelem AND base.typcategory = 'A'`)} item ON true
+  LEFT JOIN ${typeWhere('oid = item.typbasetype')} item_base ON true
   WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped`
 
 const INDEX_COLUMNS = `(
@@ -86,7 +91,7 @@ const INDEX_COLUMNS = `(
   JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number
   WHERE k.place <= i.indnkeyatts)`
 
-const REFERENCES = `FROM pg_constraint k WHERE k.contype = 'f' AND k.confrelid = ANY (family.oids)`
+const REFERENCES = `FROM constraints k WHERE k.contype = 'f' AND k.confrelid = ANY (family.oids)`
 
 const DESCRIBE = `
   WITH found AS (
@@ -98,7 +103,10 @@ const DESCRIBE = `
   family AS (
     WITH RECURSIVE member (oid) AS (
       SELECT oid FROM found UNION SELECT inhrelid FROM member JOIN pg_inherits ON inhparent = member.oid)
-    SELECT array_agg(oid) AS oids FROM member)
+    SELECT array_agg(oid) AS oids FROM member),
+  constraints AS (
+    SELECT k.* FROM family, pg_constraint k
+    WHERE k.contype IN ('f', 'c') AND (k.conrelid = ANY (family.oids) OR k.confrelid = ANY (family.oids)))
   SELECT json_build_object(
     'oid', c.oid::int8,
     'schema', (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace),
@@ -110,18 +118,18 @@ const DESCRIBE = `
       SELECT ${INDEX_COLUMNS} FROM pg_index i
       WHERE i.indrelid = c.oid AND NOT c.relhasrules AND i.indisunique AND i.indisvalid AND i.indimmediate
         AND i.indpred IS NULL AND i.indexprs IS NULL),
-    'parents', array(SELECT confrelid::int8 FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY (family.oids)),
+    'parents', array(SELECT confrelid::int8 FROM constraints WHERE contype = 'f' AND conrelid = ANY (family.oids)),
     'hasChildren', EXISTS (SELECT ${REFERENCES}),
     'cascadesDeletes', EXISTS (SELECT ${REFERENCES} AND k.confdeltype NOT IN ('a', 'r')),
     'cascadingColumns', array(
       SELECT (SELECT attname FROM pg_attribute WHERE attrelid = cascading.confrelid AND attnum = cascading.number)
       FROM (SELECT k.confrelid, unnest(k.confkey) AS number ${REFERENCES} AND k.confupdtype NOT IN ('a', 'r')) cascading),
     'cascadedColumns', array(
-      SELECT a.attname FROM pg_constraint k JOIN pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = ANY (k.conkey)
+      SELECT a.attname FROM constraints k JOIN pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = ANY (k.conkey)
       WHERE k.contype = 'f' AND k.conrelid = ANY (family.oids)
         AND (k.confdeltype IN ('n', 'd') OR k.confupdtype NOT IN ('a', 'r'))),
     'checksRows', c.relrowsecurity
-      OR EXISTS (SELECT FROM pg_constraint WHERE contype = 'c' AND conrelid = ANY (family.oids))
+      OR EXISTS (SELECT FROM constraints WHERE contype = 'c' AND conrelid = ANY (family.oids))
       OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped),
     'hasDeferrables', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND tgdeferrable),
     'runsCode', c.relhasrules OR EXISTS (

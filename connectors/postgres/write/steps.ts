@@ -25,7 +25,7 @@ export function needsParents({ record, from }: Step): boolean {
 /** Few enough that their objects die young, and that the threads get new work between two chunks. */
 const CHUNK_RECORDS = 2000
 /** Rejecting records means walking the batch again, so they are collected across chunks. */
-const MAX_FAILURES = 20_000
+const MAX_UNFIT_RECORDS = 20_000
 
 /** Walks a batch, fits each record to its table, and joins the halves of moves. */
 export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerator<Step[]> {
@@ -58,7 +58,7 @@ export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerat
       leaving = target.action === 'leave' ? step : undefined
       if (!leaving) steps.push(step)
     }
-    if (failures.length >= MAX_FAILURES) break
+    if (failures.length >= MAX_UNFIT_RECORDS) break
     if (failures.length === 0) yield steps
   }
   if (failures.length > 0) throw new BadRecords(failures)
