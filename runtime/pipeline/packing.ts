@@ -9,16 +9,17 @@ export interface PackedArrivals {
   readonly timestamps: Float64Array
   /** For each arrival: its size, and where its outputs end in `outputs`. */
   readonly layout: Int32Array
-  /** For each output, {@link OUTPUT_NUMBERS}: its target and flags, then where its key and its data start and end. */
+  /** For each output, {@link OUTPUT_NUMBERS}: its target and flags, its text, then where its key and its data start and end. */
   readonly outputs: Int32Array
   readonly targets: readonly string[]
-  readonly text: string
+  /** Each is for many outputs, yet small enough not to need memory pages of its own. */
+  readonly texts: readonly string[]
   readonly bytes: Uint8Array
   readonly failures: ReadonlyMap<number, RecordFailure>
   readonly marks: unknown
 }
 
-const OUTPUT_NUMBERS = 5
+const OUTPUT_NUMBERS = 6
 const MAX_LOOSE_TEXTS = 128
 const FLAG_BITS = 2
 const DATA_IS_BYTES = 1
@@ -32,21 +33,23 @@ export const NO_OUTPUTS: readonly Encoded[] = Object.freeze([])
 
 /** A string made with `+` is a tree that keeps all its parts alive. Joining them early lets them die young. */
 class TextBuilder {
+  readonly joined: string[] = []
+  /** Of the text that is being gathered. */
   length = 0
-  readonly #joined: string[] = []
   #loose: string[] = []
 
   /** Gives the new length. */
   append(text: string): number {
-    if (this.#loose.push(text) === MAX_LOOSE_TEXTS) {
-      this.#joined.push(this.#loose.join(''))
-      this.#loose = []
-    }
+    this.#loose.push(text)
     return (this.length += text.length)
   }
 
-  finish(): string {
-    return [...this.#joined, ...this.#loose].join('')
+  /** Starts another text, if this one has at least so many parts. */
+  cutAt(parts: number): void {
+    if (this.#loose.length < parts) return
+    this.joined.push(this.#loose.join(''))
+    this.#loose = []
+    this.length = 0
   }
 }
 
@@ -78,24 +81,29 @@ export class ArrivalPacker {
     this.#marks.push(mark)
     let size = ARRIVAL_OVERHEAD
     for (const output of outputs) size += this.#addOutput(output)
-    this.#layout.push(size, this.#outputs.length)
+    this.#layout.push(size)
+    this.#layout.push(this.#outputs.length)
     this.size += size
   }
 
   pack(marking: Marking | null): PackedArrivals {
-    const bytes = new Uint8Array(this.#byteLength)
+    // Both are several times as quick as the constructors that fill an array.
+    const offsets = new BigInt64Array(this.#offsets.length)
+    this.#offsets.forEach((offset, index) => (offsets[index] = offset))
+    const bytes = new Uint8Array(Buffer.allocUnsafeSlow(this.#byteLength).buffer)
     let end = 0
     for (const piece of this.#bytes) {
       bytes.set(piece, end)
       end += piece.length
     }
+    this.#text.cutAt(1)
     return {
-      offsets: new BigInt64Array(this.#offsets),
+      offsets,
       timestamps: new Float64Array(this.#timestamps),
       layout: new Int32Array(this.#layout),
       outputs: new Int32Array(this.#outputs),
       targets: [...this.#targets.keys()].map(targetText),
-      text: this.#text.finish(),
+      texts: this.#text.joined,
       bytes,
       failures: this.#failures,
       marks: marking?.pack(this.#marks),
@@ -107,13 +115,21 @@ export class ArrivalPacker {
     let targetIndex = this.#targets.get(target)
     if (targetIndex === undefined) this.#targets.set(target, (targetIndex = this.#targets.size))
     const code = (targetIndex << FLAG_BITS) | (needsParents === true ? NEEDS_PARENTS : 0)
-    const keyStart = this.#text.length
-    const keyEnd = this.#text.append(key)
+    const numbers = this.#outputs
+    const text = this.#text
+    text.cutAt(MAX_LOOSE_TEXTS)
+    // Pushing several at once is not compiled inline.
+    numbers.push(typeof data === 'string' ? code : code | DATA_IS_BYTES)
+    numbers.push(text.joined.length)
+    numbers.push(text.length)
+    numbers.push(text.append(key))
     if (typeof data === 'string') {
-      this.#outputs.push(code, keyStart, keyEnd, keyEnd, this.#text.append(data))
+      numbers.push(text.length)
+      numbers.push(text.append(data))
     } else {
       this.#bytes.push(data)
-      this.#outputs.push(code | DATA_IS_BYTES, keyStart, keyEnd, this.#byteLength, (this.#byteLength += data.length))
+      numbers.push(this.#byteLength)
+      numbers.push((this.#byteLength += data.length))
     }
     return OUTPUT_OVERHEAD + key.length + data.length
   }
@@ -121,12 +137,13 @@ export class ArrivalPacker {
 
 type Columns = Omit<PackedArrivals, 'targets' | 'marks'> & { readonly targets: readonly unknown[] }
 
-function outputAt({ outputs, targets, text, bytes }: Columns, at: number): Encoded {
+function outputAt({ outputs, targets, texts, bytes }: Columns, at: number): Encoded {
   const code = outputs[at] ?? 0
-  const [start, end] = [outputs[at + 3], outputs[at + 4]]
+  const text = texts[outputs[at + 1] ?? 0] as string
+  const [start, end] = [outputs[at + 4], outputs[at + 5]]
   return {
     target: targets[code >> FLAG_BITS],
-    key: text.slice(outputs[at + 1], outputs[at + 2]),
+    key: text.slice(outputs[at + 2], outputs[at + 3]),
     data: code & DATA_IS_BYTES ? bytes.subarray(start, end) : text.slice(start, end),
     needsParents: (code & NEEDS_PARENTS) !== 0,
   }
@@ -186,9 +203,9 @@ export function unpackArrivals(
   marking: Marking | null,
   interner: TargetInterner,
 ): Arrival[] {
-  const { offsets, timestamps, layout, outputs, text, bytes, failures } = packed
+  const { offsets, timestamps, layout, outputs, texts, bytes, failures } = packed
   const targets = packed.targets.map((target) => interner.intern(target))
-  const columns = { offsets, timestamps, layout, outputs, text, bytes, failures, targets }
+  const columns = { offsets, timestamps, layout, outputs, texts, bytes, failures, targets }
   const marks = marking?.unpack(packed.marks)
   const arrivals: Arrival[] = []
   for (let index = 0; index < offsets.length; index++) {

@@ -72,6 +72,7 @@ function sourceOf(source: Struct): string {
   return source.connector === 'sqlserver' ? `${textOf(source.name)}/${textOf(source.db)}` : textOf(source.name)
 }
 
+/** Every field is spelled out, since spreading the blank mark is slow, and two records in five may be markers. */
 function marker(
   kind: Kind,
   id: TransactionId,

@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, openSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { deepStrictEqual } from 'node:assert'
@@ -110,4 +110,23 @@ t.test('G1: after any part of a release, each partition resumes at its first unw
     deepStrictEqual(sequencer.heldBytes(), 0)
   })
   holds(t, property)
+})
+
+t.test('so is a disk with no space left', async (t) => {
+  const { space, files } = spillIn(t)
+  // The kernel answers every write to this device as a full disk does.
+  space.openFile = () => openSync('/dev/full', 'r+')
+  t.equal(faultKind(t.throws(() => files.put([]), /cannot be spilled to .*no space left on device/)), 'retriable')
+  files.close()
+  t.equal(space.usedBytes, 0)
+})
+
+t.test('outputs come back whole from a piece that has many texts', async (t) => {
+  const arrivals = Array.from({ length: 500 }, (_, index) => {
+    const data = index % 7 === 0 ? Uint8Array.of(index % 256) : `${'é€'.repeat(index % 3)}${index}`
+    const outputs = [{ target: null, key: `k${index}`, data, needsParents: false }]
+    return { origin: origins[0], offset: BigInt(index), timestamp: null, mark: null, outputs, failure: null }
+  })
+  const outputsOf = (all) => all.map(({ outputs }) => outputs)
+  t.doesNotThrow(() => deepStrictEqual(outputsOf(spillIn(t).files.put(arrivals).read()), outputsOf(arrivals)))
 })
