@@ -26,6 +26,14 @@ const BULK_PATH = '/_bulk?filter_path=errors,items.*.status,items.*.error'
 const FIRST_WAIT_MS = 50
 const MAX_WAIT_MS = 5000
 
+/** Whether it is the usual answer that all were applied, which is quicker to recognise than to parse. */
+function saysAllApplied(answer: string, actions: number): boolean {
+  if (!answer.startsWith('{"errors":false,"items":[') || !answer.endsWith('}}]}')) return false
+  let statuses = 0
+  for (let at = answer.indexOf('"status":'); at >= 0; at = answer.indexOf('"status":', at + 1)) statuses++
+  return statuses === actions
+}
+
 /** Sends bulk requests until each write is applied, or has met its outcome. */
 export class BulkSender<W extends Write> {
   readonly #api: Api
@@ -46,6 +54,8 @@ export class BulkSender<W extends Write> {
       const reply = await this.#api.client.send('POST', BULK_PATH, body, this.#api.signal)
       if (reply.status >= 300) {
         left = await this.#afterRefusal(left, readRefusal(reply.status, reply.body), reply.retryAfterMs)
+      } else if (saysAllApplied(reply.body, left.length)) {
+        left = []
       } else {
         left = await this.#afterAnswer(left, readAnswer(reply.body, 'a bulk request', JSON.parse) as BulkAnswer)
       }
