@@ -43,8 +43,10 @@ interface Site {
 const faults = { SIGTERM: 'SIGTERM', SIGKILL: 'SIGKILL', 'a freeze': 'SIGSTOP' } as const
 const patienceMs = 600_000
 const maxRestarts = 3
-/** Long enough for a runtime to finish compiling and collecting after its start. */
+/** Long enough for a runtime to finish compiling after its start. */
 const settlingMs = 10_000
+/** Long enough that one garbage collection does not decide the figure. */
+const watchingMs = 60_000
 /** A worker gives the same lag again for half a second. */
 const freshLagMs = 600
 const schema = { type: 'struct', fields: [{ field: 'id', type: 'string' }] }
@@ -93,7 +95,7 @@ const seconds = (milliseconds: number | undefined): string => figure((millisecon
 
 /** The share of a core that it takes once it has settled. */
 async function idleShare({ pid }: Daemon, settleMs: number, { scale }: Settings): Promise<string> {
-  const watchMs = Math.max(2000, 10_000 * Math.min(scale, 1))
+  const watchMs = Math.max(2000, watchingMs * Math.min(scale, 1))
   await sleep(settleMs)
   const before = cpuSeconds(pid)
   await sleep(watchMs)

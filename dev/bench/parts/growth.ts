@@ -7,22 +7,25 @@ import { figure, standings, type Standing } from '../standings.ts'
 import type { LedgerShape } from '../streams/ledgers.ts'
 import { table } from '../tables.ts'
 
-const growths = {
-  tables: 'tables',
-  partitions: 'partitionsPerTable',
-  'transaction size': 'changesPerTransaction',
-  backlog: 'changes',
-} as const
+const growths: Readonly<Record<string, readonly (keyof LedgerShape)[]>> = {
+  tables: ['tables'],
+  partitions: ['partitionsPerTable'],
+  'transaction size': ['changesPerTransaction'],
+  backlog: ['changes'],
+  // Each table has a cost when it is first met, and only a long backlog shows what a change costs after that.
+  'tables and the backlog': ['tables', 'changes'],
+}
 
 export async function measureGrowth(lab: Lab, settings: Settings): Promise<string> {
   const changes = Math.ceil(150_000 * settings.scale)
   const baseShape: LedgerShape = { changes, tables: 50, partitionsPerTable: 1, changesPerTransaction: 10 }
   const base = await measure(lab, 'base', baseShape, settings)
   const rows = [['Base', ...cells(base, base)]]
-  for (const [name, key] of Object.entries(growths)) {
+  for (const [name, keys] of Object.entries(growths)) {
     // The long backlog warms its worker up as it goes.
-    const rounds = key === 'changes' ? Math.ceil(settings.rounds / 4) : settings.rounds
-    const grown = await measure(lab, name, { ...baseShape, [key]: 10 * baseShape[key] }, { ...settings, rounds })
+    const rounds = keys.includes('changes') ? Math.ceil(settings.rounds / 4) : settings.rounds
+    const shape = keys.reduce((grown, key) => ({ ...grown, [key]: 10 * grown[key] }), baseShape)
+    const grown = await measure(lab, name, shape, { ...settings, rounds })
     rows.push([`Ten times the ${name}`, ...cells(grown, base)])
   }
   return table(
@@ -44,7 +47,7 @@ export async function measureGrowth(lab: Lab, settings: Settings): Promise<strin
 /** Each race has a worker of its own, so one case's peak memory is not another's. */
 async function measure(lab: Lab, name: string, shape: LedgerShape, settings: Settings): Promise<Standing> {
   const workload = { description: name, prepare: () => ledgerCourse(lab, shape) }
-  const result = await race(lab, `growth-${name.replace(' ', '-')}`, workload, {
+  const result = await race(lab, `growth-${name.replaceAll(' ', '-')}`, workload, {
     ...settings,
     contenders: ['penstock'],
   })

@@ -1,3 +1,4 @@
+import { request } from 'undici'
 import { startServer } from '../../services/server.ts'
 import opensearch from '../../services/servers/opensearch.ts'
 import { batches } from '../postgres-course.ts'
@@ -37,9 +38,10 @@ function bulkOf(batch: readonly Event[]): Buffer {
 }
 
 async function ask(method: string, url: string, body?: string | Buffer): Promise<string> {
-  const response = await fetch(url, { method, headers: { 'content-type': 'application/json' }, body: body ?? null })
-  const answer = await response.text()
-  if (!response.ok) throw new Error(`${method} ${url}: ${answer}`)
+  // `fetch` takes several times the CPU for a large body, and the floor would pay for that.
+  const response = await request(url, { method, headers: { 'content-type': 'application/json' }, body: body ?? null })
+  const answer = await response.body.text()
+  if (response.statusCode >= 300) throw new Error(`${method} ${url}: ${answer}`)
   return answer
 }
 
