@@ -18,12 +18,13 @@ interface Tick {
   lastTransfer: number
 }
 
-const tickMs = 10
+/** With shorter ticks, the requests alone would take the broker a whole core. */
+const tickMs = 100
 const warmUpShare = 0.2
-const pollMs = 2
+const pollMs = 10
 const giveUpMs = 120_000
 /** Below a broker's default limit. */
-const maxBatchBytes = 512 * 1024
+const maxBatchBytes = 900 * 1024
 /** Three changes, BEGIN and END. */
 const recordsPerTransfer = 5
 
@@ -39,7 +40,7 @@ export async function steadyDelays(
 ): Promise<{ changesPerSecond: number; delays: number[] }> {
   const name = `steady_${randomUUID().slice(0, 8)}`
   const transfersPerTick = Math.ceil((wantedRate * tickMs) / 3000)
-  const tickCount = Math.max(100, Math.ceil(800 * Math.min(settings.scale, 1)))
+  const tickCount = Math.max(10, Math.ceil(150 * Math.min(settings.scale, 1)))
   const stream = bankStreamUnder(name, transfersPerTick * tickCount, 'separate')
   const { target, ticks } = await step('load, encoding the steady stream', async () => ({
     ticks: Array.from(batches(stream.records(), recordsPerTransfer * transfersPerTick), (records, index) => ({
