@@ -2,13 +2,17 @@ import { randomBytes } from 'node:crypto'
 import { startServer } from '../../services/server.ts'
 import hbase from '../../services/servers/hbase.ts'
 import { startJavaClient } from '../../services/servers/hbase/java-client.ts'
+import { pacedCompletion } from '../paced-completion.ts'
 import { streamPrefix, type Stream } from '../stream.ts'
 import { defineWorkload } from '../workload.ts'
 
 const messagesAtFullScale = 300_000
 const valueBytes = 1024
 const splitKeys = ['25', '5', '75']
-const warmUpMessages = 50_000
+/** A new server gets faster for this many runs, which would favour whoever goes last. */
+const warmUpRuns = 3
+/** Faster than any one region server writes. */
+const mostMessagesPerMs = 200
 const counts = 'counts'
 
 function archiveStream(changes: number): Stream & { topic: string } {
@@ -30,9 +34,11 @@ export default defineWorkload({
     // One server and one client serve all rounds, so that both are warm. They end with this process.
     const { address } = await startServer('hbase', hbase, { jvmFlags: [], withoutGateway: true })
     const client = await startJavaClient(address, [])
-    await client.ask('create', 'warm_up', ...splitKeys)
-    await client.ask('put', 'warm_up', topic, Math.min(changes, warmUpMessages), valueBytes)
-    await client.ask('drop', 'warm_up')
+    for (let run = 0; run < warmUpRuns; run++) {
+      await client.ask('create', 'warm_up', ...splitKeys)
+      await client.ask('put', 'warm_up', topic, changes, valueBytes)
+      await client.ask('drop', 'warm_up')
+    }
     await client.ask('create', counts, 'z')
     return {
       stream,
@@ -48,13 +54,14 @@ export default defineWorkload({
           'counter.family': 'topic',
           'counter.qualifier': table,
         }
+        const count = async (): Promise<number> => Number(await client.ask('counter', counts, topic, table))
         return {
           configs: { penstock },
           async floor() {
             await client.ask('put', table, topic, changes, valueBytes)
           },
           // The sink raises its count only after the messages are durable.
-          isComplete: async () => Number(await client.ask('counter', counts, topic, table)) >= changes,
+          isComplete: pacedCompletion(count, changes, mostMessagesPerMs),
           async verify() {
             const [found, expected] = [await client.ask('count', table), `${changes} ${changes * valueBytes}`]
             if (found !== expected) throw new Error(`The versions and their bytes are ${found}, and not ${expected}`)

@@ -1,6 +1,7 @@
 import { request } from 'undici'
 import { startServer } from '../../services/server.ts'
 import opensearch from '../../services/servers/opensearch.ts'
+import { pacedCompletion } from '../paced-completion.ts'
 import { batches } from '../postgres-course.ts'
 import { events, flatStream, type Event } from '../streams/flat.ts'
 import { defineWorkload } from '../workload.ts'
@@ -12,7 +13,7 @@ const inFlight = 5
 /** How many documents are compared with their records after a run. */
 const lastDocuments = 256
 /** Faster than any one shard indexes. */
-const mostDocumentsPerMs = 500
+const mostDocumentsPerMs = 200
 const index = 'events'
 
 const text = { type: 'text', fields: { keyword: { type: 'keyword', ignore_above: 256 } } }
@@ -57,16 +58,8 @@ async function sendAll(url: string, bulks: readonly Buffer[]): Promise<void> {
 }
 
 /** Reading a document while it is being indexed would force refreshes, so only the counter is polled. */
-function completion(url: string, documents: number): () => Promise<boolean> {
-  let nextLookAt = 0
-  return async () => {
-    if (performance.now() < nextLookAt) return false
-    const stats = await ask('GET', `${url}/${index}/_stats/indexing`)
-    const indexed = Number(/"index_total":(\d+)/.exec(stats)?.[1])
-    // Each look takes CPU from the server, which the floor is spared, so there is none while the end is surely far.
-    nextLookAt = performance.now() + (documents - indexed) / mostDocumentsPerMs
-    return indexed >= documents
-  }
+async function indexedCount(url: string): Promise<number> {
+  return Number(/"index_total":(\d+)/.exec(await ask('GET', `${url}/${index}/_stats/indexing`))?.[1])
 }
 
 async function verify(url: string, all: readonly Event[]): Promise<void> {
@@ -109,7 +102,7 @@ export default defineWorkload({
         return {
           configs: { penstock },
           floor: () => sendAll(url, bulks),
-          isComplete: completion(url, all.length),
+          isComplete: pacedCompletion(() => indexedCount(url), all.length, mostDocumentsPerMs),
           verify: () => verify(url, all),
           close: drop,
         }
