@@ -12,6 +12,8 @@ import { RunQueue, type Slot } from './run-queue.ts'
 // Runs travel together, since every job has a fixed cost. What a job brings back is a measure of how long it takes.
 const MAX_JOB_BYTES = 4 * 1024 * 1024
 const JOB_RESULT_BYTES = 1024 * 1024
+/** G6: what compressed bytes will come to is unknown until some have been through. A run's offsets bound its records. */
+const AMPLE_JOB_OFFSETS = 2000n
 
 export interface IntakeOptions {
   readonly client: KafkaClient
@@ -167,13 +169,15 @@ export class Intake implements Inflow {
       !slot.queue.isBlocked && flow.processes(slot.queue) && (mayRunAhead || slot.queue.isFirst(slot))
     const slots: Slot[] = []
     let bytes = 0
+    let offsets = 0n
     for (const isNeeded of [true, false]) {
       for (const slot of this.#unstarted) {
-        if (bytes >= jobBytes * 0.75) break
+        if (bytes >= jobBytes * 0.75 || offsets >= AMPLE_JOB_OFFSETS) break
         if (slot.queue.isNeeded !== isNeeded || !mayStart(slot)) continue
         slot.isStarted = true
         slots.push(slot)
         bytes += slot.run.byteLength
+        offsets += slot.run.nextOffset - slot.run.firstOffset
       }
     }
     if (slots.length > 0) this.#unstarted = this.#unstarted.filter((slot) => !slot.isStarted)
