@@ -30,7 +30,7 @@ export class PrefixTable<Entry extends Prefixed> {
     if (!this.#root) return undefined
     const { entry } = descend(this.#root, bytes, Infinity)
     const { prefix } = entry
-    return prefix.length <= bytes.length && prefix.compare(bytes, 0, prefix.length) === 0 ? entry : undefined
+    return startsWith(bytes, prefix) ? entry : undefined
   }
 
   /** Adds an entry that `find` does not know. A full table starts afresh. */
@@ -54,6 +54,18 @@ export class PrefixTable<Entry extends Prefixed> {
     }
     fork.branches.set(prefix[position], leaf)
   }
+}
+
+/** Up to here a loop is quicker than the call of a native comparison. */
+const SHORT_PREFIX = 80
+
+function startsWith(bytes: Buffer, prefix: Buffer): boolean {
+  const { length } = prefix
+  if (length > bytes.length) return false
+  if (length > SHORT_PREFIX) return prefix.compare(bytes, 0, length) === 0
+  let differences = 0
+  for (let at = 0; at < length; at++) differences |= (bytes[at] as number) ^ (prefix[at] as number)
+  return differences === 0
 }
 
 /** Follows the forks that lie before `limit`, for as long as the bytes have a branch. */

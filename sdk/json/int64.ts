@@ -10,3 +10,10 @@ export function int64FromHalves(high: number, low: number): bigint {
   halves[HIGH] = high
   return whole[0] as bigint
 }
+
+/** The value as a number, if it is from 0 to 2^31 - 1. It is several times as quick as `Number()`. */
+export function smallNumberOf(value: bigint): number | undefined {
+  if (value < 0n || value > 0x7fffffffn) return undefined
+  whole[0] = value
+  return halves[LOW]
+}

@@ -1,3 +1,5 @@
+import { smallNumberOf } from '../json/int64.ts'
+
 const PLAIN = Array.from({ length: 1000 }, (_, value) => String(value))
 const PADDED = PLAIN.map((digits) => digits.padStart(3, '0'))
 const THOUSANDTHS = PADDED.map((digits) => `.${digits}`.replace(/\.?0*$/, ''))
@@ -19,4 +21,10 @@ export function digitsOfNumber(value: number): string {
   const whole = size | 0
   const digits = wholeDigits(whole) + (THOUSANDTHS[(thousandths - whole * 1000) | 0] as string)
   return value < 0 ? `-${digits}` : digits
+}
+
+/** As `String(value)`, which leaves compiled code. */
+export function digitsOfBigint(value: bigint): string {
+  const small = smallNumberOf(value)
+  return small === undefined ? String(value) : wholeDigits(small)
 }

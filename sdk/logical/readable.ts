@@ -3,10 +3,11 @@ import { BadRecordError } from '../faults.ts'
 import { shortestFloat32 } from '../json/float32.ts'
 import { quoted } from '../json/stringify.ts'
 import { perSchema, type Schema, type StructSchema } from '../schema.ts'
-import { getField, isList, isMap, isStruct, MAX_NESTING, type Value } from '../value.ts'
+import { getField, isList, isMap, isStruct, MAX_NESTING, type Struct, type Value } from '../value.ts'
 import { timestampOfTicks } from './calendar.ts'
-import { digitsOfNumber } from './digits.ts'
+import { digitsOfBigint, digitsOfNumber } from './digits.ts'
 import { logicalType, type LogicalType } from './logical-type.ts'
+import { compileStructJson, type FieldWriter } from './struct-json.ts'
 
 function digitsOf(value: number, schema: Schema | null): string {
   if (value === 0) return 1 / value < 0 ? '-0' : '0'
@@ -22,6 +23,7 @@ export function readableText(value: Value, schema: Schema | null): string {
   if (logical) return logical.text(value)
   if (typeof value === 'string') return value
   if (typeof value === 'number') return digitsOf(value, schema)
+  if (typeof value === 'bigint') return digitsOfBigint(value)
   if (typeof value !== 'object' || value instanceof Decimal) return String(value)
   if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64')
   if (value instanceof Date) return `${timestampOfTicks(value.getTime(), 3)}Z`
@@ -47,11 +49,32 @@ function embedded(text: string): string {
   }
 }
 
-const labelledFields = perSchema(({ fields }: StructSchema) =>
-  fields.map(({ name, schema }, index) => {
-    return { name, schema, logical: logicalType(schema), label: `${index === 0 ? '{' : ','}${quoted(name)}:` }
-  }),
-)
+/** Tries first what a value of the schema nearly always is. */
+function writerOf(schema: Schema): FieldWriter {
+  const logical = logicalType(schema)
+  const general: FieldWriter = (value, depth) => typedJson(value, schema, logical, depth)
+  if (logical) return general
+  if (schema.type === 'string')
+    return (value, depth) => (typeof value === 'string' ? quoted(value) : general(value, depth))
+  if (schema.type === 'int64')
+    return (value, depth) => (typeof value === 'bigint' ? digitsOfBigint(value) : general(value, depth))
+  return (value, depth) => (Number.isFinite(value) ? digitsOf(value as number, schema) : general(value, depth))
+}
+
+/** A schema that is made anew for each record must not be compiled for each. */
+const USES_BEFORE_COMPILING = 100
+
+const structWriterOf = perSchema(({ fields }: StructSchema) => {
+  const writers = fields.map(({ name, schema }) => ({ name, write: writerOf(schema) }))
+  let uses = 0
+  const writer = {
+    write(struct: Struct, depth: number): string {
+      if (++uses === USES_BEFORE_COMPILING) writer.write = compileStructJson(writers)
+      return `{${writers.map(({ name, write }) => `${quoted(name)}:${write(getField(struct, name) ?? null, depth)}`).join(',')}}`
+    },
+  }
+  return writer
+})
 
 function json(value: Value, schema: Schema | null, depth: number): string {
   return typedJson(value, schema, schema?.name === undefined ? undefined : logicalType(schema), depth)
@@ -75,13 +98,7 @@ function typedJson(value: Value, schema: Schema | null, logical: LogicalType | u
     const items = schema?.type === 'array' ? schema.items : null
     return `[${value.map((item) => json(item, items, depth + 1)).join(',')}]`
   }
-  if (isStruct(value) && schema?.type === 'struct') {
-    let text = ''
-    for (const field of labelledFields(schema)) {
-      text += field.label + typedJson(getField(value, field.name) ?? null, field.schema, field.logical, depth + 1)
-    }
-    return text === '' ? '{}' : `${text}}`
-  }
+  if (isStruct(value) && schema?.type === 'struct') return structWriterOf(schema).write(value, depth + 1)
   const [keys, values] = schema?.type === 'map' ? [schema.keys, schema.values] : [null, null]
   const entries: (readonly [Value, Value])[] = isMap(value) ? [...value] : Object.entries(value)
   const members = entries.map(([key, item]) => `${quoted(readableText(key, keys))}:${json(item, values, depth + 1)}`)

@@ -76,6 +76,39 @@ t.test('readable JSON', async (t) => {
   t.throws(() => readableJson(deep, null), /nested/)
 })
 
+t.test('a struct is written alike before and after its schema is compiled', async (t) => {
+  const names = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('__proto__', 'constructor', '"\\', '${x}', '0'))
+  const types = fc.constantFrom('string', 'int64', 'int32', 'float64', 'boolean')
+  const values = fc.oneof(
+    fc.constantFrom(undefined, null, true, -0, NaN),
+    fc.string({ unit: 'binary' }),
+    fc.bigInt({ min: -5n, max: 2n ** 33n }),
+    fc.double(),
+  )
+  const property = fc.property(
+    fc.uniqueArray(fc.tuple(names, types, values), { selector: ([name]) => name }),
+    (columns) => {
+      const fields = columns.map(([name, type]) => ({ name, schema: { type, optional: true } as Schema }))
+      const schema = { type: 'struct', optional: false, fields } as Schema
+      const row = Object.fromEntries(
+        columns.filter(([, , value]) => value !== undefined).map(([name, , value]) => [name, value]),
+      ) as Value
+      const members = columns.map(
+        ([name, , value], at) => `${JSON.stringify(name)}:${readableJson(value ?? null, fields[at]!.schema)}`,
+      )
+      return Array.from({ length: 110 }, () => readableJson(row, schema)).every(
+        (text) => text === `{${members.join()}}`,
+      )
+    },
+  )
+  t.doesNotThrow(() => fc.assert(property, { seed: 3, numRuns: 200 }))
+  const edges = [-1n, 0n, 999n, 1000n, 1_000_001n, 2n ** 31n - 1n, 2n ** 31n, 2n ** 32n + 5n, 2n ** 64n + 5n]
+  t.strictSame(
+    edges.map((value) => readableText(value, null)),
+    edges.map(String),
+  )
+})
+
 t.test('numbers are spelled as the language spells them', async (t) => {
   const short = fc.tuple(fc.integer({ min: -2e12, max: 2e12 }), fc.nat(12), fc.nat(5))
   const numbers = fc.oneof(
