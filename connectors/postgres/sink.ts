@@ -5,7 +5,7 @@ import { Connection } from './database/connection.ts'
 import { toSinkError } from './database/errors.ts'
 import { findBlockers } from './database/locks.ts'
 import { ensureOwnTable, ownTable } from './database/own-tables.ts'
-import { planTable } from './database/planner.ts'
+import { Planner } from './database/planner.ts'
 import { SideConnection } from './database/side-connection.ts'
 import { StatementError } from './database/statement.ts'
 import { parseTableName } from './names.ts'
@@ -23,6 +23,7 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
   readonly #side: SideConnection
   readonly #checkpoints: Checkpoints
   readonly #writer: BatchWriter
+  readonly #planner: Planner
   readonly #options: Options
   readonly #context: SinkContext
 
@@ -42,10 +43,11 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
       options,
       context,
     })
+    this.#planner = new Planner(side, options.letterCase, (table) => this.#writer.meet(table))
   }
 
   plan(shape: Shape): Promise<Plan> {
-    return this.#classified(() => this.#side.use((side) => planTable(side, shape, this.#options.letterCase)))
+    return this.#classified(() => this.#planner.plan(shape))
   }
 
   claim(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Checkpoint> {

@@ -151,14 +151,15 @@ export function readTable([row]: readonly Row[]): Table | null {
   return row?.[0] ? (JSON.parse(row[0]) as Table) : null
 }
 
-/** Calls `onChange` if the table is no longer as it was described. */
-export function compareTable(table: Table, onChange: () => unknown): Statement {
+/** Calls `onChange` for each table that is no longer as it was described. */
+export function compareTables(tables: readonly Table[], onChange: (table: Table) => unknown): Statement {
   return {
-    sql: `SELECT ${VERSION} FROM pg_class c WHERE c.oid = $1::oid`,
-    values: [String(table.oid)],
+    sql: `SELECT (SELECT ${VERSION} FROM pg_class c WHERE c.oid = given.oid)
+      FROM unnest((SELECT $1::oid[])) WITH ORDINALITY given (oid, place) ORDER BY given.place`,
+    values: [`{${tables.map(({ oid }) => oid).join()}}`],
     isReused: true,
     check: ({ rows }) => {
-      if (rows[0]?.[0] !== table.version) onChange()
+      for (const [index, table] of tables.entries()) if (rows[index]?.[0] !== table.version) onChange(table)
     },
   }
 }

@@ -6,6 +6,7 @@ import {
   type SinkContext,
   type SourceTransaction,
 } from '../../../sdk/index.ts'
+import type { Table } from '../database/catalog.ts'
 import type { Checkpoints } from '../database/checkpoints.ts'
 import type { Connection } from '../database/connection.ts'
 import { isBadData, kindOf, wordingOf } from '../database/errors.ts'
@@ -59,6 +60,12 @@ export class BatchWriter {
       values: [parts.options.sessionZone],
       isReused: true,
     }
+  }
+
+  /** Spares the first write to a table its description. Like any that is kept, it is checked before the commit. */
+  meet(table: Table): void {
+    const { tables } = this.#knowledge
+    if (!tables.has(quoteTable(table))) tables.set(quoteTable(table), table)
   }
 
   async write(batch: Batch<Item>): Promise<void> {

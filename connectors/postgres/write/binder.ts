@@ -1,6 +1,6 @@
 import { BadRecordError, FatalError, RetriableError, type Logger } from '../../../sdk/index.ts'
 import { arrayOf } from '../copy-text.ts'
-import { compareTable, describeTable, readTable, type Table } from '../database/catalog.ts'
+import { compareTables, describeTable, readTable, type Table } from '../database/catalog.ts'
 import type { Connection } from '../database/connection.ts'
 import { lockForDdl } from '../database/locks.ts'
 import { hasState } from '../database/statement.ts'
@@ -72,7 +72,9 @@ export class Binder {
     }
     const table = this.#tables.get(name)
     const bound = (table && this.#knowledge.bindings.get(table)?.get(target)) ?? (await this.#fit(target, name))
-    if (target.source !== null && bound !== 'nothing to do') await this.#confirmSource(name, target.source)
+    if (target.source !== null && bound !== 'nothing to do') this.#confirmSource(name, target.source)
+    // A record must not be called bad if the fault is that its table is another source's.
+    if (bound instanceof Error) await this.#transaction.flush()
     this.#bound.set(target, bound)
     return bound
   }
@@ -89,7 +91,7 @@ export class Binder {
       const drops = table ? surplusColumns(target, table).map(({ name }) => `DROP COLUMN ${quote(name)}`) : []
       if (table && drops.length > 0) await this.#alter(table, drops)
     }
-    this.#transaction.add(this.#inUse().map((table) => compareTable(table, refuseChange)))
+    if (this.#tables.size > 0) this.#transaction.add([compareTables(this.#inUse(), refuseChange)])
   }
 
   committed(): void {
@@ -105,9 +107,7 @@ export class Binder {
       ([name, table]) => (this.#provisional.has(name) ? this.#knowledge.tables.get(name) : table) ?? [],
     )
     // Outside a transaction a pooler may give us any session, so nothing that is prepared can be relied on.
-    await connection.run(
-      tables.map((table) => ({ ...compareTable(table, () => changed.push(table)), isReused: false })),
-    )
+    await connection.run([{ ...compareTables(tables, (table) => changed.push(table)), isReused: false }])
     for (const table of changed) this.#knowledge.tables.delete(quoteTable(table))
     return changed.length > 0
   }
@@ -143,10 +143,10 @@ export class Binder {
     const alter = alterTable(table, changes)
     const affected = new Set([table])
     await this.#transaction.flush(
-      ...this.#inUse().map((used) => compareTable(used, refuseChange)),
+      compareTables(this.#inUse(), refuseChange),
       // Postgres alters no table that has checks outstanding.
       ...(table.hasDeferrables ? [CHECK_CONSTRAINTS, alter, DEFER_CONSTRAINTS] : [alter]),
-      ...this.#inUse().map((used) => compareTable(used, () => affected.add(used))),
+      compareTables(this.#inUse(), (used) => affected.add(used)),
     )
     this.#hasAltered = true
     this.#news.push(alter.sql)
@@ -258,9 +258,10 @@ export class Binder {
     return row !== undefined && row[0] !== source
   }
 
-  async #confirmSource(name: string, source: string): Promise<void> {
+  /** The answer comes with the next round trip, which is before any commit. */
+  #confirmSource(name: string, source: string): void {
     if ((this.#sources.get(name) ?? this.#knowledge.sources.confirmed.get(name)) === source) return
-    await this.#transaction.flush(...this.#knowledge.sources.confirm(name, source))
+    this.#transaction.add(this.#knowledge.sources.confirm(name, source))
     this.#sources.set(name, source)
   }
 }

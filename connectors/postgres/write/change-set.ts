@@ -4,8 +4,8 @@ import type { Step } from './steps.ts'
 /** Rows that one statement can apply. */
 export interface RowGroup {
   readonly binding: Binding
-  /** Whether, by their changes, the table does not have these rows yet. */
-  readonly areNew: boolean
+  /** Whether, by their changes, the table does not have these rows yet. `undefined` if it has some. */
+  readonly areNew: boolean | undefined
   readonly lines: string[]
 }
 

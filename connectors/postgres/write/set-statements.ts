@@ -19,8 +19,8 @@ type Group = RowGroup | StagedGroup
 
 /** Up to here, running a prepared statement for each row costs less than planning one for all. */
 const MAX_SINGLE_ROWS = 6
-/** Below this a guess saves too little to risk a second try. */
-const MIN_GUESSED_ROWS = 50
+/** Below this a guess saves less than its second statement costs. */
+export const MIN_GUESSED_ROWS = 200
 
 const UNIQUE_VIOLATION = '23505'
 
@@ -56,14 +56,53 @@ function guessed({ binding, areNew, lines }: RowGroup): Statement | undefined {
   return { sql, values: columnsOf(lines, columns.length), check }
 }
 
+const upsertSql = new WeakMap<Binding, string>()
+
+/** Its plan is the same for any number of rows, so it can be kept. */
+function upserted({ binding, lines }: RowGroup): Statement {
+  let sql = upsertSql.get(binding)
+  if (sql === undefined) upsertSql.set(binding, (sql = together(writes(binding, manyRows(binding.columns)))))
+  return { sql, values: columnsOf(lines, binding.columns.length), isReused: true }
+}
+
+function isOnConflict(group: Group): group is RowGroup {
+  return !('relation' in group) && group.binding.verb === 'upsert' && group.binding.takesOnConflict
+}
+
+/** Whether one statement can write both, as it can a table's created and updated rows. */
+function areAlike(one: Binding, other: Binding): boolean {
+  const { columns, keyLength, table } = one
+  if (table !== other.table || keyLength !== other.keyLength || columns.length !== other.columns.length) return false
+  return columns.every((column, index) => column === other.columns[index])
+}
+
+/** With hundreds of tables, each has few rows in a batch, and a statement costs as much as a dozen of them. */
+function fewer(groups: readonly Group[]): Group[] {
+  const isSmall = (group: Group | undefined): group is RowGroup =>
+    group !== undefined && isOnConflict(group) && group.lines.length < MIN_GUESSED_ROWS
+  const joined: Group[] = []
+  for (const group of groups) {
+    const last = joined.at(-1)
+    if (isSmall(last) && isSmall(group) && areAlike(last.binding, group.binding)) {
+      joined[joined.length - 1] = { binding: last.binding, areNew: undefined, lines: last.lines.concat(group.lines) }
+    } else joined.push(group)
+  }
+  return joined
+}
+
 function alone(group: Group, guesses: Guesses | null): Statement[] {
   if ('relation' in group) return jointly([group])
   const { binding, lines } = group
   if (lines.length <= MAX_SINGLE_ROWS) return lines.flatMap((line) => rowStatements(binding, line))
   if (binding.verb === 'insert' && binding.table.takesCopy) return [{ sql: copyInto(binding), copy: copyData(lines) }]
-  const mayGuess = binding.verb === 'upsert' && lines.length >= MIN_GUESSED_ROWS && guesses?.allows(binding.table)
+  const mayGuess =
+    binding.verb === 'upsert' &&
+    lines.length >= MIN_GUESSED_ROWS &&
+    group.areNew !== undefined &&
+    guesses?.allows(binding.table)
   const guess = mayGuess ? guessed(group) : undefined
-  return guess ? [guess] : jointly([group])
+  if (guess) return [guess]
+  return isOnConflict(group) ? [upserted(group)] : jointly([group])
 }
 
 /** The rows of tangled tables go in one statement, since foreign keys are checked only at a statement's end. */
@@ -74,7 +113,7 @@ function inOrder(groups: readonly Group[], guesses: Guesses | null): Statement[]
   const { levels, tangled } = parentsFirst(groups.map(({ binding }) => binding.table))
   const groupsOf = (oids: readonly number[]): Group[] => oids.flatMap((oid) => byTable.get(oid) ?? [])
   return [
-    ...levels.map((level) => groupsOf(level).flatMap((group) => alone(group, guesses))),
+    ...levels.map((level) => fewer(groupsOf(level)).flatMap((group) => alone(group, guesses))),
     jointly(groupsOf(tangled)),
   ]
 }

@@ -23,6 +23,7 @@ export class Sources {
     return {
       sql: `SELECT source FROM ${this.#table} WHERE connector = $1 AND target = $2`,
       values: [this.#connector, target],
+      isReused: true,
     }
   }
 
@@ -31,6 +32,7 @@ export class Sources {
       {
         sql: `INSERT INTO ${this.#table} (connector, target, source) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
         values: [this.#connector, target, source],
+        isReused: true,
       },
       {
         ...this.lookUp(target),

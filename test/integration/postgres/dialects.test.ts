@@ -3,7 +3,7 @@ import t from 'tap'
 import definitions from '../../../connectors/postgres/index.ts'
 import { Decimal, type Struct, type Value } from '../../../sdk/index.ts'
 import { freshDatabase } from '../../support/postgres.ts'
-import { debezium, decimal, int32, int64, plain, range, schema, sourceTable, struct, text } from './records.ts'
+import { MANY, debezium, decimal, int32, int64, plain, range, schema, sourceTable, struct, text } from './records.ts'
 import { rig } from './rig.ts'
 
 const db = await freshDatabase(t)
@@ -148,7 +148,7 @@ t.test('insert.mode=update passes over missing rows, and insert refuses present 
     'CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)',
     { config },
   )
-  await task.writeAll(range(60).map((id) => plain('t', { id, n: 1 })))
+  await task.writeAll(range(MANY).map((id) => plain('t', { id, n: 1 })))
   const inserting = newTask({ 'insert.mode': 'insert', 'trim.sensitive.log': 'true' }, { tolerant: true })
   await inserting.open()
   await inserting.write(plain('t', { id: 2, n: 1 }), plain('t', { id: 2, n: 2 }))

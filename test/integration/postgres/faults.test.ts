@@ -4,7 +4,7 @@ import { uniqueName } from '../../support/kafka.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 import { startProxy } from '../../support/proxy.ts'
 import { until } from '../../support/wait.ts'
-import { int32, range, sourceTable, text } from './records.ts'
+import { MANY, int32, range, sourceTable, text } from './records.ts'
 import { rig } from './rig.ts'
 
 const db = await freshDatabase(t)
@@ -208,9 +208,9 @@ t.test('a user with only the documented grants', async (t) => {
     hint: /Grant/,
   })
   await sql(`GRANT SELECT, INSERT, UPDATE, DELETE ON notes TO ${user}`)
-  await task.writeAll([notes.truncate(), ...range(100).map((id) => notes.create({ id }))])
-  await task.writeAll([...range(100).map((id) => notes.update({ id, body: 'x' })), notes.delete({ id: 1 })])
-  t.same(await rows(`SELECT count(*) FROM notes WHERE body = 'x'`), ['99'])
+  await task.writeAll([notes.truncate(), ...range(MANY).map((id) => notes.create({ id }))])
+  await task.writeAll([...range(MANY).map((id) => notes.update({ id, body: 'x' })), notes.delete({ id: 1 })])
+  t.same(await rows(`SELECT count(*) FROM notes WHERE body = 'x'`), [`${MANY - 1}`])
   await task.sink.close()
   await db.query(`DROP OWNED BY ${user}; DROP ROLE ${user}`)
 })

@@ -1,4 +1,5 @@
 // Records as converters give them, for tests that call the sink with no Kafka.
+import { MIN_GUESSED_ROWS } from '../../../connectors/postgres/write/set-statements.ts'
 import {
   perSchema,
   type Schema,
@@ -68,5 +69,8 @@ export function sourceTable(
     ],
   }
 }
+
+/** Enough rows of one table for a batch to try COPY, or a bare UPDATE. */
+export const MANY = MIN_GUESSED_ROWS + 10
 
 export const range = (count: number, from = 1) => Array.from({ length: count }, (_, index) => from + index)

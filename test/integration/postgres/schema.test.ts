@@ -2,7 +2,7 @@
 import t from 'tap'
 import { Decimal } from '../../../sdk/index.ts'
 import { freshDatabase } from '../../support/postgres.ts'
-import { debezium, decimal, int32, int64, plain, range, schema, sourceTable, struct, text } from './records.ts'
+import { MANY, debezium, decimal, int32, int64, plain, range, schema, sourceTable, struct, text } from './records.ts'
 import { rig } from './rig.ts'
 
 const db = await freshDatabase(t)
@@ -219,7 +219,7 @@ t.test('names stay text', async (t) => {
       ['__proto__', 'p'],
     ])
   const { task, rows } = await rig(t, db, ORDERS)
-  await task.writeAll(range(60).map((id) => odd.create(row(id))))
+  await task.writeAll(range(MANY).map((id) => odd.create(row(id))))
   await task.write(odd.update(row(1)), odd.delete(row(2)))
   t.same(await rows('SELECT * FROM "a""; DROP TABLE orders; --" WHERE id < 3'), ["1|'); --|p"])
   await t.rejects(task.write(plain('orders', { id: 1n, ['x'.repeat(64)]: 1n, ['x'.repeat(65)]: 1n })), {
@@ -273,9 +273,9 @@ t.test('with no schema, a null clears a column that is newer than the plan', asy
   const user = (id: number, email: string | null) => plain('users', { EMAIL: email }, { key: { id: BigInt(id) } })
   await task.write(user(1, null), user(1, 'a'), user(1, null), user(2, 'b'))
   t.same(await rows('SELECT * FROM users ORDER BY id'), ['1|∅', '2|b'], 'in the batch that adds it')
-  await task.writeAll(range(60).map((id) => user(id, 'c')))
-  await task.writeAll(range(60).map((id) => user(id, null)))
-  t.same(await rows('SELECT count(*), count(email) FROM users'), ['60|0'], 'in a later one')
+  await task.writeAll(range(MANY).map((id) => user(id, 'c')))
+  await task.writeAll(range(MANY).map((id) => user(id, null)))
+  t.same(await rows('SELECT count(*), count(email) FROM users'), [`${MANY}|0`], 'in a later one')
 
   const visits = sourceTable('visits', null, [])
   const [known, unknown] = [

@@ -3,7 +3,7 @@ import fc from 'fast-check'
 import t from 'tap'
 import type { SinkRecord } from '../../../sdk/index.ts'
 import { freshDatabase } from '../../support/postgres.ts'
-import { int32, plain, range, schema, sourceTable, text } from './records.ts'
+import { MANY, int32, plain, range, schema, sourceTable, text } from './records.ts'
 import { rig } from './rig.ts'
 
 const db = await freshDatabase(t)
@@ -263,10 +263,10 @@ t.test('a table of 1,500 columns', async (t) => {
   const wide = sourceTable('wide', { id: int32, ...Object.fromEntries(names.map((name) => [name, int32])) })
   const row = (id: number, value: number) => ({ id, ...Object.fromEntries(names.map((name) => [name, value])) })
   const { task, rows } = await rig(t, db, '')
-  await task.writeAll(range(60).map((id) => wide.create(row(id, 1))))
+  await task.writeAll(range(MANY).map((id) => wide.create(row(id, 1))))
   await task.writeAll(range(10).map((id) => wide.update(row(id, 2))))
-  await task.write(wide.update(row(11, 2)), wide.changeKey({ id: 60 }, row(61, 2)))
-  t.same(await rows('SELECT count(*), sum(c1499), max(id) FROM wide'), ['60|72|61'])
+  await task.write(wide.update(row(11, 2)), wide.changeKey({ id: MANY }, row(MANY + 1, 2)))
+  t.same(await rows('SELECT count(*), sum(c1499), max(id) FROM wide'), [`${MANY}|${MANY + 12}|${MANY + 1}`])
 })
 
 t.test('keys that are equal though spelled differently keep their order', async (t) => {
@@ -279,10 +279,51 @@ t.test('keys that are equal though spelled differently keep their order', async 
 
 t.test('a wrong guess about which rows exist costs nothing but time', async (t) => {
   const { task, rows } = await rig(t, db, `${league()}; INSERT INTO teams VALUES (50, 'was there')`)
-  await task.writeAll(range(100).map((id) => teams.create({ id, name: 'a' })))
-  await task.writeAll(range(100).map((id) => players.update({ id, team: id })))
-  t.same(await rows(`SELECT count(*) FROM players JOIN teams ON teams.id = team WHERE name = 'a'`), ['100'])
+  await task.writeAll(range(MANY).map((id) => teams.create({ id, name: 'a' })))
+  await task.writeAll(range(MANY).map((id) => players.update({ id, team: id })))
+  t.same(await rows(`SELECT count(*) FROM players JOIN teams ON teams.id = team WHERE name = 'a'`), [`${MANY}`])
   t.equal(task.fallbacks, 0)
+})
+
+t.test("a table's few updated and created rows go together, the updates first", async (t) => {
+  const { task, rows } = await rig(t, db, `${league()}; ALTER TABLE teams ADD UNIQUE (name)`)
+  await task.writeAll(range(20).map((id) => teams.create({ id, name: `old ${id}` })))
+  await task.writeAll([
+    ...range(20).map((id) => teams.update({ id, name: `new ${id}` })),
+    ...range(20).flatMap((id) => [
+      teams.create({ id: 20 + id, name: `old ${id}` }),
+      players.create({ id, team: 20 + id }),
+    ]),
+  ])
+  t.same(await rows(`SELECT left(name, 3), min(id), max(id) FROM teams GROUP BY 1 ORDER BY 1`), [
+    'new|1|20',
+    'old|21|40',
+  ])
+  t.same(await rows('SELECT count(*) FROM players'), ['20'])
+  t.equal(task.fallbacks, 0)
+})
+
+t.test(
+  'tables that are asked about at once each get their own answer, even beside a name that is refused',
+  async (t) => {
+    const names = range(120).map((n) => `t${n}`)
+    const { task } = await rig(t, db, names.map((name) => `CREATE TABLE ${name} (of_${name} int)`).join(';'))
+    const ask = (name: string) => task.sink.plan({ table: { schema: null, name } }, new AbortController().signal)
+    const [refused, ...answers] = await Promise.allSettled(['zero\0', ...names].map(ask))
+    t.equal(refused.status, 'rejected')
+    t.same(
+      answers.map(({ value }) => value.columns[0].name),
+      names.map((name) => `of_${name}`),
+    )
+  },
+)
+
+t.test('a table that changes between its plan and its first write is written as it is by then', async (t) => {
+  const { task, rows, sql } = await rig(t, db, league())
+  await task.encode(teams.create({ id: 1, name: 'a' }))
+  await sql('ALTER TABLE teams DROP COLUMN name')
+  await task.write(teams.create({ id: 1, name: 'a' }))
+  t.same(await rows('SELECT id, name FROM teams'), ['1|a'])
 })
 
 t.test('a fault in a part of a batch that was sent ahead is not missed', async (t) => {

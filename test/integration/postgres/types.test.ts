@@ -3,6 +3,7 @@ import t from 'tap'
 import { Decimal, type Schema, type Struct, type Value } from '../../../sdk/index.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 import {
+  MANY,
   arrayOf,
   bytes,
   debezium,
@@ -174,9 +175,9 @@ for (const [name, cases] of Object.entries({ 'with schemas': WITH_SCHEMA, 'with 
     const row = (id: number): Struct => ({ id, ...byColumn(([, , value]) => value) })
     await task.write(things.create(row(1)))
     await task.writeAll(range(10, 2).map((id) => things.create(row(id))))
-    await task.writeAll(range(60, 12).map((id) => things.create(row(id))))
-    await task.writeAll(range(60, 100).map((id) => things.create({ id })))
-    await task.writeAll(range(60, 100).map((id) => things.update(row(id))))
+    await task.writeAll(range(MANY, 12).map((id) => things.create(row(id))))
+    await task.writeAll(range(MANY, 1000).map((id) => things.create({ id })))
+    await task.writeAll(range(MANY, 1000).map((id) => things.update(row(id))))
     t.equal(task.fallbacks, 0)
     for (const [index, [column, , , stored]] of cases.entries()) {
       t.same(
@@ -250,7 +251,7 @@ t.test('placeholders of every form leave the stored value', async (t) => {
     marks: [...marker].map(BigInt),
     pairs: new Map([[UNAVAILABLE, UNAVAILABLE]]),
   }
-  const ids = range(60)
+  const ids = range(MANY)
   await task.writeAll(
     ids.flatMap((id) => [notes.create({ id, title: 'a', ...whole }), notes.update({ id, title: 'b', ...unchanged })]),
   )
@@ -306,7 +307,7 @@ t.test('values that would have to be guessed at, or cut short, are refused', asy
     [{ path: 'a..b' }, /ltree syntax/],
   ]
   for (const [row, message] of refusals) {
-    for (const count of [1, 10, 60]) {
+    for (const count of [1, 10, MANY]) {
       await t.rejects(task.writeAll(range(count).map((id) => plain('things', { id, ...row }))), {
         name: 'BadRecordError',
         message,
