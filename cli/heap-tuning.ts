@@ -26,6 +26,9 @@ function isFullCollection(entry: PerformanceEntry): boolean {
 /** V8 has one factor for all threads. It follows the main thread's heap, which is the largest. */
 export function tuneHeaps(): void {
   if (availableParallelism() <= FEW_CORES) setFlagsFromString('--no-parallel-scavenge')
+  // A batch's objects outlive a few collections, so V8 would make them old from the start. Dead, they would then keep
+  // young objects alive until the next full collection.
+  setFlagsFromString('--no-allocation-site-pretenuring')
   const liveSizes = Array<number>(REMEMBERED_COLLECTIONS).fill(Infinity)
   const adjust = (): void => {
     liveSizes.push(getHeapStatistics().used_heap_size)

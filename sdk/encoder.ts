@@ -10,6 +10,7 @@ export interface Encoded<Target = unknown> {
   readonly target: Target
   /** What tells this row or document from the others of its target. */
   readonly key: string
+  /** Bytes are copied before the encoder is called again, so it may use one buffer for every record. */
   readonly data: string | Uint8Array
   /**
    * Set on a row that cannot be stored before rows of other tables, or of its own. Such rows of a snapshot are held

@@ -67,6 +67,11 @@ interface SinkTraits<Config> extends PluginTraits<Config> {
   readonly standsInForJava?: boolean
   /** Connector keys, such as `value.converter`, that apply when the connector's config leaves them out. */
   readonly connectorDefaults?: RawConfig
+  /**
+   * For a sink with an encoder. Every record's `data` then reaches `write` as bytes, text in UTF-8, and their memory is
+   * used again once `write` has resolved. That takes much of the work off the main thread.
+   */
+  readonly borrowsBytes?: boolean
   /** Whether one task must get every partition, as when the sink keeps state that spans them. */
   singleWriter?(config: Config): boolean
   retryPolicy?(config: Config): RetryPolicy

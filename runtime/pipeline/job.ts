@@ -5,12 +5,17 @@ import type { PackedArrivals } from './packing.ts'
 import type { PluginUse } from './plugin-use.ts'
 import type { StagesSpec } from './stages.ts'
 
+/** G6: a run that unpacks to more than this comes back in parts. */
+export const MAX_RESULT_BYTES = 8 * 1024 * 1024
+
 /** Everything that a thread needs to process one opened sink's records, as plain data. */
 export interface PipelineSpec {
   /** New for every opened sink, since its plans hold only for that one. */
   readonly id: string
   readonly stages: StagesSpec
   readonly sink: PluginUse
+  /** Whether the sink borrows its data as bytes. */
+  readonly lendsBytes: boolean
   readonly transactions: TransactionConfig
   readonly context: ConnectorContext
 }
@@ -30,6 +35,8 @@ export interface Job {
   /** By the JSON text of their shapes. */
   readonly plans: ReadonlyMap<string, PlanAnswer>
   readonly runs: readonly Run[]
+  /** For each run, memory for the bytes of its outputs. There may be none. */
+  readonly rooms: readonly ArrayBuffer[]
 }
 
 export interface RunResult {

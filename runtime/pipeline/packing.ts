@@ -1,5 +1,6 @@
 import type { Encoded, TopicPartition } from '../../sdk/index.ts'
 import type { Arrival, Marking, RecordFailure } from '../transactions/sequencer.ts'
+import { ByteBuilder, MAX_LOOSE_TEXTS, TextBuilder } from './builders.ts'
 import { targetText, type TargetInterner } from './targets.ts'
 
 /** Many arrivals in a few buffers, which cost almost nothing to move to another thread or to a file. */
@@ -20,7 +21,6 @@ export interface PackedArrivals {
 }
 
 const OUTPUT_NUMBERS = 6
-const MAX_LOOSE_TEXTS = 128
 const FLAG_BITS = 2
 const DATA_IS_BYTES = 1
 const NEEDS_PARENTS = 2
@@ -31,43 +31,30 @@ const OUTPUT_OVERHEAD = 100
 
 export const NO_OUTPUTS: readonly Encoded[] = Object.freeze([])
 
-/** A string made with `+` is a tree that keeps all its parts alive. Joining them early lets them die young. */
-class TextBuilder {
-  readonly joined: string[] = []
-  /** Of the text that is being gathered. */
-  length = 0
-  #loose: string[] = []
-
-  /** Gives the new length. */
-  append(text: string): number {
-    this.#loose.push(text)
-    return (this.length += text.length)
-  }
-
-  /** Starts another text, if this one has at least so many parts. */
-  cutAt(parts: number): void {
-    if (this.#loose.length < parts) return
-    this.joined.push(this.#loose.join(''))
-    this.#loose = []
-    this.length = 0
-  }
-}
-
 export class ArrivalPacker {
   readonly #offsets: bigint[] = []
   readonly #timestamps: number[] = []
   readonly #layout: number[] = []
   readonly #outputs: number[] = []
   readonly #targets = new Map<unknown, number>()
-  readonly #bytes: Uint8Array[] = []
+  readonly #bytes: ByteBuilder
+  readonly #wantsBytes: boolean
   readonly #failures = new Map<number, RecordFailure>()
   readonly #marks: unknown[] = []
   readonly #text = new TextBuilder()
-  #byteLength = 0
   /** What the arrivals will weigh once they are unpacked. */
   size = 0
 
-  /** Byte data is not copied until {@link pack}. */
+  /**
+   * @param wantsBytes Whether data that is text becomes UTF-8.
+   * @param room Memory for the bytes.
+   */
+  constructor(wantsBytes = false, room?: ArrayBuffer) {
+    this.#wantsBytes = wantsBytes
+    this.#bytes = new ByteBuilder(room)
+  }
+
+  /** Data that is bytes is copied at once. */
   add(
     offset: bigint,
     timestamp: number | null,
@@ -75,10 +62,12 @@ export class ArrivalPacker {
     outputs: readonly Encoded[],
     failure: RecordFailure | null,
   ): void {
-    if (failure) this.#failures.set(this.#offsets.length, failure)
-    this.#offsets.push(offset)
-    this.#timestamps.push(timestamp ?? NaN)
-    this.#marks.push(mark)
+    const index = this.#offsets.length
+    if (failure) this.#failures.set(index, failure)
+    // An array that starts empty changes its kind at the first push, and then no push is compiled inline.
+    this.#offsets[index] = offset
+    this.#timestamps[index] = timestamp ?? NaN
+    this.#marks[index] = mark
     let size = ARRIVAL_OVERHEAD
     for (const output of outputs) size += this.#addOutput(output)
     this.#layout.push(size)
@@ -87,21 +76,25 @@ export class ArrivalPacker {
   }
 
   pack(marking: Marking | null): PackedArrivals {
-    // Both are several times as quick as the constructors that fill an array.
-    const offsets = new BigInt64Array(this.#offsets.length)
+    const bytes = this.#bytes.finish()
+    const count = this.#offsets.length
+    // One buffer for all the numbers, since each costs an allocation and a sweep in both threads.
+    const numbers = new ArrayBuffer(24 * count + 4 * this.#outputs.length)
+    const offsets = new BigInt64Array(numbers, 0, count)
+    const timestamps = new Float64Array(numbers, 8 * count, count)
+    const layout = new Int32Array(numbers, 16 * count, 2 * count)
+    const outputs = new Int32Array(numbers, 24 * count)
     this.#offsets.forEach((offset, index) => (offsets[index] = offset))
-    const bytes = new Uint8Array(Buffer.allocUnsafeSlow(this.#byteLength).buffer)
-    let end = 0
-    for (const piece of this.#bytes) {
-      bytes.set(piece, end)
-      end += piece.length
-    }
+    timestamps.set(this.#timestamps)
+    layout.set(this.#layout)
+    outputs.set(this.#outputs)
+    if (this.#bytes.ends.length > 0) placeBytes(outputs, this.#bytes.ends)
     this.#text.cutAt(1)
     return {
       offsets,
-      timestamps: new Float64Array(this.#timestamps),
-      layout: new Int32Array(this.#layout),
-      outputs: new Int32Array(this.#outputs),
+      timestamps,
+      layout,
+      outputs,
       targets: [...this.#targets.keys()].map(targetText),
       texts: this.#text.joined,
       bytes,
@@ -119,32 +112,47 @@ export class ArrivalPacker {
     const text = this.#text
     text.cutAt(MAX_LOOSE_TEXTS)
     // Pushing several at once is not compiled inline.
-    numbers.push(typeof data === 'string' ? code : code | DATA_IS_BYTES)
+    const isText = typeof data === 'string' && !this.#wantsBytes
+    numbers.push(isText ? code : code | DATA_IS_BYTES)
     numbers.push(text.joined.length)
     numbers.push(text.length)
     numbers.push(text.append(key))
-    if (typeof data === 'string') {
+    if (isText) {
       numbers.push(text.length)
       numbers.push(text.append(data))
     } else {
-      this.#bytes.push(data)
-      numbers.push(this.#byteLength)
-      numbers.push((this.#byteLength += data.length))
+      this.#bytes.append(data)
+      numbers.push(0)
+      numbers.push(0)
     }
     return OUTPUT_OVERHEAD + key.length + data.length
   }
 }
 
-type Columns = Omit<PackedArrivals, 'targets' | 'marks'> & { readonly targets: readonly unknown[] }
+/** Fills in where the data of those outputs lies that have it as bytes. */
+function placeBytes(outputs: Int32Array, ends: readonly number[]): void {
+  for (let at = 0, piece = 0, start = 0; at < outputs.length; at += OUTPUT_NUMBERS) {
+    if (((outputs[at] as number) & DATA_IS_BYTES) === 0) continue
+    outputs[at + 4] = start
+    outputs[at + 5] = start = ends[piece++] as number
+  }
+}
 
-function outputAt({ outputs, targets, texts, bytes }: Columns, at: number): Encoded {
+type Columns = Omit<PackedArrivals, 'targets' | 'marks' | 'bytes'> & {
+  readonly targets: readonly unknown[]
+  /** Where the bytes are. Making a view of that takes half the time of `subarray`. */
+  readonly memory: ArrayBufferLike
+  readonly base: number
+}
+
+function outputAt({ outputs, targets, texts, memory, base }: Columns, at: number): Encoded {
   const code = outputs[at] ?? 0
   const text = texts[outputs[at + 1] ?? 0] as string
-  const [start, end] = [outputs[at + 4], outputs[at + 5]]
+  const [start, end] = [outputs[at + 4] as number, outputs[at + 5] as number]
   return {
     target: targets[code >> FLAG_BITS],
     key: text.slice(outputs[at + 2], outputs[at + 3]),
-    data: code & DATA_IS_BYTES ? bytes.subarray(start, end) : text.slice(start, end),
+    data: code & DATA_IS_BYTES ? new Uint8Array(memory, base + start, end - start) : text.slice(start, end),
     needsParents: (code & NEEDS_PARENTS) !== 0,
   }
 }
@@ -205,7 +213,17 @@ export function unpackArrivals(
 ): Arrival[] {
   const { offsets, timestamps, layout, outputs, texts, bytes, failures } = packed
   const targets = packed.targets.map((target) => interner.intern(target))
-  const columns = { offsets, timestamps, layout, outputs, texts, bytes, failures, targets }
+  const columns = {
+    offsets,
+    timestamps,
+    layout,
+    outputs,
+    texts,
+    failures,
+    targets,
+    memory: bytes.buffer,
+    base: bytes.byteOffset,
+  }
   const marks = marking?.unpack(packed.marks)
   const arrivals: Arrival[] = []
   for (let index = 0; index < offsets.length; index++) {

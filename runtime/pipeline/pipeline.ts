@@ -1,10 +1,18 @@
 import { isDeepStrictEqual } from 'node:util'
 import { faultKind, RetriableError, toFault, type TopicPartition } from '../../sdk/index.ts'
-import type { Run } from '../kafka/index.ts'
+import { buffers, type Run } from '../kafka/index.ts'
 import { createMarking } from '../transactions/markings.ts'
-import type { Arrival, Marking } from '../transactions/sequencer.ts'
+import type { Arrival, Marking, UnreadArrivals } from '../transactions/sequencer.ts'
 import { errorFrom } from './fault-error.ts'
-import { usersPlugins, type Job, type JobReply, type PipelineSpec, type PlanAnswer, type RunResult } from './job.ts'
+import {
+  MAX_RESULT_BYTES,
+  usersPlugins,
+  type Job,
+  type JobReply,
+  type PipelineSpec,
+  type PlanAnswer,
+  type RunResult,
+} from './job.ts'
 import { unpackArrivals } from './packing.ts'
 import { MAX_PLANS } from './plan-cache.ts'
 import { siblingModule, type ThreadPool } from './pool.ts'
@@ -14,6 +22,12 @@ const THREAD_MODULE = siblingModule(import.meta.url, 'thread')
 
 /** The most of its time that a stream of bad records may spend on asking for its plans again. */
 const CONFIRMING_SHARE = 0.1
+
+/** A sink can answer several in one round trip, but must not be flooded. */
+const QUESTIONS_AT_ONCE = 32
+
+/** Runs differ, and a room that is outgrown is wasted. */
+const ROOM_MARGIN = 1.05
 
 export interface ProcessedRun extends RunResult {
   /** The run, with its buffer back on this thread. */
@@ -28,6 +42,8 @@ export class Pipeline {
   readonly #pool: ThreadPool
   readonly #askSink: (shape: unknown) => Promise<unknown>
   readonly #answers = new Map<string, Promise<PlanAnswer>>()
+  /** The bytes of the latest outputs for each fetched byte. */
+  #lentShare = 0
   #confirmation = Promise.resolve()
   #confirmAgainAt = 0
 
@@ -50,22 +66,47 @@ export class Pipeline {
     const plans = new Map<string, PlanAnswer>()
     let runs = given
     while (true) {
-      const job: Job = { spec: this.#spec, plans, runs }
-      const transfer = runs.map((run) => run.buffer)
+      const job: Job = { spec: this.#spec, plans, runs, rooms: this.#roomsFor(runs) }
+      const transfer = [...runs.map((run) => run.buffer), ...job.rooms]
       const options = { owner: this, signal, transfer, suspects: usersPlugins(this.#spec) }
-      const { outcome, buffers } = await this.#pool.run<JobReply>(THREAD_MODULE, job, options)
-      runs = runs.map((run, index) => ({ ...run, buffer: buffers[index] ?? run.buffer }))
+      const { outcome, buffers: returned } = await this.#pool.run<JobReply>(THREAD_MODULE, job, options)
+      runs = runs.map((run, index) => ({ ...run, buffer: returned[index] ?? run.buffer }))
       if (outcome.is === 'failed') throw errorFrom(outcome.fault)
       if (outcome.is === 'done') {
         if (outcome.results.some((result) => result.hasRefusals)) await this.#confirmPlans()
+        const lentBytes = outcome.results.reduce((sum, { arrivals }) => sum + arrivals.bytes.length, 0)
+        this.#lentShare = lentBytes / runs.reduce((sum, run) => sum + run.byteLength, 0)
         return runs.map((run, index) => ({ ...(outcome.results[index] as RunResult), run }))
       }
-      for (const shape of outcome.shapes) plans.set(shape, await this.#answer(shape))
+      for (let start = 0; start < outcome.shapes.length; start += QUESTIONS_AT_ONCE) {
+        const shapes = outcome.shapes.slice(start, start + QUESTIONS_AT_ONCE)
+        await Promise.all(shapes.map(async (shape) => plans.set(shape, await this.#answer(shape))))
+      }
     }
   }
 
   unpack({ arrivals }: RunResult, origin: TopicPartition): Arrival[] {
     return unpackArrivals(arrivals, () => origin, this.marking, this.interner)
+  }
+
+  /** A sink that borrows its bytes lets their memory go round, which spares page faults and full collections. */
+  unread(result: RunResult, origin: TopicPartition): UnreadArrivals {
+    const { arrivals, size } = result
+    return {
+      length: arrivals.offsets.length,
+      size,
+      read: () => unpackArrivals(arrivals, () => origin, this.marking, this.interner),
+      free: () => {
+        if (this.#spec.lendsBytes) buffers.give(arrivals.bytes.buffer)
+      },
+    }
+  }
+
+  #roomsFor(runs: readonly Run[]): ArrayBuffer[] {
+    if (!(this.#lentShare > 0)) return []
+    return runs.map((run) =>
+      buffers.take(Math.min(MAX_RESULT_BYTES, Math.ceil(run.byteLength * this.#lentShare * ROOM_MARGIN))),
+    )
   }
 
   #answer(shape: string): Promise<PlanAnswer> {

@@ -13,15 +13,12 @@ import { decodeHeaders, openRun, UnreadableBatchError, type RunReader } from '..
 import { skippedRecords } from '../transactions/config.ts'
 import { createMarking } from '../transactions/markings.ts'
 import type { Marking, RecordFailure } from '../transactions/sequencer.ts'
-import type { PipelineSpec, RunResult } from './job.ts'
+import { MAX_RESULT_BYTES, type PipelineSpec, type RunResult } from './job.ts'
 import { ArrivalPacker, NO_OUTPUTS } from './packing.ts'
 import { encodePlain } from './plain-records.ts'
 import { PlanCache } from './plan-cache.ts'
 import { loadUse } from './plugin-use.ts'
 import { StageError, type IncomingRecord, type Stages } from './stages.ts'
-
-/** G6: a run that unpacks to more than this comes back in parts. */
-const MAX_RESULT_BYTES = 8 * 1024 * 1024
 
 /** After so many misses that name no new shape, the rest of the run most likely has none either. */
 const MAX_FRUITLESS_MISSES = 8
@@ -46,6 +43,7 @@ function located(fault: Fault, { topic, partition }: TopicPartition, offset: big
 export class RunProcessor {
   readonly plans: PlanCache
   readonly #sinkName: string
+  readonly #lendsBytes: boolean
   readonly #stages: Stages
   readonly #encoder: Encoder<unknown>
   readonly #marking: Marking | null
@@ -56,6 +54,7 @@ export class RunProcessor {
   private constructor(spec: PipelineSpec, stages: Stages, plans: PlanCache, encoder: Encoder<unknown>) {
     this.plans = plans
     this.#sinkName = spec.sink.name
+    this.#lendsBytes = spec.lendsBytes
     this.#stages = stages
     this.#encoder = encoder
     this.#marking = createMarking(spec.transactions)
@@ -70,9 +69,9 @@ export class RunProcessor {
   }
 
   /** @param isFirstOffer Then a run that lacks a plan may be left unfinished, since it will be offered again. */
-  async process(run: Run, isFirstOffer = false): Promise<RunResult> {
+  async process(run: Run, isFirstOffer: boolean, room?: ArrayBuffer): Promise<RunResult> {
     try {
-      return await this.#process(run, isFirstOffer)
+      return await this.#process(run, isFirstOffer, new ArrivalPacker(this.#lendsBytes, room))
     } catch (error) {
       if (!(error instanceof UnreadableBatchError)) throw error
       throw new FatalError(`At topic ${run.topic}, partition ${run.partition}: ${error.message}`, {
@@ -81,9 +80,8 @@ export class RunProcessor {
     }
   }
 
-  async #process(run: Run, isFirstOffer: boolean): Promise<RunResult> {
+  async #process(run: Run, isFirstOffer: boolean, packer: ArrivalPacker): Promise<RunResult> {
     const origin = { topic: run.topic, partition: run.partition }
-    const packer = new ArrivalPacker()
     const skipped: bigint[] = []
     let hasRefusals = false
     const result = (nextOffset: bigint, obstacle: Fault | null = null): RunResult => ({

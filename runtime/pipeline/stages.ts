@@ -149,7 +149,9 @@ export class Stages {
     headers: readonly Header[],
   ): SchemaAndValue | Promise<SchemaAndValue> {
     try {
-      const converted = this.#converters[role](bytes, topic, headers) as ReturnType<Converter> | undefined
+      const { key, value } = this.#converters
+      const converted = (role === 'key' ? key(bytes, topic, headers) : value(bytes, topic, headers)) as
+        ReturnType<Converter> | undefined
       if (!converted) throw new BadRecordError('The converter returned nothing')
       if (!(converted instanceof Promise)) return converted
       return converted.catch((error: unknown) => {

@@ -37,7 +37,7 @@ function reportStray(error: unknown): void {
 
 process.on('unhandledRejection', reportStray).on('uncaughtException', reportStray)
 
-async function work({ spec, plans, runs }: Job): Promise<JobOutcome> {
+async function work({ spec, plans, runs, rooms }: Job): Promise<JobOutcome> {
   try {
     const processor = await processors.get(spec.id, async () => {
       const key = JSON.stringify([usersPlugins(spec).length > 0 && spec.context.connector, spec.stages])
@@ -46,7 +46,8 @@ async function work({ spec, plans, runs }: Job): Promise<JobOutcome> {
     processor.plans.learn(plans)
     const missing = (processor.plans.missing = new Set<string>())
     const results: RunResult[] = []
-    for (const run of runs) results.push(await processor.process(run, plans.size === 0))
+    for (const [index, run] of runs.entries())
+      results.push(await processor.process(run, plans.size === 0, rooms[index]))
     return missing.size > 0 ? { is: 'unplanned', shapes: [...missing] } : { is: 'done', results }
   } catch (error) {
     return { is: 'failed', fault: toFault(error) }

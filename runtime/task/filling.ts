@@ -1,4 +1,10 @@
-const MAX_FILL_MS = 500
+const LEAST_FILL_MS = 500
+/** Every batch has a cost for each partition and its table, so with hundreds of them a longer wait pays. */
+const FILL_MS_PER_PARTITION = 4
+const MOST_FILL_MS = 2000
+
+/** With more than this held, the threads would have no room to work in while the batch is written. */
+const CROWDED_BATCHES = 1.3
 
 export interface Inflow {
   /** Whether it is working through a backlog at full speed, and has room to go on. */
@@ -6,6 +12,8 @@ export interface Inflow {
   /** The size of all that it has ever delivered. */
   readonly deliveredBytes: number
   readonly batchBytes: number
+  /** What is through the threads and not yet written. There is room for two batches. */
+  readonly heldBytes: number
 }
 
 /**
@@ -13,8 +21,13 @@ export interface Inflow {
  * backlog is gone the sooner for it. A task that keeps up never waits.
  */
 export class Filling {
+  readonly #fillMs: number
   #startedAt = -Infinity
   #deliveredBefore = 0
+
+  constructor(partitions = 1) {
+    this.#fillMs = Math.min(MOST_FILL_MS, Math.max(LEAST_FILL_MS, partitions * FILL_MS_PER_PARTITION))
+  }
 
   /** Call it whenever a batch is taken. */
   restart({ deliveredBytes }: Inflow, now: number): void {
@@ -23,9 +36,10 @@ export class Filling {
   }
 
   /** When the next batch is due at the latest, or `undefined` if it is due now. */
-  until({ isRushing, deliveredBytes, batchBytes }: Inflow, now: number): number | undefined {
-    const dueAt = this.#startedAt + MAX_FILL_MS
-    const hasRoom = deliveredBytes - this.#deliveredBefore < batchBytes
+  until({ isRushing, deliveredBytes, batchBytes, heldBytes }: Inflow, now: number): number | undefined {
+    const dueAt = this.#startedAt + this.#fillMs
+    const wantedBytes = heldBytes < CROWDED_BATCHES * batchBytes ? batchBytes : batchBytes / 4
+    const hasRoom = deliveredBytes - this.#deliveredBefore < wantedBytes
     return isRushing && hasRoom && now >= this.#startedAt && now < dueAt ? dueAt : undefined
   }
 }

@@ -3,7 +3,6 @@ import type { Fetcher, Isolation, KafkaClient, LostPosition, Run, WaitListener }
 import type { Pipeline, ProcessedRun } from '../pipeline/pipeline.ts'
 import type { Needs, Position, Sequencer } from '../transactions/sequencer.ts'
 import type { BufferBudget } from './buffer-budget.ts'
-import { FetchSizes } from './fetch-sizes.ts'
 import type { Inflow } from './filling.ts'
 import { planFlow, type Flow } from './flow-control.ts'
 import { describeRecord, partitionKey } from './partition-key.ts'
@@ -12,8 +11,14 @@ import { RunQueue, type Slot } from './run-queue.ts'
 // Runs travel together, since every job has a fixed cost. What a job brings back is a measure of how long it takes.
 const MAX_JOB_BYTES = 4 * 1024 * 1024
 const JOB_RESULT_BYTES = 1024 * 1024
-/** G6: what compressed bytes will come to is unknown until some have been through. A run's offsets bound its records. */
+/**
+ * G6: what compressed bytes will come to is unknown until some have been through. A run's offsets bound its records,
+ * and `cutRuns` keeps one run to about as many.
+ */
 const AMPLE_JOB_OFFSETS = 2000n
+
+/** What a partition has had drained counts for half after this many writes' worth. */
+const REMEMBERED_WRITES = 4
 
 export interface IntakeOptions {
   readonly client: KafkaClient
@@ -57,7 +62,6 @@ export class Intake implements Inflow {
   readonly #options: IntakeOptions
   readonly #byKey: ReadonlyMap<string, RunQueue>
   readonly #fetcher: Fetcher
-  readonly #fetchSizes: FetchSizes
   /** In the order of fetching. */
   #unstarted: Slot[] = []
   #runningJobs = 0
@@ -72,7 +76,6 @@ export class Intake implements Inflow {
     this.#options = options
     this.queues = options.positions.map(({ origin, resumeOffset }) => new RunQueue(origin, resumeOffset))
     this.#byKey = new Map(this.queues.map((queue) => [partitionKey(queue.origin), queue]))
-    this.#fetchSizes = new FetchSizes(this.queues.length)
     this.#fetcher = options.client.fetcher({
       isolation: options.isolation,
       onRun: (run) => this.#enqueue(run),
@@ -92,6 +95,10 @@ export class Intake implements Inflow {
   /** Whether every partition has been delivered up to the end that was last seen. */
   get isCaughtUp(): boolean {
     return this.queues.every(({ nextOffset, endOffset }) => endOffset !== null && nextOffset >= endOffset)
+  }
+
+  get heldBytes(): number {
+    return this.#options.sequencer.heldBytes()
   }
 
   setPaused(isPaused: boolean): void {
@@ -132,14 +139,11 @@ export class Intake implements Inflow {
     let flow = this.#planFlow(needed)
     if (flow.spillDownTo !== undefined) {
       sequencer.spill(flow.spillDownTo)
+      for (const queue of this.queues) queue.heldBytes = sequencer.heldBytes(queue.origin)
       flow = this.#planFlow(needed)
     }
     this.batchBytes = flow.batchBytes
-    for (const queue of this.queues) {
-      const isWanted = !this.#isPaused && !queue.isBlocked && flow.fetches(queue)
-      if (isWanted) this.#fetcher.resume(queue.origin, this.#fetchSizes.of(queue.origin, flow.batchBytes))
-      else this.#fetcher.pause(queue.origin)
-    }
+    for (const queue of this.queues) this.#steer(queue, flow)
     // One job more than threads, so that the pool has the next one at hand.
     while (!this.#isPaused && this.#runningJobs <= this.#options.threads) {
       const slots = this.#nextJob(flow)
@@ -151,13 +155,25 @@ export class Intake implements Inflow {
     if (wasRushing && !this.isRushing) this.#options.onMoved()
   }
 
+  /** Tells the fetcher only of changes, as there may be thousands of partitions. */
+  #steer(queue: RunQueue, flow: Flow): void {
+    const isWanted = !this.#isPaused && !queue.isBlocked && flow.fetches(queue)
+    if (queue.fetchBytes !== undefined && isWanted === queue.fetchBytes > 0) return
+    queue.fetchBytes = isWanted ? flow.fetchBytes(queue) : 0
+    if (isWanted) this.#fetcher.resume(queue.origin, queue.fetchBytes)
+    else this.#fetcher.pause(queue.origin)
+  }
+
   #planFlow(needed: ReadonlySet<TopicPartition>): Flow {
     this.bufferedBytes = 0
+    let drainedBytes = 0
     for (const queue of this.queues) {
-      queue.heldBytes = this.#options.sequencer.heldBytes(queue.origin)
-      queue.isNeeded = needed.has(queue.origin)
+      queue.noteHeld(this.#options.sequencer.heldBytes(queue.origin))
+      queue.isNeeded = needed.size > 0 && needed.has(queue.origin)
+      drainedBytes += queue.drainedBytes
       this.bufferedBytes += queue.heldBytes + queue.rawBytes
     }
+    if (drainedBytes > REMEMBERED_WRITES * this.batchBytes) for (const queue of this.queues) queue.drainedBytes /= 2
     return planFlow(this.queues, this.#options.budget.allowance(this, this.bufferedBytes))
   }
 
@@ -209,8 +225,9 @@ export class Intake implements Inflow {
       this.#parkedBytes -= result.run.byteLength
       this.deliveredBytes += result.size
       this.#yield = result.size / result.run.byteLength
-      sequencer.accept(queue.origin, pipeline.unpack(result, queue.origin), result.nextOffset)
-      this.#fetchSizes.note(queue.origin, unfinished ? 0 : result.run.byteLength, result.size, this.batchBytes)
+      const arrivals = pipeline.unread(result, queue.origin)
+      if (sequencer.acceptUnread) sequencer.acceptUnread(queue.origin, arrivals, result.nextOffset)
+      else sequencer.accept(queue.origin, arrivals.read(), result.nextOffset)
       onDelivered(queue.origin, result)
       if (result.obstacle) onObstacle(result.obstacle)
       if (unfinished) this.#unstarted.unshift(unfinished)

@@ -10,6 +10,7 @@ export function openPipeline({ connector, pool }: TaskScope, sink: WatchedSink):
     id: randomUUID(),
     stages: connector.stages,
     sink: { moduleUrl, builtIn, name: definition.name, config: connector.raw },
+    lendsBytes: definition.borrowsBytes === true && definition.encoder !== undefined,
     transactions: connector.transactions,
     context: connectorContext(connector),
   }

@@ -1,4 +1,11 @@
-import { FatalError, faultKind, toFault, type Checkpoint, type Provenance } from '../../sdk/index.ts'
+import {
+  FatalError,
+  faultKind,
+  toFault,
+  type Checkpoint,
+  type Provenance,
+  type SourceTransaction,
+} from '../../sdk/index.ts'
 import type { Position, Release, Unit } from '../transactions/sequencer.ts'
 import { failedInThreads, IntolerableRecord, type BadRecord } from './bad-record.ts'
 import { uncontained } from './containment.ts'
@@ -25,7 +32,7 @@ export interface Written extends Tally {
 /** Gets one release into the sink: whole if it can, else around its bad records, or up to the first of them. */
 export class ReleaseWriter {
   readonly #options: WriterOptions
-  readonly #release: Release
+  #release: Release
   readonly #chunkBytes: number
   readonly #exclusions = new Exclusions()
   /** What the sink has handed over, whether or not that is acknowledged yet. */
@@ -45,12 +52,12 @@ export class ReleaseWriter {
 
   /** @param mayHoldFailures Whether any record has failed in the threads, as looking costs a walk over the units. */
   async write(mayHoldFailures: boolean): Promise<void> {
-    const { units } = this.#release
     try {
-      const failed = mayHoldFailures ? await failedInThreads(units) : []
+      if (mayHoldFailures) this.#divide()
+      const failed = mayHoldFailures ? await failedInThreads(this.#release.units) : []
       if (this.#options.toleratesErrors) await this.#passOver(failed)
       else if (failed[0]) await this.#stopAt(new IntolerableRecord(failed[0]))
-      await this.#writeUpTo(units.length)
+      await this.#writeUpTo(Infinity)
     } catch (error) {
       // As in Connect, the record that fails a task is logged and dead-lettered too.
       if (error instanceof IntolerableRecord) await this.#options.report([error.record])
@@ -58,21 +65,30 @@ export class ReleaseWriter {
     }
   }
 
+  /** Bad records are found, and gone around, by the unit. Nothing is written of a release before it is divided. */
+  #divide(): void {
+    this.#release = this.#release.divided?.() ?? this.#release
+  }
+
   /** Writes what came before the bad record, so that a restart begins with it, and fails. */
   async #stopAt(error: IntolerableRecord): Promise<never> {
-    const index = error.record.unit ? this.#release.units.indexOf(error.record.unit) : -1
+    const { units } = this.#release
+    const { record } = error
+    const index = units.findIndex((unit) => (record.transaction ? unit === record.unit : holdsLoose(unit, record)))
     if (index > this.#written) await this.#writeUpTo(index)
     throw error
   }
 
-  async #writeUpTo(end: number): Promise<void> {
+  async #writeUpTo(limit: number): Promise<void> {
     try {
-      await this.#offer(end)
+      await this.#offer(Math.min(limit, this.#release.units.length))
     } catch (error) {
+      if (!(error instanceof IntolerableRecord) && faultKind(error) !== 'bad-record') throw error
+      this.#divide()
       // Only a sink that is atomic can be given the earlier records again without doubling them.
       if (error instanceof IntolerableRecord && this.#options.sink.storesCheckpoint) await this.#stopAt(error)
       if (faultKind(error) !== 'bad-record') throw error
-      const start = this.#written
+      const [start, end] = [this.#written, Math.min(limit, this.#release.units.length)]
       if (end - start > 1) await this.#writeUpTo(start + Math.floor((end - start) / 2))
       else await this.#passOver([this.#blameUnit(this.#release.units.slice(start, end), error)])
       await this.#writeUpTo(end)
@@ -92,9 +108,9 @@ export class ReleaseWriter {
       checkpoint: () => toCheckpoint(positions),
       onChunk: sink.signOfLife,
       reject: (record, error) => {
-        // With no tolerance the first rejection ends the write, and finding a record's unit costs a walk.
+        // With no tolerance the first rejection ends the write.
         if (!this.#options.toleratesErrors && rejections[0]) return rejections[0]
-        const rejection = uncontained(() => this.#reject(units, record, error))
+        const rejection = uncontained(() => this.#reject(record, error))
         rejection.catch(() => undefined)
         rejections.push(rejection)
         return rejection
@@ -111,14 +127,14 @@ export class ReleaseWriter {
     onDurable(positions, { ...batch.tally, units, seconds: (performance.now() - startedAt) / 1000 })
   }
 
-  async #reject(units: readonly Unit[], record: Provenance, error: unknown): Promise<void> {
+  async #reject(record: Provenance, error: unknown): Promise<void> {
     // An outage never sends a good record to the dead letters, whatever the sink calls it.
     if (faultKind(error) === 'retriable') throw error
     const { origin, offset, transaction } = record
     if (this.#exclusions.has(record, transaction)) return
     if (this.#rejected.has(record, transaction)) return this.#reporting
     const { timestamp = null } = record as { timestamp?: number | null }
-    const unit = this.#unitOf(units, record)
+    const unit = transaction ? this.#unitOf(transaction) : undefined
     const bad = { origin, offset, transaction, timestamp, unit, failure: this.#sinkFailure(error) }
     if (!this.#options.toleratesErrors) throw new IntolerableRecord(bad)
     this.#rejected.add(bad)
@@ -127,10 +143,9 @@ export class ReleaseWriter {
     await this.#reporting
   }
 
-  #unitOf(units: readonly Unit[], record: Provenance): Unit | undefined {
-    if (!record.transaction) return this.#options.toleratesErrors ? undefined : looseUnitOf(units, record)
+  #unitOf(transaction: SourceTransaction): Unit | undefined {
     this.#unitsByTransaction ??= new Map(this.#release.units.map((unit) => [unit.transaction, unit]))
-    return this.#unitsByTransaction.get(record.transaction)
+    return this.#unitsByTransaction.get(transaction)
   }
 
   async #reportRejected(): Promise<void> {
@@ -163,12 +178,10 @@ export class ReleaseWriter {
   }
 }
 
-function looseUnitOf(units: readonly Unit[], { origin, offset }: Provenance): Unit | undefined {
-  return units.find((unit) => {
-    if (unit.transaction) return false
-    for (const piece of unit.pieces()) {
-      if (piece.some((arrival) => arrival.offset === offset && arrival.origin === origin)) return true
-    }
-    return false
-  })
+function holdsLoose(unit: Unit, { origin, offset }: Provenance): boolean {
+  if (unit.transaction) return false
+  for (const piece of unit.pieces()) {
+    if (piece.some((arrival) => arrival.offset === offset && arrival.origin === origin)) return true
+  }
+  return false
 }

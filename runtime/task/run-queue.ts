@@ -3,6 +3,14 @@ import type { Run } from '../kafka/index.ts'
 import type { ProcessedRun } from '../pipeline/pipeline.ts'
 import type { PartitionLoad } from './flow-control.ts'
 
+/** Until a run has been through the threads. */
+const GUESSED_YIELD = 0.25
+/** A run may have no record to give, and the next be full of them. */
+const LEAST_YIELD = 0.05
+
+/** Keeps the chance makeup of the first small write from deciding the shares of hundreds of partitions. */
+const GUESSED_DRAIN_BYTES = 16 * 1024
+
 export interface Slot {
   readonly queue: RunQueue
   run: Run
@@ -15,7 +23,11 @@ export class RunQueue implements PartitionLoad {
   readonly origin: TopicPartition
   rawBytes = 0
   heldBytes = 0
+  yield = GUESSED_YIELD
+  drainedBytes = GUESSED_DRAIN_BYTES
   isNeeded = false
+  /** How much the fetcher was last told to bring at a time: 0 if it is paused, `undefined` if that is out of date. */
+  fetchBytes: number | undefined
   /** Everything before this offset has been delivered. */
   nextOffset: bigint
   endOffset: bigint | null = null
@@ -34,9 +46,16 @@ export class RunQueue implements PartitionLoad {
     const slot: Slot = { queue: this, run, isStarted: false, result: undefined }
     this.#slots.push(slot)
     this.rawBytes += run.byteLength
+    this.fetchBytes = undefined
     this.endOffset = run.endOffset
     this.isBehind = run.nextOffset < run.endOffset
     return slot
+  }
+
+  /** Less than before means that a write has drained it. */
+  noteHeld(bytes: number): void {
+    if (bytes < this.heldBytes) this.drainedBytes += this.heldBytes - bytes
+    this.heldBytes = bytes
   }
 
   isFirst(slot: Slot): boolean {
@@ -49,6 +68,7 @@ export class RunQueue implements PartitionLoad {
     const result = slot?.result
     if (!slot || !result || this.isBlocked) return undefined
     this.nextOffset = result.nextOffset
+    this.yield = Math.max(LEAST_YIELD, result.size / result.run.byteLength)
     this.isBlocked = result.obstacle !== null
     if (!this.isBlocked && result.nextOffset < result.run.nextOffset) {
       Object.assign(slot, {

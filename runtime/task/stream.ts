@@ -34,7 +34,7 @@ export class Stream {
   readonly #origins: readonly TopicPartition[]
   readonly #sequencer: Sequencer
   readonly #spillFiles: SpillFiles
-  readonly #filling = new Filling()
+  readonly #filling: Filling
   #endOffsetsRequest: number | undefined
   #missingTopics = ''
   #isFilling = false
@@ -44,6 +44,7 @@ export class Stream {
     this.#scope = scope
     this.#events = events
     this.#origins = ledger.positions.map(({ origin }) => origin)
+    this.#filling = new Filling(this.#origins.length)
 
     const pipeline = openPipeline(scope, sink)
     this.#id = pipeline.id

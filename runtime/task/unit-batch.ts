@@ -139,18 +139,22 @@ export class UnitBatch implements Batch<Provenance> {
       if (exclusions.hasAllOf(unit)) continue
       const { transaction } = unit
       for (const piece of unit.pieces()) {
-        for (const arrival of piece) {
-          if (exclusions.size > 0 && exclusions.has(arrival, transaction)) continue
-          const { outputs } = arrival
-          for (const output of outputs) chunk.push(present(output, arrival, transaction))
-          bytes += arrival.size
-          records += outputs.length
-          last = arrival
+        for (let index = 0; index < piece.length; index++) {
+          const arrival = piece[index] as Arrival
+          if (exclusions.size === 0 || !exclusions.has(arrival, transaction)) {
+            const { outputs } = arrival
+            for (const output of outputs) chunk.push(present(output, arrival, transaction))
+            bytes += arrival.size
+            records += outputs.length
+            last = arrival
+          }
+          // The halves of a key change are in one piece, and stay together.
+          const mayCut = transaction === null || index === piece.length - 1
+          if (!mayCut || (bytes < maxBytes && chunk.length < maxRecords) || chunk.length === 0) continue
+          yield chunk
+          chunk = []
+          bytes = 0
         }
-        if ((bytes < maxBytes && chunk.length < maxRecords) || chunk.length === 0) continue
-        yield chunk
-        chunk = []
-        bytes = 0
       }
     }
     this.#tally = { records, lastTimestamp: last?.timestamp ?? null }

@@ -1,5 +1,5 @@
 import type { TopicPartition } from '../../sdk/index.ts'
-import type { Arrival, Needs, Position, Release, Sequencer, Unit } from './sequencer.ts'
+import type { Arrival, Needs, Position, Release, Sequencer, Unit, UnreadArrivals } from './sequencer.ts'
 
 class LooseRecord implements Unit {
   readonly transaction = null
@@ -14,16 +14,29 @@ class LooseRecord implements Unit {
   }
 }
 
-interface Run {
+class Run implements Unit {
+  readonly transaction = null
   readonly origin: TopicPartition
-  readonly arrivals: readonly Arrival[]
+  readonly arrivals: UnreadArrivals
   readonly nextOffset: bigint
-  readonly size: number
+
+  constructor(origin: TopicPartition, arrivals: UnreadArrivals, nextOffset: bigint) {
+    this.origin = origin
+    this.arrivals = arrivals
+    this.nextOffset = nextOffset
+  }
+
+  pieces(): Iterable<readonly Arrival[]> {
+    return [this.arrivals.read()]
+  }
 }
 
 const NO_NEEDS: Needs = { partitions: [] }
 
-/** The sequencer for no transaction format: every record is a unit, and goes on in the order in which it arrived. */
+/**
+ * The sequencer for no transaction format: records go on in the order in which they arrived. They stay packed while they
+ * wait, and a release has a unit for each run until it is divided.
+ */
 export class PassThrough implements Sequencer {
   readonly #resumeOffsets: Map<TopicPartition, bigint>
   readonly #held = new Map<TopicPartition, number>()
@@ -36,37 +49,39 @@ export class PassThrough implements Sequencer {
 
   accept(origin: TopicPartition, arrivals: readonly Arrival[], nextOffset: bigint): void {
     const size = arrivals.reduce((sum, arrival) => sum + arrival.size, 0)
-    this.#runs.push({ origin, arrivals, nextOffset, size })
-    this.#hold(origin, size)
+    this.acceptUnread(
+      origin,
+      { length: arrivals.length, size, read: () => arrivals, free: () => undefined },
+      nextOffset,
+    )
+  }
+
+  acceptUnread(origin: TopicPartition, arrivals: UnreadArrivals, nextOffset: bigint): void {
+    this.#runs.push(new Run(origin, arrivals, nextOffset))
+    this.#hold(origin, arrivals.size)
   }
 
   take(maxBytes: number): Release | undefined {
     let count = 0
-    for (let size = 0; count < this.#runs.length && size < maxBytes; count++) size += this.#runs[count]?.size ?? 0
+    for (let size = 0; count < this.#runs.length && size < maxBytes; count++) {
+      size += this.#runs[count]?.arrivals.size ?? 0
+    }
     if (count === 0) return undefined
 
     const runs = this.#runs.splice(0, count)
-    const units: LooseRecord[] = []
-    for (const { origin, arrivals, nextOffset } of runs) {
-      for (const arrival of arrivals) units.push(new LooseRecord(arrival))
-      this.#resumeOffsets.set(origin, nextOffset)
+    for (const { origin, nextOffset } of runs) this.#resumeOffsets.set(origin, nextOffset)
+    const units = runs.filter(({ arrivals }) => arrivals.length > 0)
+    const done = (): void => {
+      for (const { origin, arrivals } of runs) {
+        this.#hold(origin, -arrivals.size)
+        arrivals.free()
+      }
     }
     return {
       units,
-      positionsAfter: (unitCount) => {
-        const offsets = new Map(this.#resumeOffsets)
-        // By run, not by record: a batch that is split around its bad records asks once for every part.
-        let start = units.length
-        for (const { origin, arrivals } of runs.toReversed()) {
-          start -= arrivals.length
-          const unwritten = arrivals[Math.max(unitCount - start, 0)]
-          if (unwritten) offsets.set(origin, unwritten.offset)
-        }
-        return [...offsets].map(([origin, resumeOffset]) => ({ origin, resumeOffset }))
-      },
-      done: () => {
-        for (const { origin, size } of runs) this.#hold(origin, -size)
-      },
+      positionsAfter: (count) => this.#positionsBefore(units.slice(count).map(({ arrivals }) => arrivals.read()[0])),
+      divided: () => ({ ...this.#byRecord(units.map(({ arrivals }) => arrivals.read())), done }),
+      done,
     }
   }
 
@@ -84,6 +99,30 @@ export class PassThrough implements Sequencer {
 
   spill(): void {
     // Whatever it holds is ready, so the sink frees it.
+  }
+
+  #byRecord(runs: readonly (readonly Arrival[])[]): Omit<Release, 'done'> {
+    return {
+      units: runs.flatMap((arrivals) => arrivals.map((arrival) => new LooseRecord(arrival))),
+      // By run, not by record: a batch that is split around its bad records asks once for every part.
+      positionsAfter: (count) => {
+        let start = 0
+        return this.#positionsBefore(
+          runs.map((arrivals) => {
+            const written = Math.max(count - start, 0)
+            start += arrivals.length
+            return arrivals[written]
+          }),
+        )
+      },
+    }
+  }
+
+  /** @param unwritten For each run in order, its first record that is not written, if there is one. */
+  #positionsBefore(unwritten: readonly (Arrival | undefined)[]): Position[] {
+    const offsets = new Map(this.#resumeOffsets)
+    for (const arrival of unwritten.toReversed()) if (arrival) offsets.set(arrival.origin, arrival.offset)
+    return [...offsets].map(([origin, resumeOffset]) => ({ origin, resumeOffset }))
   }
 
   #hold(origin: TopicPartition, bytes: number): void {

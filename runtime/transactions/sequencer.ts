@@ -26,6 +26,17 @@ export interface Arrival<Mark = unknown> {
   readonly size: number
 }
 
+/** A run's records while they are still packed, and so cost the garbage collector next to nothing. */
+export interface UnreadArrivals<Mark = unknown> {
+  readonly length: number
+  /** The sum of their sizes. */
+  readonly size: number
+  /** Makes new objects each time. */
+  read(): readonly Arrival<Mark>[]
+  /** Nothing that was read may be used afterwards. */
+  free(): void
+}
+
 /** Reads marks in the threads, and moves them to the main thread in bulk. */
 export interface Marking<Mark = unknown> {
   /** Runs on the converted record, before any transform. Throws if the record's place cannot be told. */
@@ -65,6 +76,8 @@ export interface Release {
   readonly units: readonly Unit[]
   /** Every partition's position once the first `unitCount` units are applied. Quick for all of them, right for any. */
   positionsAfter(unitCount: number): readonly Position[]
+  /** Set if a unit may be many loose records that need not go together. Gives this release with a unit for each. */
+  divided?(): Release
   /** Frees the memory and spill files behind the units. */
   done(): void
 }
@@ -92,6 +105,8 @@ export interface Needs {
 export interface Sequencer<Mark = unknown> {
   /** Takes a partition's next records, in offset order. `nextOffset` also passes over those that Kafka hides. */
   accept(origin: TopicPartition, arrivals: readonly Arrival<Mark>[], nextOffset: bigint): void
+  /** Stands in for `accept`, if it need not look at the records. */
+  acceptUnread?(origin: TopicPartition, arrivals: UnreadArrivals<Mark>, nextOffset: bigint): void
   endOffsets(request: number, offsets: ReadonlyMap<TopicPartition, bigint>): void
   /**
    * Gives what is ready, up to about `maxBytes` but never less than one unit, or `undefined` if nothing has moved.

@@ -14,12 +14,14 @@ export class Encoding {
   readonly #askSink: (shape: unknown) => Promise<unknown>
   #encoder: Encoder<unknown> | undefined
   #unknownShape: string | undefined
+  #wantsBytes = false
 
   constructor(askSink: (shape: unknown) => Promise<unknown>) {
     this.#askSink = askSink
   }
 
   async start(definition: SinkDefinition, config: unknown, context: ConnectorContext): Promise<void> {
+    this.#wantsBytes = definition.borrowsBytes === true
     this.#encoder = await definition.encoder?.(config, (shape) => this.#lookUp(shape), context)
   }
 
@@ -60,7 +62,7 @@ export class Encoding {
     return {
       target: this.#targets.get(text),
       key,
-      data: typeof data === 'string' ? data : Buffer.from(data),
+      data: typeof data === 'string' && !this.#wantsBytes ? data : Buffer.from(data),
       ...(needsParents && { needsParents }),
     }
   }

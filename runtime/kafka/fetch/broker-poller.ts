@@ -25,6 +25,10 @@ export interface Cursor {
   paused: boolean
   /** Whether there was more to read at the last fetch. */
   behind: boolean
+  /** Whether the last fetch brought records. One that is behind may bring none for long, if compaction took its end. */
+  isFlowing: boolean
+  /** What it has brought since it last went to the back of the line. */
+  servedBytes: number
   /** `null` while its leader is being looked for, and once it is removed. */
   poller: BrokerPoller | null
   inFlight: boolean
@@ -71,6 +75,7 @@ export class BrokerPoller {
 
   adopt(cursor: Cursor): void {
     cursor.poller = this
+    cursor.isFlowing = false
     this.#cursors.add(cursor)
     this.wake()
   }
@@ -97,7 +102,7 @@ export class BrokerPoller {
 
   async #pollWanted(): Promise<void> {
     if (this.#short.busy || this.#signal.aborted) return
-    const wanted = [...this.#cursors].filter((cursor) => !cursor.paused && !cursor.inFlight)
+    const wanted = this.#wanted()
     if (wanted.length === 0) return
     const lane = this.#long.busy ? this.#short : this.#long
     lane.busy = true
@@ -116,6 +121,32 @@ export class BrokerPoller {
     this.wake()
   }
 
+  /**
+   * Each partition in a request costs the broker a search of its log, even when the reply is full. So of those that are
+   * known to have more, only enough to fill it are asked for. They answer at once, and the others' turn is next.
+   */
+  #wanted(): Cursor[] {
+    const { maxResponseBytes = RESPONSE_BYTES, maxPartitionBytes = SMALLEST_SHARE_BYTES } = this.#options
+    const wanted: Cursor[] = []
+    let room = maxResponseBytes
+    for (const cursor of this.#cursors) {
+      const hasMore = cursor.behind && cursor.isFlowing
+      if (cursor.paused || cursor.inFlight || (hasMore && room <= 0)) continue
+      if (hasMore) room -= Math.min(cursor.maxBytes, maxPartitionBytes)
+      wanted.push(cursor)
+    }
+    return wanted
+  }
+
+  /** One that is allowed more than a reply gives it keeps its place, or it would fall behind the others. */
+  #noteServed(cursor: Cursor, bytes: number): void {
+    cursor.servedBytes += bytes
+    if (bytes >= SMALLEST_SHARE_BYTES && cursor.servedBytes < cursor.maxBytes && cursor.maxBytes < Infinity) return
+    cursor.servedBytes = 0
+    this.#cursors.delete(cursor)
+    this.#cursors.add(cursor)
+  }
+
   async #poll(cursors: readonly Cursor[], link: Link, waitMs: number): Promise<void> {
     const positions = cursors.map((cursor) => ({ ...cursor, topicId: cursor.topicId ?? null }))
     const call = fetchRecords(positions, this.#limits(cursors, waitMs))
@@ -132,7 +163,8 @@ export class BrokerPoller {
     for (const fetched of reply.partitions) {
       const cursor = asked.get(partitionName(fetched))
       if (cursor?.poller !== this) continue
-      if (fetched.records.length > 0 && this.#cursors.delete(cursor)) this.#cursors.add(cursor)
+      cursor.isFlowing = fetched.records.length > 0
+      if (cursor.isFlowing) this.#noteServed(cursor, fetched.records.length)
       this.#listener.onFetched(cursor, fetched)
     }
     buffers.give(reply.frame)

@@ -7,7 +7,10 @@ import { oldFormat, UnreadableBatchError } from '../records/unreadable.ts'
 import type { Run } from './contract.ts'
 
 const RUN_BYTES = 1024 * 1024
-/** G6: a megabyte of compressed batches can hold a hundred thousand records, and a thread holds a whole run's. */
+/**
+ * G6: a megabyte of compressed batches can hold a hundred thousand records, and a thread holds a whole run's. `Intake`
+ * keeps a job of several runs to about as many.
+ */
 const RUN_RECORDS = 2000
 
 /**

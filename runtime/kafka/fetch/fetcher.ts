@@ -58,6 +58,8 @@ export class PartitionFetcher implements Fetcher {
       maxBytes: Infinity,
       paused: false,
       behind: true,
+      isFlowing: false,
+      servedBytes: 0,
       poller: null,
       inFlight: false,
       tryingSince: performance.now(),

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer'
 import { crc32c } from '@node-rs/crc32'
 import { messageOf } from '../../../sdk/index.ts'
 import { loadCodec, unpack } from './codecs.ts'
@@ -55,6 +56,9 @@ export class RunReader {
   readonly #packed: Buffer
   readonly #run: RunBytes
   readonly #cursor: VarintCursor
+  /** Where `bytes` lies. Asking it for every record would leave compiled code. */
+  #memory: ArrayBufferLike
+  #base = 0
   #nextBatchAt = 0
   #abortedSeen = 0
   #recordsLeft = 0
@@ -67,6 +71,7 @@ export class RunReader {
   constructor(packed: Buffer, run: RunBytes) {
     this.bytes = packed
     this.#packed = packed
+    this.#memory = run.buffer
     this.#run = run
     this.#cursor = new VarintCursor(packed, 0, 0)
   }
@@ -76,11 +81,11 @@ export class RunReader {
   }
 
   get key(): Buffer | null {
-    return this.keyLength < 0 ? null : this.bytes.subarray(this.keyStart, this.keyStart + this.keyLength)
+    return this.keyLength < 0 ? null : Buffer.from(this.#memory, this.#base + this.keyStart, this.keyLength)
   }
 
   get value(): Buffer | null {
-    return this.valueLength < 0 ? null : this.bytes.subarray(this.valueStart, this.valueStart + this.valueLength)
+    return this.valueLength < 0 ? null : Buffer.from(this.#memory, this.#base + this.valueStart, this.valueLength)
   }
 
   /** The offset after the current batch. To go on later, open the run again with this as its `firstOffset`. */
@@ -130,6 +135,8 @@ export class RunReader {
 
     const codec = attributes & Batch.CODEC_MASK
     this.bytes = codec === 0 ? packed : unpack(codec, packed.subarray(at + Batch.RECORDS, end))
+    this.#memory = this.bytes.buffer
+    this.#base = this.bytes.byteOffset
     this.#cursor.bytes = this.bytes
     this.#cursor.at = codec === 0 ? at + Batch.RECORDS : 0
     this.#recordsEnd = codec === 0 ? end : this.bytes.length

@@ -158,7 +158,9 @@ t.test('with a small response, each of many partitions is served before any is s
   const { fetcher, runs } = watchFetcher(client, { maxResponseBytes: 30_000, maxPartitionBytes: 5000 })
   for (const { partition } of round) fetcher.add({ topic, partition }, 0n)
   await until(() => runs.length === 3 * count)
-  t.equal(new Set(runs.slice(0, count).map(({ partition }) => partition)).size, count)
+  for (const start of [0, count, 2 * count]) {
+    t.equal(new Set(runs.slice(start, start + count).map(({ partition }) => partition)).size, count)
+  }
 })
 
 t.test('a partition is fetched in the size that resume gives it, and a larger batch by itself', async (t) => {

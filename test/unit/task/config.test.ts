@@ -2,8 +2,6 @@ import fc from 'fast-check'
 import t from 'tap'
 import { inspectConnector, parseConnector } from '../../../runtime/config/connector.ts'
 import { PluginRegistry } from '../../../runtime/plugins/registry.ts'
-import { Filling } from '../../../runtime/task/filling.ts'
-import { planFlow } from '../../../runtime/task/flow-control.ts'
 import { resumePoints } from '../../../runtime/task/resume-point.ts'
 import { boolean, Decimal, defineConfig, int, list, long, oneOf, secret, string } from '../../../sdk/index.ts'
 
@@ -120,20 +118,6 @@ t.test('stored offsets of format 1 open, and a later format is refused', async (
   t.throws(() => resumePoints([at], [], [{ ...at, state: 'garbage' }]), /cannot be read/)
 })
 
-t.test('G6: a full budget stops every partition but those that the sequencer needs', async (t) => {
-  const load = fc.record({ rawBytes: fc.nat(400), heldBytes: fc.nat(900), isNeeded: fc.boolean() })
-  const property = fc.property(fc.array(load, { minLength: 1, maxLength: 6 }), (loads) => {
-    const flow = planFlow(loads, 1000)
-    const isFull = loads.reduce((sum, one) => sum + one.rawBytes + one.heldBytes, 0) >= 1000
-    const needed = loads.filter(({ isNeeded }) => isNeeded)
-    const neededGoOn = needed.every(
-      (one) => flow.processes(one) && (flow.fetches(one) || needed.some((n) => n.rawBytes > 0)),
-    )
-    return neededGoOn && (!isFull || loads.every((one) => one.isNeeded || !flow.fetches(one)))
-  })
-  t.doesNotThrow(() => fc.assert(property, { seed: 7 }))
-})
-
 t.test('a decimal survives its wire form and its text', async (t) => {
   const property = fc.property(fc.bigInt(), fc.nat(50), (unscaled, scale) => {
     const decimal = new Decimal(unscaled, scale)
@@ -145,16 +129,4 @@ t.test('a decimal survives its wire form and its text', async (t) => {
     [-128n, 128n, 0n].map((unscaled) => new Decimal(unscaled, 0).toBytes().toString('hex')),
     ['80', '0080', '00'],
   )
-})
-
-t.test('a batch waits to fill only under a backlog, and not for long', async (t) => {
-  const filling = new Filling()
-  const backlog = { isRushing: true, deliveredBytes: 100, batchBytes: 50 }
-  t.equal(filling.until({ ...backlog, deliveredBytes: 1 }, 1000), undefined, 'the first batch goes at once')
-  filling.restart(backlog, 1000)
-  t.equal(filling.until({ ...backlog, deliveredBytes: 149 }, 1499), 1500)
-  t.equal(filling.until({ ...backlog, deliveredBytes: 150 }, 1001), undefined, 'it is full')
-  t.equal(filling.until({ ...backlog, isRushing: false }, 1001), undefined, 'the task keeps up')
-  t.equal(filling.until(backlog, 1500), undefined, 'its time is up')
-  t.equal(filling.until(backlog, 999), undefined, 'the clock was set back')
 })

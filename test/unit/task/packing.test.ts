@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { deepStrictEqual } from 'node:assert'
 import fc from 'fast-check'
 import t from 'tap'
+import { ArrivalPacker, unpackArrivals } from '../../../runtime/pipeline/packing.ts'
 import { fromPortable, toPortable } from '../../../runtime/pipeline/portable-value.ts'
 import { TargetInterner } from '../../../runtime/pipeline/targets.ts'
 import { SpillFiles, SpillSpace } from '../../../runtime/task/spill-files.ts'
@@ -75,6 +76,35 @@ t.test('spilled arrivals come back as they went, and give their disk back', asyn
   holds(t, property)
 })
 
+t.test(
+  'data that is lent comes as its UTF-8, whatever room there was and though the encoder reuses its buffer',
+  async (t) => {
+    const halfCharacters = fc.constantFrom('a\ud83d', '\ude00b')
+    const piece = fc.oneof(text, halfCharacters, fc.string({ maxLength: 300, size: 'max' }), fc.uint8Array())
+    const onlyAscii = fc.array(fc.string(), { maxLength: 400, size: 'max' })
+    const property = fc.property(
+      fc.oneof(fc.array(piece, { maxLength: 400, size: 'max' }), onlyAscii),
+      fc.nat(40_000),
+      (pieces, room) => {
+        const packer = new ArrivalPacker(true, new ArrayBuffer(room))
+        pieces.forEach((given, at) => {
+          const data = given.slice()
+          packer.add(BigInt(at), null, null, [{ target: null, key: String(at), data }], null)
+          if (typeof data !== 'string') data.fill(0)
+        })
+        const packed = structuredClone(packer.pack(null))
+        const outputs = unpackArrivals(packed, () => origins[0], null, new TargetInterner()).flatMap((it) => it.outputs)
+        deepStrictEqual(
+          outputs.map(({ key, data }) => [key, data]),
+          pieces.map((given, at) => [String(at), new Uint8Array(Buffer.from(given))]),
+        )
+        return packed.bytes.buffer.byteLength <= 2 * packed.bytes.length
+      },
+    )
+    holds(t, property)
+  },
+)
+
 t.test('a full spill folder is an outage, and leftovers are wiped', async (t) => {
   const { folder, space, files } = spillIn(t, 10)
   const error = t.throws(() => files.put([]), /spill\.max\.bytes/)
@@ -87,7 +117,7 @@ t.test('a full spill folder is an outage, and leftovers are wiped', async (t) =>
 
 t.test('G1: after any part of a release, each partition resumes at its first unwritten record', async (t) => {
   const runs = fc.array(fc.tuple(fc.constantFrom(...origins), fc.nat(4), fc.nat(2)), { minLength: 1 })
-  const property = fc.property(runs, fc.nat(), (given, cut) => {
+  const property = fc.property(runs, fc.nat(), fc.boolean(), (given, cut, divides) => {
     const sequencer = new PassThrough(origins.map((origin) => ({ origin, resumeOffset: 0n })))
     const ends = new Map(origins.map((origin) => [origin, 0n]))
     for (const [origin, count, hidden] of given) {
@@ -99,7 +129,13 @@ t.test('G1: after any part of a release, each partition resumes at its first unw
       ends.set(origin, ends.get(origin) + BigInt(count + hidden))
       sequencer.accept(origin, arrivals, ends.get(origin))
     }
-    const release = sequencer.take(Infinity)
+    const whole = sequencer.take(Infinity)
+    const release = divides ? whole.divided() : whole
+    if (divides)
+      deepStrictEqual(
+        release.units.length,
+        given.reduce((sum, [, count]) => sum + count, 0),
+      )
     const written = cut % (release.units.length + 1)
     const rest = release.units.slice(written).flatMap((unit) => [...unit.pieces()].flat())
     deepStrictEqual(

@@ -4,6 +4,8 @@ import { ReleaseWriter } from '../../../runtime/task/release-writer.ts'
 import { RetrySchedule } from '../../../runtime/task/retry-schedule.ts'
 import { Tenure } from '../../../runtime/task/tenure.ts'
 import { presenterFor } from '../../../runtime/task/unit-batch.ts'
+import { PassThrough } from '../../../runtime/transactions/pass-through.ts'
+import { BadRecordError } from '../../../sdk/index.ts'
 
 const origin = { topic: 'notes', partition: 0 }
 const signal = new AbortController().signal
@@ -32,6 +34,59 @@ t.test('records that are rejected together are reported together, and a transact
   const units = [unitOf(null, 0), unitOf({ id: '7' }, 1, 2), unitOf(null, 3)]
   const rejectAll = (batch) => Promise.all(batch.records.map((record) => batch.reject(record, new Error('no'))))
   t.same(await reportsOf(units, rejectAll), [[0, 1, 3]])
+})
+
+/** Writes two runs of five loose records, and gives what was written and reported, and where the partition stood. */
+async function looseOutcome(toleratesErrors: boolean, write) {
+  const sequencer = new PassThrough([{ origin, resumeOffset: 0n }])
+  for (const start of [0, 5])
+    sequencer.accept(
+      origin,
+      [0, 1, 2, 3, 4].map((at) => arrival(start + at)),
+      BigInt(start + 5),
+    )
+  const outcome = { written: [], reported: [], resumesAt: 0, fails: false }
+  const offsetsOf = (records) => records.map(({ offset }) => Number(offset))
+  const options = {
+    sink: {
+      async write(batch) {
+        await write(batch)
+        outcome.written.push(...offsetsOf(batch.records))
+      },
+      storesCheckpoint: true,
+      signOfLife() {},
+    },
+    present: presenterFor({ encoder() {} }),
+    toleratesErrors,
+    report: async (records) => void outcome.reported.push(...offsetsOf(records)),
+    onDurable: ([{ resumeOffset }]) => (outcome.resumesAt = Number(resumeOffset)),
+  }
+  await new ReleaseWriter(options, sequencer.take(Infinity), 1000).write(false).catch(() => (outcome.fails = true))
+  return outcome
+}
+
+t.test('one bad record in the middle of a run is passed over alone, or is where the task stops', async (t) => {
+  const isBad = ({ offset }) => offset === 7n
+  const refuses = (batch) => (batch.records.some(isBad) ? Promise.reject(new BadRecordError('no')) : undefined)
+  const rejects = (batch) => Promise.all(batch.records.filter(isBad).map((it) => batch.reject(it, new Error('no'))))
+  for (const write of [refuses, rejects]) {
+    const written = [0, 1, 2, 3, 4, 5, 6]
+    t.strictSame(await looseOutcome(true, write), {
+      written: [...written, 8, 9],
+      reported: [7],
+      resumesAt: 10,
+      fails: false,
+    })
+    t.strictSame(await looseOutcome(false, write), { written, reported: [7], resumesAt: 7, fails: true })
+  }
+})
+
+t.test('chunks of loose records have the size that the sink asks for', async (t) => {
+  const sizes = []
+  await looseOutcome(true, async (batch) => {
+    for await (const chunk of batch.chunks(3)) sizes.push(chunk.length)
+  })
+  t.strictSame(sizes, [3, 3, 3, 1])
 })
 
 t.test('passing over a huge transaction leaves the event loop free for heartbeats', async (t) => {
