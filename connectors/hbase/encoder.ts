@@ -18,6 +18,9 @@ import { K2hbBody } from './k2hb-body.ts'
 /** A larger request would only make the server hang up, again and again. */
 const MAX_RECORD_BYTES = 250 * 1024 * 1024
 
+/** Cells up to this size are all encoded in the same memory. */
+const REUSED_BYTES = 16 * 1024
+
 /** A record, with its body parsed at most once. */
 class Message {
   readonly record: SinkRecord
@@ -52,7 +55,7 @@ function checkedVersion(version: number | null): number {
   throw new BadRecordError(`The timestamp ${version} cannot be a version: it is before 1970 or out of range`)
 }
 
-function packed({ target, cells }: RowCells, maxCellBytes: number): Encoded<Target> | null {
+function packed({ target, cells }: RowCells, maxCellBytes: number, memory: ArrayBuffer): Encoded<Target> | null {
   let total = 0
   for (const cell of cells) {
     const size = cellSize(cell)
@@ -63,7 +66,7 @@ function packed({ target, cells }: RowCells, maxCellBytes: number): Encoded<Targ
   }
   if (total > MAX_RECORD_BYTES)
     throw new BadRecordError(`The cells have ${total} bytes, more than one request can hold`)
-  return cells[0] ? { target, key: cells[0].row, data: encodeCells(cells) } : null
+  return cells[0] ? { target, key: cells[0].row, data: encodeCells(cells, memory) } : null
 }
 
 /** @param escapesKeys See {@link convertedRows}. */
@@ -74,6 +77,7 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
   const destinationOf = destinations(config)
   const convertedRow = convertedRows(config, escapesKeys)
   const toColumns = columnCells(config)
+  const memory = new ArrayBuffer(REUSED_BYTES)
 
   const rowOf: (message: Message) => Binary = {
     raw: ({ raw }: Message) => binaryOf(raw.key ?? NO_BYTES),
@@ -114,6 +118,7 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
     return packed(
       format === 'columns' ? asColumns(message) : asVersion(message),
       config['hbase.client.keyvalue.maxsize'],
+      memory,
     )
   }
 }

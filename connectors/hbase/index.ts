@@ -14,6 +14,7 @@ export const hbaseSink = defineSink({
   name: 'HBaseSink',
   doc: "Keeps every message as a version of its key's row in HBase, or writes a column for each field.",
   config: hbaseConfig,
+  borrowsBytes: true,
   // An archive takes any bytes, whatever converters the worker has.
   connectorDefaults: { 'key.converter': BYTES, 'value.converter': BYTES },
   encoder: async (config) => (await import('./encoder.ts')).createEncoder(config, true),
@@ -27,6 +28,7 @@ export const confluentSink = defineSink({
   doc: "HBaseSink with a column for each field, under the keys and defaults of Confluent's HBase sink.",
   config: confluentConfig,
   standsInForJava: true,
+  borrowsBytes: true,
   encoder: async (config) => (await import('./encoder.ts')).createEncoder(config, false),
   open,
   describe,

@@ -9,10 +9,18 @@ const EMPTY = 0
 
 function hashOf(seed: number, bytes: Uint8Array, start: number, end: number): number {
   let low = seed | 0
-  let high = ~seed
-  for (let at = start; at < end; at++) {
-    low = Math.imul(low ^ (bytes[at] as number), 0x01000193)
-    high = Math.imul(high ^ (high >>> 15) ^ (bytes[at] as number), 0x9e3779b1)
+  let high = ~seed ^ (end - start)
+  for (let at = start; at < end;) {
+    let word = bytes[at++] as number
+    if (at + 3 <= end) {
+      word |= ((bytes[at] as number) << 8) | ((bytes[at + 1] as number) << 16) | ((bytes[at + 2] as number) << 24)
+      at += 3
+    }
+    // Multiplying only carries upwards, and the shifts bring the high bits down again.
+    low = Math.imul(low ^ word, 0xcc9e2d51)
+    low ^= low >>> 15
+    high = Math.imul((high + word) | 0, 0x9e3779b1)
+    high ^= high >>> 13
   }
   return (high >>> 12) * 2 ** 32 + ((low ^ (low >>> 16)) >>> 0) + 1
 }

@@ -4,6 +4,8 @@ import t from 'tap'
 import { CellType, decodeCells, encodeCells } from '../../connectors/hbase/client/cells.ts'
 import { countFrom, OffsetSpans } from '../../connectors/hbase/offset-spans.ts'
 import { fingerprintOf, RecentCells, REMEMBERED_CELLS } from '../../connectors/hbase/recent-cells.ts'
+import { encodeShare } from '../../connectors/hbase/client/multi.ts'
+import { messageType } from '../../connectors/hbase/client/protocol.ts'
 import { VersionWriter } from '../../connectors/hbase/version-writer.ts'
 
 const origin = { topic: 'archive', partition: 0 }
@@ -58,6 +60,25 @@ t.test('a write that fails waits for the chunk that is under way, and starts no 
   }
   await t.rejects(new VersionWriter({ mutate }, () => undefined).write(chunksOf([['a'], ['b'], ['c']])), /refused/)
   t.same(landed, ['b'])
+})
+
+t.test("a region's actions are the same bytes whether or not they were encoded ahead", async (t) => {
+  const region = { type: 1, name: Buffer.from('t,,1') }
+  for (const [count, lastCells] of [
+    [1, 1],
+    [128, 1],
+    [129, 1],
+    [1000, 1],
+    [1001, 1],
+    [5, 2],
+  ]) {
+    const cellCounts = Array.from({ length: count }, (_, at) => (at === count - 1 ? lastCells : 1))
+    const puts = cellCounts.map(
+      (cellCount) => ({ kind: 'put', table: 't', row: 'r', block: Buffer.alloc(0), cellCount }) as const,
+    )
+    const actions = cellCounts.map((cellCount, index) => ({ index, mutation: { type: 2, cellCount } }))
+    t.same(Buffer.from(encodeShare(region, puts)), messageType('RegionActions').encode({ region, actions }).finish())
+  }
 })
 
 t.test('a fingerprint goes by table, row and version, and not by the value', async (t) => {

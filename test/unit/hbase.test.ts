@@ -34,7 +34,8 @@ async function encoderOf(raw: Record<string, string> = {}) {
   const bytes = (value: Value) => (typeof value === 'string' ? Buffer.from(value) : null)
   return (fields: Partial<SinkRecord>) => {
     const record = testRecord({ topic: 'db.my.data', key: 'k', value: 'v', timestamp: 7, ...fields })
-    return encode(record, { key: bytes(record.key), value: bytes(record.value) }) as Encoded
+    const encoded = encode(record, { key: bytes(record.key), value: bytes(record.value) }) as Encoded
+    return encoded && { ...encoded, data: Buffer.from(encoded.data) }
   }
 }
 

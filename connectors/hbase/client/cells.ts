@@ -1,5 +1,6 @@
 // Cells as HBase's KeyValueCodec frames them, big-endian:
 // u32 length of the rest, u32 key length, u32 value length, u16 + row, u8 + family, qualifier, i64 version, u8 type, value.
+import { Buffer } from 'node:buffer'
 
 /** Bytes as a latin1 string, which sorts as HBase sorts rows and can be the key of a Map. */
 export type Binary = string
@@ -48,8 +49,11 @@ function writeVersion(block: Buffer, version: number, at: number): number {
   return block.writeUInt32BE(version % 2 ** 32, block.writeUInt32BE(Math.floor(version / 2 ** 32), at))
 }
 
-export function encodeCells(cells: readonly Cell[]): Buffer {
-  const block = Buffer.allocUnsafe(cells.reduce((size, cell) => size + cellSize(cell), 0))
+/** @param memory Is used if it is large enough. */
+export function encodeCells(cells: readonly Cell[], memory?: ArrayBuffer): Buffer {
+  let total = 0
+  for (const cell of cells) total += cellSize(cell)
+  const block = memory && total <= memory.byteLength ? Buffer.from(memory, 0, total) : Buffer.allocUnsafe(total)
   let at = 0
   for (const cell of cells) {
     const size = cellSize(cell)

@@ -1,10 +1,10 @@
 import { RetriableError } from '../../../sdk/index.ts'
 import type { Address } from './address.ts'
-import { bytesOf } from './cells.ts'
 import { mayPass, type Cluster } from './cluster.ts'
 import { classify } from './faults.ts'
 import { inLanes, intoRequests } from './lanes.ts'
-import { MutationType, type MultiReply } from './protocol.ts'
+import { encodeShare } from './multi.ts'
+import type { MultiReply } from './protocol.ts'
 import type { Region, Regions } from './regions.ts'
 import type { Mutation } from './store.ts'
 
@@ -17,10 +17,10 @@ interface Round {
   readonly landed: Uint8Array
 }
 
-function toMessage(mutation: Mutation): object {
-  // The server takes the row from the cells, if there are any.
-  if (mutation.kind !== 'delete-row') return { type: MutationType[mutation.kind], cellCount: mutation.cellCount }
-  return { type: MutationType.delete, row: bytesOf(mutation.row), version: mutation.version }
+/** What one request has for one region. */
+interface Share {
+  readonly region: Region
+  readonly places: number[]
 }
 
 /** Within a server's list, the places of a region are adjacent. */
@@ -81,34 +81,33 @@ export class Delivery {
     return regions
   }
 
-  #send(server: Address, request: readonly number[], round: Round): Promise<void> {
-    const regions: Region[] = []
-    const groups: { region: object; actions: object[] }[] = []
+  async #send(server: Address, request: readonly number[], { mutations, regions, landed }: Round): Promise<void> {
+    const shares: Share[] = []
     const cells: Uint8Array[] = []
-    request.forEach((place, index) => {
-      const [region, mutation] = [round.regions[place] as Region, round.mutations[place] as Mutation]
-      if (regions[regions.length - 1] !== region) {
-        regions.push(region)
-        groups.push({ region: region.specifier, actions: [] })
-      }
-      groups[groups.length - 1]?.actions.push({ index, mutation: toMessage(mutation) })
+    let share: Share | undefined
+    for (const place of request) {
+      const mutation = mutations[place] as Mutation
+      const region = regions[place] as Region
+      if (share?.region !== region) shares.push((share = { region, places: [] }))
+      share.places.push(place)
       if (mutation.kind !== 'delete-row') cells.push(mutation.block)
-    })
-    return this.#settle(this.#cluster.call(server, 'Multi', { regions: groups }, cells), regions, request, round)
+    }
+    const encoded = shares.map(({ region, places }) =>
+      encodeShare(
+        region.specifier,
+        places.map((place) => mutations[place] as Mutation),
+      ),
+    )
+    const { body } = await this.#cluster.call(server, 'Multi', { regions: encoded }, cells)
+    this.#settle(shares, body, landed)
   }
 
-  async #settle(
-    call: Promise<{ body: MultiReply }>,
-    regions: readonly Region[],
-    request: readonly number[],
-    { landed }: Round,
-  ): Promise<void> {
-    const { body } = await call
-    regions.forEach((region, group) => {
+  #settle(shares: readonly Share[], body: MultiReply, landed: Uint8Array): void {
+    shares.forEach(({ region, places }, group) => {
       const reply = body.regions[group]
       const exceptions = new Map(reply?.exception ? [[reply.exception.className, reply.exception]] : [])
       for (const { index, exception } of reply?.exception ? [] : (reply?.outcomes ?? [])) {
-        const place = request[index]
+        const place = places[index]
         if (exception) exceptions.set(exception.className, exception)
         else if (place !== undefined) landed[place] = 1
       }

@@ -1,6 +1,6 @@
 import type { Mutation } from './store.ts'
 
-const MOST_MUTATIONS = 1000
+export const MOST_MUTATIONS = 1000
 const MOST_BYTES = 2 * 1024 * 1024
 
 /** Cuts a list into pieces that each make a request of a reasonable size. */

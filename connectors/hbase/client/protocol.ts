@@ -43,7 +43,7 @@ message ScanRequest { optional Region region = 1; optional Scan scan = 2; option
 message Mutation { optional bytes row = 1; optional uint32 type = 2; optional uint64 version = 4; optional int32 cellCount = 8; }
 message Action { optional uint32 index = 1; optional Mutation mutation = 2; }
 message RegionActions { optional Region region = 1; repeated Action actions = 3; }
-message MultiRequest { repeated RegionActions regions = 1; }
+message MultiRequest { repeated bytes regions = 1; } // Each is an encoded RegionActions.
 message Outcome { optional uint32 index = 1; optional Exception exception = 3; }
 message RegionOutcomes { repeated Outcome outcomes = 1; optional Exception exception = 2; }
 message MultiReply { repeated RegionOutcomes regions = 1; }

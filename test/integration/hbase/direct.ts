@@ -32,7 +32,18 @@ export async function openSink(t: Test, raw: Record<string, string>, definition:
     const records = changes.flatMap((fields) => {
       const record = testRecord({ offset: nextOffset++, timestamp: 1000, ...fields })
       const encoded = encode(record, { key: bytesOf(record.key), value: bytesOf(record.value) })
-      return encoded ? [{ ...encoded, origin: record.origin, offset: record.offset, transaction: null }] : []
+      // As in the runtime, the bytes are copied before the encoder uses their memory again.
+      return encoded
+        ? [
+            {
+              ...encoded,
+              data: Buffer.from(encoded.data),
+              origin: record.origin,
+              offset: record.offset,
+              transaction: null,
+            },
+          ]
+        : []
     })
     const batch: Batch<Provenance> = {
       records,
