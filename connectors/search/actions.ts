@@ -1,5 +1,5 @@
 // The lines of a bulk request.
-import { perText, stringifyJson } from '../../sdk/index.ts'
+import { perText, readableText, stringifyJson } from '../../sdk/index.ts'
 
 export interface Address {
   readonly index: string
@@ -29,7 +29,7 @@ const deleteAction = actionLines('delete')
 const VERSION_TYPES = { external: ',"version_type":"external"}}\n', external_gte: ',"version_type":"external_gte"}}\n' }
 
 function versionEnding(version: Version): string | undefined {
-  return version === null ? undefined : `,"version":${version[0].toString()}${VERSION_TYPES[version[1]]}`
+  return version === null ? undefined : `,"version":${readableText(version[0], null)}${VERSION_TYPES[version[1]]}`
 }
 
 export function indexLines(address: Address, version: Version, source: string): string {

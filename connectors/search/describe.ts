@@ -1,10 +1,10 @@
 import type { Encoded } from '../../sdk/index.ts'
 import { readAction } from './actions.ts'
-import type { Target } from './target.ts'
+import { textOf, type Target } from './target.ts'
 
 /** A document is shown as its text, in which numbers keep every digit. */
 export function describe(encoded: Encoded): unknown {
-  const [target, data] = [encoded.target as Target, encoded.data as string]
+  const [target, data] = [encoded.target as Target, textOf(encoded.data)]
   if (target.kind === 'invalid') return { action: 'drop', reason: data }
   if (target.kind === 'truncate') return { action: 'truncate', index: target.destination.name }
   if (target.kind === 'table') {

@@ -15,6 +15,7 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     doc: dialect.doc,
     standsInForJava: dialect.standsInForJava,
     config: dialect.config,
+    borrowsBytes: true,
     retryPolicy: (config) => dialect.retryPolicy(config),
     describe,
     rowOf,

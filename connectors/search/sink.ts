@@ -32,7 +32,7 @@ export async function openSink(options: Options, context: SinkContext): Promise<
       const api = new Api(client, signal)
       const lanes = new Lanes(api, options.bulk, context)
       const hooks = recordHooks(api, batch, options, context)
-      await writer.write(batch.chunks(), lanes, hooks)
+      await writer.write(batch.chunks(writer.chunkRecords), lanes, hooks)
     },
     close: () => client.close(),
   }

@@ -58,4 +58,9 @@ export type PlainTarget = DocumentTarget | TruncateTarget | InvalidTarget
 export type FabricTarget = FabricRowTarget | FabricTableTarget
 export type Target = PlainTarget | FabricTarget
 
-export type Item<Kind = Target> = EncodedRecord<Kind> & { readonly data: string }
+export type Item<Kind = Target> = EncodedRecord<Kind>
+
+/** The encoder makes text, which the writer borrows as bytes. */
+export function textOf(data: string | Uint8Array): string {
+  return typeof data === 'string' ? data : Buffer.from(data.buffer, data.byteOffset, data.length).toString()
+}

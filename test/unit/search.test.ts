@@ -5,6 +5,7 @@ import sinks from '../../connectors/search/index.ts'
 import { indexName } from '../../connectors/search/names.ts'
 import type { Item } from '../../connectors/search/target.ts'
 import { DocumentWriter } from '../../connectors/search/write/documents.ts'
+import { LaneFlow } from '../../connectors/search/write/lane-flow.ts'
 import type { RecordWrite } from '../../connectors/search/write/records.ts'
 import type { Mark } from '../../runtime/transactions/fabric/marking.ts'
 import { createSequencer, transactionConfig } from '../../runtime/transactions/index.ts'
@@ -219,7 +220,9 @@ t.test('a key change that two chunks cut in two still finds the values that it k
     yield [{ target: { ...target, kept: ['body'], hasMoved: true }, key: 'new', data: '', transaction }] as Item[]
   }
   const sent: RecordWrite[] = []
-  const lanes = { api: { attempt: async () => ({}) }, write: async (writes: RecordWrite[]) => sent.push(...writes) }
+  const bulks = { maxActions: 100, maxBytes: 1000, maxInFlight: 2 }
+  const open = () => new LaneFlow<RecordWrite>(bulks, () => async (bulk) => void sent.push(...bulk))
+  const lanes = { api: { attempt: async () => ({}) }, open }
   await new DocumentWriter({} as never, {} as never).write(chunks(), lanes as never, {} as never)
   t.strictSame(
     sent.map(({ key, merge }) => [key, merge?.formerId]),

@@ -3,7 +3,7 @@ import { indexLines, readAction, type Address } from '../actions.ts'
 import type { FabricRowTarget, Item } from '../target.ts'
 import { INSTANCE_FIELD, STAMP_FIELD, type Stamp } from './stamp.ts'
 
-export type RowItem = Item<FabricRowTarget>
+export type RowItem = Item<FabricRowTarget> & { readonly data: string }
 
 /**
  * A record's `data` is the two bulk lines that would index the row, whatever the step. A third line follows for

@@ -1,5 +1,5 @@
 import { BadRecordError, parseJson, type SinkContext, type SourceTransaction } from '../../../sdk/index.ts'
-import type { FabricTableTarget, FabricTarget, Item } from '../target.ts'
+import { textOf, type FabricTableTarget, type FabricTarget, type Item } from '../target.ts'
 import type { LaneHooks, Lanes } from '../write/lanes.ts'
 import type { RecordWrite } from '../write/records.ts'
 import { afterRemovals, isDroppedSince, readRemovals } from './removals.ts'
@@ -9,6 +9,8 @@ import { TableRows, type RowWrites } from './table-rows.ts'
 import { Tables } from './tables.ts'
 
 export class FabricWriter {
+  /** Each chunk costs several round trips. */
+  readonly chunkRecords = Infinity
   readonly #context: SinkContext
   readonly #tables: Tables
   /** Indexes that are known to exist. One that was ever dropped is looked for anew each time. */
@@ -30,13 +32,13 @@ export class FabricWriter {
       const { transaction, offset, target } = record
       if (transaction && !this.#starts.has(transaction)) this.#starts.set(transaction, offset)
       if (target.kind === 'row') {
-        rows.push(record as RowItem)
+        rows.push({ ...record, target, data: textOf(record.data) })
         continue
       }
       await this.#writeRows(rows, lanes, hooks)
       rows = []
       try {
-        await this.#changeTable(target, parseJson(record.data) as Stamp, lanes)
+        await this.#changeTable(target, parseJson(textOf(record.data)) as Stamp, lanes)
       } catch (error) {
         if (!(error instanceof BadRecordError)) throw error
         await hooks.rejected({ record, key: '', data: '' }, error)

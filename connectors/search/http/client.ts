@@ -83,9 +83,9 @@ export class SearchClient {
   }
 
   /** Gives whatever the server answers. Throws a `RetriableError` if no node does. */
-  async send(method: string, path: string, text: string | undefined, signal: AbortSignal): Promise<Reply> {
+  async send(method: string, path: string, content: string | Buffer | undefined, signal: AbortSignal): Promise<Reply> {
     const headers: Headers = { accept: 'application/json' }
-    let body = text === undefined ? undefined : Buffer.from(text)
+    let body = typeof content === 'string' ? Buffer.from(content) : content
     if (body) {
       headers['content-type'] = path.startsWith('/_bulk') ? 'application/x-ndjson' : 'application/json'
       if (this.#compresses) [body, headers['content-encoding']] = [await compress(body, { level: 1 }), 'gzip']

@@ -6,7 +6,7 @@ import { describeRefusal, errorFor, judge, readRefusal, type Refusal, type Serve
 /** One action of a bulk request. Writes with the same `key` are applied in their order. */
 export interface Write {
   readonly key: string
-  readonly data: string
+  readonly data: string | Uint8Array
 }
 
 /** What becomes of a write that the server will not take. */
@@ -40,6 +40,8 @@ export class BulkSender<W extends Write> {
   readonly #outcomes: Outcomes<W>
   readonly #context: SinkContext
   #waitMs = FIRST_WAIT_MS
+  /** The memory of a body that the server has read to its end. Fresh memory costs page faults and collections. */
+  #spare: Buffer | undefined
 
   constructor(api: Api, outcomes: Outcomes<W>, context: SinkContext) {
     this.#api = api
@@ -49,9 +51,9 @@ export class BulkSender<W extends Write> {
 
   async send(writes: readonly W[]): Promise<void> {
     for (let left = writes; left.length > 0;) {
-      let body = ''
-      for (const { data } of left) body += data
+      const { memory, body } = this.#bodyOf(left)
       const reply = await this.#api.client.send('POST', BULK_PATH, body, this.#api.signal)
+      if (reply.status < 300) this.#spare = memory
       if (reply.status >= 300) {
         left = await this.#afterRefusal(left, readRefusal(reply.status, reply.body), reply.retryAfterMs)
       } else if (saysAllApplied(reply.body, left.length)) {
@@ -61,6 +63,22 @@ export class BulkSender<W extends Write> {
       }
     }
     this.#waitMs = FIRST_WAIT_MS
+  }
+
+  #bodyOf(writes: readonly W[]): { memory: Buffer; body: Buffer } {
+    let size = 0
+    for (const { data } of writes) size += typeof data === 'string' ? Buffer.byteLength(data) : data.length
+    const memory = this.#spare && this.#spare.length >= size ? this.#spare : Buffer.allocUnsafe(size + (size >>> 3))
+    this.#spare = undefined
+    let end = 0
+    for (const { data } of writes) {
+      if (typeof data === 'string') end += memory.write(data, end)
+      else {
+        memory.set(data, end)
+        end += data.length
+      }
+    }
+    return { memory, body: memory.subarray(0, end) }
   }
 
   /** Gives the writes that are left to send. */

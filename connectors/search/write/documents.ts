@@ -1,8 +1,9 @@
 import type { SinkContext } from '../../../sdk/index.ts'
 import { deleteLine } from '../actions.ts'
 import type { Options } from '../options.ts'
-import type { Item, PlainTarget } from '../target.ts'
+import { textOf, type Item, type PlainTarget } from '../target.ts'
 import { Indexes } from './indexes.ts'
+import type { LaneFlow } from './lane-flow.ts'
 import type { LaneHooks, Lanes } from './lanes.ts'
 import { placeOf, type RecordWrite } from './records.ts'
 import { scan } from './stored.ts'
@@ -21,6 +22,8 @@ export async function deleteMatching(lanes: Lanes, index: string, query: object)
 
 /** Writes plain records and Debezium's changes. */
 export class DocumentWriter {
+  /** Few enough that their objects die young. */
+  readonly chunkRecords = 2000
   readonly #indexes: Indexes
   readonly #context: SinkContext
 
@@ -30,13 +33,18 @@ export class DocumentWriter {
   }
 
   async write(chunks: AsyncIterable<readonly Item[]>, lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
+    const flow = lanes.open(hooks)
     let writes: RecordWrite[] = []
-    for await (const records of chunks) {
-      // The last write stays in hand: it may be the first half of a key change that the chunks have cut in two.
-      await lanes.write(writes.slice(0, -1), hooks)
-      writes = await this.#gather(writes.slice(-1), records, lanes, hooks)
+    try {
+      for await (const records of chunks) {
+        // The last write stays in hand: it may be the first half of a key change that the chunks have cut in two.
+        await flow.add(writes.slice(0, -1))
+        writes = await this.#gather(writes.slice(-1), records, lanes, flow)
+      }
+      await flow.drain(writes)
+    } finally {
+      await flow.settle()
     }
-    await lanes.write(writes, hooks)
   }
 
   /** Adds the records to the writes in hand. It sends only what must come before one of them, and gives the rest. */
@@ -44,7 +52,7 @@ export class DocumentWriter {
     inHand: RecordWrite[],
     records: readonly Item[],
     lanes: Lanes,
-    hooks: LaneHooks<RecordWrite>,
+    flow: LaneFlow<RecordWrite>,
   ): Promise<RecordWrite[]> {
     let writes = inHand
     for (const record of records as readonly Item<PlainTarget>[]) {
@@ -54,20 +62,20 @@ export class DocumentWriter {
         const removal = target.hasMoved ? writes.at(-1) : undefined
         if (target.kept && removal && record.transaction && removal.record.transaction === record.transaction) {
           // The two ids may take different lanes, and the old document must outlive the writing of the new one.
-          await lanes.write(writes.slice(0, -1), hooks)
-          await lanes.write([{ record, key, data, merge: { fields: target.kept, formerId: removal.key } }], hooks)
+          await flow.drain(writes.slice(0, -1))
+          await flow.drain([{ record, key, data, merge: { fields: target.kept, formerId: removal.key } }])
           writes = [removal]
         } else {
           writes.push(target.kept ? { record, key, data, merge: { fields: target.kept } } : { record, key, data })
         }
       } else if (target.kind === 'truncate') {
-        await lanes.write(writes, hooks)
+        await flow.drain(writes)
         writes = []
         this.#context.waitingFor(`${target.destination.name} to be emptied`)
         await deleteMatching(lanes, target.destination.name, { match_all: {} })
       } else {
         this.#context.count('invalid_records_dropped')
-        this.#context.log.warn(`Passing over the record at ${placeOf(record)}. ${data}`)
+        this.#context.log.warn(`Passing over the record at ${placeOf(record)}. ${textOf(data)}`)
       }
     }
     return writes

@@ -3,6 +3,7 @@
 import { getField, parseJson, setField, stringifyJson, type Struct } from '../../../sdk/index.ts'
 import { readAction, type Address } from '../actions.ts'
 import type { Api } from '../http/api.ts'
+import { textOf } from '../target.ts'
 import type { Write } from './bulk.ts'
 import { getSources } from './stored.ts'
 
@@ -37,7 +38,7 @@ export async function completeWrites<W extends MergingWrite>(api: Api, writes: r
   if (keys.size === 0) return writes
 
   const steps = writes.map((write) => {
-    const action = keys.has(write.key) ? readAction(write.data) : undefined
+    const action = keys.has(write.key) ? readAction(textOf(write.data)) : undefined
     // The document's own id comes first: if it is there, the move was made before a replay.
     const ids = action && write.merge ? [action.address.id, write.merge.formerId ?? action.address.id] : []
     return { write, action, bases: ids.map((id) => ({ ...action?.address, id }) as Address) }
