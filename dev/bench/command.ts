@@ -40,7 +40,7 @@ export default async function bench(args: string[]): Promise<number> {
   return 0
 }
 
-/** `races` holds those of this run so far. A ratio counts only within one run, so a peer that stands in runs too. */
+/** Adds a workload's rounds to `races`. */
 async function measure(
   lab: Lab,
   name: string,
@@ -49,14 +49,7 @@ async function measure(
 ): Promise<Omit<Result, 'conditions'>> {
   const part = parts[name]
   if (part) return { markdown: await part(lab, settings) }
-  const raceOnce = async (workload: string): Promise<RaceResult> => {
-    const contenders = settings.chosen.includes(workload) ? settings.contenders : (['peer'] as const)
-    const result =
-      races.get(workload) ?? (await race(lab, workload, await loadWorkload(workload), { ...settings, contenders }))
-    races.set(workload, result)
-    return result
-  }
-  const own = await raceOnce(name)
-  const ofPeer = own.peerFrom && settings.contenders.includes('peer') ? await raceOnce(own.peerFrom) : own
-  return { standings: standings(own, ofPeer) }
+  const result = await race(lab, name, await loadWorkload(name), settings)
+  races.set(name, result)
+  return { standings: standings(result) }
 }

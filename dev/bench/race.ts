@@ -7,7 +7,7 @@ import type { Lab } from './lab.ts'
 import type { Contender, Settings } from './settings.ts'
 import { provideStream } from './topics.ts'
 import { cpuSeconds, mainThreadCpuSeconds, peakMegabytes } from './usage.ts'
-import type { Target, Workload } from './workload.ts'
+import { loadWorkload, type Course, type Target, type Workload } from './workload.ts'
 
 export interface Run {
   contender: Contender
@@ -29,17 +29,21 @@ const giveUpMs = 30 * 60_000
 
 /** Runs the contenders by turns, so that a slow spell of the machine falls on all of them. */
 export async function race(lab: Lab, name: string, workload: Workload, settings: Settings): Promise<RaceResult> {
-  const course = await step(`Preparing ${name}`, () => workload.prepare(lab, settings.scale))
-  await provideStream(lab, course.stream)
-  const contenders = settings.contenders.filter((contender) => contender !== 'peer' || !workload.peerFrom)
+  const { contenders } = settings
+  const { peerFrom } = workload
+  const course = await prepared(lab, name, workload, settings)
+  const peersWorkload = peerFrom && contenders.includes('peer') ? await loadWorkload(peerFrom) : workload
+  const peersCourse =
+    peersWorkload === workload ? course : await prepared(lab, "the peer's part", peersWorkload, settings)
   const runs: Run[] = []
-  await withWorkers(lab, { ...workload, name }, { ...settings, contenders }, async (workers) => {
+  await withWorkers(lab, { ...peersWorkload, name }, settings, async (workers) => {
     for (let round = 1; round <= settings.rounds; round++) {
       for (const contender of contenders) {
         const worker = workers.find((candidate) => candidate.name === contender)
-        const target = await course.newTarget()
+        const ownCourse = contender === 'peer' ? peersCourse : course
+        const target = await ownCourse.newTarget()
         const run = await step(`${name}, round ${round} of ${settings.rounds}, ${contender}`, () =>
-          runOnce(target, course.stream.changes, worker, settings),
+          runOnce(target, ownCourse.stream.changes, worker, settings),
         ).finally(() => target.close())
         if (!run) continue
         runs.push(run)
@@ -48,6 +52,12 @@ export async function race(lab: Lab, name: string, workload: Workload, settings:
     }
   })
   return { ...workload, name, runs }
+}
+
+async function prepared(lab: Lab, name: string, workload: Workload, { scale }: Settings): Promise<Course> {
+  const course = await step(`Preparing ${name}`, () => workload.prepare(lab, scale))
+  await provideStream(lab, course.stream)
+  return course
 }
 
 /** With no worker, the floor runs. Returns nothing if the target has no part for the contender. */

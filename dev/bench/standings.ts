@@ -11,9 +11,8 @@ export type Standings = { name: string; description: string; peerFrom: string | 
   Standing | undefined
 >
 
-/** `ofPeer` is the race in which the peer ran: the same one, or the one that stands in. */
-export function standings({ name, description, peerFrom, runs }: RaceResult, ofPeer: RaceResult): Standings {
-  const [penstock, peer, floor] = [best(runs, 'penstock'), best(ofPeer.runs, 'peer'), best(runs, 'floor')]
+export function standings({ name, description, peerFrom, runs }: RaceResult): Standings {
+  const [penstock, peer, floor] = [best(runs, 'penstock'), best(runs, 'peer'), best(runs, 'floor')]
   return { name, description, peerFrom, penstock, peer, floor }
 }
 

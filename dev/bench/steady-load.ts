@@ -18,6 +18,13 @@ interface Tick {
   lastTransfer: number
 }
 
+/** For each tick, the milliseconds from when it was due. */
+export interface Delays {
+  /** Until Kafka had acknowledged all of it. */
+  stored: number[]
+  readable: number[]
+}
+
 /** With shorter ticks, the requests alone would take the broker a whole core. */
 const tickMs = 100
 const warmUpShare = 0.2
@@ -37,7 +44,7 @@ export async function steadyDelays(
   worker: Worker,
   wantedRate: number,
   settings: Settings,
-): Promise<{ changesPerSecond: number; delays: number[] }> {
+): Promise<{ changesPerSecond: number } & Delays> {
   const name = `steady_${randomUUID().slice(0, 8)}`
   const transfersPerTick = Math.ceil((wantedRate * tickMs) / 3000)
   const tickCount = Math.max(10, Math.ceil(150 * Math.min(settings.scale, 1)))
@@ -55,11 +62,13 @@ export async function steadyDelays(
     await worker.api.create(name, tuned(worker, target.configs.penstock, settings))
     const delays = await step('load, steady', () =>
       withConnection(String(target.configs.penstock['connection.url']), async (reader) => {
-        const play = async (part: readonly Tick[]): Promise<number[]> => {
+        const play = async (part: readonly Tick[]): Promise<Delays> => {
           const start = performance.now()
-          const [readable] = await Promise.all([timesReadable(reader, part), sendOnTime(producer, part, start)])
+          const [readable, stored] = await Promise.all([timesReadable(reader, part), sendOnTime(producer, part, start)])
           if (readable.length < part.length) throw new Error((await worker.api.failure(name)) ?? 'Rows never arrived')
-          return readable.map((time, index) => time - (start + index * tickMs))
+          const sinceDue = (times: number[]): number[] =>
+            times.map((time, index) => time - (start + index * tickMs)).slice(warmUpShare * tickCount)
+          return { stored: sinceDue(stored), readable: sinceDue(readable) }
         }
         // The first tick waits for the connector to start.
         await play(ticks.slice(0, 1))
@@ -68,7 +77,7 @@ export async function steadyDelays(
     )
     await target.verify()
     await worker.api.remove(name)
-    return { changesPerSecond: (transfersPerTick * 3000) / tickMs, delays: delays.slice(warmUpShare * tickCount) }
+    return { changesPerSecond: (transfersPerTick * 3000) / tickMs, ...delays }
   } finally {
     producer.close()
     await target.close()
@@ -76,12 +85,16 @@ export async function steadyDelays(
   }
 }
 
-async function sendOnTime(producer: BatchProducer, ticks: readonly Tick[], start: number): Promise<void> {
+/** Gives the time at which each tick was acknowledged. */
+async function sendOnTime(producer: BatchProducer, ticks: readonly Tick[], start: number): Promise<number[]> {
+  const times: number[] = []
   for (const [index, tick] of ticks.entries()) {
     const earlyMs = start + index * tickMs - performance.now()
     if (earlyMs > 0) await sleep(Math.ceil(earlyMs))
     await producer.send(tick.batches)
+    times.push(performance.now())
   }
+  return times
 }
 
 /** When each tick could first be read. Transfers arrive whole and in order, so the highest id tells. */

@@ -7,7 +7,7 @@ import type { Stream } from './stream.ts'
 /** The default export of each file in `workloads/`. The file's name is the workload's. */
 export interface Workload {
   description: string
-  /** Where the peer cannot run this workload, or would do the same work: the one whose peer stands in. */
+  /** Where the peer cannot run this workload, or would do the same work: the one that the peer runs in its turns. */
   peerFrom?: string
   /** Plugin folders that the peer needs besides its sink, and worker properties to go with them. */
   peer?: () => Promise<PeerExtras>

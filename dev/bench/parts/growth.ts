@@ -51,7 +51,7 @@ async function measure(lab: Lab, name: string, shape: LedgerShape, settings: Set
     ...settings,
     contenders: ['penstock'],
   })
-  return standings(result, result).penstock as Standing
+  return standings(result).penstock as Standing
 }
 
 function cells(standing: Standing, base: Standing): string[] {

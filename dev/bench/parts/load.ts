@@ -45,7 +45,12 @@ export async function measureLoad(lab: Lab, settings: Settings): Promise<string>
     const steady = await steadyDelays(lab, worker, peak / 2, settings)
     const pace = `${figure(steady.changesPerSecond)} changes a second, against a peak of ${figure(peak)}`
     return [
-      [`\`bank\` at a steady ${pace}`, ...percentileCells(steady.delays)],
+      [`\`bank\` at a steady ${pace}`, ...percentileCells(steady.readable)],
+      ['of that, until Kafka has the records', ...percentileCells(steady.stored)],
+      [
+        'of that, from then until they are readable',
+        ...percentileCells(steady.readable.map((ms, index) => ms - (steady.stored[index] ?? NaN))),
+      ],
       ...probes.flatMap(({ title, idle, busy }) => [
         [`${title}, on an idle worker`, ...percentileCells(idle)],
         [`${title}, while another connector drains \`bank\``, ...percentileCells(busy)],

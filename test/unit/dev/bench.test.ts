@@ -50,12 +50,12 @@ const run = (contender: Run['contender'], changesPerSecond: number, peakMegabyte
 const bank = (...runs: Run[]) => ({ name: 'bank', description: '', runs })
 const mixed = (...runs: Run[]) => ({ name: 'mixed', description: '', peerFrom: 'bank', runs })
 
-t.test('a standing is the best round, against the best round of the peer that stands in', async (t) => {
-  const ofPeer = bank(run('peer', 10), run('peer', 20))
-  const { penstock, peer } = standings(mixed(run('penstock', 50, 300), run('penstock', 60, 200)), ofPeer)
+t.test('a standing is the best round, against the best round of the peer', async (t) => {
+  const ofPeer = [run('peer', 10), run('peer', 20)]
+  const { penstock, peer } = standings(mixed(run('penstock', 50, 300), run('penstock', 60, 200), ...ofPeer))
   t.match(penstock, { changesPerSecond: 60, slowest: 50, peakMegabytes: 300 })
   t.equal(ratio(penstock, peer), 3)
-  t.ok(Number.isNaN(ratio(standings(ofPeer, ofPeer).penstock, peer)), 'what did not run has no ratio')
+  t.ok(Number.isNaN(ratio(standings(bank(...ofPeer)).penstock, peer)), 'what did not run has no ratio')
 })
 
 t.test('publishing a part keeps the others, each with the peer of its own run', async (t) => {
@@ -63,10 +63,10 @@ t.test('publishing a part keeps the others, each with the peer of its own run', 
   const add = (results) => publish(folder, results, ['bank', 'mixed', 'delay'])
   const bankResult = (penstock: number) => {
     const result = bank(run('penstock', penstock), run('peer', 10))
-    return { conditions: 'Quiet.', standings: standings(result, result) }
+    return { conditions: 'Quiet.', standings: standings(result) }
   }
   await add({ delay: { conditions: 'Quiet.', markdown: 'The delays.' }, bank: bankResult(20) })
-  await add({ mixed: { conditions: 'Busy.', standings: standings(mixed(run('penstock', 60)), bank(run('peer', 15))) } })
+  await add({ mixed: { conditions: 'Busy.', standings: standings(mixed(run('penstock', 60), run('peer', 15))) } })
   await add({ bank: bankResult(30) })
 
   const page = readFileSync(`${folder}/performance.md`, 'utf8').replace(/ +/g, ' ')
