@@ -216,12 +216,15 @@ t.test('a key change that two chunks cut in two still finds the values that it k
   const target = { kind: 'document', destination, properties: null }
   const transaction = { id: '1', committedAt: null }
   async function* chunks() {
-    yield [{ target, key: 'old', data: '', transaction }] as Item[]
-    yield [{ target: { ...target, kept: ['body'], hasMoved: true }, key: 'new', data: '', transaction }] as Item[]
+    yield [{ target, key: 'old', data: '', offset: 0n, transaction }] as Item[]
+    yield [
+      { target: { ...target, kept: ['body'], hasMoved: true }, key: 'new', data: '', offset: 1n, transaction },
+    ] as Item[]
   }
   const sent: RecordWrite[] = []
   const bulks = { maxActions: 100, maxBytes: 1000, maxInFlight: 2 }
-  const open = () => new LaneFlow<RecordWrite>(bulks, () => async (bulk) => void sent.push(...bulk))
+  const open = (_hooks, newBulk) =>
+    new LaneFlow<RecordWrite>(bulks, () => async (bulk) => void sent.push(...bulk.writes()), newBulk)
   const lanes = { api: { attempt: async () => ({}) }, open }
   await new DocumentWriter({} as never, {} as never).write(chunks(), lanes as never, {} as never)
   t.strictSame(

@@ -5,6 +5,7 @@ import { textOf, type Item, type PlainTarget } from '../target.ts'
 import { Indexes } from './indexes.ts'
 import type { LaneFlow } from './lane-flow.ts'
 import type { LaneHooks, Lanes } from './lanes.ts'
+import { PackedBulk, type BulkMemory } from './packed-bulk.ts'
 import { placeOf, type RecordWrite } from './records.ts'
 import { scan } from './stored.ts'
 
@@ -23,9 +24,11 @@ export async function deleteMatching(lanes: Lanes, index: string, query: object)
 /** Writes plain records and Debezium's changes. */
 export class DocumentWriter {
   /** Few enough that their objects die young. */
-  readonly chunkRecords = 2000
+  readonly chunkRecords = 1000
   readonly #indexes: Indexes
   readonly #context: SinkContext
+  /** Held weakly between writes, so that an idle sink keeps none. */
+  #spares: WeakRef<BulkMemory[]> | undefined
 
   constructor(options: Options, context: SinkContext) {
     this.#indexes = new Indexes(options, context.log)
@@ -33,7 +36,9 @@ export class DocumentWriter {
   }
 
   async write(chunks: AsyncIterable<readonly Item[]>, lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
-    const flow = lanes.open(hooks)
+    const spares = this.#spares?.deref() ?? []
+    this.#spares = new WeakRef(spares)
+    const flow = lanes.open(hooks, () => new PackedBulk(spares))
     let writes: RecordWrite[] = []
     try {
       for await (const records of chunks) {

@@ -1,15 +1,16 @@
 import type { BulkOptions } from '../options.ts'
-import type { Write } from './bulk.ts'
+import type { Bulk, Write } from './bulk.ts'
 
 /** Fewer writes than this are not worth a request of their own. */
 const LEAST_PER_LANE = 250
 
-type Send<W> = (bulk: readonly W[]) => Promise<void>
+type Send<W> = (bulk: Bulk<W>) => Promise<void>
 
 interface Lane<W> {
   readonly send: Send<W>
-  readonly waiting: W[]
-  waitingBytes: number
+  /** The bulks that wait for their turn. */
+  readonly full: Bulk<W>[]
+  filling: Bulk<W> | undefined
   /** The bulk that is under way. It never rejects. */
   sending: Promise<void> | undefined
 }
@@ -20,6 +21,11 @@ function hashOf(key: string): number {
   return hash >>> 8
 }
 
+function close<W>(lane: Lane<W>): void {
+  if (lane.filling) lane.full.push(lane.filling)
+  lane.filling = undefined
+}
+
 /**
  * Keeps several bulks in flight. Between two drains a key always takes the same lane, where bulks go one by one, so none
  * overtakes. Once a bulk has failed no other starts, and the error is thrown when those under way have ended.
@@ -27,20 +33,21 @@ function hashOf(key: string): number {
 export class LaneFlow<W extends Write> {
   readonly #options: BulkOptions
   readonly #newSend: () => Send<W>
+  readonly #newBulk: () => Bulk<W>
   readonly #failures: unknown[] = []
   #lanes: Lane<W>[] = []
 
-  constructor(options: BulkOptions, newSend: () => Send<W>) {
+  constructor(options: BulkOptions, newSend: () => Send<W>, newBulk: () => Bulk<W>) {
     this.#options = options
     this.#newSend = newSend
+    this.#newBulk = newBulk
   }
 
   /** Sends the bulks that are full, and resolves when there is room for more writes. */
   async add(writes: readonly W[]): Promise<void> {
     this.#deal(writes, this.#options.maxInFlight)
     await this.#sendUntil(
-      false,
-      () => this.#lanes.some((lane) => !lane.sending) && !this.#lanes.some((lane) => this.#holds(lane, 2)),
+      () => this.#lanes.some((lane) => !lane.sending) && this.#lanes.every((lane) => lane.full.length < 2),
     )
   }
 
@@ -48,7 +55,8 @@ export class LaneFlow<W extends Write> {
   async drain(writes: readonly W[]): Promise<void> {
     const { maxInFlight, maxActions } = this.#options
     this.#deal(writes, Math.min(maxInFlight, Math.ceil(writes.length / Math.min(maxActions, LEAST_PER_LANE))))
-    await this.#sendUntil(true, () => this.#lanes.every((lane) => !lane.sending))
+    for (const lane of this.#lanes) close(lane)
+    await this.#sendUntil(() => this.#lanes.every((lane) => !lane.sending))
     this.#lanes = []
   }
 
@@ -62,24 +70,27 @@ export class LaneFlow<W extends Write> {
     if (this.#lanes.length === 0 && writes.length > 0) {
       this.#lanes = Array.from({ length: laneCount }, () => ({
         send: this.#newSend(),
-        waiting: [],
-        waitingBytes: 0,
+        full: [],
+        filling: undefined,
         sending: undefined,
       }))
     }
     const lanes = this.#lanes
+    const { maxActions, maxBytes } = this.#options
     for (const write of writes) {
       const lane = lanes[hashOf(write.key) % lanes.length] as Lane<W>
-      lane.waiting.push(write)
-      lane.waitingBytes += write.data.length
+      if (lane.filling && lane.filling.size + write.data.length > maxBytes) close(lane)
+      lane.filling ??= this.#newBulk()
+      lane.filling.add(write)
+      if (lane.filling.length >= maxActions) close(lane)
     }
   }
 
-  /** @param hasAll Whether no more writes will come, so that a bulk need not be full. */
-  async #sendUntil(hasAll: boolean, isDone: () => boolean): Promise<void> {
+  async #sendUntil(isDone: () => boolean): Promise<void> {
     while (this.#failures.length === 0) {
       for (const lane of this.#lanes) {
-        if (!lane.sending && lane.waiting.length > 0 && (hasAll || this.#holds(lane, 1))) this.#start(lane, hasAll)
+        const bulk = lane.sending ? undefined : lane.full.shift()
+        if (bulk) this.#start(lane, bulk)
       }
       const underWay = this.#underWay()
       if (underWay.length === 0 || isDone()) return
@@ -93,24 +104,9 @@ export class LaneFlow<W extends Write> {
     return this.#lanes.flatMap(({ sending }) => sending ?? [])
   }
 
-  #holds({ waiting, waitingBytes }: Lane<W>, bulks: number): boolean {
-    return waiting.length >= bulks * this.#options.maxActions || waitingBytes >= bulks * this.#options.maxBytes
-  }
-
-  #start(lane: Lane<W>, hasAll: boolean): void {
-    const { maxActions, maxBytes } = this.#options
-    const { waiting } = lane
-    // The last bulks are of equal size, so that no round trip is spent on a small remainder.
-    const most = hasAll ? Math.ceil(waiting.length / Math.ceil(waiting.length / maxActions)) : maxActions
-    let [count, bytes] = [0, 0]
-    for (const { data } of waiting) {
-      if (count === most || (count > 0 && bytes + data.length > maxBytes)) break
-      count++
-      bytes += data.length
-    }
-    lane.waitingBytes -= bytes
+  #start(lane: Lane<W>, bulk: Bulk<W>): void {
     lane.sending = lane
-      .send(waiting.splice(0, count))
+      .send(bulk)
       .catch((error: unknown) => void this.#failures.push(error))
       .finally(() => (lane.sending = undefined))
   }

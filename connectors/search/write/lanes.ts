@@ -1,12 +1,13 @@
 import { FatalError, type SinkContext } from '../../../sdk/index.ts'
 import type { Api } from '../http/api.ts'
 import type { BulkOptions } from '../options.ts'
-import { BulkSender, type Outcomes, type Write } from './bulk.ts'
+import { BulkSender, type Outcomes } from './bulk-sender.ts'
+import { WriteList, type Bulk, type Write } from './bulk.ts'
 import { LaneFlow } from './lane-flow.ts'
 
 export interface LaneHooks<W> extends Outcomes<W> {
-  /** Gives what is to be sent for a bulk's writes, once every earlier write of their keys is applied. */
-  prepare?(writes: readonly W[]): Promise<readonly W[]>
+  /** Gives what is to be sent for a bulk, once every earlier write of its keys is applied. */
+  prepare?(bulk: Bulk<W>): Promise<Bulk<W>>
 }
 
 /** Sends writes in bulks, several at a time. */
@@ -22,16 +23,17 @@ export class Lanes {
   }
 
   /** For writes that come a few at a time. */
-  open<W extends Write>(hooks: LaneHooks<W>): LaneFlow<W> {
-    return new LaneFlow(this.#options, () => {
+  open<W extends Write>(hooks: LaneHooks<W>, newBulk: () => Bulk<W>): LaneFlow<W> {
+    const newSend = (): ((bulk: Bulk<W>) => Promise<void>) => {
       const sender = new BulkSender(this.api, hooks, this.#context)
       return async (bulk) => sender.send((await hooks.prepare?.(bulk)) ?? bulk)
-    })
+    }
+    return new LaneFlow(this.#options, newSend, newBulk)
   }
 
   /** Even when it throws, no request is still under way that could land on top of a later write. */
   write<W extends Write>(writes: readonly W[], hooks: LaneHooks<W>): Promise<void> {
-    return this.open(hooks).drain(writes)
+    return this.open(hooks, () => new WriteList<W>()).drain(writes)
   }
 
   /** For the sink's own writes to stored documents, which no record can be blamed for. A newer document stays. */

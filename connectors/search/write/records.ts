@@ -2,6 +2,7 @@ import type { Batch, SinkContext, SourceTransaction } from '../../../sdk/index.t
 import { toleratesErrors, type Options } from '../options.ts'
 import type { Item } from '../target.ts'
 import type { Api } from '../http/api.ts'
+import { WriteList } from './bulk.ts'
 import type { LaneHooks } from './lanes.ts'
 import { completeWrites, type MergingWrite } from './merge.ts'
 
@@ -27,9 +28,10 @@ export function recordHooks(
     return batch.reject(record, error)
   }
   return {
-    prepare(writes) {
-      const isWanted = ({ record }: RecordWrite): boolean => !rejectedTransactions.has(record.transaction)
-      return completeWrites(api, rejectedTransactions.size === 0 ? writes : writes.filter(isWanted))
+    async prepare(bulk) {
+      if (!bulk.hasMerges && rejectedTransactions.size === 0) return bulk
+      const wanted = bulk.writes().filter(({ record }) => !rejectedTransactions.has(record.transaction))
+      return new WriteList(await completeWrites(api, wanted))
     },
     async rejected({ record }, error) {
       context.count('documents_rejected')
