@@ -13,6 +13,13 @@ import type { Item, Writer } from './writer.ts'
 
 const HBASE_DEFAULTS: Blueprint = { familyAttributes: {}, attributes: {}, splitKeys: [] }
 
+function targetsOf(items: readonly Item[]): Set<Target> {
+  const targets = new Set<Target>()
+  let last: Target | undefined
+  for (const { target } of items) if (target !== last) targets.add((last = target))
+  return targets
+}
+
 /**
  * When HBase refuses a cell it fails everything that was sent along with it, so the `BadRecordError` is let through and
  * the runtime finds the record.
@@ -71,7 +78,7 @@ export class HBaseSink implements Sink<Item> {
   /** Creates what the items need, and leaves out the deletes from tables that do not exist. */
   async #withTables(items: readonly Item[]): Promise<readonly Item[]> {
     const absent = new Set<string>()
-    for (const target of new Set(items.map((item) => item.target))) {
+    for (const target of targetsOf(items)) {
       if (await this.#tables.ensure(target, this.#blueprint)) absent.delete(target.table)
       else absent.add(target.table)
     }

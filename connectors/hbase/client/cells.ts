@@ -42,11 +42,25 @@ export function cellSize({ row, family, qualifier, value }: Cell): number {
   return KEY_START + KEY_OVERHEAD + row.length + family.length + qualifier.length + value.length
 }
 
-function writeVersion(block: Buffer, version: number, at: number): number {
-  if (version === SERVER_TIME) return block.writeBigInt64BE(2n ** 63n - 1n, at)
+// Buffer's own methods check their arguments and leave compiled code, which takes longer than a short cell's bytes.
+function writeUint32(block: Uint8Array, value: number, at: number): number {
+  block[at] = value >>> 24
+  block[at + 1] = value >>> 16
+  block[at + 2] = value >>> 8
+  block[at + 3] = value
+  return at + 4
+}
+
+function writeBinary(block: Uint8Array, binary: Binary, at: number): number {
+  for (let index = 0; index < binary.length; index++) block[at + index] = binary.charCodeAt(index)
+  return at + binary.length
+}
+
+function writeVersion(block: Uint8Array, version: number, at: number): number {
+  if (version === SERVER_TIME) return writeUint32(block, 2 ** 32 - 1, writeUint32(block, 2 ** 31 - 1, at))
   // The server takes a negative version, and can then no longer scan the region.
   if (!Number.isSafeInteger(version) || version < 0) throw new RangeError(`A cell cannot have the version ${version}`)
-  return block.writeUInt32BE(version % 2 ** 32, block.writeUInt32BE(Math.floor(version / 2 ** 32), at))
+  return writeUint32(block, version >>> 0, writeUint32(block, Math.floor(version / 2 ** 32), at))
 }
 
 /** @param memory Is used if it is large enough. */
@@ -57,12 +71,14 @@ export function encodeCells(cells: readonly Cell[], memory?: ArrayBuffer): Buffe
   let at = 0
   for (const cell of cells) {
     const size = cellSize(cell)
-    at = block.writeUInt32BE(size - 4, at)
-    at = block.writeUInt32BE(size - KEY_START - cell.value.length, at)
-    at = block.writeUInt32BE(cell.value.length, at)
-    at = block.writeUInt16BE(cell.row.length, at)
-    at += block.write(cell.row + String.fromCharCode(cell.family.length) + cell.family + cell.qualifier, at, 'latin1')
-    at = block.writeUInt8(cell.type, writeVersion(block, cell.version, at))
+    at = writeUint32(block, size - 4, at)
+    at = writeUint32(block, size - KEY_START - cell.value.length, at)
+    at = writeUint32(block, cell.value.length, at)
+    at = writeBinary(block, cell.row, block.writeUInt16BE(cell.row.length, at))
+    block[at++] = cell.family.length
+    at = writeBinary(block, cell.qualifier, writeBinary(block, cell.family, at))
+    at = writeVersion(block, cell.version, at)
+    block[at++] = cell.type
     block.set(cell.value, at)
     at += cell.value.length
   }

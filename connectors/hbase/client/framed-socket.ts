@@ -3,7 +3,7 @@ import { messageOf, RetriableError } from '../../../sdk/index.ts'
 import { parseAddress, type Address } from './address.ts'
 
 const MAX_FRAME_BYTES = 64 * 1024 * 1024
-const MAX_KEPT_BYTES = 4 * 1024 * 1024
+const MAX_KEPT_BYTES = 7 * 1024 * 1024
 const CONNECT_TIMEOUT_MS = 10_000
 const KEEP_ALIVE_MS = 30_000
 
@@ -61,7 +61,9 @@ export class FramedSocket {
 
   #frameOf(parts: readonly Uint8Array[]): Buffer {
     const size = parts.reduce((sum, part) => sum + part.length, 4)
-    if (size > this.#kept.length && size <= MAX_KEPT_BYTES) this.#kept = Buffer.allocUnsafeSlow(size)
+    if (size > this.#kept.length && size <= MAX_KEPT_BYTES) {
+      this.#kept = Buffer.allocUnsafeSlow(Math.min(MAX_KEPT_BYTES, size + (size >>> 2)))
+    }
     const frame = size <= this.#kept.length ? this.#kept.subarray(0, size) : Buffer.allocUnsafeSlow(size)
     let at = frame.writeUInt32BE(size - 4)
     for (const part of parts) {

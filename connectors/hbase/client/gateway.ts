@@ -4,13 +4,15 @@ import { MissingSchemaError } from './faults.ts'
 import { GATEWAY_CONNECTIONS, GatewayHttp, type GatewayOptions } from './gateway-http.ts'
 import { inLanes, intoRequests } from './lanes.ts'
 import { messageType } from './protocol.ts'
-import { splitTableName, type Attributes, type Mutation, type Store, type TableName, type TableSpec } from './store.ts'
+import { putOf, splitTableName } from './store.ts'
+import type { Attributes, Mutation, Puts, Store, TableName, TableSpec } from './store.ts'
 
 const JSON_FORMAT = 'application/json'
 const PROTOBUF = 'application/x-protobuf'
 const [NOT_MODIFIED, NOT_FOUND] = [304, 404]
 /** Keeps a path well inside the 64 KiB of headers that the gateway takes, and the 8 KiB of most proxies. */
 const COLUMNS_PER_DELETE = 50
+const PUT_LIMITS = { actions: 1000, bytes: 2 * 1024 * 1024 }
 
 interface RestRows {
   readonly rows: readonly { readonly cells: readonly { column: Buffer; version: unknown; value: Uint8Array }[] }[]
@@ -79,13 +81,17 @@ export class GatewayStore implements Store {
     for (const table of new Set(mutations.map((mutation) => mutation.table))) {
       const own = mutations.filter((mutation) => mutation.table === table)
       const puts = own.filter(({ kind }) => kind === 'put')
-      for (const request of intoRequests(puts, (put) => put)) calls.push(() => this.#put(table, request))
+      for (const request of intoRequests(puts, PUT_LIMITS)) calls.push(() => this.#put(table, request))
       const deletesRows = own.some(({ kind }) => kind === 'delete-row')
       const families = deletesRows ? await this.familiesOf(table) : []
       if (!families) throw new MissingSchemaError(`HBase has no table ${table}`)
       for (const mutation of own) if (mutation.kind !== 'put') calls.push(() => this.#delete(mutation, families))
     }
     await inLanes(GATEWAY_CONNECTIONS, calls, (call) => call())
+  }
+
+  put({ tables, rows, blocks }: Puts): Promise<void> {
+    return this.mutate(blocks.map((block, index) => putOf(tables[index] as TableName, rows[index] as Binary, block)))
   }
 
   async readRow(table: TableName, row: Binary): Promise<readonly Cell[]> {

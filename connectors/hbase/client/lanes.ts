@@ -1,20 +1,35 @@
 import type { Mutation } from './store.ts'
 
-export const MOST_MUTATIONS = 1000
-const MOST_BYTES = 2 * 1024 * 1024
+export interface RequestLimits {
+  readonly actions: number
+  /** One action that is larger goes by itself. */
+  readonly bytes: number
+}
 
-/** Cuts a list into pieces that each make a request of a reasonable size. */
-export function intoRequests<Item>(items: readonly Item[], mutationOf: (item: Item) => Mutation): Item[][] {
-  const requests: Item[][] = []
-  let [current, bytes]: [Item[], number] = [[], Infinity]
-  for (const item of items) {
-    const mutation = mutationOf(item)
-    const size = mutation.kind === 'delete-row' ? mutation.row.length : mutation.block.length
-    if (current.length === MOST_MUTATIONS || bytes + size > MOST_BYTES) {
+function sizeOf(action: Mutation | Uint8Array): number {
+  if (action instanceof Uint8Array) return action.length
+  return action.kind === 'delete-row' ? action.row.length : action.block.length
+}
+
+/** Cuts a list into requests. They are about equal, as even a tiny one costs the server a sync of its log. */
+export function intoRequests<Action extends Mutation | Uint8Array>(
+  actions: readonly Action[],
+  limits: RequestLimits,
+): (readonly Action[])[] {
+  let total = 0
+  for (const action of actions) total += sizeOf(action)
+  const leastRequests = Math.ceil(Math.max(actions.length / limits.actions, total / limits.bytes))
+  if (leastRequests === 1) return [actions]
+  const most = Math.ceil(actions.length / leastRequests)
+  const requests: Action[][] = []
+  let [current, bytes]: [Action[], number] = [[], Infinity]
+  for (const action of actions) {
+    const size = sizeOf(action)
+    if (current.length === most || bytes + size > limits.bytes) {
       requests.push((current = []))
       bytes = 0
     }
-    current.push(item)
+    current.push(action)
     bytes += size
   }
   return requests

@@ -4,7 +4,7 @@ import { Delivery } from './delivery.ts'
 import { Master } from './master.ts'
 import { MutationType } from './protocol.ts'
 import { Regions, type Region } from './regions.ts'
-import type { Attributes, Mutation, Store, TableName, TableSpec } from './store.ts'
+import type { Attributes, Mutation, Puts, Store, TableName, TableSpec } from './store.ts'
 
 const EQUAL = 2
 const BINARY_COMPARATOR = 'org.apache.hadoop.hbase.filter.BinaryComparator'
@@ -39,6 +39,11 @@ export class NativeStore implements Store {
 
   mutate(mutations: readonly Mutation[]): Promise<void> {
     const delivery = new Delivery(this.#cluster, this.#regions, mutations)
+    return this.#cluster.retrying(() => delivery.attempt())
+  }
+
+  put(puts: Puts): Promise<void> {
+    const delivery = new Delivery(this.#cluster, this.#regions).addPuts(puts)
     return this.#cluster.retrying(() => delivery.attempt())
   }
 

@@ -19,6 +19,17 @@ export type Mutation = { readonly table: TableName; readonly row: Binary } & (
   | { readonly kind: 'delete-row'; readonly version: number }
 )
 
+/** Puts of one cell each, as columns of one length. */
+export interface Puts {
+  readonly tables: readonly TableName[]
+  readonly rows: readonly Binary[]
+  readonly blocks: readonly Uint8Array[]
+}
+
+export function putOf(table: TableName, row: Binary, block: Uint8Array): Mutation {
+  return { kind: 'put', table, row, block, cellCount: 1 }
+}
+
 /** A way to reach HBase. Its methods reject with the SDK's three kinds of error. */
 export interface Store {
   /** Tries once to reach the cluster. */
@@ -30,6 +41,8 @@ export interface Store {
   addFamily(table: TableName, family: string, attributes: Attributes): Promise<void>
   /** Resolves once all are durable. If it rejects, any of them may have been applied. */
   mutate(mutations: readonly Mutation[]): Promise<void>
+  /** As `mutate`, with fewer objects. */
+  put(puts: Puts): Promise<void>
   /** The newest version of each column. */
   readRow(table: TableName, row: Binary): Promise<readonly Cell[]>
   /**
