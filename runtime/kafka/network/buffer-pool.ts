@@ -13,6 +13,7 @@ function sizeClass(bytes: number): number {
  */
 export class BufferPool {
   readonly #maxBytes: number
+  /** By size. The size that was given longest ago is first. */
   readonly #free = new Map<number, ArrayBuffer[]>()
   #bytes = 0
   #idle: NodeJS.Timeout | undefined
@@ -36,18 +37,21 @@ export class BufferPool {
     const size = buffer.byteLength
     if (size < SMALLEST_POOLED || size > this.#maxBytes || size !== sizeClass(size)) return
     if (!(buffer instanceof ArrayBuffer) || this.#free.get(size)?.includes(buffer)) return
-    // Starting afresh keeps sizes that are no longer asked for from filling the pool.
-    if (this.#bytes + size > this.#maxBytes) this.#empty()
-    const sameSize = this.#free.get(size)
-    if (sameSize) sameSize.push(buffer)
-    else this.#free.set(size, [buffer])
+    this.#shrinkTo(this.#maxBytes - size)
+    const sameSize = this.#free.get(size) ?? []
+    sameSize.push(buffer)
+    this.#free.delete(size)
+    this.#free.set(size, sameSize)
     this.#bytes += size
-    this.#idle = this.#idle?.refresh() ?? setTimeout(() => this.#empty(), IDLE_MS).unref()
+    this.#idle = this.#idle?.refresh() ?? setTimeout(() => this.#shrinkTo(0), IDLE_MS).unref()
   }
 
-  #empty(): void {
-    this.#free.clear()
-    this.#bytes = 0
+  /** Sizes that are no longer in use go first. */
+  #shrinkTo(bytes: number): void {
+    if (this.#bytes <= bytes) return
+    for (const [size, sameSize] of this.#free) {
+      while (this.#bytes > bytes && sameSize.pop()) this.#bytes -= size
+    }
   }
 }
 

@@ -113,10 +113,19 @@ t.test('the buffer pool reuses within its bound, and never hands one buffer out 
   t.equal(pool.take(99_000), a)
   t.not(pool.take(99_000), a)
   for (const buffer of [a, b, c]) pool.give(buffer)
-  t.equal([1, 2, 3].filter(() => [a, b, c].includes(pool.take(100_000))).length, 1)
+  t.equal([1, 2, 3].filter(() => [a, b, c].includes(pool.take(100_000))).length, 2)
   structuredClone(a, { transfer: [a] })
   pool.give(a)
   t.not(pool.take(100_000), a, 'nor one that was transferred')
+})
+
+t.test('a full pool gives up the size that has been out of use for longest', async (t) => {
+  const pool = new BufferPool(250_000)
+  const [stale, small, large] = [120_000, 20_000, 150_000].map((bytes) => pool.take(bytes))
+  for (const buffer of [stale, small, large]) pool.give(buffer)
+  t.not(pool.take(120_000), stale)
+  t.equal(pool.take(20_000), small)
+  t.equal(pool.take(150_000), large)
 })
 
 t.test('waits leave no listener on a signal that lives on', async (t) => {
