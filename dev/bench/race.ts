@@ -23,7 +23,7 @@ export interface RaceResult extends Pick<Workload, 'description' | 'peerFrom'> {
   runs: Run[]
 }
 
-const pollMs = 50
+const usualPollMs = 50
 const healthCheckMs = 2000
 const giveUpMs = 30 * 60_000
 
@@ -110,7 +110,7 @@ export async function drain(
   let checked = began
   await api.create(connector, config)
   while (!(await target.isComplete())) {
-    await sleep(pollMs)
+    await sleep(target.pollMs ?? usualPollMs)
     if (performance.now() - checked < healthCheckMs) continue
     checked = performance.now()
     await api.call('GET', '/')

@@ -34,6 +34,8 @@ export interface Target {
   floor?: () => Promise<void>
   /** Whether the stream's last records can be read. It is polled while the clock runs, so it must be cheap. */
   isComplete(): Promise<boolean>
+  /** The pause between two of those calls, if they are cheap enough for a shorter one than usual. */
+  pollMs?: number
   /** Throws unless the target holds exactly what it should. */
   verify(): Promise<void>
   close(): Promise<void>

@@ -102,7 +102,7 @@ export default defineWorkload({
         return {
           configs: { penstock },
           floor: () => sendAll(url, bulks),
-          isComplete: pacedCompletion(() => indexedCount(url), all.length, mostDocumentsPerMs),
+          ...pacedCompletion(() => indexedCount(url), all.length, mostDocumentsPerMs),
           verify: () => verify(url, all),
           close: drop,
         }

@@ -11,7 +11,6 @@ import org.apache.hadoop.hbase.util.Bytes;
 
 /** HBase's own client, for tests and the benchmark. It reads a command a line, and answers each with a line. */
 public class JavaClient {
-  private static final int PUTS_PER_LIST = 1000;
   private static final byte[] FAMILY = Bytes.toBytes("topic");
 
   public static void main(String[] arguments) throws Exception {
@@ -45,7 +44,8 @@ public class JavaClient {
       }
       case "move" -> moveEveryRegion(connection, admin, table);
       case "split" -> admin.split(table, Bytes.toBytes(words[2]));
-      case "put" -> put(connection, table, words[2], Integer.parseInt(words[3]), Integer.parseInt(words[4]));
+      case "put" -> put(connection, table, words[2], Integer.parseInt(words[3]), Integer.parseInt(words[4]),
+          Integer.parseInt(words[5]));
       case "count" -> {
         return count(connection, table);
       }
@@ -66,14 +66,15 @@ public class JavaClient {
   }
 
   /** Row n is its digits backwards, so that rows spread over the regions. */
-  private static void put(Connection connection, TableName name, String qualifier, int rows, int size) throws Exception {
+  private static void put(Connection connection, TableName name, String qualifier, int rows, int size, int perList)
+      throws Exception {
     byte[] column = Bytes.toBytes(qualifier), value = Bytes.toBytes("x".repeat(size));
     try (Table table = connection.getTable(name)) {
       List<Put> puts = new ArrayList<>();
       for (int row = 0; row < rows; row++) {
         byte[] key = Bytes.toBytes(new StringBuilder().append(row).reverse().toString());
         puts.add(new Put(key).addColumn(FAMILY, column, System.currentTimeMillis(), value));
-        if (puts.size() < PUTS_PER_LIST && row < rows - 1) continue;
+        if (puts.size() < perList && row < rows - 1) continue;
         table.put(puts);
         puts.clear();
       }
