@@ -5,6 +5,8 @@ const MOST_FILL_MS = 2000
 
 /** With more than this held, the threads would have no room to work in while the batch is written. */
 const CROWDED_BATCHES = 1.3
+/** Fetches end short of the room, so what gathers during a write is never quite a batch. */
+const NEARLY_FULL = 0.75
 
 export interface Inflow {
   /** Whether it is working through a backlog at full speed, and has room to go on. */
@@ -14,6 +16,8 @@ export interface Inflow {
   readonly batchBytes: number
   /** What is through the threads and not yet written. There is room for two batches. */
   readonly heldBytes: number
+  /** As much of that as is known to wait for nothing else. */
+  readonly readyBytes: number
 }
 
 /**
@@ -36,10 +40,10 @@ export class Filling {
   }
 
   /** When the next batch is due at the latest, or `undefined` if it is due now. */
-  until({ isRushing, deliveredBytes, batchBytes, heldBytes }: Inflow, now: number): number | undefined {
+  until({ isRushing, deliveredBytes, batchBytes, heldBytes, readyBytes }: Inflow, now: number): number | undefined {
     const dueAt = this.#startedAt + this.#fillMs
     const wantedBytes = heldBytes < CROWDED_BATCHES * batchBytes ? batchBytes : batchBytes / 4
-    const hasRoom = deliveredBytes - this.#deliveredBefore < wantedBytes
+    const hasRoom = deliveredBytes - this.#deliveredBefore < wantedBytes && readyBytes < NEARLY_FULL * batchBytes
     return isRushing && hasRoom && now >= this.#startedAt && now < dueAt ? dueAt : undefined
   }
 }

@@ -101,6 +101,10 @@ export class Intake implements Inflow {
     return this.#options.sequencer.heldBytes()
   }
 
+  get readyBytes(): number {
+    return this.#options.sequencer.readyBytes?.() ?? 0
+  }
+
   setPaused(isPaused: boolean): void {
     this.#isPaused = isPaused
     this.adjust()

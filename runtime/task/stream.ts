@@ -12,6 +12,12 @@ import { SpillFiles } from './spill-files.ts'
 import type { TaskScope } from './task-scope.ts'
 import type { WatchedSink } from './watched-sink.ts'
 
+/**
+ * While a batch fills, this much of it is put in order after each job, which brings about half as much. Done all at once,
+ * that would keep the threads and the fetches waiting for the main thread.
+ */
+const PREPARING_TURN_BYTES = 2 * 1024 * 1024
+
 export interface StreamEvents {
   readonly signal: AbortSignal
   /** `take` may have something new to give. */
@@ -80,6 +86,7 @@ export class Stream {
     const now = Date.now()
     const fillsUntil = this.#filling.until(intake, now)
     this.#isFilling = fillsUntil !== undefined
+    if (this.#isFilling) this.#sequencer.prepare?.(intake.batchBytes, now, PREPARING_TURN_BYTES)
     const release = this.#isFilling ? undefined : this.#sequencer.take(intake.batchBytes, now)
     if (release?.units.length) this.#filling.restart(intake, now)
     this.wakeAt = fillsUntil ?? this.#sequencer.needs().wakeAt ?? Infinity

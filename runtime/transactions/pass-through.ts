@@ -89,6 +89,10 @@ export class PassThrough implements Sequencer {
     return origin ? (this.#held.get(origin) ?? 0) : this.#totalHeld
   }
 
+  readyBytes(): number {
+    return this.#totalHeld
+  }
+
   needs(): Needs {
     return NO_NEEDS
   }

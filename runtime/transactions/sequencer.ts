@@ -113,10 +113,17 @@ export interface Sequencer<Mark = unknown> {
    * It is not called again before the previous release is done; `accept` and `needs` are.
    */
   take(maxBytes: number, now: number): Release | undefined
+  /**
+   * Does some of the next `take`'s work, on about `turnBytes` of records. It may be called whenever `take` may, and the
+   * first call sets the size of that release.
+   */
+  prepare?(maxBytes: number, now: number, turnBytes: number): void
   /** Called after every `accept` and `take`, also during a write, so it must be cheap. */
   needs(): Needs
   /** The memory that its records hold, in all or for one partition. Spilled records hold none. */
   heldBytes(origin?: TopicPartition): number
+  /** The part of that memory which `take` would surely release, as far as it knows. */
+  readyBytes?(): number
   /** Moves held records to the store, the ones needed last first, until at most `maxBytes` remain in memory. */
   spill(maxBytes: number): void
 }

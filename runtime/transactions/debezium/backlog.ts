@@ -23,6 +23,28 @@ export function lostEnd(row: Front): FatalError {
   )
 }
 
+/** The index of the first waiting row that fails the test. All that follow it must fail it too. */
+function endOfLeading(segment: Segment, test: (row: Event) => boolean): number {
+  let [low, high] = [segment.cursor, segment.length]
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2)
+    if (test(segment.at(middle))) low = middle + 1
+    else high = middle
+  }
+  return low
+}
+
+/** A transaction's rows are the last that were written before its END, or are of the same millisecond. */
+function hasRowsEndingAt(segment: Segment, id: string, endedAt: number): boolean {
+  const end = endOfLeading(segment, ({ timestamp }) => (timestamp ?? 0) <= endedAt)
+  for (let index = end - 1; index >= segment.cursor; index--) {
+    const { mark, timestamp } = segment.at(index)
+    if (mark.id === id) return true
+    if ((timestamp ?? 0) < endedAt) return false
+  }
+  return false
+}
+
 /**
  * The rows that wait for their transaction's turn. Only the front of each segment is indexed: transactions leave the
  * source one after another, so the rows of the next one are always at the fronts.
@@ -77,13 +99,18 @@ export class Backlog {
   /** Whether the rows of `later` follow those of `earlier` in some segment, which proves their order. */
   isDirectlyBehind(later: string, earlier: string): boolean {
     for (let segment = this.#byTransaction.get(earlier); segment; segment = segment.sibling) {
-      let [low, high] = [segment.cursor, segment.length]
-      while (low < high) {
-        const middle = Math.floor((low + high) / 2)
-        if (segment.at(middle).mark.id === earlier) low = middle + 1
-        else high = middle
+      const next = endOfLeading(segment, ({ mark }) => mark.id === earlier)
+      if (next < segment.length && segment.at(next).mark.id === later) return true
+    }
+    return false
+  }
+
+  /** Whether rows of this END's transaction wait behind those of an earlier one. */
+  hidesRowsOf({ mark, timestamp }: Event): boolean {
+    for (const first of this.#byTransaction.values()) {
+      for (let segment: Segment | undefined = first; segment; segment = segment.sibling) {
+        if (hasRowsEndingAt(segment, mark.id, timestamp ?? Infinity)) return true
       }
-      if (low < segment.length && segment.at(low).mark.id === later) return true
     }
     return false
   }

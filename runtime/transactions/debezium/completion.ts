@@ -4,10 +4,11 @@ import type { Head } from './head.ts'
 import type { Event } from './lane.ts'
 import type { Parts } from './parts.ts'
 import { asOneRun, runsOf } from './runs.ts'
-import { findWhole, piecesOf, stitch } from './stitching.ts'
+import { piecesOf, stitch } from './stitching.ts'
 import type { Stitched, Work } from './stitching.ts'
 import { listOf } from './wait.ts'
 import type { Wait } from './wait.ts'
+import { findWhole } from './wholeness.ts'
 
 /** How long a transaction waits for the partitions that are behind, before it looks in those that are ahead. */
 const STALL_MS = 250
@@ -44,7 +45,7 @@ export function rowsSoFar(rows: Gathering, begins: readonly Event[], end: Event 
   if (sorted) return sorted
   const single = rows.isTangled ? undefined : asOneRun(rows.strands)
   const runs = single ? [single] : runsOf(rows.strands, begins, end ? [end] : [])
-  return walk(finish(stitch(runs, rows.hasKeyChange)))
+  return walk(finish(stitch(runs, { hasKeyChange: rows.hasKeyChange, trustsPlaces: false })))
 }
 
 /** Decides whether the head is whole (G4), and says what is missing if not (G7). */

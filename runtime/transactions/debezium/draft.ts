@@ -4,7 +4,7 @@ import type { Unit } from '../sequencer.ts'
 import type { Step } from './checkpoints.ts'
 import type { Event } from './lane.ts'
 
-/** Records that one `take` may look at without releasing them, before it lets the event loop turn. */
+/** Records that one draft may look at without releasing them. */
 const WORK_BYTES = 16 * 1024 * 1024
 
 /** A unit that is small enough to be one piece. */
@@ -22,30 +22,43 @@ export class ArrayUnit implements Unit {
   }
 }
 
-/** The release that one `take` puts together. */
+/** The release that is being put together. */
 export class Draft {
-  readonly now: number
+  now = 0
   readonly units: Unit[] = []
   readonly steps: Step[] = []
   /** One for each sort of event, however often it happened. */
   readonly notices = new Map<string, Notice>()
   /** How many more bytes of records it may look at. */
   allowance: number
-  #room: number
+  /** What its units hold. */
+  bytes = 0
+  readonly #maxBytes: number
+  #pausesAt = -Infinity
 
-  constructor(maxBytes: number, now: number) {
-    this.now = now
-    this.#room = maxBytes
-    this.allowance = maxBytes + WORK_BYTES
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes
+    // Finite, so that what a turn has used can be told.
+    this.allowance = Math.min(maxBytes + WORK_BYTES, Number.MAX_SAFE_INTEGER)
   }
 
   get isFull(): boolean {
-    return this.allowance <= 0 || (this.#room <= 0 && this.units.length > 0)
+    return this.allowance <= 0 || (this.bytes >= this.#maxBytes && this.units.length > 0)
+  }
+
+  get isTurnOver(): boolean {
+    return this.allowance <= this.#pausesAt
+  }
+
+  /** @param bytes How much it may look at before the turn is over. */
+  startTurn(now: number, bytes: number): void {
+    this.now = now
+    this.#pausesAt = this.allowance - bytes
   }
 
   add(unit: Unit, bytes: number): void {
     this.units.push(unit)
-    this.#room -= bytes
+    this.bytes += bytes
   }
 
   /** Lets nothing more in. */

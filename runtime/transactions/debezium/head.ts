@@ -49,13 +49,17 @@ export class Head {
   get patience(): Patience | undefined {
     const { rows } = this
     // A source that restarts inside a key change counts one row short, and the earlier run alone may seem to add up.
-    if (rows.hasKeyChange && (rows.isTangled || (rows.newest && mayRestartBetween(rows.newest, this.lastEnd)))) {
-      return 'quiet'
-    }
+    if (rows.hasKeyChange && (rows.isTangled || this.endsLate)) return 'quiet'
     // No count reveals rows from before a renumbering, nor a snapshot's rows that a truncate must remove.
     return this.begins.length > 1 || this.ends.length > 1 || rows.hasTruncate || this.#lateUnnamedRow
       ? 'fresh'
       : undefined
+  }
+
+  /** Whether the source may have restarted, and written another BEGIN, between the rows in sight and the END. */
+  get endsLate(): boolean {
+    const { newest } = this.rows
+    return newest !== undefined && mayRestartBetween(newest, this.lastEnd)
   }
 
   /** When the last of its records arrived. */

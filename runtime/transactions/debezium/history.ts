@@ -127,7 +127,9 @@ export class History {
     const order = comparePositions(solo, last)
     if (order === undefined) return this.covers(solo)
     // One statement can make several schema changes.
-    return solo.trait === Trait.schemaChange ? order < 0 : order <= 0
+    if (solo.trait === Trait.schemaChange) return order < 0
+    const isInGap = solo.dialect === Dialect.gtid && this.isPast(solo) && !this.covers(solo)
+    return order <= 0 && !isInGap
   }
 
   /** Whether something later than this has been applied. */

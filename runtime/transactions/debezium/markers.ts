@@ -15,6 +15,8 @@ export class Markers {
   readonly #lanes: readonly Lane[]
   readonly #history: History
   readonly #resends: Resends
+  /** How far each partition has been searched in vain for one transaction's END. */
+  #sought = { id: '', searched: new Map<Lane, number>() }
 
   constructor(lanes: readonly Lane[], history: History, resends: Resends) {
     this.#lanes = lanes
@@ -68,9 +70,25 @@ export class Markers {
     })
   }
 
-  /** Moves past the head's END. */
+  /** A transaction's END, wherever it is among those that are held. */
+  findEnd(id: string): Event | undefined {
+    if (this.#sought.id !== id) this.#sought = { id, searched: new Map() }
+    const { searched } = this.#sought
+    for (const lane of this.#lanes) {
+      const { markers } = lane
+      for (let index = Math.max(searched.get(lane) ?? 0, markers.cursor); index < markers.length; index++) {
+        const marker = markers.at(index)
+        if (marker.mark.id === id && marker.mark.kind === Kind.end) return marker
+      }
+      searched.set(lane, markers.length)
+    }
+    return undefined
+  }
+
+  /** Moves past the head's END. One that was found behind others stays, and is a resend when its turn comes. */
   finish(head: Head): void {
-    head.lane.markers.cursor++
+    const { markers } = head.lane
+    if (this.#lanes.length === 1 || markers.frontOffset === head.end.offset) markers.cursor++
     // Whatever began before a new transaction ended is over. An END with no position may be a resend, though.
     if (head.position && this.#lanes.length === 1) head.lane.begins = []
     else this.#forgetBegins(head.rows.id)

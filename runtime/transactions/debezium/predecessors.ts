@@ -1,6 +1,6 @@
 import type { Stamp } from '../horizon.ts'
 import type { Front } from './backlog.ts'
-import { compareToTransaction } from './commit-order.ts'
+import { compareCommits, compareToTransaction } from './commit-order.ts'
 import type { Head } from './head.ts'
 import { Dialect } from './mark.ts'
 import type { Parts } from './parts.ts'
@@ -27,8 +27,10 @@ export class Predecessors {
 
   /** Waits until every partition has been read as far as the head calls for. */
   awaitAll(head: Head, isChained: boolean): Wait | undefined {
-    const { history, horizon, lanes } = this.#parts
-    const patience = history.skipsTo(head.end.mark) ? 'quiet' : (head.patience ?? (isChained ? undefined : 'fresh'))
+    const { history, horizon, lanes, layout } = this.#parts
+    // Among several partitions, a second BEGIN need not be seen before the END that counts from it.
+    const isInDoubt = history.skipsTo(head.end.mark) || (layout.isKeyed && head.endsLate)
+    const patience = isInDoubt ? 'quiet' : (head.patience ?? (isChained ? undefined : 'fresh'))
     if (!patience) return undefined
     const { witness } = head
     if (patience === 'fresh' && this.#isCleared?.(witness)) return undefined
@@ -41,6 +43,8 @@ export class Predecessors {
   orphanBefore(head: Head): Front | undefined {
     const { alignment, backlog, history, layout, markers } = this.#parts
     const { dialect } = head.end.mark
+    // It would be passed over as a resend, which it is not.
+    if (layout.isKeyed && !head.position && backlog.hidesRowsOf(head.end)) return backlog.earliest()
     // Looking costs a visit to every partition, so a source that has no chain to break needs another reason.
     const hasReason =
       dialect === Dialect.postgres ||
@@ -51,6 +55,16 @@ export class Predecessors {
       alignment.lacksMarkers ||
       markers.unendedBefore(head) !== undefined
     return hasReason ? backlog.earliest((row) => this.#precedes(row, head)) : undefined
+  }
+
+  /** With no counts to go by, all of an orphan's rows must be here before its position is passed. */
+  awaitRestOf(orphan: Front, head: Head): Wait | undefined {
+    const { horizon, lanes, layout } = this.#parts
+    const purpose = `for the rest of transaction ${orphan.mark.id}`
+    if (head.position || !layout.isKeyed) return waitToRead(horizon.behind(lanes.data, head.end, 'quiet'), purpose)
+    // Only the clock puts it before the head. Within one millisecond it may as well follow, and go on past that END.
+    const open = lanes.data.filter(({ lastRow }) => !lastRow || compareCommits(lastRow, orphan.mark) <= 0)
+    return waitToRead(horizon.unproven(open, head.end, 'quiet'), purpose)
   }
 
   #precedes(row: Front, head: Head): boolean {

@@ -38,6 +38,8 @@ export class DebeziumSequencer implements Sequencer<Mark> {
   readonly #loose: LooseRecords
   readonly #alignment: Alignment
   readonly #turns: Turns
+  /** The next release, once work on it has begun. */
+  #draft: Draft | undefined
   #sourceName: string
   #checkpoint: Checkpoint
   #needs: Needs
@@ -112,19 +114,20 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     if (this.#horizon.answer(request, offsets)) this.#alignment.noteEnds(offsets)
   }
 
+  prepare(maxBytes: number, now: number, turnBytes: number): void {
+    if (!this.#failure) this.#fill(maxBytes, now, turnBytes)
+  }
+
   take(maxBytes: number, now: number): Release | undefined {
-    if (this.#failure) throw this.#failure
-    const draft = new Draft(maxBytes, now)
-    this.#horizon.startRound(now)
-    try {
-      this.#needs = this.#needsOf(this.#turns.fill(draft), now)
-    } catch (error) {
-      if (faultKind(error) !== 'fatal' || draft.units.length === 0) throw error
-      this.#failure = error as Error
-    }
-    this.#backlog.refusePassedRows()
+    if (this.#failure && !this.#draft) throw this.#failure
+    const draft = this.#fill(maxBytes, now, Infinity)
+    this.#draft = undefined
     for (const notice of draft.notices.values()) this.#notify(notice)
     return this.#release(draft)
+  }
+
+  readyBytes(): number {
+    return this.#draft?.bytes ?? 0
   }
 
   needs(): Needs {
@@ -145,6 +148,25 @@ export class DebeziumSequencer implements Sequencer<Mark> {
 
   spill(maxBytes: number): void {
     this.#pool.spill(maxBytes)
+  }
+
+  #fill(maxBytes: number, now: number, turnBytes: number): Draft {
+    const draft = (this.#draft ??= new Draft(maxBytes))
+    // What closed it may need the release to be applied before anything else is looked at.
+    if (draft.isFull || this.#failure) {
+      this.#needs = this.#needsOf(undefined, now)
+      return draft
+    }
+    draft.startTurn(now, turnBytes)
+    this.#horizon.startRound(now)
+    try {
+      this.#needs = this.#needsOf(this.#turns.fill(draft), now)
+    } catch (error) {
+      if (faultKind(error) !== 'fatal' || draft.units.length === 0) throw error
+      this.#failure = error as Error
+    }
+    this.#backlog.refusePassedRows()
+    return draft
   }
 
   #noteSource(arrival: Event): void {

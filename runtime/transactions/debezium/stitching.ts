@@ -1,14 +1,13 @@
-import { mayFollow } from './gathering.ts'
-import type { Event, Strand } from './lane.ts'
+// Joins what several runs of the source sent of one transaction, so that each row is there once.
+import type { Event } from './lane.ts'
 import { Dialect, Trait } from './mark.ts'
 import type { Mark } from './mark.ts'
-import { asOneRun, isInOnePartition, isWrittenBefore, runsOf } from './runs.ts'
 import type { Run } from './runs.ts'
 
 /** Work that may read millions of rows. It yields now and then, so that the main thread stays responsive. */
 export type Work<Result> = Generator<void, Result>
 
-const ROWS_PER_YIELD = 20_000
+export const ROWS_PER_YIELD = 20_000
 const PIECE_BYTES = 1024 * 1024
 
 /** The rows of a run that count: those numbered below `limit`. */
@@ -20,7 +19,7 @@ interface Part {
 /** A transaction with each row once, oldest run first. */
 export type Stitched = readonly Part[]
 
-function* rowsOf(parts: Stitched): Generator<Event, void> {
+export function* rowsOf(parts: Stitched): Generator<Event, void> {
   for (const { run, limit } of parts) {
     for (const row of run.rows()) {
       if (row.mark.order >= limit) break
@@ -52,170 +51,103 @@ function* countLeading(rows: Iterable<Event>, place: bigint): Work<number> {
   return count
 }
 
+/** How the overlap of two runs with no BEGIN between them is found. */
+export interface Overlap {
+  readonly hasKeyChange: boolean
+  /** Whether places overrule numbers. The earlier run may have numbered anew, and died before it stored an offset. */
+  readonly trustsPlaces: boolean
+}
+
+/** For two rows at one place. In Postgres the rows of a COPY share theirs, but no two key changes do. */
+function isSameRow(one: Mark, other: Mark): boolean {
+  return one.trait === other.trait && (one.dialect !== Dialect.postgres || one.trait === Trait.leavesKey)
+}
+
+/** These never number anew, and their rows' places need not grow. */
+export function goesByNumbers({ dialect }: Mark): boolean {
+  return dialect === Dialect.oracle || dialect === Dialect.sqlServer
+}
+
 /** Where `run` reaches the row `cut`, with which a later run starts that goes on with its numbers. */
-function* findContinuation(run: Run, cut: Mark, hasKeyChange: boolean): Work<number> {
-  // These never number anew, and their rows' places need not grow.
-  if (!hasKeyChange && (cut.dialect === Dialect.oracle || cut.dialect === Dialect.sqlServer)) return cut.order
-  let limit: number | undefined
+function* findContinuation(run: Run, cut: Mark, { hasKeyChange, trustsPlaces }: Overlap): Work<number> {
+  if (!hasKeyChange && goesByNumbers(cut)) return cut.order
+  let reachesPlace: Mark | undefined
   let seen = 0
   for (const { mark } of run.rows()) {
     if (++seen % ROWS_PER_YIELD === 0) yield
     if (mark.place === cut.place && mark.order === cut.order) return cut.order
-    if (mark.place >= cut.place) limit ??= mark.place > cut.place ? mark.order : Math.max(mark.order, cut.order)
-    if (limit !== undefined && mark.order >= cut.order) break
+    if (mark.place >= cut.place) reachesPlace ??= mark
+    if (!reachesPlace) continue
+    if (trustsPlaces && mark.place === cut.place && isSameRow(mark, cut)) return mark.order
+    if (trustsPlaces && mark.place > cut.place && mark.order <= cut.order) return reachesPlace.order
+    if (mark.order >= cut.order) break
   }
-  return limit ?? Infinity
+  if (!reachesPlace) return Infinity
+  return reachesPlace.place > cut.place ? reachesPlace.order : Math.max(reachesPlace.order, cut.order)
 }
 
-/** Where `run` reaches the row `cut`, with which the later parts start under new numbers. */
-function* findRenumbering(run: Run, cut: Mark, later: Stitched): Work<number> {
-  let limit = Infinity
-  let sharing = 0
+/** A run's numbers for the rows at one place. */
+interface Numbers {
+  /** Of the first row at the place or beyond it. */
+  readonly from: number
+  /** One past the last row at the place, if there is any. */
+  readonly to: number | undefined
+  /** Of the first row beyond it. */
+  readonly beyond: number
+}
+
+function* numbersAt(run: Run, place: bigint): Work<Numbers> {
+  let from = Infinity
+  let to: number | undefined
   let seen = 0
   for (const { mark } of run.rows()) {
     if (++seen % ROWS_PER_YIELD === 0) yield
-    if (mark.place < cut.place) continue
-    limit = Math.min(limit, mark.order)
-    if (mark.place > cut.place) break
-    sharing++
+    if (mark.place < place) continue
+    from = Math.min(from, mark.order)
+    if (mark.place > place) return { from, to, beyond: mark.order }
+    to = mark.order + 1
   }
-  if (sharing === 0) return limit
-  // The later run may have resumed among rows that share one place. Those that it lacks are the first of them.
-  return limit + Math.max(0, sharing - (yield* countLeading(rowsOf(later), cut.place)))
-}
-
-/** A later run replaces the earlier ones from its first row onwards. */
-export function* stitch(runs: readonly Run[], hasKeyChange: boolean): Work<Stitched> {
-  let parts: Stitched = []
-  let cut: Mark | undefined
-  for (const run of runs.toReversed()) {
-    const [first] = run.rows()
-    if (!first) continue
-    let limit = Infinity
-    if (cut && run.begins === parts[0]?.run.begins) limit = yield* findContinuation(run, cut, hasKeyChange)
-    else if (cut) limit = yield* findRenumbering(run, cut, parts)
-    if (first.mark.order >= limit) continue
-    parts = [{ run, limit }, ...parts]
-    cut = first.mark
-  }
-  return parts
-}
-
-interface Numbered {
-  readonly mark: Mark
-  readonly run: Run
-}
-
-function continuesTable(last: Numbered | undefined, { mark, run }: Numbered, begins: number): boolean {
-  if (!last) return mark.tableOrder === 1
-  if (last.run === run) return mark.tableOrder === last.mark.tableOrder + 1
-  if (begins > 1 && (mark.tableOrder === 1 || last.run.begins < run.begins)) return mark.tableOrder === 1
-  // A source that resumes between the halves of a key change gives the number of the second to the next row.
-  const reusesNumber = last.mark.trait === Trait.takesKey && mark.tableOrder === last.mark.tableOrder
-  return reusesNumber || mark.tableOrder === last.mark.tableOrder + 1
-}
-
-function endsTable(last: Numbered | undefined, expected: number, begins: number): boolean {
-  if (!last || (begins > 1 && last.run.begins < begins)) return expected === 0
-  const { tableOrder, trait } = last.mark
-  return tableOrder === expected || (trait === Trait.takesKey && tableOrder === expected + 1)
-}
-
-/** Says what keeps the rows from being the whole transaction that `end` closes, or nothing if they are. */
-function* findFlaw(parts: Stitched, end: Mark, begins: number, awaits: Awaits): Work<string | undefined> {
-  const lastOfTable = new Map<string, Numbered>()
-  let previous: Mark | undefined
-  let seen = 0
-  const halfMissing = (row: Mark): string => `the insert that completes a key change in ${row.table} is missing`
-  for (const part of parts) {
-    let isFirstOfRun = true
-    for (const { mark } of rowsOf([part])) {
-      if (++seen % ROWS_PER_YIELD === 0) yield
-      const numbered = { mark, run: part.run }
-      const isOutOfPlace = previous !== undefined && !isFirstOfRun && !mayFollow(previous, mark)
-      isFirstOfRun = false
-      if (isOutOfPlace || !continuesTable(lastOfTable.get(mark.table), numbered, begins)) {
-        return `rows of ${mark.table} before its number ${mark.tableOrder} are missing`
-      }
-      if (previous?.trait === Trait.leavesKey && mark.trait !== Trait.takesKey) return halfMissing(previous)
-      lastOfTable.set(mark.table, numbered)
-      previous = mark
-    }
-  }
-  if (previous?.trait === Trait.leavesKey) return halfMissing(previous)
-  const { tables, counts } = end
-  const expected = new Map(tables.map((table, index) => [table, counts[index] ?? 0]))
-  for (const table of new Set([...tables.filter(awaits), ...lastOfTable.keys()])) {
-    const [last, count] = [lastOfTable.get(table), expected.get(table) ?? 0]
-    if (!endsTable(last, count, begins)) {
-      return `${table} has rows up to number ${last?.mark.tableOrder ?? 0}, but END counts ${count}`
-    }
-  }
-  return undefined
-}
-
-/** The runs as they are if each that may have ignored its BEGIN did. One that it repeats in full is left out. */
-function withNumbersKept(runs: readonly Run[]): Run[] {
-  const starts = runs.flatMap((run) => {
-    const [first] = run.rows()
-    return first ? [{ run, first: first.mark }] : []
-  })
-  let begins = 1
-  return starts
-    .filter(({ run, first }, index) => {
-      const later = starts.slice(index + 1)
-      return run.begins === 1 || !later.some((it) => it.run.begins === run.begins && it.first.place <= first.place)
-    })
-    .map(({ run, first }) => {
-      if (!run.mayKeepNumbers || first.order === 1) begins = run.begins
-      return { ...run, begins }
-    })
-}
-
-type Awaits = (table: string) => boolean
-
-export interface Attempts {
-  readonly strands: readonly Strand[]
-  readonly begins: readonly Event[]
-  readonly ends: readonly Event[]
-  readonly hasKeyChange: boolean
-}
-
-/** A way to read the attempts: these runs make up the transaction, and END counts from that many BEGINs on. */
-interface Reading {
-  readonly runs: readonly Run[]
-  readonly begins: number
-}
-
-function* readingsFor(end: Event, attempts: Attempts, runs: readonly Run[]): Generator<Reading, void> {
-  const begins = Math.max(1, attempts.begins.filter((begin) => !isWrittenBefore(end, begin)).length)
-  const started = runs.findLastIndex((run) => !isWrittenBefore(end, run.first)) + 1
-  // A run that started after this END can fill its gaps, if it did not number the rows anew.
-  const usable = begins > 1 && started > 0 ? started : runs.findLastIndex((run) => run.begins <= begins) + 1
-  const single = attempts.begins.length <= 1 && runs.length > 1 ? asOneRun(attempts.strands) : undefined
-  for (let count = started; count <= Math.max(started, usable); count++) yield { runs: runs.slice(0, count), begins }
-  if (single) yield { runs: [single], begins }
-
-  const last = runs[started - 1]
-  if (begins === 1 || !last?.mayKeepNumbers) return
-  if (last.begins < begins && !isInOnePartition(attempts.strands, [...attempts.begins, end])) return
-  const kept = withNumbersKept(runs.slice(0, started))
-  yield { runs: kept, begins: kept.at(-1)?.begins ?? 1 }
+  return { from, to, beyond: Infinity }
 }
 
 /**
- * Finds the whole transaction among the source's attempts to send it, or says what is missing. Each END is tried, as
- * the rows of the first may have died with their producer.
+ * Where `run` reaches the row `cut`, with which the later parts start under new numbers.
+ *
+ * @param continuations The runs that came after it with no BEGIN, and that the later parts replace in full, the latest
+ * first. They may have rows of a COPY at that place which it lacks.
  */
-export function* findWhole(attempts: Attempts, awaits: Awaits): Work<Stitched | string> {
-  const runs = runsOf(attempts.strands, attempts.begins, attempts.ends)
-  let flaw: string | undefined
-  for (const end of attempts.ends) {
-    for (const reading of readingsFor(end, attempts, runs)) {
-      const parts = yield* stitch(reading.runs, attempts.hasKeyChange)
-      flaw = yield* findFlaw(parts, end.mark, reading.begins, awaits)
-      if (flaw === undefined) return parts
-    }
+function* findRenumbering(run: Run, continuations: readonly Run[], cut: Mark, later: Stitched): Work<number> {
+  const own = yield* numbersAt(run, cut.place)
+  if (own.to === undefined) return own.from
+  let to = own.to
+  for (const other of cut.dialect === Dialect.postgres ? continuations.toReversed() : []) {
+    const more = yield* numbersAt(other, cut.place)
+    // Numbers that do not join on are from another BEGIN, which was lost.
+    if (more.to !== undefined && more.from <= to && more.to <= own.beyond) to = Math.max(to, more.to)
   }
-  return flaw ?? 'it has no END'
+  // The later run may have resumed among rows that share one place. Those that it lacks are the first of them.
+  return Math.min(own.to, Math.max(own.from, to - (yield* countLeading(rowsOf(later), cut.place))))
+}
+
+/** A later run replaces the earlier ones from its first row onwards. */
+export function* stitch(runs: readonly Run[], overlap: Overlap): Work<Stitched> {
+  let parts: Stitched = []
+  let cut: Mark | undefined
+  let replaced: Run[] = []
+  for (const run of runs.toReversed()) {
+    const [first] = run.rows()
+    if (!first) continue
+    const continuations = replaced.filter(({ begins }) => begins === run.begins)
+    let limit = Infinity
+    if (cut && run.begins === parts[0]?.run.begins) limit = yield* findContinuation(run, cut, overlap)
+    else if (cut) limit = yield* findRenumbering(run, continuations, cut, parts)
+    if (first.mark.order >= limit) {
+      replaced.push(run)
+      continue
+    }
+    parts = [{ run, limit }, ...parts]
+    cut = first.mark
+    replaced = []
+  }
+  return parts
 }

@@ -1,6 +1,6 @@
 import { lostEnd } from './backlog.ts'
 import type { Front } from './backlog.ts'
-import { compareCommits, compareToTransaction } from './commit-order.ts'
+import { compareCommits, compareToTransaction, hasPosition } from './commit-order.ts'
 import { Completion, rowsSoFar } from './completion.ts'
 import type { Rows } from './completion.ts'
 import { ArrayUnit } from './draft.ts'
@@ -9,6 +9,7 @@ import { Gathering } from './gathering.ts'
 import { Head } from './head.ts'
 import type { Commit } from './history.ts'
 import { KeyedOrder } from './keyed-order.ts'
+import type { Event } from './lane.ts'
 import type { LooseRecords } from './loose-records.ts'
 import { NO_POSITION } from './mark.ts'
 import type { Parts } from './parts.ts'
@@ -29,6 +30,8 @@ export class Turns {
   readonly #predecessors: Predecessors
   readonly #keyed: KeyedOrder | undefined
   #head: Head | undefined
+  /** The END whose turn it is, if it stands behind later ones in its partition. */
+  #hiddenEnd: Event | undefined
 
   constructor(parts: Parts, loose: LooseRecords) {
     this.#parts = parts
@@ -38,12 +41,12 @@ export class Turns {
     this.#keyed = parts.layout.isKeyed ? new KeyedOrder(parts) : undefined
   }
 
-  /** Adds to the draft until it is full, or until something has to be waited for. */
+  /** Adds to the draft until it is full or its turn is over, or until something has to be waited for. */
   fill(draft: Draft): Wait | undefined {
     const { backlog } = this.#parts
     backlog.fileNew()
     let outcome: Outcome = this.#loose.flowAll(draft) ?? MOVED
-    while (outcome === MOVED && !draft.isFull) {
+    while (outcome === MOVED && !draft.isFull && !draft.isTurnOver) {
       outcome = this.#step(draft)
       if (outcome === MOVED) continue
       // Resends that were dropped on the way may have been all that was in front of a loose record.
@@ -97,7 +100,7 @@ export class Turns {
     const head = this.#head
     const only = lanes.markers[0]
     if (head && !this.#keyed) return head
-    const end = this.#keyed ? this.#keyed.nextEnd(head) : only && this.#parts.markers.nextEnd(only)
+    const end = this.#keyed ? (this.#hiddenEnd ?? this.#keyed.nextEnd(head)) : only && this.#parts.markers.nextEnd(only)
     if (head && end?.origin === head.end.origin && end.offset === head.end.offset) {
       head.begins = this.#parts.markers.beginsOf(end.mark.id, head.begins)
       return head
@@ -133,15 +136,17 @@ export class Turns {
 
   /** For the rows of a transaction that lies before the head and has no END. */
   #stepOrphan(orphan: Front, head: Head, draft: Draft): Outcome {
-    const { alignment, resends, lanes, horizon } = this.#parts
+    const { alignment, resends, lanes } = this.#parts
     const { id } = orphan.mark
     const hasBegin = this.#parts.markers.beginsOf(id).length > 0
     if (!resends.isSkipped(id) && (!alignment.lacksMarkers || (hasBegin && !this.#keyed))) {
       if (!this.#keyed) throw lostEnd(orphan)
+      // Its first END is passed over as a resend if its rows died with the source's producer. The second comes later.
+      this.#hiddenEnd = hasPosition(head.end.mark) ? undefined : this.#parts.markers.findEnd(id)
+      if (this.#hiddenEnd) return MOVED
       return { lanes: lanes.markers, reason: `the END of transaction ${id}, which comes before ${head.rows.id}` }
     }
-    // With no counts to go by, all of its rows must be here before its position is passed.
-    const wait = waitToRead(horizon.behind(lanes.data, head.end, 'quiet'), `for the rest of transaction ${id}`)
+    const wait = this.#predecessors.awaitRestOf(orphan, head)
     if (wait) return wait
     this.#dropHead()
     const rows = this.#releaseOrphan(id, draft)
@@ -228,7 +233,7 @@ export class Turns {
   #finish(head: Head, isOrderAssumed: boolean, draft: Draft): Outcome {
     const { alignment, history } = this.#parts
     const { end, rows, position } = head
-    this.#head = undefined
+    this.#head = this.#hiddenEnd = undefined
     this.#parts.markers.finish(head)
     rows.letGo()
     alignment.noteApplied(head)

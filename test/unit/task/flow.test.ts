@@ -52,12 +52,13 @@ t.test('a partition that is drained faster may hold more, and is fetched in larg
 
 t.test('a batch waits to fill only under a backlog, and not for long', async (t) => {
   const filling = new Filling(9)
-  const backlog = { isRushing: true, deliveredBytes: 100, batchBytes: 50, heldBytes: 50 }
+  const backlog = { isRushing: true, deliveredBytes: 100, batchBytes: 50, heldBytes: 50, readyBytes: 0 }
   t.equal(filling.until({ ...backlog, deliveredBytes: 1 }, 1000), undefined, 'the first batch goes at once')
   filling.restart(backlog, 1000)
   t.equal(filling.until({ ...backlog, deliveredBytes: 149 }, 1499), 1500)
   t.equal(filling.until({ ...backlog, deliveredBytes: 150 }, 1001), undefined, 'it is full')
   t.equal(filling.until({ ...backlog, deliveredBytes: 120, heldBytes: 70 }, 1001), undefined, 'the memory is crowded')
+  t.equal(filling.until({ ...backlog, readyBytes: 45 }, 1001), undefined, 'enough was left over from the last')
   t.equal(filling.until({ ...backlog, isRushing: false }, 1001), undefined, 'the task keeps up')
   t.equal(filling.until(backlog, 1500), undefined, 'its time is up')
   t.equal(filling.until(backlog, 999), undefined, 'the clock was set back')

@@ -175,7 +175,7 @@ export class Driver {
     throw new Error(`The sequencer never comes to rest: ${this.waitingFor}`)
   }
 
-  /** Does random things: reads, spills, writes, and dies with only some of a release applied. */
+  /** Does random things: reads, spills, prepares, writes, and dies with only some of a release applied. */
   churn(steps: number, { restarts = 0.01, msPerStep = 20 } = {}) {
     const { random } = this
     const origins = [...this.#partitions.values()].map(({ origin }) => origin)
@@ -190,7 +190,12 @@ export class Driver {
       meddle()
       this.now += random.below(msPerStep + 1)
       if (random.chance(0.3)) continue
-      const release = this.sequencer.take(random.chance(0.5) ? Infinity : random.below(20 * RECORD_BYTES), this.now)
+      const maxBytes = random.chance(0.5) ? Infinity : random.below(20 * RECORD_BYTES)
+      if (random.chance(0.4)) {
+        this.sequencer.prepare(maxBytes, this.now, 1 + random.below(10 * RECORD_BYTES))
+        continue
+      }
+      const release = this.sequencer.take(maxBytes, this.now)
       if (release && random.chance(0.3)) meddle()
       if (random.chance(release?.units.length ? 4 * restarts : restarts)) {
         if (release) this.#apply(release, random.below(release.units.length + 1))
