@@ -40,6 +40,12 @@ export class Encoding {
     }
   }
 
+  /** Overwrites the bytes that a sink only borrowed, as the worker does once they are written. */
+  takeBack(items: readonly object[]): void {
+    if (!this.#wantsBytes) return
+    for (const item of items) if ('data' in item && item.data instanceof Uint8Array) item.data.fill(0)
+  }
+
   #encodeWith(encoder: Encoder<unknown>, { record, raw }: Change): Encoded[] {
     const lent = { key: copyOf(raw.key), value: copyOf(raw.value) }
     const items = [encoder(record, lent) ?? []].flat().map((encoded) => this.#carry(encoded))

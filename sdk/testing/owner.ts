@@ -71,6 +71,7 @@ export class Owner {
     if (batch.pendingRejections > 0) {
       fail('write() resolved before batch.reject() did, so a crash here would lose the record. Await reject().')
     }
+    this.#encoding.takeBack(batch.records)
   }
 
   /** Closes the sink, and only then aborts its signal: the end of a task that stops in good time. */

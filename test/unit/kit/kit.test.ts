@@ -124,6 +124,27 @@ t.test('a sink with an encoder gets plans, shared targets and reshaped records',
   await passesAll(t, driver)
 })
 
+t.test('a sink that keeps borrowed bytes is caught', async (t) => {
+  const keeping = (borrowsBytes, keep) =>
+    memoryDriver((rows) => ({
+      borrowsBytes,
+      encoder: () => (record) => ({ target: null, key: String(record.key.id), data: Buffer.from(record.value.text) }),
+      open: () => ({
+        write(batch) {
+          for (const { key, data } of batch.records) {
+            const kept = keep(data)
+            rows.push(Object.defineProperty({ id: Number(key) }, 'text', { enumerable: true, get: () => String(kept) }))
+          }
+        },
+        close() {},
+      }),
+    }))
+  const asItIs = (data) => data
+  await t.rejects(run(keeping(true, asItIs), 'order'), { message: /\\u0000/ })
+  await t.resolves(run(keeping(true, Buffer.from), 'order'), 'one that copies them passes')
+  await t.resolves(run(keeping(false, asItIs), 'order'), 'one that does not borrow may keep them')
+})
+
 t.test('a check that the driver cannot support fails, and is never passed over', async (t) => {
   const driver = memoryDriver(() => ({ open: () => ({ write() {}, close() {} }) }))
   await t.rejects(run(driver, 'outage'), { message: /cannot stage an outage/ })
