@@ -40,7 +40,7 @@ function group(row: Standings, top: number, pixelsPerChange: number): string[] {
     const rate = row[contender]?.changesPerSecond
     if (rate === undefined) return []
     const [y, length] = [top + index * barHeight, Math.round(rate * pixelsPerChange)]
-    const lead = contender === 'penstock' && row.peer ? ` (${figure(ratio(row.penstock, row.peer), 1)} times)` : ''
+    const lead = contender === 'penstock' && row.peer ? ` (${figure(ratio(row.penstock, row.peer), 2)} times)` : ''
     return [
       `<rect x="${labelWidth}" y="${y}" width="${length}" height="${barHeight - 2}" fill="${colour}"/>`,
       `<text x="${labelWidth + length + 6}" y="${y + 11}">${figure(rate)}${lead}</text>`,

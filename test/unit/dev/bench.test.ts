@@ -77,7 +77,7 @@ t.test('publishing a part keeps the others, each with the peer of its own run', 
     '| mixed | - | - | - | - | - |',
   ])
   t.match(page, /^Before\n[^]*The delays\.\n\nFor `bank`, `delay`: Quiet\.\n\nFor `mixed`: Busy\.\n[^]*After\n$/)
-  t.match(readFileSync(`${folder}/performance.svg`, 'utf8'), /3\.0 times[^]*4\.0 times/)
+  t.match(readFileSync(`${folder}/performance.svg`, 'utf8'), /3\.00 times[^]*4\.00 times/)
 })
 
 t.test('percentiles are samples, by nearest rank', async (t) => {
