@@ -50,6 +50,11 @@ export interface Sink<Item = PlainRecord, Shape = never, Plan = never> {
    * tell which record is bad it throws a `BadRecordError`, and the runtime offers smaller batches until it knows.
    */
   write(batch: Batch<Item>, signal: AbortSignal): void | Promise<void>
+  /**
+   * Called between writes, every few seconds while there is nothing to write. It throws a `RetriableError` if the target
+   * is out of reach, or no longer holds the checkpoint that was last stored, as after a restore from a backup.
+   */
+  check?(signal: AbortSignal): void | Promise<void>
   /** Releases everything. It may be called while an aborted call is still running. */
   close(): void | Promise<void>
 }

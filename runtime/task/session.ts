@@ -20,6 +20,8 @@ const IDLE_STORE_MS = 400
 const OBSTACLE_GRACE_MS = 1500
 const FINAL_COMMIT_MS = 2000
 const HEALTH_CHECK_MS = 1000
+/** With nothing to write, the sink is asked this often whether its target is still there, and still as it left it. */
+const TARGET_CHECK_MS = 5000
 /** Records that are held for longer than this wait for the source, and are not on their way to the next write. */
 const HELD_FOR_SOURCE_MS = 5000
 
@@ -148,6 +150,7 @@ export class Session {
   /** Writes whatever is ready when the previous write ends: one record when idle, tens of thousands under load. */
   async #pump(stream: Stream): Promise<void> {
     const writerOptions = this.#writerOptions()
+    let checkAt = Date.now() + TARGET_CHECK_MS
     while (!this.#isDraining) {
       this.#end.signal.throwIfAborted()
       const failAt = (stream.obstacle?.since ?? Infinity) + OBSTACLE_GRACE_MS
@@ -157,12 +160,17 @@ export class Session {
       const release = this.#isPaused ? undefined : stream.take()
       if (release) {
         await this.#write(release, stream, writerOptions)
+        if (release.units.length > 0) checkAt = Date.now() + TARGET_CHECK_MS
         continue
       }
+      if (!this.#isPaused && Date.now() >= checkAt) {
+        await this.#sink.check()
+        checkAt = Date.now() + TARGET_CHECK_MS
+      }
       if (!this.#isHealthy && this.#hasNothingToWrite(stream)) this.#noteHealthy()
-      const sequencerAt = this.#isPaused ? Infinity : stream.wakeAt
+      const workAt = this.#isPaused ? Infinity : Math.min(stream.wakeAt, checkAt)
       const healthAt = this.#isHealthy ? Infinity : Date.now() + HEALTH_CHECK_MS
-      await this.#alarm.sleep(Math.min(failAt, sequencerAt, healthAt, this.#unstored?.dueAt ?? Infinity))
+      await this.#alarm.sleep(Math.min(failAt, workAt, healthAt, this.#unstored?.dueAt ?? Infinity))
     }
     await this.#storeIdlePositions()
   }

@@ -106,6 +106,10 @@ export class WatchedSink {
     return this.#call('write', () => this.#sink?.write(batch, this.#options.signal))
   }
 
+  async check(): Promise<void> {
+    if (this.#sink?.check) await this.#call('check', () => this.#sink?.check?.(this.#options.signal))
+  }
+
   /** Notes that the sink is at work. */
   readonly signOfLife = (): void => {
     this.#silentMs = 0
