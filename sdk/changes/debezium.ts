@@ -1,7 +1,10 @@
-import type { SinkRecord } from '../record.ts'
+import { parseJson } from '../json/index.ts'
+import { headerText, type SchemaAndValue, type SinkRecord } from '../record.ts'
 import { fieldSchema, perSchema, type StructSchema } from '../schema.ts'
 import { isStruct, type Struct, type Value } from '../value.ts'
+import { debeziumPosition } from './position.ts'
 import type { Operation, RowChange } from './row-change.ts'
+import { rowKey } from './row-key.ts'
 
 const OPERATIONS = new Map<Value | undefined, Operation>([
   ['c', 'create'],
@@ -29,6 +32,7 @@ function image(value: Value | undefined): Struct | null {
 class DebeziumChange implements RowChange {
   readonly operation: Operation
   readonly source: Struct
+  readonly isPartial = false
   readonly #record: SinkRecord
   readonly #envelope: Struct
 
@@ -49,6 +53,29 @@ class DebeziumChange implements RowChange {
 
   get database(): string | null {
     return text(this.source.db)
+  }
+
+  get server(): string | null {
+    return text(this.source.name)
+  }
+
+  get key(): SchemaAndValue {
+    return rowKey(this.#record)
+  }
+
+  get position(): bigint | null {
+    return debeziumPosition(this.source)
+  }
+
+  get formerKey(): SchemaAndValue | null {
+    const header = this.operation === 'create' ? headerText(this.#record.headers, '__debezium.oldkey') : undefined
+    if (header === undefined) return null
+    try {
+      return { schema: this.key.schema, value: parseJson(header) }
+    } catch {
+      // A header converter other than the default may have written it. The halves then pair by their position.
+      return null
+    }
   }
 
   get before(): Struct | null {

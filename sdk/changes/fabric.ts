@@ -2,6 +2,7 @@ import { FabricMessage, type FabricSchema, type FabricTableChange, type KnownFab
 import type { SinkRecord } from '../record.ts'
 import { setField, type Struct, type Value } from '../value.ts'
 import type { Operation, RowChange } from './row-change.ts'
+import { NO_KEY } from './row-key.ts'
 import type { TableChange } from './table-change.ts'
 
 const OPERATIONS = { INSERT: 'create', UPDATE: 'update', DELETE: 'delete' } as const
@@ -28,13 +29,18 @@ function rowChange(
   return {
     operation,
     table,
+    server: null,
     namespace: null,
     database: message.luName,
     source: sourceOf(message, table),
     before: image(names, oldValues),
     after: operation === 'delete' ? null : image(names, newValues),
     rowSchema: null,
+    key: NO_KEY,
+    position: null,
+    isPartial: operation === 'update',
     isKeyChange: false,
+    formerKey: null,
     // A key column that is not published tells no rows apart.
     instance: { id: message.iid, key: key.every((name) => names.includes(name)) ? key : [] },
   }

@@ -3,14 +3,26 @@ import { isDebeziumNotice, readDebeziumChange } from './debezium.ts'
 import type { RowChange } from './row-change.ts'
 
 export { readFabricChanges } from './fabric.ts'
+export { POSITION_LIMIT } from './position.ts'
 export type { Operation, RowChange } from './row-change.ts'
-export { rowKey } from './row-key.ts'
+export { formerRow, routerField, rowKey } from './row-key.ts'
+export { isSameTable, sourceTable, tableLabel, type SourceTable } from './source-table.ts'
 export type { ColumnDefinition, TableChange } from './table-change.ts'
 export { UNAVAILABLE_VALUE, unavailableValueTest } from './unavailable-value.ts'
 
 /** The change that a record describes, or `null` if it is no change event. Schemas are not needed. */
 export function readChange(record: SinkRecord): RowChange | null {
   return readDebeziumChange(record)
+}
+
+/** The changes in a record, in their order: none in a source's notice, and `null` if it is no change event at all. */
+export type ChangeReader = (record: SinkRecord) => readonly RowChange[] | null
+
+/** The {@link ChangeReader} for Debezium's events. */
+export function readChanges(record: SinkRecord): readonly RowChange[] | null {
+  const change = readDebeziumChange(record)
+  if (change) return [change]
+  return isDebeziumNotice(record) ? [] : null
 }
 
 /**
