@@ -5,6 +5,7 @@ import type { ClientProperties, KafkaClient } from './contract.ts'
 import { PartitionFetcher } from './fetch/fetcher.ts'
 import { Follower } from './fetch/follower.ts'
 import { readRange } from './fetch/read-range.ts'
+import { findTruncations } from './fetch/truncation.ts'
 import { ConsumerMembership } from './group/consumer-group.ts'
 import { Coordinator } from './group/coordinator.ts'
 import { GroupMembership } from './group/membership.ts'
@@ -32,6 +33,11 @@ export function createKafkaClient(properties: ClientProperties, log: Logger): Ka
     topics: (names, signal) => cluster.retry(() => lookUpTopics(cluster, names, signal), signal),
     listOffsets: (partitions, query, signal) =>
       cluster.retry(() => lookUpOffsets(cluster, partitions, query, signal), signal),
+    truncations: (reads, signal) =>
+      cluster.retry(async () => {
+        const topics = reads.map(({ topic }) => topic)
+        return findTruncations(cluster, await cluster.view(topics, signal), reads, signal)
+      }, signal),
     createTopic: (topic, signal) => createTopic(cluster, topic, signal),
     topicConfig: (topic, signal) => topicConfig(cluster, topic, signal),
 

@@ -20,6 +20,25 @@ export interface OffsetAt extends TopicPartition {
   readonly offset: bigint
 }
 
+/**
+ * How far a partition has been read: the offset after the last record batch, and the leader epoch that wrote that batch.
+ * A log that still has this epoch up to this offset also has everything that was read before (KIP-320).
+ */
+export interface EpochOffset {
+  readonly offset: bigint
+  readonly epoch: number
+}
+
+export interface PartitionRead extends TopicPartition {
+  readonly readTo: EpochOffset
+}
+
+/** The log no longer has all that was read from it. */
+export interface Truncation extends PartitionRead {
+  /** The first offset that was lost. `null` if the leader cannot tell. */
+  readonly truncatedAt: bigint | null
+}
+
 /** `offset` is the next one to read. */
 export interface CommittedOffset extends OffsetAt {
   readonly metadata: string
@@ -114,6 +133,8 @@ export interface KafkaClient {
   topics(names: readonly string[] | 'all', signal: AbortSignal): Promise<TopicInfo[]>
   /** Answers in the order of `partitions`. */
   listOffsets(partitions: readonly TopicPartition[], query: OffsetQuery, signal: AbortSignal): Promise<OffsetAt[]>
+  /** Those of the partitions whose logs have lost records that were read. */
+  truncations(reads: readonly PartitionRead[], signal: AbortSignal): Promise<Truncation[]>
   /** Resolves when the topic is there, to `false` if it already was. */
   createTopic(topic: NewTopic, signal: AbortSignal): Promise<boolean>
   /** Every setting of a topic, defaults included. */

@@ -18,6 +18,7 @@ export function runsOf(records: readonly StoredRecord[]): Run[] {
       byteLength,
       firstOffset: offset,
       nextOffset,
+      leaderEpoch: -1,
       endOffset: nextOffset,
       abortedAt: [],
     }

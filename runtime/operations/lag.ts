@@ -17,6 +17,9 @@ const FRESH_MS = 500
 /** An age costs a fetch, so among very many lagging partitions the lookups take turns. */
 const LOOKUPS_AT_ONCE = 32
 
+/** Records behind an open Kafka transaction are lag too. */
+const ISOLATION = 'read_uncommitted'
+
 interface Oldest {
   readonly offset: bigint
   readonly timestamp: number | null
@@ -42,16 +45,15 @@ export class LagMeter {
     return withAges
   }
 
-  async #lookUpAges({ client, connector }: ConnectorView, lags: PartitionLag[], signal: AbortSignal): Promise<void> {
+  async #lookUpAges({ client }: ConnectorView, lags: PartitionLag[], signal: AbortSignal): Promise<void> {
     const lagging = byPartition(lags.filter(({ records }) => records > 0))
     const known = new Map([...this.#oldest].filter(([key]) => lagging.has(key)))
     const due = [...lagging]
       .filter(([key, { offset }]) => known.get(key)?.offset !== offset)
       .sort(([one], [other]) => (known.get(one)?.lookedUpAt ?? 0) - (known.get(other)?.lookedUpAt ?? 0))
-    const isolation = connector.consumer['isolation.level']
     for (const [key, { topic, partition, offset, endOffset }] of due.slice(0, LOOKUPS_AT_ONCE)) {
       for await (const { timestamp } of client.read(
-        { topic, partition, from: offset, to: endOffset, isolation },
+        { topic, partition, from: offset, to: endOffset, isolation: ISOLATION },
         signal,
       )) {
         known.set(key, { offset, timestamp, lookedUpAt: Date.now() })
@@ -69,7 +71,7 @@ async function offsetLags({ client, connector }: ConnectorView, signal: AbortSig
   const uncommitted = partitions.filter((partition) => !commits.has(partitionKey(partition)))
   const [starts, ends] = await Promise.all([
     client.listOffsets(uncommitted, { at: 'earliest' }, signal).then(byPartition),
-    client.listOffsets(partitions, { at: 'latest', isolation: connector.consumer['isolation.level'] }, signal),
+    client.listOffsets(partitions, { at: 'latest', isolation: ISOLATION }, signal),
   ])
   return ends.map(({ topic, partition, offset: endOffset }) => {
     const key = partitionKey({ topic, partition })

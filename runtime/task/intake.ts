@@ -1,11 +1,12 @@
-import { FatalError, type Fault, type TopicPartition } from '../../sdk/index.ts'
+import type { Fault, TopicPartition } from '../../sdk/index.ts'
 import type { Fetcher, Isolation, KafkaClient, LostPosition, Run, WaitListener } from '../kafka/index.ts'
 import type { Pipeline, ProcessedRun } from '../pipeline/pipeline.ts'
-import type { Needs, Position, Sequencer } from '../transactions/sequencer.ts'
+import type { Needs, Sequencer } from '../transactions/sequencer.ts'
 import type { BufferBudget } from './buffer-budget.ts'
 import type { Inflow } from './filling.ts'
+import type { Ledger } from './ledger.ts'
 import { planFlow, type Flow } from './flow-control.ts'
-import { describeRecord, partitionKey } from './partition-key.ts'
+import { partitionKey } from './partition-key.ts'
 import { RunQueue, type Slot } from './run-queue.ts'
 
 // Runs travel together, since every job has a fixed cost. What a job brings back is a measure of how long it takes.
@@ -23,8 +24,7 @@ const REMEMBERED_WRITES = 4
 export interface IntakeOptions {
   readonly client: KafkaClient
   readonly isolation: Isolation
-  readonly positions: readonly Position[]
-  readonly topicIds: ReadonlyMap<string, string | null>
+  readonly ledger: Pick<Ledger, 'positions' | 'topicIds' | 'readTo' | 'noteFetched'>
   readonly pipeline: Pipeline
   readonly threads: number
   readonly sequencer: Sequencer
@@ -38,18 +38,10 @@ export interface IntakeOptions {
   readonly onNeeds: (needs: Needs) => void
   /** A partition cannot get past a record. The others go on. */
   readonly onObstacle: (obstacle: Fault) => void
+  readonly onPositionLost: (lost: LostPosition) => void
+  readonly onOpenTransaction: WaitListener
   readonly onWaiting: WaitListener
   readonly onFailed: (error: unknown) => void
-}
-
-function lostPositionError(lost: LostPosition): FatalError {
-  const what =
-    lost.cause === 'topic-recreated'
-      ? 'the topic was deleted and made again'
-      : 'that offset is out of range, so records were lost to retention or the topic was cut or made again'
-  return new FatalError(`Cannot go on from ${describeRecord(lost, lost.offset)}: ${what}`, {
-    hint: 'Nothing was skipped. Stop the connector, change or reset its offsets, and resume it.',
-  })
 }
 
 /** Keeps the sequencer fed: fetches, sends runs through the threads, and delivers them in order, within the budget. */
@@ -74,7 +66,8 @@ export class Intake implements Inflow {
 
   constructor(options: IntakeOptions) {
     this.#options = options
-    this.queues = options.positions.map(({ origin, resumeOffset }) => new RunQueue(origin, resumeOffset))
+    const { ledger } = options
+    this.queues = ledger.positions.map(({ origin, resumeOffset }) => new RunQueue(origin, resumeOffset))
     this.#byKey = new Map(this.queues.map((queue) => [partitionKey(queue.origin), queue]))
     this.#fetcher = options.client.fetcher({
       isolation: options.isolation,
@@ -83,12 +76,13 @@ export class Intake implements Inflow {
         const queue = this.#byKey.get(partitionKey(partition))
         if (queue) Object.assign(queue, { endOffset, isBehind: false })
       },
-      onPositionLost: (lost) => options.onFailed(lostPositionError(lost)),
+      onPositionLost: options.onPositionLost,
+      onOpenTransaction: options.onOpenTransaction,
       onWaiting: options.onWaiting,
       onFailed: options.onFailed,
     })
-    for (const { origin, resumeOffset } of options.positions) {
-      this.#fetcher.add(origin, resumeOffset, options.topicIds.get(origin.topic) ?? null)
+    for (const { origin, resumeOffset } of ledger.positions) {
+      this.#fetcher.add(origin, resumeOffset, ledger.topicIds.get(origin.topic) ?? null, ledger.readTo(origin))
     }
   }
 
@@ -130,6 +124,7 @@ export class Intake implements Inflow {
   }
 
   #enqueue(run: Run): void {
+    this.#options.ledger.noteFetched(run)
     const slot = this.#byKey.get(partitionKey(run))?.add(run)
     if (slot) this.#unstarted.push(slot)
     this.adjust()

@@ -1,7 +1,9 @@
-import { FatalError, RetriableError, type Checkpoint, type TopicPartition } from '../../sdk/index.ts'
-import type { CommittedOffset, ConsumerAssignment } from '../kafka/index.ts'
+import { RetriableError, type Checkpoint, type TopicPartition } from '../../sdk/index.ts'
+import { furthest, type CommittedOffset, type ConsumerAssignment, type EpochOffset, type Run } from '../kafka/index.ts'
 import type { Position } from '../transactions/sequencer.ts'
 import { OffsetCommitter } from './offset-committer.ts'
+import { resetOffsets, startMoves, startOffsets } from './offset-reset.ts'
+import { byPartition, partitionKey } from './partition-key.ts'
 import { refuseRecreatedTopic, resumePoints } from './resume-point.ts'
 import { toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import type { TaskScope } from './task-scope.ts'
@@ -15,6 +17,7 @@ export class Ledger {
   readonly topicIds: ReadonlyMap<string, string | null>
   /** Everything before these is durable. */
   positions: readonly Position[] = []
+  readonly #readTo = new Map<string, EpochOffset | undefined>()
   readonly #scope: TaskScope
   readonly #sink: WatchedSink
   readonly #partitions: readonly TopicPartition[]
@@ -38,17 +41,25 @@ export class Ledger {
 
     const commits = await group.committed(this.#partitions, signal)
     const { positions: stored, areAdopted } = resumePoints(this.#partitions, commits, checkpoint)
-    const { positions, fresh } = await this.#fillIn(stored, signal)
-    // Where `latest` was must be stored, or a restart would skip what has arrived since.
-    const startsAtEnd = fresh.length > 0 && this.#scope.connector.consumer['auto.offset.reset'] === 'latest'
+    const { positions, fresh, areReset } = await this.#fillIn(stored, signal)
+    const startsAtEnd = fresh.length > 0 && startMoves(this.#scope)
     const known = [...commits, ...(startsAtEnd ? [] : this.#toCommits(fresh))]
     this.#committer = new OffsetCommitter(group, known, signal, onFailed)
 
-    const mustStore = areAdopted || startsAtEnd
+    const mustStore = areAdopted || areReset || startsAtEnd
     if (mustStore) await this.store(positions)
     else this.advance(positions)
     // Until they are tagged, these commits would win over the checkpoint of the first write.
     if (mustStore && !(await this.#committer.flush(signal))) throw notOurs()
+  }
+
+  /** How far the partition has been read, by this session or an earlier one. */
+  readTo(partition: TopicPartition): EpochOffset | undefined {
+    return this.#readTo.get(partitionKey(partition))
+  }
+
+  noteFetched(run: Run): void {
+    this.#readTo.set(partitionKey(run), furthest(this.readTo(run), run))
   }
 
   toCheckpoint(positions: readonly Position[]): Checkpoint {
@@ -74,35 +85,29 @@ export class Ledger {
   async #fillIn(
     stored: readonly StoredPosition[],
     signal: AbortSignal,
-  ): Promise<{ positions: Position[]; fresh: Position[] }> {
-    const unplaced = this.#partitions.filter((_, index) => stored[index]?.offset === null)
-    const starts = await this.#startOffsets(unplaced, signal)
+  ): Promise<{ positions: Position[]; fresh: Position[]; areReset: boolean }> {
+    const entries = this.#partitions.map((origin, index) => ({ ...origin, ...(stored[index] as StoredPosition) }))
+    for (const entry of entries) refuseRecreatedTopic(entry, entry, this.topicIds.get(entry.topic) ?? null)
+    const unplaced = entries.filter(({ offset }) => offset === null)
+    const placed = entries.flatMap(({ topic, partition, offset }) =>
+      offset === null ? [] : [{ topic, partition, offset }],
+    )
+    const reads = entries.flatMap(({ topic, partition, readTo }) => (readTo ? [{ topic, partition, readTo }] : []))
+    const starts = byPartition(await startOffsets(this.#scope, unplaced, signal))
+    const resets = byPartition(await resetOffsets(this.#scope, placed, reads, signal))
     const positions = this.#partitions.map((origin, index): Position => {
-      const position = stored[index] as StoredPosition
-      refuseRecreatedTopic(origin, position, this.topicIds.get(origin.topic) ?? null)
-      return { origin, resumeOffset: position.offset ?? starts.get(origin) ?? 0n, memory: position.memory }
+      const key = partitionKey(origin)
+      const { offset, readTo, memory } = stored[index] as StoredPosition
+      if (!resets.has(key)) this.#readTo.set(key, readTo)
+      return { origin, resumeOffset: (resets.get(key) ?? starts.get(key))?.offset ?? offset ?? 0n, memory }
     })
-    return { positions, fresh: positions.filter(({ origin }) => starts.has(origin)) }
-  }
-
-  async #startOffsets(
-    partitions: readonly TopicPartition[],
-    signal: AbortSignal,
-  ): Promise<Map<TopicPartition, bigint>> {
-    const { client, connector } = this.#scope
-    const { 'auto.offset.reset': at, 'isolation.level': isolation } = connector.consumer
-    if (!partitions[0]) return new Map()
-    if (at === 'none') {
-      throw new FatalError(`Topic ${partitions[0].topic}, partition ${partitions[0].partition} has no offset`, {
-        hint: "auto.offset.reset is none, so stop the connector and set the connector's offsets.",
-      })
-    }
-    const offsets = await client.listOffsets(partitions, at === 'earliest' ? { at } : { at, isolation }, signal)
-    return new Map(offsets.map(({ offset }, index) => [partitions[index] as TopicPartition, offset]))
+    const fresh = positions.filter(({ origin }) => starts.has(partitionKey(origin)))
+    return { positions, fresh, areReset: resets.size > 0 }
   }
 
   #toStored({ origin, resumeOffset, memory }: Position): StoredPosition & { offset: bigint } {
-    return { offset: resumeOffset, topicId: this.topicIds.get(origin.topic) ?? null, memory }
+    const topicId = this.topicIds.get(origin.topic) ?? null
+    return { offset: resumeOffset, topicId, readTo: this.readTo(origin), memory }
   }
 
   #toCommits(positions: readonly Position[]): CommittedOffset[] {

@@ -48,13 +48,13 @@ export class OffsetsEditor {
       if (change) return [partition, { offset: change.offset, topicId: existing.get(key) ?? null }]
       // Where the checkpoint is gone, setting offsets is how an operator agrees to go on from the group's copy.
       const stored = resumePoints([partition], commits, entries.has(key) ? checkpoint : null).positions[0]
-      return [partition, { offset: stored?.offset ?? null, topicId: stored?.topicId ?? null }]
+      return [partition, { offset: stored?.offset ?? null, topicId: stored?.topicId ?? null, readTo: stored?.readTo }]
     })
     await this.#store(positions)
 
     const kind = checkpoint ? 'copy' : 'own'
-    const kept = positions.flatMap(([partition, { offset, topicId }]) =>
-      offset === null || !existing.has(partitionKey(partition)) ? [] : [toCommit(partition, { offset, topicId }, kind)],
+    const kept = positions.flatMap(([partition, { offset, ...rest }]) =>
+      offset === null || !existing.has(partitionKey(partition)) ? [] : [toCommit(partition, { offset, ...rest }, kind)],
     )
     const forgotten = changes.filter(({ offset }) => offset === null)
     if (kept.length > 0) await this.#client.commitOffsets(groupId, kept, this.#signal)

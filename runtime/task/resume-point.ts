@@ -38,7 +38,7 @@ export function resumePoints(
   })
   if (!kinds.has('foreign')) return { positions, areAdopted: checkpoint !== null && kinds.has('own') }
   // What the sequencer remembers would drop the very records that someone has rewound to.
-  return { positions: positions.map(({ offset, topicId }) => ({ offset, topicId })), areAdopted: true }
+  return { positions: positions.map(({ offset, topicId, readTo }) => ({ offset, topicId, readTo })), areAdopted: true }
 }
 
 // Going on from the group's copy would leave a new target without the earlier rows; starting over could double them.

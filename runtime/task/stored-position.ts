@@ -1,5 +1,5 @@
 import { FatalError, type CheckpointEntry, type TopicPartition } from '../../sdk/index.ts'
-import type { CommittedOffset } from '../kafka/index.ts'
+import type { CommittedOffset, EpochOffset } from '../kafka/index.ts'
 
 /** The version of both stored forms below. It is also the tag that marks a group's commit as ours. */
 const FORMAT = 1
@@ -9,6 +9,8 @@ export interface StoredPosition {
   /** `null` after a reset. */
   readonly offset: bigint | null
   readonly topicId: string | null
+  /** How far the log had been read, which may be beyond `offset`. It shows whether Kafka has lost records since. */
+  readonly readTo?: EpochOffset | undefined
   /** The sequencer's own data. */
   readonly memory?: unknown
 }
@@ -21,6 +23,7 @@ interface Stored {
   readonly offset?: unknown
   readonly copy?: unknown
   readonly topicId?: string | null
+  readonly readTo?: { readonly offset: string; readonly epoch: number } | undefined
   readonly memory?: unknown
 }
 
@@ -38,16 +41,25 @@ function parse(text: string): Stored | undefined {
   })
 }
 
+const readToText = ({ readTo }: StoredPosition): Stored['readTo'] =>
+  readTo && { offset: readTo.offset.toString(), epoch: readTo.epoch }
+
+const readToOf = (stored: Stored | undefined): Pick<StoredPosition, 'readTo'> =>
+  stored?.readTo ? { readTo: { offset: BigInt(stored.readTo.offset), epoch: stored.readTo.epoch } } : {}
+
 export function toCheckpointEntry({ topic, partition }: TopicPartition, position: StoredPosition): CheckpointEntry {
   const { offset, topicId, memory } = position
-  const state = JSON.stringify({ penstock: FORMAT, offset: offset?.toString() ?? null, topicId, memory })
+  const readTo = readToText(position)
+  const state = JSON.stringify({ penstock: FORMAT, offset: offset?.toString() ?? null, topicId, readTo, memory })
   return { topic, partition, state }
 }
 
 export function fromCheckpointEntry({ topic, partition, state }: CheckpointEntry): StoredPosition {
-  const { offset, topicId = null, memory } = parse(state) ?? {}
+  const stored = parse(state)
+  const { offset, topicId = null, memory } = stored ?? {}
   if (offset === null) return { offset, topicId, memory }
-  if (typeof offset === 'string' && /^\d+$/.test(offset)) return { offset: BigInt(offset), topicId, memory }
+  if (typeof offset === 'string' && /^\d+$/.test(offset))
+    return { offset: BigInt(offset), topicId, ...readToOf(stored), memory }
   throw new FatalError(`The sink's checkpoint for topic ${topic}, partition ${partition} cannot be read`, {
     hint: "Restore it, or stop the connector and set or reset the connector's offsets.",
   })
@@ -55,15 +67,19 @@ export function fromCheckpointEntry({ topic, partition, state }: CheckpointEntry
 
 export function toCommit(
   { topic, partition }: TopicPartition,
-  { offset, topicId, memory }: StoredPosition & { readonly offset: bigint },
+  position: StoredPosition & { readonly offset: bigint },
   kind: Exclude<CommitKind, 'foreign'>,
 ): CommittedOffset {
-  const tag = kind === 'copy' ? { penstock: FORMAT, copy: true } : { penstock: FORMAT, topicId, memory }
+  const { offset, topicId, memory } = position
+  const tag = {
+    penstock: FORMAT,
+    ...(kind === 'copy' ? { copy: true } : { topicId, readTo: readToText(position), memory }),
+  }
   return { topic, partition, offset, metadata: JSON.stringify(tag) }
 }
 
 export function fromCommit({ offset, metadata }: CommittedOffset): StoredPosition & { readonly kind: CommitKind } {
   const tag = parse(metadata)
   const kind = !tag ? 'foreign' : tag.copy === true ? 'copy' : 'own'
-  return { kind, offset, topicId: tag?.topicId ?? null, memory: tag?.memory }
+  return { kind, offset, topicId: tag?.topicId ?? null, ...readToOf(tag), memory: tag?.memory }
 }

@@ -6,6 +6,7 @@ import type { Needs, Release, Sequencer } from '../transactions/sequencer.ts'
 import { Filling } from './filling.ts'
 import { Intake } from './intake.ts'
 import type { Ledger } from './ledger.ts'
+import { lostPositionError } from './offset-reset.ts'
 import { openPipeline } from './open-pipeline.ts'
 import { describeRecord } from './partition-key.ts'
 import { SpillFiles } from './spill-files.ts'
@@ -60,8 +61,7 @@ export class Stream {
       ...events,
       client: scope.client,
       isolation: connector.consumer['isolation.level'],
-      positions: ledger.positions,
-      topicIds: ledger.topicIds,
+      ledger,
       pipeline,
       threads: pool.threads,
       sequencer: this.#sequencer,
@@ -73,6 +73,8 @@ export class Stream {
         if (fault.kind === 'retriable') events.onFailed(errorFrom(fault))
         else this.obstacle ??= { fault, since: Date.now() }
       },
+      onPositionLost: (lost) => events.onFailed(lostPositionError(scope, lost)),
+      onOpenTransaction: (reason) => scope.monitor.wait('openTransaction', reason),
       onWaiting: (reason) => scope.monitor.wait('fetch', reason),
     })
     scope.strayListeners.set(this.#id, (fault) => {
@@ -99,6 +101,7 @@ export class Stream {
     this.#spillFiles.close()
     this.#scope.strayListeners.delete(this.#id)
     this.#scope.monitor.wait('fetch', null)
+    this.#scope.monitor.wait('openTransaction', null)
     this.#scope.monitor.wait('sequencer', null)
   }
 
@@ -144,10 +147,11 @@ export class Stream {
   }
 
   async #fetchEndOffsets(request: number): Promise<void> {
-    const { client, connector, group } = this.#scope
+    const { client, group } = this.#scope
     // "Read to the end" must cover a table's topic that was created a moment ago, and that brings a new stream.
     if (await group.refreshTopics(this.#events.signal)) return
-    const query = { at: 'latest', isolation: connector.consumer['isolation.level'] } as const
+    // The high watermark, since an open Kafka transaction can hide records that were acknowledged.
+    const query = { at: 'latest', isolation: 'read_uncommitted' } as const
     const ends = await client.listOffsets(this.#origins, query, this.#events.signal)
     const offsets = new Map(ends.map(({ offset }, index) => [this.#origins[index] as TopicPartition, offset]))
     this.#sequencer.endOffsets(request, offsets)

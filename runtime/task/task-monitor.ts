@@ -4,7 +4,15 @@ import type { TaskMetrics, WrittenBatch } from '../metrics/worker-metrics.ts'
 import type { TaskProgress, TaskSpec, TaskStatus } from './contract.ts'
 
 /** What a task can wait for, the most telling first, with how long a wait lasts before it is worth showing. */
-const SHOWN_AFTER_MS = { outage: 0, group: 1000, fetch: 1000, sink: 0, sequencer: 3000, topics: 15_000 } as const
+const SHOWN_AFTER_MS = {
+  outage: 0,
+  group: 1000,
+  fetch: 1000,
+  sink: 0,
+  openTransaction: 0,
+  sequencer: 3000,
+  topics: 15_000,
+} as const
 
 export type WaitKind = keyof typeof SHOWN_AFTER_MS
 

@@ -1,3 +1,4 @@
+import type { EpochOffset } from '../contract.ts'
 import type { Cluster } from '../network/cluster.ts'
 import { buffers } from '../network/buffer-pool.ts'
 import type { Link } from '../network/link.ts'
@@ -20,7 +21,9 @@ export interface Cursor {
   /** `undefined` until the first metadata. */
   topicId: string | null | undefined
   offset: bigint
+  /** The epoch of the leader that it is fetched from. A later leader refuses it, and is then asked about `readTo`. */
   leaderEpoch: number
+  readTo: EpochOffset | undefined
   maxBytes: number
   paused: boolean
   /** Whether there was more to read at the last fetch. */

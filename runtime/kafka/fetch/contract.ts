@@ -1,20 +1,22 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
-import type { Isolation, WaitListener } from '../contract.ts'
+import type { EpochOffset, Isolation, OffsetAt, Truncation, WaitListener } from '../contract.ts'
 import type { RunBytes } from '../records/index.ts'
 
 /** Consecutive whole record batches of one partition, still packed. Plain data: post it and transfer `buffer`. */
 export interface Run extends RunBytes, TopicPartition {
   /** Where the next run starts. It moves past empty, aborted and control batches too. */
   readonly nextOffset: bigint
+  /** The leader epoch of its last batch, or -1 if that has none. */
+  readonly leaderEpoch: number
   /** The last stable offset under read_committed, else the high watermark, when the run was fetched. */
   readonly endOffset: bigint
 }
 
+export type Loss =
+  { readonly cause: 'out-of-range' | 'topic-recreated' } | ({ readonly cause: 'truncated' } & Truncation)
+
 /** Why a partition cannot be read from `offset`. */
-export interface LostPosition extends TopicPartition {
-  readonly offset: bigint
-  readonly cause: 'out-of-range' | 'topic-recreated'
-}
+export type LostPosition = OffsetAt & Loss
 
 /** Callbacks may call the fetcher. If one throws, the fetcher fails with that error. */
 export interface FetcherOptions {
@@ -27,6 +29,8 @@ export interface FetcherOptions {
   readonly onRun: (run: Run) => void
   /** A fetch found nothing to read: the partition has been delivered up to its end. Repeats twice a second or more. */
   readonly onIdle?: (partition: TopicPartition, endOffset: bigint) => void
+  /** Names an open Kafka transaction that has hidden a partition's newest records for some seconds. */
+  readonly onOpenTransaction?: WaitListener
   /** The partition has been removed from the fetcher. The owner decides where to `add` it again, if at all. */
   readonly onPositionLost: (lost: LostPosition) => void
   readonly onWaiting: WaitListener
@@ -39,8 +43,9 @@ export interface Fetcher {
   /**
    * Starts to read at `offset`, unpaused. For a partition that it already has, this is a seek: nothing fetched for the
    * old position is delivered afterwards. `topicId` is the topic that the offset belongs to; by default the current one.
+   * `readTo` is how far an earlier reader came, which may be beyond `offset`.
    */
-  add(partition: TopicPartition, offset: bigint, topicId?: string | null): void
+  add(partition: TopicPartition, offset: bigint, topicId?: string | null, readTo?: EpochOffset): void
   remove(partition: TopicPartition): void
   /** Asks for no more. What one response already on its way holds is still delivered. Cheap, and may be repeated. */
   pause(partition: TopicPartition): void

@@ -41,7 +41,9 @@ export function* cutRuns(fetched: FetchedPartition, wanted: bigint, runBytes = R
     if (nextOffset > firstOffset) {
       const buffer = buffers.take(end - start)
       records.copy(new Uint8Array(buffer), 0, start, end)
-      yield { topic, partition, buffer, byteLength: end - start, firstOffset, nextOffset, endOffset, abortedAt }
+      const leaderEpoch = records.readInt32BE(lastBatch + Batch.LEADER_EPOCH)
+      const byteLength = end - start
+      yield { topic, partition, buffer, byteLength, firstOffset, nextOffset, leaderEpoch, endOffset, abortedAt }
       firstOffset = nextOffset
     }
     start = end

@@ -1,18 +1,25 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
-import type { WaitListener } from '../contract.ts'
+import type { EpochOffset, Truncation, WaitListener } from '../contract.ts'
 import { buffers } from '../network/buffer-pool.ts'
-import type { Cluster, ClusterView } from '../network/cluster.ts'
-import { partitionName } from '../partitions.ts'
+import type { Cluster, ClusterView, Leader } from '../network/cluster.ts'
+import { groupBy, partitionName } from '../partitions.ts'
 import { brokerError, Code } from '../protocol/error-codes.ts'
 import type { FetchedPartition } from '../protocol/fetch-call.ts'
 import { type Address, addressText } from '../settings.ts'
 import { asError, backoffMs, childOf, isOutage, onChange, sleep } from '../waiting.ts'
 import { BrokerPoller, type Cursor, type PollListener } from './broker-poller.ts'
-import type { Fetcher, FetcherOptions, LostPosition } from './contract.ts'
+import type { Fetcher, FetcherOptions, Loss } from './contract.ts'
 import { cutRuns } from './cut-runs.ts'
+import { OpenTransactions } from './open-transactions.ts'
+import { findTruncations, furthest } from './truncation.ts'
 
 /** A leader that moves is found again sooner than this. */
 const TROUBLE_WORTH_REPORTING_MS = 1000
+
+interface Routed {
+  readonly cursor: Cursor
+  readonly leader: Leader
+}
 
 /** Keeps each partition with the poller of the broker that leads it. */
 export class PartitionFetcher implements Fetcher {
@@ -20,6 +27,7 @@ export class PartitionFetcher implements Fetcher {
   readonly #options: FetcherOptions
   readonly #stop: AbortController
   readonly #report: WaitListener
+  readonly #openTransactions: OpenTransactions
   readonly #cursors = new Map<string, Cursor>()
   readonly #pollers = new Map<string, BrokerPoller>()
   /** Those that wait for metadata, each with when it is next due. */
@@ -44,9 +52,10 @@ export class PartitionFetcher implements Fetcher {
     this.#options = options
     this.#stop = childOf(cluster.closed)
     this.#report = onChange(options.onWaiting)
+    this.#openTransactions = new OpenTransactions(options.onOpenTransaction)
   }
 
-  add({ topic, partition }: TopicPartition, offset: bigint, topicId?: string | null): void {
+  add({ topic, partition }: TopicPartition, offset: bigint, topicId?: string | null, readTo?: EpochOffset): void {
     const name = partitionName({ topic, partition })
     this.remove({ topic, partition })
     const cursor: Cursor = {
@@ -55,6 +64,7 @@ export class PartitionFetcher implements Fetcher {
       topicId: topicId ?? undefined,
       offset,
       leaderEpoch: -1,
+      readTo,
       maxBytes: Infinity,
       paused: false,
       behind: true,
@@ -75,6 +85,7 @@ export class PartitionFetcher implements Fetcher {
     if (!cursor) return
     this.#cursors.delete(partitionName(partition))
     this.#leaderless.delete(cursor)
+    this.#openTransactions.forget(cursor)
     cursor.poller?.release(cursor)
     if (this.#troubled.delete(cursor)) this.#reportSoon()
   }
@@ -106,7 +117,7 @@ export class PartitionFetcher implements Fetcher {
 
   #deliver(cursor: Cursor, fetched: FetchedPartition): void {
     if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) {
-      this.#lose(cursor, 'out-of-range')
+      this.#lose(cursor, { cause: 'out-of-range' })
       return
     }
     if (fetched.errorCode !== Code.NONE) {
@@ -119,18 +130,20 @@ export class PartitionFetcher implements Fetcher {
     const from = cursor.offset
     for (const run of cutRuns(fetched, from)) {
       cursor.offset = run.nextOffset
+      cursor.readTo = furthest(cursor.readTo, run)
       this.#options.onRun(run)
       if (!cursor.poller) return
     }
+    this.#openTransactions.note(fetched, cursor.offset)
     cursor.behind = cursor.offset < fetched.endOffset
     if (cursor.offset === from && !cursor.behind) {
       this.#options.onIdle?.({ topic: cursor.topic, partition: cursor.partition }, fetched.endOffset)
     }
   }
 
-  #lose({ topic, partition, offset }: Cursor, cause: LostPosition['cause']): void {
+  #lose({ topic, partition, offset }: Cursor, loss: Loss): void {
     this.remove({ topic, partition })
-    this.#options.onPositionLost({ topic, partition, offset, cause })
+    this.#options.onPositionLost({ topic, partition, offset, ...loss })
   }
 
   #setBack(cursor: Cursor, fault: unknown): void {
@@ -168,28 +181,55 @@ export class PartitionFetcher implements Fetcher {
     const topics = cursors.map(({ topic }) => topic)
     const view = await this.#cluster.view(topics, signal).catch(asError)
     signal.throwIfAborted()
-    for (const cursor of cursors) {
-      if (!this.#leaderless.delete(cursor)) continue
-      if (view instanceof Error) this.#setBack(cursor, view)
-      else this.#route(cursor, view)
+    const due = cursors.filter((cursor) => this.#leaderless.delete(cursor))
+    if (view instanceof Error) for (const cursor of due) this.#setBack(cursor, view)
+    else {
+      const led = due.flatMap((cursor) => this.#withLeader(cursor, view))
+      // A leader that does not answer must not hold up the partitions of the others.
+      for (const share of groupBy(led, ({ leader }) => addressText(leader.address)).values()) {
+        this.#handOver(share, view).catch(this.#listener.onFailed)
+      }
     }
     this.#reportTrouble()
   }
 
-  #route(cursor: Cursor, view: ClusterView): void {
+  #withLeader(cursor: Cursor, view: ClusterView): Routed[] {
     const currentId = view.topics.get(cursor.topic)?.id
     if (cursor.topicId && currentId && cursor.topicId !== currentId) {
-      this.#lose(cursor, 'topic-recreated')
-      return
+      this.#lose(cursor, { cause: 'topic-recreated' })
+      return []
     }
     try {
-      const leader = view.leaderOf(cursor)
-      cursor.topicId = leader.topicId
-      cursor.leaderEpoch = leader.epoch
-      this.#pollerFor(leader.address).adopt(cursor)
+      return [{ cursor, leader: view.leaderOf(cursor) }]
     } catch (error) {
       this.#setBack(cursor, error)
+      return []
     }
+  }
+
+  /** Gives partitions to their leader's poller, once that leader has shown that its log holds all that was read. */
+  async #handOver(share: readonly Routed[], view: ClusterView): Promise<void> {
+    const reads = share.flatMap(({ cursor: { topic, partition, readTo } }) =>
+      readTo ? [{ topic, partition, readTo }] : [],
+    )
+    const found: Truncation[] | Error = await findTruncations(this.#cluster, view, reads, this.#stop.signal).catch(
+      asError,
+    )
+    for (const { cursor, leader } of share) {
+      if (this.#cursors.get(partitionName(cursor)) !== cursor) continue
+      if (found instanceof Error) {
+        this.#setBack(cursor, found)
+        continue
+      }
+      const truncation = found.find((one) => partitionName(one) === partitionName(cursor))
+      if (truncation) this.#lose(cursor, { cause: 'truncated', ...truncation })
+      else {
+        cursor.topicId = leader.topicId
+        cursor.leaderEpoch = leader.epoch
+        this.#pollerFor(leader.address).adopt(cursor)
+      }
+    }
+    this.#reportTrouble()
   }
 
   #pollerFor(broker: Address): BrokerPoller {

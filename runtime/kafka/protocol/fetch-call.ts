@@ -1,7 +1,8 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
 import type { Isolation } from '../contract.ts'
+import { byTopic } from '../partitions.ts'
 import type { Coded } from './group-calls.ts'
-import { rawRequest } from './kafkajs.ts'
+import { type Call, rawRequest } from './kafkajs.ts'
 import { isolationLevel, type VersionedCall } from './topic-calls.ts'
 import { WireReader, WireWriter } from './wire.ts'
 
@@ -27,7 +28,9 @@ export interface AbortedTransaction {
 }
 
 export interface FetchedPartition extends Coded, TopicPartition {
+  /** The last stable offset under read_committed, else the high watermark. */
   readonly endOffset: bigint
+  readonly highWatermark: bigint
   readonly aborted: readonly AbortedTransaction[]
   /** A view of `frame`. The last batch may be cut short. */
   readonly records: Buffer
@@ -94,8 +97,41 @@ function readFetch(payload: Buffer, names: Map<string | null, string> | null, is
       const aborted = reply.skip(8).array(() => ({ producerId: reply.int64(), firstOffset: reply.int64() }))
       const records = reply.skip(4).bytes()
       const endOffset = isolation === 'read_committed' && lastStable >= 0n ? lastStable : highWatermark
-      return { topic, partition, errorCode, endOffset, aborted, records }
+      return { topic, partition, errorCode, endOffset, highWatermark, aborted, records }
     })
   })
   return { errorCode, partitions: topics.flat(), frame: payload.buffer, clientSideThrottleTime }
+}
+
+export interface EpochEnd extends Coded, TopicPartition {
+  /** The log's newest epoch up to the one that was asked for, and the offset after it. Both are -1 if it has none. */
+  readonly epoch: number
+  readonly endOffset: bigint
+}
+
+export function offsetForLeaderEpoch(
+  questions: readonly (TopicPartition & { readonly leaderEpoch: number; readonly epoch: number })[],
+): Call<{ partitions: readonly EpochEnd[] }> {
+  const out = new WireWriter().int32(NONE)
+  out.array(byTopic(questions), ({ topic, partitions }) => {
+    out.string(topic).array(partitions, (one) => out.int32(one.partition).int32(one.leaderEpoch).int32(one.epoch))
+  })
+  return {
+    request: rawRequest('OffsetForLeaderEpoch', 23, 3, out.finish()),
+    decode(payload) {
+      const reply = new WireReader(payload)
+      const clientSideThrottleTime = reply.int32()
+      const topics = reply.array(() => {
+        const topic = reply.string()
+        return reply.array(() => ({
+          topic,
+          errorCode: reply.int16(),
+          partition: reply.int32(),
+          epoch: reply.int32(),
+          endOffset: reply.int64(),
+        }))
+      })
+      return { partitions: topics.flat(), clientSideThrottleTime }
+    },
+  }
 }

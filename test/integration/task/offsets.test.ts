@@ -1,7 +1,9 @@
 import t from 'tap'
+import { LagMeter } from '../../../runtime/operations/lag.ts'
 import { connectKafka } from '../../support/kafka.ts'
 import { runProbe } from '../../support/probe-sink.ts'
 import { until } from '../../support/wait.ts'
+import { connect, signal } from '../kafka/support.ts'
 
 const kafka = await connectKafka(t)
 const produce = (topic: string, values: string) =>
@@ -118,4 +120,57 @@ t.test('where "latest" was is stored, so a restart skips nothing', async (t) => 
   connector.start()
   await connector.untilCommitted(3)
   t.same(probe.values, ['c'])
+})
+
+for (const [reset, values] of [
+  ['earliest', 'abef'],
+  ['LATEST', 'abf'],
+]) {
+  t.test(`with auto.offset.reset=${reset}, a task goes on past retention and says so`, async (t) => {
+    const { topic, connector, probe } = await stoppedAfter(t, 'ExactProbe', 'ab')
+    await produce(topic, 'cde')
+    await kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '4' }] })
+    connector.start({ 'consumer.override.auto.offset.reset': reset })
+    await connector.untilCommitted(5)
+    await produce(topic, 'f')
+    await connector.untilCommitted(6)
+    t.equal(probe.values.join(''), values)
+    await connector.untilTrace(/offset 2: that offset is out of range.*as auto.offset.reset asks/)
+  })
+}
+
+t.test('by_duration starts that far back', async (t) => {
+  const topic = await kafka.topic()
+  const minutesAgo = [200, 100, 80, 1]
+  await kafka.produce(
+    topic,
+    minutesAgo.map((minutes) => ({ value: String(minutes), timestamp: Date.now() - minutes * 60_000 })),
+  )
+  const config = { topics: topic, 'consumer.override.auto.offset.reset': 'by_duration:PT1H30M' }
+  const { connector, probe } = await runProbe(t, 'PlainProbe', config)
+  await connector.untilCommitted(4)
+  t.same(probe.values, ['80', '1'])
+  await connector.restart({ 'consumer.override.auto.offset.reset': 'by_duration:1h' })
+  t.match(await connector.failure(), /a duration such as by_duration:PT1H/)
+})
+
+t.test('an open Kafka transaction shows in the trace and in the lag', async (t) => {
+  const topic = await kafka.topic()
+  await produce(topic, 'a')
+  const producer = kafka.client.producer({ transactionalId: topic, transactionTimeout: 600_000 })
+  t.teardown(() => producer.disconnect())
+  await producer.connect()
+  const open = await producer.transaction()
+  await open.send({ topic, messages: [{ value: 'b' }] })
+  await produce(topic, 'c')
+  const { connector, probe } = await runProbe(t, 'PlainProbe', { topics: topic })
+  await connector.untilTrace(new RegExp(`an open Kafka transaction holds up partition ${topic}-0 at offset 1`))
+  await connector.untilCommitted(1)
+  const view = {
+    client: connect(t),
+    connector: { groupId: connector.groupId, subscription: [topic] },
+  }
+  t.match(await new LagMeter().measure(async () => view, signal), [{ records: 2, seconds: Number }])
+  await open.commit()
+  await connector.until(() => probe.values.length === 3 && connector.status.trace === undefined)
 })
