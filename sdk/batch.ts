@@ -39,6 +39,8 @@ export interface Batch<Item> {
   chunks(records?: number): AsyncIterable<readonly Item[]>
   /** Where every partition of the task stands once this batch is durable. */
   readonly checkpoint: Checkpoint
+  /** Set on the batch, with no records, by which an operator resets the offsets: every topic will be read anew. */
+  readonly isReset?: boolean
   /**
    * Hands over a record that the target will never take; inside a source transaction, that hands over the whole
    * transaction. It resolves once the dead letters are acknowledged, and from then on the batch leaves those records

@@ -1,3 +1,5 @@
+import type { Provenance } from './batch.ts'
+
 /** What went wrong, as plain data that can cross a thread boundary. */
 export type Fault = {
   readonly name: string
@@ -6,7 +8,7 @@ export type Fault = {
   readonly trace: string
 } & (
   | { readonly kind: 'retriable'; readonly afterMs?: number }
-  | { readonly kind: 'bad-record' }
+  | { readonly kind: 'bad-record'; readonly hint?: string }
   | { readonly kind: 'fatal'; readonly hint?: string }
 )
 
@@ -32,6 +34,13 @@ export class RetriableError extends Error {
 export class BadRecordError extends Error {
   override readonly name: string = 'BadRecordError'
   readonly [KIND] = 'bad-record'
+  /** For a record that is well formed: what the operator should do so that the target takes it. */
+  readonly hint: string | undefined
+
+  constructor(message?: string, options: ErrorOptions & { hint?: string | undefined } = {}) {
+    super(message, options)
+    this.hint = options.hint
+  }
 }
 
 /** Only a person can help. The task fails, and its trace starts with the hint. */
@@ -40,10 +49,16 @@ export class FatalError extends Error {
   readonly [KIND] = 'fatal'
   /** What the operator should do. */
   readonly hint: string | undefined
+  /**
+   * From the `write` of a sink that stores its checkpoint: the record at which it stops. What comes before that
+   * record's transaction is then written as a batch of its own, and the task fails only if the sink still stops.
+   */
+  readonly at: Provenance | undefined
 
-  constructor(message: string, options: ErrorOptions & { hint?: string } = {}) {
+  constructor(message: string, options: ErrorOptions & { hint?: string; at?: Provenance } = {}) {
     super(message, options)
     this.hint = options.hint
+    this.at = options.at
   }
 }
 
@@ -81,7 +96,7 @@ export function toFault(error: unknown, otherwise: FaultKind = 'fatal'): Fault {
     case 'retriable':
       return { ...facts, kind: 'retriable', ...(afterMs !== undefined && { afterMs }) }
     case 'bad-record':
-      return { ...facts, kind: 'bad-record' }
+      return { ...facts, kind: 'bad-record', ...(hint !== undefined && { hint }) }
     case 'fatal':
       return { ...facts, kind: 'fatal', ...(hint !== undefined && { hint }) }
   }

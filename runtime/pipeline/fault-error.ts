@@ -5,7 +5,7 @@ function errorOfKind(fault: Fault): Error {
     case 'retriable':
       return new RetriableError(fault.message, fault.afterMs === undefined ? {} : { afterMs: fault.afterMs })
     case 'bad-record':
-      return new BadRecordError(fault.message)
+      return new BadRecordError(fault.message, { hint: fault.hint })
     case 'fatal':
       return new FatalError(fault.message, fault.hint === undefined ? {} : { hint: fault.hint })
   }

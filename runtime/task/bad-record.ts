@@ -11,6 +11,10 @@ export interface BadRecord extends Provenance {
   readonly unit: Unit | undefined
 }
 
+const GENERAL_HINT =
+  'Remove the cause and restart the task. If the record itself is malformed, errors.tolerance=all passes it over, ' +
+  'and the target then loses its data.'
+
 /** A bad record under `errors.tolerance=none`. */
 export class IntolerableRecord extends FatalError {
   readonly record: BadRecord
@@ -23,7 +27,7 @@ export class IntolerableRecord extends FatalError {
         failure.fault.message,
       {
         cause: errorFrom(failure.fault),
-        hint: 'Remove the cause and restart the task, or set errors.tolerance=all to pass bad records over.',
+        hint: (failure.fault.kind === 'bad-record' ? failure.fault.hint : undefined) ?? GENERAL_HINT,
       },
     )
     this.record = record

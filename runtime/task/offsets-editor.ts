@@ -64,7 +64,10 @@ export class OffsetsEditor {
   async reset(): Promise<void> {
     const { partitions, checkpoint } = await this.#takeOver([])
     const everyPartition = byPartition<TopicPartition>([...partitions, ...(checkpoint ?? [])]).values()
-    await this.#store([...everyPartition].map((partition) => [partition, { offset: null, topicId: null }]))
+    await this.#store(
+      [...everyPartition].map((partition) => [partition, { offset: null, topicId: null }]),
+      true,
+    )
     await this.#client.deleteGroup(this.#connector.groupId, this.#signal)
   }
 
@@ -105,8 +108,9 @@ export class OffsetsEditor {
     }
   }
 
-  async #store(positions: readonly [TopicPartition, StoredPosition][]): Promise<void> {
+  async #store(positions: readonly [TopicPartition, StoredPosition][], isReset = false): Promise<void> {
     if (!this.#sink.storesCheckpoint) return
-    await this.#sink.write(checkpointOnly(positions.map(([at, position]) => toCheckpointEntry(at, position))))
+    const batch = checkpointOnly(positions.map(([at, position]) => toCheckpointEntry(at, position)))
+    await this.#sink.write(Object.assign(batch, { isReset }))
   }
 }

@@ -83,6 +83,7 @@ export class ReleaseWriter {
     try {
       await this.#offer(Math.min(limit, this.#release.units.length))
     } catch (error) {
+      if (await this.#writeBeforeStop(error)) return this.#writeUpTo(limit)
       if (!(error instanceof IntolerableRecord) && faultKind(error) !== 'bad-record') throw error
       this.#divide()
       // Only a sink that is atomic can be given the earlier records again without doubling them.
@@ -93,6 +94,20 @@ export class ReleaseWriter {
       else await this.#passOver([this.#blameUnit(this.#release.units.slice(start, end), error)])
       await this.#writeUpTo(end)
     }
+  }
+
+  /** Writes what came before the record at which a sink stops, and tells whether there was anything. */
+  async #writeBeforeStop(error: unknown): Promise<boolean> {
+    const at = faultKind(error) === 'fatal' ? (error as FatalError).at : undefined
+    if (!at || !this.#options.sink.storesCheckpoint) return false
+    this.#divide()
+    const { transaction } = at
+    const index = this.#release.units.findIndex((unit) =>
+      transaction ? unit.transaction === transaction : holdsLoose(unit, at),
+    )
+    if (index <= this.#written) return false
+    await this.#writeUpTo(index)
+    return true
   }
 
   async #offer(end: number): Promise<void> {
