@@ -2,6 +2,7 @@
 export * from './batch.ts'
 export * from './changes/index.ts'
 export * from './config/definition.ts'
+export * from './config/foreign-keys.ts'
 export * from './config/setting.ts'
 export * from './decimal.ts'
 export * from './encoder.ts'

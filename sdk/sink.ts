@@ -72,6 +72,8 @@ interface SinkTraits<Config> extends PluginTraits<Config> {
   readonly standsInForJava?: boolean
   /** Connector keys, such as `value.converter`, that apply when the connector's config leaves them out. */
   readonly connectorDefaults?: RawConfig
+  /** The same, for defaults that follow from the keys that are given. Those have not been checked yet. */
+  impliedKeys?(given: RawConfig): RawConfig
   /**
    * For a sink with an encoder. Every record's `data` then reaches `write` as bytes, text in UTF-8, and their memory is
    * used again once `write` has resolved. That takes much of the work off the main thread.

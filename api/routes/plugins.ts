@@ -116,7 +116,7 @@ export const pluginRoutes: RouteGroup = (app, { worker }) => {
       plugin.kind === 'sink'
         ? (await inspectConnector({ 'connector.class': plugin.name }, environment)).keys
         : Object.entries(plugin.config.settings).map(([key, setting]) => ({ key, setting, group: 'Common' }))
-    return definitionsOf(keys).filter(Boolean)
+    return definitionsOf(keys.filter(({ setting }) => !setting?.isForeign)).filter(Boolean)
   })
 
   app.put<OfPlugin>('/connector-plugins/:plugin/config/validate', validation, async (request) => {
@@ -125,7 +125,7 @@ export const pluginRoutes: RouteGroup = (app, { worker }) => {
     if (sink === undefined) {
       throw invalid(problems.flatMap(({ key, message }) => (key === 'connector.class' ? message : [])).join('\n'))
     }
-    if (sink !== plugins.find('sink', request.params.plugin)) {
+    if (!plugins.named('sink', request.params.plugin).includes(sink)) {
       const { name } = sink.definition
       throw invalid(`Included connector type ${name} does not match request type ${request.params.plugin}`)
     }

@@ -30,7 +30,7 @@ function configFindings(config: RawConfig, verdict: Verdict, plugins: PluginRegi
     const meant = meantPlugin(key, config, plugins)
     return { level: 'error', key, message: meant === undefined ? message : `${message}\nDid you mean "${meant}"?` }
   })
-  const all = [...problems, ...unknownKeyFindings(config, verdict), ...ignoredConverterFindings(config)]
+  const all = [...problems, ...unknownKeyFindings(verdict), ...ignoredConverterFindings(config)]
   return all.filter(({ message }, index) => all.findIndex((other) => other.message === message) === index)
 }
 

@@ -1,10 +1,10 @@
+import { slipFor } from '../../runtime/config/nearest.ts'
 import type { Connector } from '../../runtime/config/connector.ts'
 import { createKafkaClient } from '../../runtime/kafka/index.ts'
 import type { PluginRegistry } from '../../runtime/plugins/registry.ts'
 import { WatchedSink } from '../../runtime/task/watched-sink.ts'
 import { FatalError, messageOf, toFault, type Logger } from '../../sdk/index.ts'
 import type { Finding } from './finding.ts'
-import { nearest } from './typos.ts'
 
 const TIMEOUT_MS = 15_000
 const TOPICS_SHOWN = 10
@@ -35,7 +35,7 @@ function topicFindings({ subscription, isDataTopic, transactions }: Connector, e
   const missing = named
     .filter((topic) => !existing.includes(topic))
     .map((topic): Finding => {
-      const meant = nearest(topic, existing)
+      const meant = slipFor(topic, existing)
       const advice = meant === undefined ? '' : ` Did you mean "${meant}"?`
       return { level: 'error', message: `Kafka has no topic "${topic}".${advice}` }
     })

@@ -1,10 +1,8 @@
-import { distance } from 'fastest-levenshtein'
 import type { Verdict } from '../../runtime/cluster/validation.ts'
+import { slipFor } from '../../runtime/config/nearest.ts'
 import type { PluginKind, PluginRegistry } from '../../runtime/plugins/registry.ts'
 import type { RawConfig } from '../../sdk/index.ts'
 import type { Finding } from './finding.ts'
-
-const MOST_EDITS = 2
 
 const PLUGIN_KEYS: readonly (readonly [RegExp, PluginKind])[] = [
   [/^connector\.class$/, 'sink'],
@@ -13,41 +11,14 @@ const PLUGIN_KEYS: readonly (readonly [RegExp, PluginKind])[] = [
   [/^predicates\..+\.type$/, 'predicate'],
 ]
 
-/** Neither letter case nor the choice of separator counts as an edit. */
-function plain(word: string): string {
-  return word.toLowerCase().replace(/[\s._-]/g, '')
-}
-
-/** The candidate that `given` is most likely a slip for, if any is near enough. */
-export function nearest(given: string, candidates: readonly string[]): string | undefined {
-  const word = plain(given)
-  const allowed = word.length < 5 ? 1 : MOST_EDITS
-  return candidates
-    .filter((candidate) => Math.abs(plain(candidate).length - word.length) <= allowed)
-    .map((candidate) => ({ candidate, edits: distance(word, plain(candidate)) }))
-    .filter(({ edits }) => edits <= allowed)
-    .sort((a, b) => a.edits - b.edits)[0]?.candidate
-}
-
-/** The declared keys that are not set. A prefix stands for the key that `given` would be under it. */
-function unsetKeys(given: string, raw: RawConfig, { keys }: Verdict): string[] {
-  return keys
-    .flatMap(({ key, setting }) => {
-      if (!setting?.isPrefix) return setting ? [key, ...setting.aliases] : []
-      const rest = given.split('.').slice(key.split('.').length - 1)
-      return rest.length === 0 ? [] : [key + rest.join('.')]
-    })
-    .filter((key) => !Object.hasOwn(raw, key))
-}
-
 /** A worker passes over an unknown key. One that looks like a slip is an error here, as a setting is being lost. */
-export function unknownKeyFindings(raw: RawConfig, verdict: Verdict): Finding[] {
-  return verdict.unknownKeys.flatMap((key): Finding[] => {
-    const meant = nearest(key, unsetKeys(key, raw, verdict))
+export function unknownKeyFindings({ unknownKeys, sink }: Verdict): Finding[] {
+  return unknownKeys.flatMap(({ key, nearest: meant }): Finding[] => {
     const unknown = `Unknown key ${JSON.stringify(key)}`
-    if (meant !== undefined) return [{ level: 'error', key, message: `${unknown}. Did you mean "${meant}"?` }]
+    if (meant?.isSlip) return [{ level: 'error', key, message: `${unknown}. Did you mean "${meant.name}"?` }]
+    const message = `${unknown}. A worker will pass it over.${meant ? ` The nearest known key is "${meant.name}".` : ''}`
     // With no sink, nothing says which keys are its own.
-    return verdict.sink ? [{ level: 'warning', key, message: `${unknown}. A worker will pass it over.` }] : []
+    return sink ? [{ level: 'warning', key, message }] : []
   })
 }
 
@@ -56,6 +27,7 @@ export function ignoredConverterFindings(raw: RawConfig): Finding[] {
   return Object.keys(raw).flatMap((key): Finding[] => {
     const converterKey = /^(?:key|value|header)\.converter(?=\.)/.exec(key)?.[0]
     if (converterKey === undefined || raw[converterKey]?.trim()) return []
+    if (converterKey !== 'header.converter' && raw['input.data.format']?.trim()) return []
     return [
       { level: 'warning', key, message: `${JSON.stringify(key)} has no effect unless "${converterKey}" is set too.` },
     ]
@@ -66,8 +38,8 @@ export function ignoredConverterFindings(raw: RawConfig): Finding[] {
 export function meantPlugin(key: string, raw: RawConfig, plugins: PluginRegistry): string | undefined {
   const kind = PLUGIN_KEYS.find(([pattern]) => pattern.test(key))?.[1]
   const given = raw[key]?.trim()
-  if (kind === undefined || given === undefined || plugins.find(kind, given)) return undefined
+  if (kind === undefined || given === undefined || plugins.named(kind, given).length > 0) return undefined
   const names = plugins.ofKind(kind).flatMap(({ definition }) => [definition.name, ...(definition.aliases ?? [])])
   const shortNames = names.map((name) => name.slice(name.lastIndexOf('.') + 1))
-  return nearest(given, [...names, ...shortNames.filter((name) => plugins.find(kind, name))])
+  return slipFor(given, [...names, ...shortNames])
 }

@@ -1,4 +1,5 @@
-import { defineConfig, oneOf, type ConfigDefinition, type RawConfig, type Setting } from '../../sdk/index.ts'
+import { defineConfig, harmlessKeys, oneOf, refusedKeys } from '../../sdk/index.ts'
+import type { ConfigDefinition, RawConfig, Setting } from '../../sdk/index.ts'
 import { problemsOf, settings, type HBaseConfig } from './config.ts'
 
 const DEFAULTS: RawConfig = {
@@ -37,6 +38,16 @@ export const confluentConfig: ConfigDefinition<HBaseConfig> = defineConfig(
       doc: 'WARN and IGNORE need `errors.tolerance=all`, which decides what happens to a bad record.',
       default: 'FAIL',
     }),
+    ...harmlessKeys(
+      ['max.batch.size', 'retry.timeout.ms', 'hbase.cluster.distributed', 'kerberos.ticket.renew.period.ms'],
+      'They tune how the same cells are sent.',
+    ),
+    ...refusedKeys(
+      ['hbase.rpc.protection'],
+      'Use the REST gateway with TLS, through hbase.rest.url.',
+      'authentication',
+    ),
+    ...refusedKeys(['proxy.url', 'proxy.user', 'proxy.password'], 'Use hbase.address.rewrites or hbase.rest.url.'),
   },
   (config, raw) => {
     const problems = problemsOf(config, raw)

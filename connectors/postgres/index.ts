@@ -10,7 +10,9 @@ import type { Plan, Shape, Target } from './target.ts'
 function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
   return defineSink<Config, Target, Shape, Plan>({
     name: dialect.name,
+    aliases: dialect.aliases ?? [],
     doc: dialect.doc,
+    impliedKeys: (given) => dialect.impliedKeys?.(given) ?? {},
     standsInForJava: dialect.standsInForJava,
     config: dialect.config,
     retryPolicy: (config) => dialect.retryPolicy(config),

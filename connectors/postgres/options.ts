@@ -25,6 +25,10 @@ export interface Options {
 
   /** `null` names a table after the source's table, or else the topic. */
   readonly tableNameFormat: string | null
+  /** Unless it is empty, it takes the place of the format. */
+  readonly tablesByTopic: ReadonlyMap<string, string>
+  /** Whether all but ASCII letters and digits in a formatted name become underscores. */
+  readonly normalizesTableNames: boolean
   /** What a dot in a topic's name does to the table's name. */
   readonly topicDots: 'kept' | 'underscores' | 'separators'
   readonly letterCase: LetterCase

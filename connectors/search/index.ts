@@ -13,6 +13,7 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     name: dialect.name,
     aliases: dialect.aliases ?? [],
     doc: dialect.doc,
+    impliedKeys: (given) => dialect.impliedKeys?.(given) ?? {},
     standsInForJava: dialect.standsInForJava,
     config: dialect.config,
     borrowsBytes: true,

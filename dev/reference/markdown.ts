@@ -23,10 +23,14 @@ function defaultOf({ defaultValue, isPrefix }: Setting): string {
   return text === '' ? 'empty' : code(text)
 }
 
+function keyOf(key: string, { isPrefix }: Setting, prefix: string): string {
+  return code(prefix + key + (isPrefix ? '*' : ''))
+}
+
 function rowOf(key: string, setting: Setting, prefix: string): string[] {
   const aliases = setting.aliases.map((alias) => code(prefix + alias)).join(', ')
   return [
-    code(prefix + key + (setting.isPrefix ? '*' : '')),
+    keyOf(key, setting, prefix),
     setting.choices?.map(code).join(', ') ?? setting.type.toLowerCase(),
     defaultOf(setting),
     prose(setting.doc) + (aliases === '' ? '' : ` Also spelled ${aliases}.`),
@@ -34,6 +38,15 @@ function rowOf(key: string, setting: Setting, prefix: string): string[] {
 }
 
 export function settingsTable(settings: Settings, prefix = ''): string {
-  const rows = Object.entries(settings).map(([key, setting]) => rowOf(key, setting, prefix))
-  return rows.length === 0 ? 'It has no settings.' : table(['Key', 'Type', 'Default', 'Meaning'], rows)
+  const entries = Object.entries(settings)
+  const rows = entries.flatMap(([key, setting]) => (setting.isForeign ? [] : [rowOf(key, setting, prefix)]))
+  const foreign = entries.filter(([, { isForeign }]) => isForeign)
+  const foreignRows = [...new Set(foreign.map(([, { doc }]) => doc))].map((doc) => [
+    foreign.flatMap(([key, setting]) => (setting.doc === doc ? keyOf(key, setting, prefix) : [])).join(', '),
+    prose(doc),
+  ])
+  return [
+    rows.length === 0 ? 'It has no settings.' : table(['Key', 'Type', 'Default', 'Meaning'], rows),
+    ...(foreign.length === 0 ? [] : [table(["Java's other keys", 'Here'], foreignRows)]),
+  ].join('\n\n')
 }

@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { format, resolveConfig } from 'prettier'
 import { builtinModuleUrls } from '../../cli/builtins.ts'
+import { cloudConfig } from '../../runtime/config/cloud-keys.ts'
 import * as common from '../../runtime/config/common-keys.ts'
 import { consumerConfig } from '../../runtime/config/consumer-keys.ts'
 import { resourceConfig } from '../../runtime/config/environment.ts'
@@ -65,6 +66,8 @@ const connectorPage: Page = {
     settingsTable(transactionConfig.settings),
     '## Errors',
     settingsTable(common.errorsConfig.settings),
+    '## Configs from Confluent Cloud',
+    settingsTable(cloudConfig.settings),
     '## Consumer',
     settingsTable(consumerConfig.settings, 'consumer.override.'),
   ],

@@ -32,7 +32,7 @@ export class StatusBoard {
   /** `undefined` for a source connector or an unknown class, which is left as it is found. */
   sinkOf({ config }: StoredConnector): Plugin<'sink'> | undefined {
     const { plugins } = this.#parts.context.environment
-    if (!this.#sinks.has(config)) this.#sinks.set(config, plugins.find('sink', config['connector.class']?.trim() ?? ''))
+    if (!this.#sinks.has(config)) this.#sinks.set(config, plugins.sinksFor(config)[0])
     return this.#sinks.get(config)
   }
 

@@ -1,4 +1,7 @@
-import { boolean, compileJavaPattern, defineConfig, int, list, long, oneOf, prefixed, string } from '../../sdk/index.ts'
+import { boolean, compileJavaPattern, defineConfig, harmlessKeys, int, list, long } from '../../sdk/index.ts'
+import { oneOf, prefixed, string } from '../../sdk/index.ts'
+
+const ONE_VERSION = 'A worker has one version of each plugin.'
 
 const unique = (aliases: readonly string[]): string | undefined =>
   new Set(aliases).size === aliases.length ? undefined : 'Duplicate alias provided.'
@@ -20,15 +23,23 @@ export const stageConfig = defineConfig({
   'header.converter': string({ doc: "The converter for headers. By default the worker's.", default: null }),
   transforms: list({ doc: 'Aliases of the transforms, in the order in which they run.', default: [], check: unique }),
   predicates: list({ doc: 'Aliases of the predicates that transforms use.', default: [], check: unique }),
+  ...harmlessKeys(
+    ['key.converter.plugin.version', 'value.converter.plugin.version', 'header.converter.plugin.version'],
+    ONE_VERSION,
+  ),
 })
 
 export const transformUseConfig = defineConfig({
   type: string({ doc: 'The name of the transform.' }),
   predicate: string({ doc: 'The alias of a predicate. The transform runs only where it holds.', default: null }),
   negate: boolean({ doc: 'Runs the transform where the predicate does not hold.', default: false }),
+  ...harmlessKeys(['plugin.version'], ONE_VERSION),
 })
 
-export const predicateUseConfig = defineConfig({ type: string({ doc: 'The name of the predicate.' }) })
+export const predicateUseConfig = defineConfig({
+  type: string({ doc: 'The name of the predicate.' }),
+  ...harmlessKeys(['plugin.version'], ONE_VERSION),
+})
 
 /** The keys that every connector has. */
 export const commonConfig = defineConfig({
@@ -44,6 +55,10 @@ export const commonConfig = defineConfig({
   'consumer.override.': prefixed({ doc: "Kafka consumer settings that replace the worker's.", secret: true }),
   'producer.override.': prefixed({ doc: 'The same for the producer of dead letters.', secret: true }),
   'admin.override.': prefixed({ doc: 'The same for creating that topic, and for the offsets routes.', secret: true }),
+  ...harmlessKeys(['connector.plugin.version'], ONE_VERSION),
+  ...harmlessKeys(['tasks.max.enforce'], 'There are never more tasks than `tasks.max`.'),
+  ...harmlessKeys(['config.action.reload'], 'No config provider here gives values that expire.'),
+  ...harmlessKeys(['confluent.license', 'confluent.topic', 'confluent.topic.'], 'No licence is checked.'),
 })
 
 export const subscriptionConfig = defineConfig(

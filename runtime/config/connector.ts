@@ -7,13 +7,13 @@ import {
   type RawConfig,
 } from '../../sdk/index.ts'
 import type { StagesSpec } from '../pipeline/stages.ts'
-import type { Plugin } from '../plugins/registry.ts'
+import { withSinkDefaults, type Plugin } from '../plugins/registry.ts'
 import { transactionConfig, type TransactionConfig } from '../transactions/config.ts'
 import { inspectClients, type ClientConfigs } from './clients.ts'
 import { commonConfig, errorsConfig, subscriptionConfig } from './common-keys.ts'
 import { consumerConfig } from './consumer-keys.ts'
 import type { Environment } from './environment.ts'
-import { Inspection, type InspectedKey } from './inspection.ts'
+import { Inspection, type InspectedKey, type UnknownKey } from './inspection.ts'
 import { inspectStages } from './stages.ts'
 
 /** A connector's config, checked and read. */
@@ -33,13 +33,13 @@ export interface Connector {
   /** Everything that its tasks read: the data topics and the transaction topic. */
   readonly subscription: readonly string[] | ((topic: string) => boolean)
   /** Keys that nothing declares. They are passed over. */
-  readonly unknownKeys: readonly string[]
+  readonly unknownKeys: readonly UnknownKey[]
 }
 
 export interface ConnectorInspection {
   readonly keys: readonly InspectedKey[]
   readonly problems: readonly ConfigProblem[]
-  readonly unknownKeys: readonly string[]
+  readonly unknownKeys: readonly UnknownKey[]
   /** Absent if `connector.class` is missing or names no sink. */
   readonly sink: Plugin<'sink'> | undefined
   /** Absent if there is any problem. */
@@ -49,7 +49,12 @@ export interface ConnectorInspection {
 function findSink(raw: RawConfig, { plugins }: Environment, inspection: Inspection): Plugin<'sink'> | undefined {
   const name = raw['connector.class']?.trim()
   if (name === undefined) return undefined
-  const sink = plugins.find('sink', name)
+  const sinks = plugins.sinksFor(raw)
+  const [sink] = sinks
+  if (sinks.length > 1) {
+    const names = sinks.map(({ definition }) => definition.name).join(' or ')
+    inspection.refuse('connector.class', `The other keys do not tell which ${name} is meant. Use ${names}.`)
+  }
   if (!sink) {
     const known = plugins.ofKind('sink').map(({ definition }) => definition.name)
     inspection.refuse(
@@ -93,7 +98,7 @@ export async function inspectConnector(given: RawConfig, environment: Environmen
   const inspection = new Inspection(given)
   const common = inspection.read(commonConfig, given, { group: 'Common' })
   const sink = findSink(given, environment, inspection)
-  const raw = { ...sink?.definition.connectorDefaults, ...given }
+  const raw = withSinkDefaults(sink, given)
 
   const dataTopics = readDataTopics(raw, inspection)
   const stages = await inspectStages(raw, environment, inspection, sink?.definition.standsInForJava ?? false)

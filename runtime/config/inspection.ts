@@ -1,4 +1,5 @@
 import { messageOf, type ConfigDefinition, type ConfigProblem, type RawConfig, type Setting } from '../../sdk/index.ts'
+import { nearest, type Nearest } from './nearest.ts'
 
 /** One key of a connector's config, as Connect's validate route shows it. */
 export interface InspectedKey {
@@ -9,6 +10,12 @@ export interface InspectedKey {
   /** What the user gave, unmasked. */
   readonly value: string | undefined
   readonly errors: string[]
+}
+
+/** A key that nothing declares, and the declared key that is most like it. */
+export interface UnknownKey {
+  readonly key: string
+  readonly nearest: Nearest | undefined
 }
 
 function problemsIn(error: unknown): readonly ConfigProblem[] | undefined {
@@ -33,11 +40,13 @@ export class Inspection {
   }
 
   /** The keys that the user gave and nothing declares. */
-  get unknownKeys(): string[] {
+  get unknownKeys(): UnknownKey[] {
     const covers = ({ key, setting }: InspectedKey, given: string): boolean =>
       setting?.isPrefix ? given.startsWith(key) : given === key || (setting?.aliases.includes(given) ?? false)
     const { keys } = this
-    return Object.keys(this.#raw).filter((given) => !keys.some((inspected) => covers(inspected, given)))
+    return Object.keys(this.#raw)
+      .filter((given) => !keys.some((inspected) => covers(inspected, given)))
+      .map((key) => ({ key, nearest: nearest(key, this.#unsetKeys(key)) }))
   }
 
   refuse(key: string, message: string): void {
@@ -60,6 +69,7 @@ export class Inspection {
     { group, prefix = '', ownKey = 'connector.class' }: { group: string; prefix?: string; ownKey?: string },
   ): Config | undefined {
     for (const [key, setting] of Object.entries(definition.settings)) {
+      if (setting.isForeign && !Object.keys(raw).some((given) => given.startsWith(key))) continue
       const aliases = setting.aliases.map((alias) => prefix + alias)
       this.#entry(prefix + key, { ...setting, aliases }, group)
     }
@@ -69,6 +79,17 @@ export class Inspection {
       this.refuseFor(error, prefix, ownKey)
       return undefined
     }
+  }
+
+  /** The declared keys that are not set. A prefix stands for the key that `given` would be under it. */
+  #unsetKeys(given: string): string[] {
+    return this.keys
+      .flatMap(({ key, setting }) => {
+        if (!setting?.isPrefix) return setting ? [key, ...setting.aliases] : []
+        const rest = given.split('.').slice(key.split('.').length - 1)
+        return rest.length === 0 ? [] : [key + rest.join('.')]
+      })
+      .filter((key) => !Object.hasOwn(this.#raw, key))
   }
 
   #entry(key: string, setting: Setting | null, group: string): InspectedKey {

@@ -3,6 +3,7 @@ import type { PluginUse } from '../pipeline/plugin-use.ts'
 import type { StagesSpec, TransformSpec } from '../pipeline/stages.ts'
 import type { Plugin } from '../plugins/registry.ts'
 import { contained } from '../task/containment.ts'
+import { cloudConfig, cloudConverters } from './cloud-keys.ts'
 import { predicateUseConfig, stageConfig, transformUseConfig } from './common-keys.ts'
 import type { Environment } from './environment.ts'
 import type { Inspection } from './inspection.ts'
@@ -141,13 +142,10 @@ export async function inspectStages(
 ): Promise<StagesSpec | undefined> {
   const problemsBefore = inspection.problems.length
   const isFabric = raw['transaction.format']?.trim().toLowerCase() === 'fabric'
-  const reader = new StageReader(
-    isFabric ? { ...FABRIC_CONVERTERS, ...raw } : raw,
-    environment,
-    inspection,
-    javaDefaults,
-  )
   const aliases = inspection.read(stageConfig, raw, { group: 'Common' })
+  const cloud = inspection.read(cloudConfig, raw, { group: 'Common' })
+  const implied = isFabric ? FABRIC_CONVERTERS : cloud && cloudConverters(cloud, raw, environment.properties)
+  const reader = new StageReader({ ...implied, ...raw }, environment, inspection, javaDefaults)
   const key = await reader.converter('key')
   const value = await reader.converter('value')
   const header = await reader.converter('header')

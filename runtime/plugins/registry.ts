@@ -2,6 +2,7 @@ import type {
   ConverterDefinition,
   ExtensionDefinition,
   PredicateDefinition,
+  RawConfig,
   SinkDefinition,
   TransformDefinition,
 } from '../../sdk/index.ts'
@@ -54,6 +55,18 @@ function shortNames({ definition }: Plugin): string[] {
   })
 }
 
+/** How many of a config's keys a plugin declares. One that it knows only by another spelling counts for less. */
+function fit({ definition }: Plugin, config: RawConfig): number {
+  const given = (key: string): boolean => Object.hasOwn(config, key)
+  const settings = Object.entries(definition.config.settings)
+  return settings.reduce((sum, [key, { aliases }]) => sum + (given(key) ? 2 : aliases.some(given) ? 1 : 0), 0)
+}
+
+/** A config with the keys that its sink supplies. */
+export function withSinkDefaults(sink: Plugin<'sink'> | undefined, given: RawConfig): RawConfig {
+  return { ...sink?.definition.connectorDefaults, ...sink?.definition.impliedKeys?.(given), ...given }
+}
+
 /** The plugins that a worker has, by the names that configs use. */
 export class PluginRegistry {
   readonly #plugins: readonly Plugin[]
@@ -85,14 +98,28 @@ export class PluginRegistry {
     return this.#plugins.filter((plugin) => plugin.definition.kind === kind) as Plugin<Kind>[]
   }
 
-  /** By its name, by an alias, or by a short name that only one plugin of the kind has. */
-  find<Kind extends PluginKind>(kind: Kind, name: string): Plugin<Kind> | undefined {
+  /** The plugin with this name or alias, or else all that have it as a short name. */
+  named<Kind extends PluginKind>(kind: Kind, name: string): Plugin<Kind>[] {
     const candidates = this.ofKind(kind)
     const exact =
       candidates.find(({ definition }) => definition.name === name) ??
       candidates.find(({ definition }) => definition.aliases?.includes(name))
-    if (exact) return exact
-    const byShortName = candidates.filter((plugin) => shortNames(plugin).includes(name))
-    return byShortName.length === 1 ? byShortName[0] : undefined
+    return exact ? [exact] : candidates.filter((plugin) => shortNames(plugin).includes(name))
+  }
+
+  /** By its name, by an alias, or by a short name that only one plugin of the kind has. */
+  find<Kind extends PluginKind>(kind: Kind, name: string): Plugin<Kind> | undefined {
+    const [plugin, other] = this.named(kind, name)
+    return other ? undefined : plugin
+  }
+
+  /**
+   * The sink of a config. A short name such as `JdbcSinkConnector` was clear on a Java worker that had one such plugin,
+   * so here the config's keys decide. There are several only if those fit them equally.
+   */
+  sinksFor(config: RawConfig): Plugin<'sink'>[] {
+    const named = this.named('sink', config['connector.class']?.trim() ?? '')
+    const best = Math.max(...named.map((sink) => fit(sink, config)))
+    return named.filter((sink) => fit(sink, config) === best)
   }
 }

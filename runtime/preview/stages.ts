@@ -4,6 +4,7 @@ import { Inspection } from '../config/inspection.ts'
 import { inspectStages } from '../config/stages.ts'
 import type { PluginUse } from '../pipeline/plugin-use.ts'
 import type { StagesSpec } from '../pipeline/stages.ts'
+import { withSinkDefaults } from '../plugins/registry.ts'
 
 /** Java's JsonConverter alters a value that does not fit its type, where ours refuses it unless it is lenient. */
 function asInJava(use: PluginUse, { plugins }: Environment): PluginUse {
@@ -16,10 +17,10 @@ function asInJava(use: PluginUse, { plugins }: Environment): PluginUse {
  * that the worker has, and otherwise Java's. Throws a `ConfigError` that lists every wrong key.
  */
 export async function previewStages(config: RawConfig, environment: Environment): Promise<StagesSpec> {
-  const sink = environment.plugins.find('sink', config['connector.class']?.trim() ?? '')?.definition
+  const [sink] = environment.plugins.sinksFor(config)
   const inspection = new Inspection(config)
-  const raw = { ...sink?.connectorDefaults, ...config }
-  const stages = await inspectStages(raw, environment, inspection, !sink || (sink.standsInForJava ?? false))
+  const raw = withSinkDefaults(sink, config)
+  const stages = await inspectStages(raw, environment, inspection, !sink || (sink.definition.standsInForJava ?? false))
   if (!stages) throw new ConfigError(inspection.problems)
   if (sink) return stages
   return {

@@ -23,6 +23,8 @@ export interface Setting<Parsed = unknown> {
   readonly choices?: readonly string[]
   /** Whether the key is a prefix that stands for a whole family of keys. */
   readonly isPrefix?: true
+  /** Whether the key is declared only for the configs of a replaced plugin. Forms do not offer it. */
+  readonly isForeign?: true
   /** Reads trimmed text. Throws an error whose message says what is wrong. */
   readonly read: (text: string) => Parsed
 }

@@ -1,5 +1,15 @@
-import { boolean, defineConfig, list, oneOf, string, type ConfigOf } from '../../../sdk/index.ts'
+import {
+  boolean,
+  defineConfig,
+  harmlessKeys,
+  list,
+  oneOf,
+  refusedKeys,
+  string,
+  type ConfigOf,
+} from '../../../sdk/index.ts'
 import { tableFormatProblem } from '../encode/table-name.ts'
+import { confluentRules, KEY_MODES, stringColumnSetting, timeOptions, timeSettings } from './confluent-keys.ts'
 import * as shared from './shared.ts'
 
 const JAVA_BACKOFF_MS = 3000
@@ -8,17 +18,21 @@ const config = defineConfig(
   {
     ...shared.sharedSettings,
     'connection.user': shared.userSetting(),
-    'dialect.name': oneOf(['PostgreSqlDatabaseDialect'], {
-      default: null,
-      importance: 'LOW',
-      doc: 'Only Postgres is supported.',
-    }),
+    ...refusedKeys(
+      ['dialect.name'],
+      'Postgres is the only database that Penstock writes to.',
+      'PostgreSqlDatabaseDialect',
+      'GenericDatabaseDialect',
+    ),
     'jdbc.credentials.provider.class': shared.javaClassSetting(
       'supplies the password',
       /\.DefaultJdbcCredentialsProvider$/,
     ),
-    'insert.mode': oneOf(['insert', 'upsert', 'update'], { default: 'insert', doc: 'How a row is written.' }),
-    'pk.mode': oneOf(['none', 'kafka', 'record_key', 'record_value'], {
+    'insert.mode': oneOf(['insert', 'multi', 'upsert', 'update'], {
+      default: 'insert',
+      doc: "How a row is written. Aiven's `multi` is `insert`.",
+    }),
+    'pk.mode': oneOf(KEY_MODES, {
       default: 'none',
       doc: "Where a row's key comes from. `kafka` is the topic, the partition and the offset.",
     }),
@@ -37,66 +51,63 @@ const config = defineConfig(
     'auto.evolve': boolean({ default: false, doc: 'Whether missing columns are added.' }),
     'fields.whitelist': list({ default: [], doc: 'The fields of the value to write. Unless it is set, all are.' }),
     'replace.null.with.default': shared.nullDefaultSetting(true),
-    'string.output.value.column.name': string({
-      default: 'record_value',
+    'string.output.value.column.name': stringColumnSetting('record_value'),
+    ...timeSettings,
+    'sql.quote.identifiers': boolean({
+      default: true,
       importance: 'LOW',
-      doc: 'The column for a value that is one bare string.',
+      doc: "Aiven's key. `false` is `quote.sql.identifiers=never`.",
     }),
-    'db.timezone': shared.zoneSetting(
-      'The zone in which an instant is written to a `timestamp` or `time` column. It never moves a date.',
-    ),
-    'timestamp.fields.list': list({
+    'table.name.normalize': boolean({
+      default: false,
+      importance: 'LOW',
+      doc: "Aiven's key. Whether all but ASCII letters and digits in a table's name become underscores.",
+    }),
+    'topics.to.tables.mapping': list({
       default: [],
       importance: 'LOW',
-      doc: 'Fields that hold a timestamp, as text or as a number, although their schema does not say so.',
-    }),
-    'timestamp.precision.mode': oneOf(['microseconds', 'nanoseconds'], {
-      default: 'microseconds',
-      importance: 'LOW',
-      doc: 'The unit of the numbers in `timestamp.fields.list`.',
+      doc: "Aiven's key. Entries of the form `topic:table`. If it is set, every topic needs one.",
+      check: (entries) => entries.find((entry) => !/^[^:]+:[^:]+$/.test(entry))?.concat(' is not topic:table'),
     }),
     'max.retries': shared.maxRetriesSetting(),
     'retry.backoff.ms': shared.backoffSetting(),
+    ...harmlessKeys(['batch.size'], 'A batch is whatever is ready.'),
+    ...harmlessKeys(
+      ['connection.attempts', 'connection.backoff.ms'],
+      'A failure to connect is an outage like any other.',
+    ),
+    ...harmlessKeys(['mssql.use.merge.holdlock'], 'It is for another database.'),
   },
-  (parsed, raw) => {
-    const mode = parsed['pk.mode']
-    const listed = parsed['pk.fields'].length
-    return [
-      ...shared.connectionProblems(parsed, raw),
-      ...shared.broken([
-        [
-          mode === 'none' && parsed['insert.mode'] !== 'insert',
-          'pk.mode',
-          `insert.mode=${parsed['insert.mode']} needs a pk.mode other than none.`,
-        ],
-        [
-          mode !== 'record_key' && parsed['delete.enabled'],
-          'delete.enabled',
-          'delete.enabled needs pk.mode=record_key.',
-        ],
-        [
-          mode === 'kafka' && listed !== 0 && listed !== 3,
-          'pk.fields',
-          'With pk.mode=kafka, pk.fields names the topic, partition and offset columns, or none.',
-        ],
-      ]),
-    ]
-  },
+  (parsed, raw) => [
+    ...shared.connectionProblems(parsed, raw),
+    ...shared.broken([
+      ...confluentRules(parsed, parsed['pk.mode'], parsed['pk.fields']),
+      [
+        parsed['pk.mode'] !== 'record_key' && parsed['delete.enabled'],
+        'delete.enabled',
+        'delete.enabled needs pk.mode=record_key.',
+      ],
+    ]),
+  ],
 )
 
 export const confluent: shared.Dialect<ConfigOf<typeof config>> = {
   name: 'io.confluent.connect.jdbc.JdbcSinkConnector',
-  doc: "The Postgres sink, with the keys and defaults of Confluent's JDBC sink.",
+  aliases: ['io.aiven.connect.jdbc.JdbcSinkConnector'],
+  doc: "The Postgres sink, with the keys and defaults of Confluent's JDBC sink, and of Aiven's fork of it.",
   standsInForJava: true,
   config,
   options: (parsed, raw) => {
-    const unit = parsed['timestamp.precision.mode'] === 'microseconds' ? 'Micro' : 'Nano'
+    const isQuoted = parsed['quote.sql.identifiers'] === 'always' && parsed['sql.quote.identifiers']
+    const tables = parsed['topics.to.tables.mapping'].map((entry) => entry.split(':').map((part) => part.trim()))
     return {
       ...shared.sharedOptions(parsed, parsed['connection.user'], raw),
       tableNameFormat: parsed['table.name.format'],
+      tablesByTopic: new Map(tables as [string, string][]),
+      normalizesTableNames: parsed['table.name.normalize'],
       topicDots: 'separators',
-      letterCase: parsed['quote.sql.identifiers'] === 'always' ? 'exact' : 'lower',
-      insertMode: parsed['insert.mode'],
+      letterCase: isQuoted ? 'exact' : 'lower',
+      insertMode: parsed['insert.mode'] === 'multi' ? 'insert' : parsed['insert.mode'],
       keyMode: parsed['pk.mode'],
       keyFields: parsed['pk.fields'],
       deletes: parsed['delete.enabled'],
@@ -105,12 +116,9 @@ export const confluent: shared.Dialect<ConfigOf<typeof config>> = {
       createsDebeziumTypes: false,
       addsColumns: parsed['auto.evolve'],
       includedFields: parsed['fields.whitelist'],
-      timestampFields: new Map(
-        parsed['timestamp.fields.list'].map((name) => [name, `io.debezium.time.${unit}Timestamp`]),
-      ),
       stringValueColumn: parsed['string.output.value.column.name'],
       replacesNullWithDefault: parsed['replace.null.with.default'],
-      wallClockZone: parsed['db.timezone'],
+      ...timeOptions(parsed),
     }
   },
   retryPolicy: (parsed) => shared.retryPolicy(parsed['max.retries'], parsed['retry.backoff.ms'], JAVA_BACKOFF_MS),

@@ -1,4 +1,13 @@
-import { boolean, defineConfig, list, oneOf, string, type ConfigOf } from '../../../sdk/index.ts'
+import {
+  boolean,
+  defineConfig,
+  harmlessKeys,
+  list,
+  oneOf,
+  refusedKeys,
+  string,
+  type ConfigOf,
+} from '../../../sdk/index.ts'
 import { tableFormatProblem } from '../encode/table-name.ts'
 import * as shared from './shared.ts'
 
@@ -54,9 +63,42 @@ const config = defineConfig(
     'use.time.zone': shared.zoneSetting(
       'The zone of a timestamp that has none, when it is written to a `timestamptz` column.',
       'database.time_zone',
+      'hibernate.jdbc.time_zone',
     ),
     'flush.max.retries': shared.maxRetriesSetting(),
     'flush.retry.delay.ms': shared.backoffSetting(),
+    ...harmlessKeys(
+      [
+        'batch.size',
+        'use.reduction.buffer',
+        'keyed.message.batch.mode',
+        'dialect.postgres.unnest.insert.enabled',
+        'enable.sces',
+      ],
+      'They choose between ways of writing the same rows.',
+    ),
+    ...harmlessKeys(
+      ['connection.provider', 'connection.pool.', 'connection.restart.on.errors', 'hibernate.'],
+      'A task has one connection, which it opens again after an outage. Driver properties under `hibernate.connection.` are read.',
+    ),
+    ...harmlessKeys(
+      [
+        'collection.naming.style',
+        'collection.naming.prefix',
+        'collection.naming.suffix',
+        'column.naming.style',
+        'column.naming.prefix',
+        'column.naming.suffix',
+      ],
+      'Only naming strategies that are refused read them.',
+    ),
+    ...harmlessKeys(['cloud.events.schema.name.pattern'], 'A CloudEvent is known by its attributes.'),
+    ...harmlessKeys(['dialect.sqlserver.', 'dialect.starrocks.'], 'They are for other databases.'),
+    ...refusedKeys(
+      ['dialect.postgres.postgis.schema', 'database.postgres.postgis.schema'],
+      "Add that schema to the URL's currentSchema.",
+      'public',
+    ),
   },
   (parsed, raw) => {
     const hasNoKey = parsed['primary.key.mode'] === 'none'

@@ -14,6 +14,8 @@ import {
 import { tableFormatProblem } from '../encode/table-name.ts'
 import type { OutboxOptions } from '../options.ts'
 import { parseScript } from '../outbox/script.ts'
+import { addressRules, cloudDefaults, cloudOptions, cloudSettings } from './cloud.ts'
+import { confluentRules } from './confluent-keys.ts'
 import * as shared from './shared.ts'
 
 const WEEK_MS = 7 * 24 * 3_600_000
@@ -49,6 +51,7 @@ const config = defineConfig(
         'over rows that the table lacks.',
     }),
     'primary.key.fields': list({
+      aliases: ['pk.fields'],
       default: [],
       doc:
         'The key of tables that have no primary key or do not exist yet. `field` holds for every table, and ' +
@@ -70,6 +73,7 @@ const config = defineConfig(
         'only the target ever had. It needs `transaction.topic`, since only that puts the events in order.',
     }),
     'field.include.list': list({
+      aliases: ['fields.whitelist'],
       default: [],
       doc: 'The fields to write, each as `field` or `topic:field`. Unless it is set, all are. Key fields always are.',
     }),
@@ -99,11 +103,14 @@ const config = defineConfig(
       importance: 'LOW',
       doc: 'How long the id of an applied outbox event is remembered. -1 is for ever.',
     }),
+    ...cloudSettings,
   },
   (parsed, raw) => [
     ...shared.connectionProblems(parsed, raw),
     ...scriptProblems(parsed['outbox.sql.']),
     ...shared.broken([
+      ...addressRules(raw),
+      ...confluentRules(parsed, parsed['pk.mode'], parsed['primary.key.fields']),
       [parsed['auto.drop'] && !raw['transaction.topic']?.trim(), 'auto.drop', 'auto.drop needs transaction.topic.'],
     ]),
   ],
@@ -127,6 +134,7 @@ export const native: shared.Dialect<Config> = {
   doc: 'Applies change events, plain records or outbox events to Postgres, exactly once.',
   standsInForJava: false,
   config,
+  impliedKeys: cloudDefaults,
   options: (parsed, raw) => ({
     ...shared.sharedOptions(parsed, parsed['connection.user'], raw),
     tableNameFormat: parsed['table.name.format'],
@@ -146,6 +154,7 @@ export const native: shared.Dialect<Config> = {
     excludedFields: parsed['field.exclude.list'],
     replacesNullWithDefault: parsed['replace.null.with.default'],
     outbox: outboxOptions(parsed),
+    ...cloudOptions(parsed, raw),
   }),
   retryPolicy: (parsed) => shared.retryPolicy(parsed['max.retries'], parsed['retry.backoff.ms']),
 }

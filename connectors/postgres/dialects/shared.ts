@@ -6,6 +6,7 @@ import {
   long,
   messageOf,
   oneOf,
+  prefixed,
   secret,
   string,
   UNAVAILABLE_VALUE,
@@ -25,8 +26,21 @@ export interface Dialect<Config> {
   readonly doc: string
   readonly standsInForJava: boolean
   readonly config: ConfigDefinition<Config>
+  readonly aliases?: readonly string[]
+  readonly impliedKeys?: (given: RawConfig) => RawConfig
   options(config: Config, raw: RawConfig): Options
   retryPolicy(config: Config): RetryPolicy
+}
+
+const DRIVER_PROPERTY = "Read as the URL's parameter of that name, unless the URL has it."
+
+function urlProblem(url: string): string | undefined {
+  const scheme = /^(?:jdbc:([\w-]+):|([\w+-]+):\/\/)/i.exec(url)?.slice(1).join('')
+  if (scheme && !/^postgres(ql)?$/i.test(scheme)) {
+    return `Postgres is the only database that Penstock writes to, and this URL is for ${scheme}`
+  }
+  parseAddress({ url, user: null, password: null, properties: {} })
+  return undefined
 }
 
 export const sharedSettings = {
@@ -35,8 +49,11 @@ export const sharedSettings = {
       'Where the database is, as `postgres://user:password@host:port/database` or `jdbc:postgresql://host:port/database`. ' +
       'It may list several hosts, and takes `sslmode`, `sslrootcert`, `sslcert`, `sslkey`, `sslpassword`, ' +
       '`currentSchema` and `options` as parameters.',
-    check: (url) => void parseAddress({ url, user: null, password: null, properties: {} }),
+    check: urlProblem,
   }),
+  'connection.ssl': { ...prefixed({ secret: true, doc: DRIVER_PROPERTY }), isForeign: true as const },
+  'connection.currentSchema': { ...string({ default: null, doc: DRIVER_PROPERTY }), isForeign: true as const },
+  'connection.options': { ...string({ default: null, doc: DRIVER_PROPERTY }), isForeign: true as const },
   'connection.password': secret({
     default: null,
     importance: 'HIGH',
@@ -162,6 +179,8 @@ export function sharedOptions(config: SharedConfig, user: string | null, raw: Ra
     placeholder: config['unavailable.value.placeholder'],
     binaryText: config['binary.handling.mode'] === 'hex' ? 'hex' : 'base64',
     stripsNul: config['nul.handling'] === 'strip',
+    tablesByTopic: new Map(),
+    normalizesTableNames: false,
     createsNotNull: true,
     createsDebeziumTypes: true,
     widensColumns: false,

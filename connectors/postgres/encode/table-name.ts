@@ -1,4 +1,4 @@
-import { BadRecordError, fillTemplate, templateProblem, type Struct } from '../../../sdk/index.ts'
+import { BadRecordError, FatalError, fillTemplate, templateProblem, type Struct } from '../../../sdk/index.ts'
 import { clip, type TableName } from '../names.ts'
 import type { Options } from '../options.ts'
 
@@ -38,15 +38,22 @@ function checked(name: string): string {
   return name
 }
 
-function formatted(format: string, { topic, source }: Origin, { topicDots }: Options): string[] {
-  const dot = { kept: '.', underscores: '_', separators: SEPARATOR }[topicDots]
+function mapped(topic: string, { tablesByTopic }: Options): string[] {
+  const name = tablesByTopic.get(topic)
+  if (name !== undefined) return name.split('.')
+  throw new FatalError(`The topic ${topic} has no table`, { hint: 'Add it to topics.to.tables.mapping.' })
+}
+
+function formatted(format: string, { topic, source }: Origin, options: Options): string[] {
+  if (options.tablesByTopic.size > 0) return mapped(topic, options)
+  const dot = { kept: '.', underscores: '_', separators: SEPARATOR }[options.topicDots]
   const text = fillTemplate(format.replaceAll(/\.(?![^${]*\})/g, SEPARATOR), (name) => {
     if (name === 'topic') return topic.replaceAll('.', dot)
     const value = sourceText(source, name.slice('source.'.length))
     if (value !== undefined) return checked(value)
     throw new BadRecordError(`The table's name needs \${${name}}, which this record does not have`)
   })
-  return text.split(SEPARATOR)
+  return options.normalizesTableNames ? [text.replace(/\W/gu, '_')] : text.split(SEPARATOR)
 }
 
 export function nameTable(origin: Origin, options: Options): NamedTable {

@@ -43,6 +43,11 @@ const config = defineConfig(
     'data.stream.prefix': string({ default: null, doc: 'With it, a stream is named `<prefix>-<topic>`.' }),
     'data.stream.timestamp.field': string({ default: '@timestamp', doc: 'The field that gives `@timestamp`.' }),
     'data.streams.existing.index.template.name': string({ default: null, doc: 'If set, no index template is made.' }),
+    'data.streams.create.index.template': boolean({
+      default: true,
+      importance: 'LOW',
+      doc: 'If false, none is made either.',
+    }),
     'existing.resource.type': string({
       default: 'none',
       doc: 'The kind of existing resource that topics are written to, such as `index` or `data_stream`.',
@@ -104,7 +109,8 @@ export const aiven: Dialect<Config> = {
       method: values['index.write.method'] === 'upsert' ? 'upsert' : 'index',
       dataStreams: {
         timestampFields: [values['data.stream.timestamp.field']],
-        createsTemplate: values['data.streams.existing.index.template.name'] === null,
+        createsTemplate:
+          values['data.streams.create.index.template'] && values['data.streams.existing.index.template.name'] === null,
       },
       routing: routing(values),
       onNull: values['behavior.on.null.values'],

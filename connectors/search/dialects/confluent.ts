@@ -1,5 +1,5 @@
 import { boolean, defineConfig, FatalError, int, list, oneOf, prefixed, secret, string } from '../../../sdk/index.ts'
-import type { ConfigOf } from '../../../sdk/index.ts'
+import { harmlessKeys, refusedKeys, type ConfigOf } from '../../../sdk/index.ts'
 import { basic, withScheme } from '../http/access.ts'
 import { legalName } from '../names.ts'
 import type { Destination } from '../options.ts'
@@ -8,6 +8,7 @@ import { resourceListProblem, resourcesByTopic } from './java.ts'
 import { bothOrNeither, problemsOf, sslKeys, type Dialect } from './shared.ts'
 
 const MAPPING_KEY = 'topic.to.external.resource.mapping'
+const AIVEN_NAME = 'io.aiven.connect.elasticsearch.ElasticsearchSinkConnector'
 
 const config = defineConfig(
   {
@@ -16,7 +17,10 @@ const config = defineConfig(
       default: 'insert',
       doc: 'Whether a document is replaced or merged.',
     }),
-    'behavior.on.null.values': oneOf(['ignore', 'delete', 'fail'], { default: 'fail', doc: 'What a tombstone does.' }),
+    'behavior.on.null.values': oneOf(['ignore', 'delete', 'fail'], {
+      default: 'fail',
+      doc: "What a tombstone does. Under Aiven's class name the default is `ignore`.",
+    }),
     'behavior.on.malformed.documents': oneOf(['ignore', 'warn', 'fail'], {
       default: 'fail',
       doc: 'With `fail` a rejected document is a bad record. Otherwise it is passed over, whatever `errors.tolerance` says.',
@@ -47,11 +51,17 @@ const config = defineConfig(
       doc: 'With `ssl` the keys below apply.',
     }),
     'elastic.https.ssl.': prefixed({ secret: true, doc: "Kafka's `ssl.*` keys. Stores may be JKS, PKCS12 or PEM." }),
-    'kerberos.user.principal': string({
-      default: null,
-      doc: 'Not supported.',
-      check: () => 'Kerberos is not supported',
-    }),
+    ...refusedKeys(
+      ['kerberos.user.principal', 'kerberos.keytab.path'],
+      'Use connection.username, or a client certificate.',
+    ),
+    ...refusedKeys(
+      ['elastic.https.ssl.keystore.file', 'elastic.https.ssl.truststore.file'],
+      'Put the store on every worker, and give its path in the key that ends in .location.',
+    ),
+    ...harmlessKeys(['auto.create.indices.at.start'], 'An index is created with its first document.'),
+    ...harmlessKeys(['log.sensitive.data'], 'It concerns only the log.'),
+    ...harmlessKeys(['max.external.resource.mappings'], 'There is no such limit.'),
   },
   (values, raw) => {
     const isNamedStream = hasStreamType(values['data.stream.type'])
@@ -117,7 +127,10 @@ function destinations(values: Config): (topic: string) => Destination {
 
 export const confluent: Dialect<Config> = {
   name: 'io.confluent.connect.elasticsearch.ElasticsearchSinkConnector',
-  doc: "SearchSink with the keys, defaults and documents of Confluent's Elasticsearch sink.",
+  aliases: [AIVEN_NAME],
+  doc: "SearchSink with the keys, defaults and documents of Confluent's Elasticsearch sink, and of Aiven's fork of it.",
+  impliedKeys: (given) =>
+    given['connector.class']?.trim() === AIVEN_NAME ? { 'behavior.on.null.values': 'ignore' } : {},
   standsInForJava: true,
   config,
   retryPolicy: javaRetryPolicy,

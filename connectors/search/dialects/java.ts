@@ -1,5 +1,5 @@
 // What Confluent's and Aiven's sinks have in common.
-import { boolean, int, list, long, UNAVAILABLE_VALUE } from '../../../sdk/index.ts'
+import { boolean, harmlessKeys, int, list, long, UNAVAILABLE_VALUE } from '../../../sdk/index.ts'
 import type { ConfigOf, RawConfig, RetryPolicy } from '../../../sdk/index.ts'
 import { basic } from '../http/access.ts'
 import { legalName } from '../names.ts'
@@ -21,6 +21,17 @@ export const javaSettings = {
   'topic.schema.ignore': list({ default: [], doc: 'Topics for which `schema.ignore` is true.' }),
   'compact.map.entries': boolean({ default: true, doc: 'Whether a map with text keys is an object, not a list.' }),
   'drop.invalid.message': boolean({ default: false, doc: 'Whether a record that makes no document is passed over.' }),
+  'topic.index.map': list({
+    default: [],
+    importance: 'LOW',
+    doc: 'Entries of the form `topic:index`. A topic with none goes where the other keys say.',
+    check: resourceListProblem,
+  }),
+  ...harmlessKeys(['type.name'], 'Servers have had no mapping types since Elasticsearch 7.'),
+  ...harmlessKeys(
+    ['linger.ms', 'flush.timeout.ms', 'flush.synchronously', 'max.buffered.records', 'max.connection.idle.time.ms'],
+    'They tune how the same documents are sent.',
+  ),
 }
 
 type JavaConfig = ConfigOf<typeof javaSettings>
@@ -61,6 +72,7 @@ interface OwnParts extends Pick<Options, 'method' | 'dataStreams' | 'routing' | 
 }
 
 export function javaOptions(config: JavaConfig, own: OwnParts): Options {
+  const indexes = resourcesByTopic(config['topic.index.map'])
   return {
     ...own,
     connection: {
@@ -85,6 +97,10 @@ export function javaOptions(config: JavaConfig, own: OwnParts): Options {
     placeholder: UNAVAILABLE_VALUE,
     java: {
       ...own.java,
+      destination: (topic) => {
+        const index = indexes.get(topic)
+        return index === undefined ? own.java.destination(topic) : indexOfTopic(index)
+      },
       ignoresSchema: (topic) => config['schema.ignore'] || config['topic.schema.ignore'].includes(topic),
       compactsMaps: config['compact.map.entries'],
       dropsInvalid: config['drop.invalid.message'],

@@ -10,6 +10,7 @@ export interface Dialect<Config> {
   readonly doc: string
   readonly standsInForJava: boolean
   readonly config: ConfigDefinition<Config>
+  readonly impliedKeys?: (given: RawConfig) => RawConfig
   options(config: Config): Options
   retryPolicy(config: Config): RetryPolicy
 }

@@ -1,0 +1,34 @@
+import { distance } from 'fastest-levenshtein'
+
+const MOST_EDITS = 2
+/** Keys and class names are far shorter, and comparing costs the product of two lengths. */
+const MOST_CHARACTERS = 200
+
+export interface Nearest {
+  readonly name: string
+  /** Whether it is so near that the given word is most likely a slip for it. */
+  readonly isSlip: boolean
+}
+
+/** Neither letter case nor the choice of separator counts as an edit. */
+function plain(word: string): string {
+  return word
+    .slice(0, MOST_CHARACTERS)
+    .toLowerCase()
+    .replace(/[\s._-]/g, '')
+}
+
+/** The candidate that takes the fewest edits to reach. */
+export function nearest(given: string, candidates: readonly string[]): Nearest | undefined {
+  const word = plain(given)
+  const [best] = candidates
+    .map((name) => ({ name, edits: distance(word, plain(name)) }))
+    .sort((one, other) => one.edits - other.edits)
+  return best && { name: best.name, isSlip: best.edits <= (word.length < 5 ? 1 : MOST_EDITS) }
+}
+
+/** The candidate that `given` is most likely a slip for, if any is near enough. */
+export function slipFor(given: string, candidates: readonly string[]): string | undefined {
+  const meant = nearest(given, candidates)
+  return meant?.isSlip ? meant.name : undefined
+}
