@@ -2,6 +2,7 @@ import { parseJson } from '../json/index.ts'
 import { headerText, type SchemaAndValue, type SinkRecord } from '../record.ts'
 import { fieldSchema, perSchema, type StructSchema } from '../schema.ts'
 import { isStruct, type Struct, type Value } from '../value.ts'
+import { textOf } from './formats/message.ts'
 import { debeziumPosition } from './position.ts'
 import type { Operation, RowChange } from './row-change.ts'
 import { rowKey } from './row-key.ts'
@@ -14,6 +15,9 @@ const OPERATIONS = new Map<Value | undefined, Operation>([
   ['t', 'truncate'],
 ])
 
+const ENVELOPE_FIELDS = new Set(['before', 'after', 'op', 'source', 'ts_ms', 'ts_us', 'ts_ns', 'transaction'])
+const NO_SOURCE: Struct = {}
+
 const HEARTBEAT_SCHEMA = 'io.debezium.connector.common.Heartbeat'
 
 const rowSchemaOf = perSchema((envelope: StructSchema): StructSchema | null => {
@@ -21,8 +25,9 @@ const rowSchemaOf = perSchema((envelope: StructSchema): StructSchema | null => {
   return row?.type === 'struct' ? row : null
 })
 
-function text(value: Value | undefined): string | null {
-  return typeof value === 'string' && value !== '' ? value : null
+/** The schema of the `before` and `after` in a record's value. */
+export function imageSchema({ valueSchema }: SinkRecord): StructSchema | null {
+  return valueSchema?.type === 'struct' ? rowSchemaOf(valueSchema) : null
 }
 
 function image(value: Value | undefined): Struct | null {
@@ -44,19 +49,19 @@ class DebeziumChange implements RowChange {
   }
 
   get table(): string | null {
-    return text(this.source.table ?? this.source.collection)
+    return textOf(this.source.table ?? this.source.collection)
   }
 
   get namespace(): string | null {
-    return text(this.source.schema)
+    return textOf(this.source.schema)
   }
 
   get database(): string | null {
-    return text(this.source.db)
+    return textOf(this.source.db)
   }
 
   get server(): string | null {
-    return text(this.source.name)
+    return textOf(this.source.name)
   }
 
   get key(): SchemaAndValue {
@@ -87,8 +92,7 @@ class DebeziumChange implements RowChange {
   }
 
   get rowSchema(): StructSchema | null {
-    const schema = this.#record.valueSchema
-    return schema?.type === 'struct' ? rowSchemaOf(schema) : null
+    return imageSchema(this.#record)
   }
 
   get isKeyChange(): boolean {
@@ -98,15 +102,26 @@ class DebeziumChange implements RowChange {
   }
 }
 
-/** Recognises an envelope by its shape, since routers rename its schema and JSON may come with none. */
-export function readDebeziumChange(record: SinkRecord): RowChange | null {
+/** Whether a value has nothing but an envelope's fields. A row of an audit table may have those among others. */
+export function isBareEnvelope(value: Struct): boolean {
+  if (value.op === undefined || !(isStruct(value.after) || isStruct(value.before))) return false
+  return !isStruct(value.source) && Object.keys(value).every((name) => ENVELOPE_FIELDS.has(name))
+}
+
+/**
+ * Recognises an envelope by its shape, since routers rename its schema and JSON may come with none.
+ *
+ * @param mayLackSource Flink and others write the envelope with no `source`.
+ */
+export function readDebeziumChange(record: SinkRecord, mayLackSource = false): RowChange | null {
   const envelope = record.value
   if (!isStruct(envelope)) return null
   const operation = OPERATIONS.get(envelope.op)
   if (operation === undefined) return null
-  const source = envelope.source
+  const source = envelope.source ?? (mayLackSource ? NO_SOURCE : null)
   if (!isStruct(source)) return null
-  const isEnvelope = operation === 'truncate' ? 'table' in source : 'after' in envelope || 'before' in envelope
+  const isEnvelope =
+    operation === 'truncate' ? mayLackSource || 'table' in source : 'after' in envelope || 'before' in envelope
   return isEnvelope ? new DebeziumChange(operation, source, record, envelope) : null
 }
 

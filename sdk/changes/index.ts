@@ -3,6 +3,15 @@ import { isDebeziumNotice, readDebeziumChange } from './debezium.ts'
 import type { RowChange } from './row-change.ts'
 
 export { readFabricChanges } from './fabric.ts'
+export { unwrapCloudEvent } from './formats/cloud-events.ts'
+export { bsonScalar, type BsonScalar } from './formats/extended-json.ts'
+export {
+  changeFormatSetting,
+  changeReader,
+  readChanges,
+  type ChangeFormat,
+  type ChangeReader,
+} from './formats/index.ts'
 export { POSITION_LIMIT } from './position.ts'
 export type { Operation, RowChange } from './row-change.ts'
 export { formerRow, routerField, rowKey } from './row-key.ts'
@@ -13,16 +22,6 @@ export { UNAVAILABLE_VALUE, unavailableValueTest } from './unavailable-value.ts'
 /** The change that a record describes, or `null` if it is no change event. Schemas are not needed. */
 export function readChange(record: SinkRecord): RowChange | null {
   return readDebeziumChange(record)
-}
-
-/** The changes in a record, in their order: none in a source's notice, and `null` if it is no change event at all. */
-export type ChangeReader = (record: SinkRecord) => readonly RowChange[] | null
-
-/** The {@link ChangeReader} for Debezium's events. */
-export function readChanges(record: SinkRecord): readonly RowChange[] | null {
-  const change = readDebeziumChange(record)
-  if (change) return [change]
-  return isDebeziumNotice(record) ? [] : null
 }
 
 /**
