@@ -17,6 +17,8 @@ export interface Encoded<Target = unknown> {
    * until the rest of the snapshot is written, and then come in one batch, for the sink to put in order.
    */
   readonly needsParents?: boolean
+  /** Has the batch end with the source transaction that holds this record. Each use costs a commit, so keep it rare. */
+  readonly endsBatch?: boolean
 }
 
 /**

@@ -1,7 +1,7 @@
 import { runsOf, type StoredRecord } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
 import type { SinkLoan } from '../task/sink-loan.ts'
-import type { Arrival } from '../transactions/sequencer.ts'
+import type { Arrival } from '../transactions/contract.ts'
 
 /** How many records go to a thread together. */
 export const RECORDS_AT_ONCE = 200

@@ -3,7 +3,7 @@ import type { StoredRecord } from '../kafka/index.ts'
 import { describeRecord, partitionKey } from '../task/partition-key.ts'
 import type { SinkLoan } from '../task/sink-loan.ts'
 import { subscribedPartitions } from '../task/subscribed-partitions.ts'
-import type { Arrival } from '../transactions/sequencer.ts'
+import type { Arrival } from '../transactions/contract.ts'
 import { encodeRecords, RECORDS_AT_ONCE } from './encode-records.ts'
 import { placeKey } from './replay-selection.ts'
 

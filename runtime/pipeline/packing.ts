@@ -1,5 +1,5 @@
 import type { Encoded, TopicPartition } from '../../sdk/index.ts'
-import type { Arrival, Marking, RecordFailure } from '../transactions/sequencer.ts'
+import type { Arrival, Marking, RecordFailure } from '../transactions/contract.ts'
 import { ByteBuilder, MAX_LOOSE_TEXTS, TextBuilder } from './builders.ts'
 import { targetText, type TargetInterner } from './targets.ts'
 

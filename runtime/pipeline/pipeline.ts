@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { faultKind, RetriableError, toFault, type TopicPartition } from '../../sdk/index.ts'
 import { buffers, type Run } from '../kafka/index.ts'
 import { createMarking } from '../transactions/markings.ts'
-import type { Arrival, Marking, UnreadArrivals } from '../transactions/sequencer.ts'
+import type { Arrival, Marking, UnreadArrivals } from '../transactions/contract.ts'
 import { errorFrom } from './fault-error.ts'
 import {
   MAX_RESULT_BYTES,

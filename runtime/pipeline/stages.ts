@@ -12,7 +12,7 @@ import {
   type TopicPartition,
   type Transform,
 } from '../../sdk/index.ts'
-import type { RecordFailure, Stage } from '../transactions/sequencer.ts'
+import type { RecordFailure, Stage } from '../transactions/contract.ts'
 import { loadUse, type PluginUse } from './plugin-use.ts'
 
 export interface TransformSpec {

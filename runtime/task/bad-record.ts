@@ -1,6 +1,6 @@
 import { FatalError, type Provenance } from '../../sdk/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
-import type { RecordFailure, Unit } from '../transactions/sequencer.ts'
+import type { RecordFailure, Unit } from '../transactions/contract.ts'
 import { Pacer } from './pacer.ts'
 import { describeRecord } from './partition-key.ts'
 

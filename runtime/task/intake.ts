@@ -1,7 +1,7 @@
 import type { Fault, TopicPartition } from '../../sdk/index.ts'
 import type { Fetcher, Isolation, KafkaClient, LostPosition, Run, WaitListener } from '../kafka/index.ts'
 import type { Pipeline, ProcessedRun } from '../pipeline/pipeline.ts'
-import type { Needs, Sequencer } from '../transactions/sequencer.ts'
+import type { Needs, Sequencer } from '../transactions/contract.ts'
 import type { BufferBudget } from './buffer-budget.ts'
 import type { Inflow } from './filling.ts'
 import type { Ledger } from './ledger.ts'

@@ -1,6 +1,6 @@
 import { RetriableError, type Checkpoint, type TopicPartition } from '../../sdk/index.ts'
 import { furthest, type CommittedOffset, type ConsumerAssignment, type EpochOffset, type Run } from '../kafka/index.ts'
-import type { Position } from '../transactions/sequencer.ts'
+import type { Position } from '../transactions/contract.ts'
 import { OffsetCommitter } from './offset-committer.ts'
 import { resetOffsets, startMoves, startOffsets } from './offset-reset.ts'
 import { byPartition, partitionKey } from './partition-key.ts'

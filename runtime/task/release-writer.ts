@@ -6,7 +6,7 @@ import {
   type Provenance,
   type SourceTransaction,
 } from '../../sdk/index.ts'
-import type { Position, Release, Unit } from '../transactions/sequencer.ts'
+import type { Position, Release, Unit } from '../transactions/contract.ts'
 import { failedInThreads, IntolerableRecord, type BadRecord } from './bad-record.ts'
 import { uncontained } from './containment.ts'
 import { Exclusions, UnitBatch, type Presenter, type Tally } from './unit-batch.ts'

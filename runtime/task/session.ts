@@ -1,7 +1,7 @@
 import { RetriableError } from '../../sdk/index.ts'
 import type { ConsumerAssignment } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
-import type { Position, Release } from '../transactions/sequencer.ts'
+import type { Position, Release } from '../transactions/contract.ts'
 import { Alarm } from './alarm.ts'
 import type { TaskProgress } from './contract.ts'
 import { reportBadRecords } from './error-report.ts'

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Batch, Checkpoint, Encoded, Provenance, SinkDefinition, SourceTransaction } from '../../sdk/index.ts'
 import { decodePlain } from '../pipeline/plain-records.ts'
-import type { Arrival, Unit } from '../transactions/sequencer.ts'
+import type { Arrival, Unit } from '../transactions/contract.ts'
 import { partitionKey } from './partition-key.ts'
 
 /** Makes what a sink sees of one output. */

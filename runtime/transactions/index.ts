@@ -1,14 +1,13 @@
 import type { TransactionFormat } from '../../sdk/index.ts'
 import { formatOf } from './config.ts'
 import { DebeziumSequencer } from './debezium/sequencer.ts'
-import { FabricSequencer } from './fabric/sequencer.ts'
-import type { SequencerOptions } from './format.ts'
+import { FabricSequencer } from './sources/fabric/sequencer.ts'
 import { PassThrough } from './pass-through.ts'
-import type { Sequencer } from './sequencer.ts'
+import type { Sequencer, SequencerOptions } from './contract.ts'
 
 export { formatOf, skippedRecords, transactionConfig } from './config.ts'
 export type { TransactionConfig } from './config.ts'
-export type { Notice, SequencerOptions } from './format.ts'
+export type { Notice, SequencerOptions } from './contract.ts'
 export { createMarking } from './markings.ts'
 
 /** Each format lives in a folder of its own. */

@@ -3,8 +3,8 @@ import type { TransactionFormat } from '../../sdk/index.ts'
 import { formatOf } from './config.ts'
 import type { TransactionConfig } from './config.ts'
 import { debeziumMarking } from './debezium/marking.ts'
-import { marking as fabricMarking } from './fabric/marking.ts'
-import type { Marking } from './sequencer.ts'
+import { marking as fabricMarking } from './sources/fabric/marking.ts'
+import type { Marking } from './contract.ts'
 
 const MARKINGS: Record<TransactionFormat, (config: TransactionConfig) => Marking> = {
   debezium: debeziumMarking,

@@ -1,5 +1,5 @@
 import type { TopicPartition } from '../../sdk/index.ts'
-import type { Arrival, Needs, Position, Release, Sequencer, Unit, UnreadArrivals } from './sequencer.ts'
+import type { Arrival, Needs, Position, Release, Sequencer, Unit, UnreadArrivals } from './contract.ts'
 
 class LooseRecord implements Unit {
   readonly transaction = null

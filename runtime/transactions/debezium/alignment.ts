@@ -1,5 +1,5 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
-import type { Horizon } from '../horizon.ts'
+import type { Horizon } from '../buffers/horizon.ts'
 import type { Head } from './head.ts'
 import type { Lane } from './lane.ts'
 import type { Lanes } from './lanes.ts'

@@ -1,5 +1,5 @@
 import { FatalError } from '../../../sdk/index.ts'
-import type { Stamp } from '../horizon.ts'
+import type { Stamp } from '../buffers/horizon.ts'
 import { compareCommits } from './commit-order.ts'
 import type { Gathering } from './gathering.ts'
 import type { History } from './history.ts'

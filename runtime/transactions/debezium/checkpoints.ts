@@ -1,4 +1,4 @@
-import type { Position } from '../sequencer.ts'
+import type { Position } from '../contract.ts'
 import { History } from './history.ts'
 import type { Commit } from './history.ts'
 import type { Lane } from './lane.ts'

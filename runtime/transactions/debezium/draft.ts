@@ -1,6 +1,5 @@
 import type { SourceTransaction } from '../../../sdk/index.ts'
-import type { Notice } from '../format.ts'
-import type { Unit } from '../sequencer.ts'
+import type { Notice, Unit } from '../contract.ts'
 import type { Step } from './checkpoints.ts'
 import type { Event } from './lane.ts'
 

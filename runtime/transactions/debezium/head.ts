@@ -1,4 +1,4 @@
-import type { Patience, Stamp } from '../horizon.ts'
+import type { Patience, Stamp } from '../buffers/horizon.ts'
 import { hasPosition } from './commit-order.ts'
 import { Gathering } from './gathering.ts'
 import { mayRestartBetween } from './lane.ts'

@@ -1,4 +1,4 @@
-import type { Stamp } from '../horizon.ts'
+import type { Stamp } from '../buffers/horizon.ts'
 import { commitsAfter, comparePositions } from './commit-order.ts'
 import { GtidSet } from './gtid-set.ts'
 import type { SavedGtidSet } from './gtid-set.ts'

@@ -1,5 +1,5 @@
 import { FatalError } from '../../../sdk/index.ts'
-import type { SequencerOptions } from '../format.ts'
+import type { SequencerOptions } from '../contract.ts'
 import { MESSAGES } from './mark.ts'
 
 /** What the subscription says about where markers and rows are, and which tables a transaction waits for. */

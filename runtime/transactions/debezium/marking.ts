@@ -1,5 +1,5 @@
 import type { TransactionConfig } from '../config.ts'
-import type { Marking } from '../sequencer.ts'
+import type { Marking } from '../contract.ts'
 import { Kind } from './mark.ts'
 import type { Mark } from './mark.ts'
 import { packMarks, unpackMarks } from './packing.ts'

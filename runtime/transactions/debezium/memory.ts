@@ -1,5 +1,5 @@
 import { FatalError } from '../../../sdk/index.ts'
-import type { Position } from '../sequencer.ts'
+import type { Position } from '../contract.ts'
 import type { SavedHistory } from './history.ts'
 
 export const MEMORY_VERSION = 1

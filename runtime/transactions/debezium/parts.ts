@@ -1,4 +1,4 @@
-import type { Horizon } from '../horizon.ts'
+import type { Horizon } from '../buffers/horizon.ts'
 import type { Alignment } from './alignment.ts'
 import type { Backlog } from './backlog.ts'
 import type { History } from './history.ts'

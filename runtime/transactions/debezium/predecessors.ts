@@ -1,4 +1,4 @@
-import type { Stamp } from '../horizon.ts'
+import type { Stamp } from '../buffers/horizon.ts'
 import type { Front } from './backlog.ts'
 import { compareCommits, compareToTransaction } from './commit-order.ts'
 import type { Head } from './head.ts'

@@ -1,5 +1,5 @@
 import { FatalError } from '../../../sdk/index.ts'
-import type { Stamp } from '../horizon.ts'
+import type { Stamp } from '../buffers/horizon.ts'
 import type { History } from './history.ts'
 import type { Event } from './lane.ts'
 import { Dialect, Kind } from './mark.ts'

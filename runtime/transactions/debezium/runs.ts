@@ -1,4 +1,4 @@
-import type { Stamp } from '../horizon.ts'
+import type { Stamp } from '../buffers/horizon.ts'
 import { mayRestartBetween } from './lane.ts'
 import type { Event, Strand } from './lane.ts'
 

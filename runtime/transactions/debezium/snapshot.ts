@@ -1,4 +1,4 @@
-import type { Horizon, Stamp } from '../horizon.ts'
+import type { Horizon, Stamp } from '../buffers/horizon.ts'
 import type { Draft } from './draft.ts'
 import type { Event, Lane } from './lane.ts'
 import type { Lanes } from './lanes.ts'

@@ -1,6 +1,6 @@
 import { createMarking, createSequencer, transactionConfig } from '../../../runtime/transactions/index.ts'
 import type { Notice } from '../../../runtime/transactions/index.ts'
-import type { Arrival, Position, Release, Sequencer, SpillStore } from '../../../runtime/transactions/sequencer.ts'
+import type { Arrival, Position, Release, Sequencer, SpillStore } from '../../../runtime/transactions/contract.ts'
 import type { SinkRecord, TopicPartition } from '../../../sdk/index.ts'
 import { seededRandom } from '../../support/model-source.ts'
 import type { Written } from '../../support/model-source.ts'

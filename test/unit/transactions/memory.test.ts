@@ -4,7 +4,7 @@ import t, { type Test } from 'tap'
 import { BLANK_MARK, Dialect, Kind } from '../../../runtime/transactions/debezium/mark.ts'
 import type { Mark } from '../../../runtime/transactions/debezium/mark.ts'
 import { createSequencer, transactionConfig } from '../../../runtime/transactions/index.ts'
-import type { Arrival, SpillStore } from '../../../runtime/transactions/sequencer.ts'
+import type { Arrival, SpillStore } from '../../../runtime/transactions/contract.ts'
 
 setFlagsFromString('--expose-gc')
 const collectGarbage = runInNewContext('gc') as () => void

@@ -1,5 +1,5 @@
 import t from 'tap'
-import { PagedLog, PagePool } from '../../../runtime/transactions/paged-log.ts'
+import { PagedLog, PagePool } from '../../../runtime/transactions/buffers/paged-log.ts'
 
 const RECORD_BYTES = 500
 

@@ -1,5 +1,5 @@
-import { FabricMessage, type RawRecord, type SinkRecord } from '../../../sdk/index.ts'
-import type { Marking } from '../sequencer.ts'
+import { FabricMessage, type RawRecord, type SinkRecord } from '../../../../sdk/index.ts'
+import type { Marking } from '../../contract.ts'
 
 /** A message's place in its transaction. */
 export interface Mark {

@@ -1,6 +1,5 @@
-import { FatalError, type TopicPartition } from '../../../sdk/index.ts'
-import type { SequencerOptions } from '../format.ts'
-import type { Arrival, Position } from '../sequencer.ts'
+import { FatalError, type TopicPartition } from '../../../../sdk/index.ts'
+import type { Arrival, Position, SequencerOptions } from '../../contract.ts'
 import { Group } from './group.ts'
 import type { Mark } from './marking.ts'
 import { fromPosition, toPosition } from './progress.ts'

@@ -1,6 +1,5 @@
-import type { TopicPartition } from '../../../sdk/index.ts'
-import type { SequencerOptions } from '../format.ts'
-import type { Arrival, Needs, Release, Sequencer, SpillStore } from '../sequencer.ts'
+import type { TopicPartition } from '../../../../sdk/index.ts'
+import type { Arrival, Needs, Release, Sequencer, SequencerOptions, SpillStore } from '../../contract.ts'
 import type { Group } from './group.ts'
 import { Lane } from './lane.ts'
 import type { Mark } from './marking.ts'

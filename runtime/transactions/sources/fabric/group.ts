@@ -1,5 +1,5 @@
-import type { SourceTransaction, TopicPartition } from '../../../sdk/index.ts'
-import type { Arrival, SpilledPiece, SpillStore, Unit } from '../sequencer.ts'
+import type { SourceTransaction, TopicPartition } from '../../../../sdk/index.ts'
+import type { Arrival, SpilledPiece, SpillStore, Unit } from '../../contract.ts'
 import type { Mark } from './marking.ts'
 
 const PIECE_BYTES = 1024 * 1024

@@ -1,5 +1,5 @@
-import { FatalError, type TopicPartition } from '../../../sdk/index.ts'
-import type { Position } from '../sequencer.ts'
+import { FatalError, type TopicPartition } from '../../../../sdk/index.ts'
+import type { Position } from '../../contract.ts'
 
 /** Every record before `through` is applied, except those of the transactions that begin at the `held` offsets. */
 export interface Progress {

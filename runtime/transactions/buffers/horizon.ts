@@ -1,4 +1,4 @@
-import type { TopicPartition } from '../../sdk/index.ts'
+import type { TopicPartition } from '../../../sdk/index.ts'
 
 /** How far a partition has been read. */
 export interface Progress {

@@ -1,4 +1,4 @@
-import type { Arrival, SpilledPiece, SpillStore } from './sequencer.ts'
+import type { Arrival, SpilledPiece, SpillStore } from '../contract.ts'
 
 const PAGE_BYTES = 128 * 1024
 const SMALLEST_PAGE_BYTES = 4 * 1024
