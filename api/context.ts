@@ -1,7 +1,9 @@
 import type { FastifyInstance } from 'fastify'
 import type { Cluster } from '../runtime/cluster/cluster.ts'
 import type { WorkerContext } from '../runtime/cluster/context.ts'
+import type { HealthWatch } from '../runtime/health/watch.ts'
 import type { Inspector } from '../runtime/operations/inspector.ts'
+import type { Previewer } from '../runtime/preview/previewer.ts'
 import type { Dispatcher } from './dispatcher.ts'
 
 /** What routes work with. */
@@ -10,6 +12,8 @@ export interface ApiContext {
   readonly cluster: Cluster
   readonly dispatcher: Dispatcher
   readonly inspector: Inspector
+  readonly health: HealthWatch
+  readonly previewer: Previewer
   readonly kafkaClusterId: (signal: AbortSignal) => Promise<string>
 }
 

@@ -28,6 +28,16 @@ export interface DispatcherOptions {
 
 type Act<Result> = (call: Call) => Promise<Result>
 
+/** Stands in for the result of a worker that did not answer. */
+export class SilentWorker extends Error {
+  readonly workerId: string
+
+  constructor(workerId: string, cause: unknown) {
+    super(`The worker ${workerId} did not answer: ${messageOf(cause)}`)
+    this.workerId = workerId
+  }
+}
+
 /** Gets each request to the worker that must answer it. It waits out rebalances, and follows the work when that moves. */
 export class Dispatcher {
   readonly #cluster: Cluster
@@ -43,6 +53,10 @@ export class Dispatcher {
   /** Ends every request that is still waiting. */
   close(): void {
     this.#closed.abort(new HttpError(503, 'The worker is shutting down.'))
+  }
+
+  isForwarded(request: FastifyRequest): boolean {
+    return request.headers[FORWARDED] !== undefined
   }
 
   /** Runs `act` until the request times out, its caller goes away or the worker stops. */
@@ -107,10 +121,10 @@ export class Dispatcher {
     choose: (plan: Plan) => readonly Peer[],
     reply: FastifyReply,
     act: (signal: AbortSignal) => Part | Promise<Part>,
-    combine: (parts: (Part | Error)[], signal: AbortSignal) => Whole | Promise<Whole>,
+    combine: (parts: (Part | SilentWorker)[], signal: AbortSignal) => Whole | Promise<Whole>,
     patienceMs = REQUEST_TIMEOUT_MS,
   ): Promise<Part | Whole> {
-    if (reply.request.headers[FORWARDED] !== undefined) return this.bounded(reply, act)
+    if (this.isForwarded(reply.request)) return this.bounded(reply, act)
     return this.here(reply, async (signal) => {
       const ask = async (peer: Peer, soon: AbortSignal): Promise<Part> => {
         const response = await this.#send(peer, reply.request, { signal: soon, isRepeat: false })
@@ -122,7 +136,7 @@ export class Dispatcher {
       const others = plan ? [...new Set(choose(plan))].filter(({ isSelf }) => !isSelf) : []
       const theirs = others.map((peer) =>
         underSignals([signal, AbortSignal.timeout(patienceMs)], (soon) => ask(peer, soon)).catch(
-          (error: unknown) => new Error(`The worker ${peer.id} did not answer: ${messageOf(error)}`),
+          (error: unknown) => new SilentWorker(peer.id, error),
         ),
       )
       return combine(await Promise.all([act(signal), ...theirs]), signal)

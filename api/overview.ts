@@ -1,5 +1,11 @@
 // The cluster as the console and `penstock top` see it through the REST API. This runs in Node and in browsers.
 
+import { LEVELS, type Health } from '../runtime/health/contract.ts'
+import { UNKNOWN } from '../runtime/health/wording.ts'
+import type { ReadableRecord } from '../runtime/preview/readable-record.ts'
+
+export { count } from '../runtime/health/wording.ts'
+
 export interface State {
   readonly state: string
   readonly worker_id: string
@@ -13,6 +19,7 @@ export interface Rates {
 }
 
 export interface Progress {
+  readonly health: Health
   readonly lag: { readonly records: number; readonly seconds: number } | null
   readonly per_second: Rates
   readonly last_transaction: { readonly id: string; readonly age_seconds: number | null } | null
@@ -27,34 +34,74 @@ export interface Progress {
   }[]
   readonly tasks: readonly {
     readonly id: number
+    readonly state: string
     readonly worker_id: string
+    readonly counters: Readonly<Record<string, number>>
     readonly waiting: { readonly reason: string; readonly seconds: number } | null
     readonly per_second: Rates | null
     readonly buffered_bytes: number
     readonly open_transactions: number
   }[]
+  readonly verification: readonly {
+    readonly table: string
+    readonly checked_at: string | null
+    readonly differing_rows: number
+    readonly problem: string | null
+  }[]
   readonly unavailable: readonly string[]
 }
 
-interface Listed {
-  readonly info: { readonly name: string; readonly config: Readonly<Record<string, string>> }
+export interface ConnectorOverview {
+  readonly name: string
+  readonly sink: string
+  readonly keeps_dead_letters: boolean
   readonly status: { readonly connector: State; readonly tasks: readonly (State & { readonly id: number })[] }
+  readonly progress: Progress
 }
 
-export type ConnectorOverview = Listed['info'] & {
-  readonly status: Listed['status']
-  /** `null` if the worker could not tell. */
-  readonly progress: Progress | null
+export interface Worker {
+  readonly worker_id: string
+  readonly leader: boolean
+  /** It did not answer just now. */
+  readonly silent: boolean
+  /** When it left the group, if it has. */
+  readonly lost_at: string | null
+}
+
+export interface Overview {
+  readonly role: 'admin' | 'readonly'
+  readonly kafka_trouble: string | null
+  readonly workers: readonly Worker[]
+  readonly connectors: readonly ConnectorOverview[]
+}
+
+export interface Place {
+  readonly topic: string
+  readonly partition: number
+  readonly offset: number
 }
 
 export interface LetterSummary {
   readonly id: string
-  readonly origin: { readonly topic: string; readonly partition: number; readonly offset: number } | null
+  readonly origin: Place | null
+  /** The record that was at fault, if that is another of its source transaction. */
+  readonly culprit: Place | null
   readonly timestamp: number | null
   readonly stage: string | null
   readonly reason: string | null
   readonly transaction: { readonly id: string; readonly index: number; readonly size: number } | null
   readonly replayed_at: string | null
+}
+
+export type Bytes = string | { readonly base64: string } | null
+
+export interface Letter extends LetterSummary {
+  readonly key: Bytes
+  readonly value: Bytes
+  readonly headers: readonly (readonly [string, Bytes])[]
+  readonly trace: string | null
+  readonly readable: ReadableRecord | null
+  readonly culprit_id: string | null
 }
 
 export interface LetterPage {
@@ -103,39 +150,24 @@ export async function* replayInPages(
 
 export const pathOf = (connector: string): string => `/connectors/${encodeURIComponent(connector)}`
 
-/** Every connector with its progress, by name. */
-export async function readOverview(get: (path: string) => Promise<unknown>): Promise<ConnectorOverview[]> {
-  const listed = (await get('/connectors?expand=info&expand=status')) as Record<string, Listed>
-  const connectors = Object.values(listed).map(async ({ info: { name, config }, status }) => {
-    const progress = (await get(`${pathOf(name)}/progress`).catch(() => null)) as Progress | null
-    return { name, config, status, progress }
-  })
-  return (await Promise.all(connectors)).sort((one, other) => one.name.localeCompare(other.name))
+/** The worst first, and then by name. */
+export function byTrouble(one: ConnectorOverview, other: ConnectorOverview): number {
+  const rank = ({ progress }: ConnectorOverview): number => LEVELS.indexOf(progress.health.level)
+  return rank(other) - rank(one) || one.name.localeCompare(other.name, 'en', { numeric: true })
 }
 
-/** The one state that says most about a connector, and why. Unlike Connect's states, it tells WAITING from RUNNING. */
-export function conditionOf({ status, progress }: ConnectorOverview): { state: string; reason?: string } {
-  const failed = [status.connector, ...status.tasks].find(({ state }) => state === 'FAILED')
-  if (failed) return { state: 'FAILED', reason: failed.trace?.split('\n')[0] ?? '' }
-  if (status.connector.state !== 'RUNNING') return { state: status.connector.state }
-  const waiting = progress?.tasks.find((task) => task.waiting)?.waiting
-  if (waiting) return { state: 'WAITING', reason: `${duration(waiting.seconds)}: ${waiting.reason}` }
-  return { state: status.tasks.find(({ state }) => state !== 'RUNNING')?.state ?? 'RUNNING' }
+/** What is wrong with the workers themselves, in whole sentences. */
+export function workerTroubles({ kafka_trouble: trouble, workers }: Overview): string[] {
+  const lost = workers
+    .filter(({ silent }) => silent)
+    .map(({ worker_id: id, lost_at: at }) =>
+      at === null
+        ? `The worker ${id} does not answer. If it has ended, its tasks will move to the others.`
+        : `The worker ${id} has left the cluster. The others have its tasks: start it again, and see its log for why.`,
+    )
+  return trouble === null ? lost : [`Kafka is out of reach: ${trouble}`, ...lost]
 }
 
-export const UNKNOWN = '–'
-
-export function count(amount: number | null | undefined): string {
-  return amount?.toLocaleString('en-US', { maximumFractionDigits: amount < 10 ? 1 : 0 }) ?? UNKNOWN
-}
-
-export function duration(seconds: number | null | undefined): string {
-  if (seconds === null || seconds === undefined) return UNKNOWN
-  if (seconds < 120) return `${count(seconds)} s`
-  if (seconds < 7200) return `${count(seconds / 60)} min`
-  return seconds < 172_800 ? `${count(seconds / 3600)} h` : `${count(seconds / 86_400)} d`
-}
-
-export function placeOf(origin: LetterSummary['origin']): string {
+export function placeOf(origin: Place | null): string {
   return origin ? `${origin.topic}:${origin.partition}:${origin.offset}` : UNKNOWN
 }

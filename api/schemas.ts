@@ -6,6 +6,7 @@ type Schema = Readonly<Record<string, unknown>>
 export const text: Schema = { type: 'string' }
 export const integer: Schema = { type: 'integer' }
 export const flag: Schema = { type: 'boolean' }
+export const instant: Schema = { ...text, format: 'date-time' }
 export const orNull = (schema: Schema): Schema => ({ anyOf: [schema, { type: 'null' }] })
 export const listOf = (items: Schema): Schema => ({ type: 'array', items })
 export const mapOf = (values: Schema): Schema => ({ type: 'object', additionalProperties: values })
@@ -22,10 +23,15 @@ export const nothing: Schema = { type: 'null' }
 /** Text, or any bytes. */
 export const bytes: Schema = { anyOf: [text, object({ base64: text }), { type: 'null' }] }
 
+const cells: Schema = { anyOf: [listOf(listOf(orNull(text))), text, { type: 'null' }] }
+export const readable = object({ table: orNull(text), operation: orNull(text), key: cells, row: cells, before: cells })
+
 export const config = mapOf(text)
 /** Numbers and booleans are taken as the text that they are written as. */
 export const givenValue: Schema = { anyOf: [text, { type: 'number' }, flag] }
 export const givenConfig = mapOf(givenValue)
+/** Hides secrets in the answer, and takes a mask in the request for the secret that is stored. */
+export const masking = { masked: flag }
 export const taskId = object({ connector: text, task: integer })
 
 const connectorType = oneOfWords('sink', 'unknown')

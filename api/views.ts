@@ -6,6 +6,8 @@ import type { Status } from '../runtime/cluster/status-store.ts'
 import type { RawConfig } from '../sdk/index.ts'
 import type { ApiContext } from './context.ts'
 import { configMasker } from './masking.ts'
+import { queryFlag } from './requests.ts'
+import { unmask } from './unmasking.ts'
 
 export function stateView({ state, trace, workerId, version }: Status): object {
   return { state, worker_id: workerId, ...(trace !== undefined && { trace }), version }
@@ -27,7 +29,25 @@ export class Views {
   }
 
   config(config: RawConfig, request: FastifyRequest): RawConfig {
-    return request.role === 'admin' ? config : this.#mask(config)
+    return request.role === 'admin' && !queryFlag(request, 'masked') ? config : this.#mask(config)
+  }
+
+  /** With `masked=true`, a caller may send back masks in place of the secrets that the connector already has. */
+  unmasked<Text extends string | null>(
+    given: Readonly<Record<string, Text>>,
+    name: string | undefined,
+    request: FastifyRequest,
+  ): Readonly<Record<string, Text | string>> {
+    if (!queryFlag(request, 'masked')) return given
+    const stored = this.#cluster.configs.get(name ?? '')?.config ?? {}
+    const masked = this.#mask(stored)
+    const own = (config: RawConfig, key: string): string => (Object.hasOwn(config, key) ? (config[key] ?? '') : '')
+    return Object.fromEntries(
+      Object.entries(given).map(([key, value]) => [
+        key,
+        value && unmask(key, value, own(stored, key), own(masked, key)),
+      ]),
+    )
   }
 
   info(stored: StoredConnector, request: FastifyRequest): object {

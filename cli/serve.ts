@@ -6,9 +6,11 @@ import type { Backend } from '../runtime/cluster/backend.ts'
 import { Cluster } from '../runtime/cluster/cluster.ts'
 import type { WorkerContext } from '../runtime/cluster/context.ts'
 import { throughOutages } from '../runtime/cluster/waiting.ts'
+import { HealthWatch } from '../runtime/health/watch.ts'
 import { createKafkaClient, type KafkaClient } from '../runtime/kafka/index.ts'
 import { Inspector } from '../runtime/operations/inspector.ts'
 import { loadPlugins } from '../runtime/plugins/load.ts'
+import { Previewer } from '../runtime/preview/previewer.ts'
 import { TaskHost } from '../runtime/task/host.ts'
 import { VERSION } from '../runtime/version.ts'
 import { identityOf, isLoopback } from '../runtime/worker/listeners.ts'
@@ -75,10 +77,12 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   const kafkaClusterId = async (signal: AbortSignal): Promise<string> =>
     (clusterId ??= await throughOutages(() => kafka.clusterId(signal), signal))
   const inspector = new Inspector(worker)
+  const health = new HealthWatch(worker, cluster, inspector)
+  const previewer = new Previewer({ ...worker, pool: host.pool, log: logging.logger('penstock.preview') })
   // The API is a third of the code. It loads while Kafka answers the first requests.
   const { createApp } = await import('../api/app.ts')
   const app = await createApp(
-    { worker, cluster, dispatcher, inspector, kafkaClusterId },
+    { worker, cluster, dispatcher, inspector, health, previewer, kafkaClusterId },
     listening.serves.bind(listening),
   )
   listening.serve(app.routing.bind(app))

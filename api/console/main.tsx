@@ -1,61 +1,93 @@
 import { render, type VNode } from 'preact'
-import { useEffect, useRef } from 'preact/hooks'
-import { useLive, type Live } from './live.ts'
+import { useEffect, useRef, useState } from 'preact/hooks'
+import type { Overview } from '../overview.ts'
+import { Editor } from './form/editor.tsx'
+import { useLive, type Sample } from './live.ts'
 import { ClusterPage } from './pages/cluster.tsx'
 import { ConnectorPage } from './pages/connector.tsx'
-import { Editor } from './pages/editor.tsx'
-import { Empty, Problem } from './parts/basics.tsx'
+import { Crumb, Empty, Problem } from './parts/basics.tsx'
 import { linkTo, useRoute } from './route.ts'
+import { SessionContext } from './session.ts'
 
-function Page({ route, live, refresh }: { route: string[]; live: Live; refresh: () => void }): VNode | null {
+const ANNOUNCED_MS = 5000
+
+function Page({
+  route,
+  overview,
+  history,
+}: {
+  route: string[]
+  overview: Overview
+  history: readonly Sample[]
+}): VNode {
   const [section, name, tab = ''] = route
-  if (!live.connectors) return live.error === undefined ? <Empty title="Loading…" /> : null
   if (section === 'new') {
     return (
       <>
+        <Crumb />
         <h1>New connector</h1>
-        <Editor onSaved={refresh} />
+        {overview.role === 'admin' ? (
+          <Editor />
+        ) : (
+          <Empty title="You may only read">Sign in as an admin to make a connector.</Empty>
+        )}
       </>
     )
   }
-  if (section !== 'connectors' || name === undefined) return <ClusterPage {...live} connectors={live.connectors} />
-  const connector = live.connectors.find((candidate) => candidate.name === name)
-  if (connector) return <ConnectorPage key={name} {...{ connector, tab, refresh }} history={live.history} />
+  if (section !== 'connectors' || name === undefined) return <ClusterPage {...{ overview, history }} />
+  const connector = overview.connectors.find((candidate) => candidate.name === name)
+  if (connector) return <ConnectorPage key={name} {...{ connector, tab, history }} />
   return (
-    <Empty title={`There is no connector ${name}`}>
-      <a href={linkTo()}>See all connectors</a>
-    </Empty>
+    <>
+      <h1>{name}</h1>
+      <Empty title="There is no such connector">
+        It may have been deleted. <a href={linkTo()}>See all connectors</a>.
+      </Empty>
+    </>
   )
 }
 
 function App(): VNode {
   const route = useRoute()
-  const [live, refresh] = useLive()
+  const [{ overview, history, error }, refresh] = useLive()
+  const [news, setNews] = useState<{ message: string }>()
   const main = useRef<HTMLElement>(null)
   const [section, name] = route
+  const troubled = overview?.connectors.filter(({ progress }) => progress.health.level !== 'ok').length ?? 0
   useEffect(() => {
-    document.title = name === undefined ? 'Penstock' : `${name} · Penstock`
+    document.title = `${troubled > 0 ? `(${troubled}) ` : ''}${name === undefined ? '' : `${name} · `}Penstock`
+  }, [name, troubled])
+  useEffect(() => {
     // The link that led here is gone, and the keyboard would have to start again from the top.
     main.current?.focus({ preventScroll: true })
     scrollTo(0, 0)
   }, [section, name])
+  useEffect(() => {
+    const timer = setTimeout(() => setNews(undefined), ANNOUNCED_MS)
+    return () => clearTimeout(timer)
+  }, [news])
+  const session = { isAdmin: overview?.role === 'admin', refresh, announce: (message: string) => setNews({ message }) }
 
   return (
-    <>
+    <SessionContext.Provider value={session}>
       <header class="bar">
         <a class="brand" href={linkTo()}>
           <img src="console/icon.svg" alt="" width={26} height={26} />
           Penstock
         </a>
-        <span class={live.error === undefined ? 'pulse' : 'pulse lost'}>
-          {live.error === undefined ? 'Live' : 'Disconnected'}
+        {overview?.role === 'readonly' && <span class="badge">Read-only</span>}
+        <span class={error === undefined ? 'pulse' : 'pulse down'}>
+          {error === undefined ? 'Live' : 'Disconnected'}
         </span>
       </header>
-      <main ref={main} tabIndex={-1}>
-        <Problem text={live.error && `${live.error} What you see may be out of date. Trying again…`} />
-        <Page {...{ route, live, refresh }} />
+      <main ref={main} tabIndex={-1} class={error === undefined ? '' : 'stale'}>
+        <Problem text={error && `${error} What you see is out of date. Check that the worker runs, or open another.`} />
+        {overview ? <Page {...{ route, overview, history }} /> : error === undefined && <Empty title="Loading…" />}
+        <div role="status" aria-label="Done" class="toast">
+          {news?.message}
+        </div>
       </main>
-    </>
+    </SessionContext.Provider>
   )
 }
 

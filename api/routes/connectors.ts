@@ -25,15 +25,16 @@ const creation = shape.described(
     ),
   },
 )
+const reading = shape.described('A config', { 200: shape.config }, { query: shape.masking })
 const replacement = shape.described(
   'Replace a config, or create the connector',
   { 200: shape.info, 201: shape.info },
-  { body: shape.givenConfig },
+  { body: shape.givenConfig, query: shape.masking },
 )
 const patching = shape.described(
   'Change some keys of a config; null removes one',
   { 200: shape.info },
-  { body: shape.mapOf(shape.orNull(shape.givenValue)) },
+  { body: shape.mapOf(shape.orNull(shape.givenValue)), query: shape.masking },
 )
 
 export const connectorRoutes: RouteGroup = (app, context) => {
@@ -61,7 +62,7 @@ export const connectorRoutes: RouteGroup = (app, context) => {
   app.post('/connectors', creation, (request, reply) => {
     const { name, config, target } = asNewConnector(bodyOf(request))
     return dispatcher.atLeader(reply, async (call) =>
-      created(reply, await cluster.leader.create(name, config, target, call)),
+      created(reply, await cluster.leader.create(name, views.unmasked(config, name, request), target, call)),
     )
   })
 
@@ -79,7 +80,7 @@ export const connectorRoutes: RouteGroup = (app, context) => {
       }),
   )
 
-  app.get<Named>('/connectors/:name/config', shape.described('A config', { 200: shape.config }), (request, reply) =>
+  app.get<Named>('/connectors/:name/config', reading, (request, reply) =>
     dispatcher.here(reply, () => views.config(views.find(request.params.name).config, request)),
   )
 
@@ -88,7 +89,7 @@ export const connectorRoutes: RouteGroup = (app, context) => {
     const config = asConfig(bodyOf(request))
     requireSameName(name, config)
     return dispatcher.atLeader(reply, async (call) => {
-      const { stored, isNew } = await cluster.leader.put(name, { ...config, name }, call)
+      const { stored, isNew } = await cluster.leader.put(name, { ...views.unmasked(config, name, request), name }, call)
       return isNew ? created(reply, stored) : views.info(stored, request)
     })
   })
@@ -98,7 +99,7 @@ export const connectorRoutes: RouteGroup = (app, context) => {
     const patch = asPatch(bodyOf(request))
     requireSameName(name, patch)
     return dispatcher.atLeader(reply, async (call) =>
-      views.info(await cluster.leader.patch(name, () => patch, call), request),
+      views.info(await cluster.leader.patch(name, () => views.unmasked(patch, name, request), call), request),
     )
   })
 }

@@ -5,33 +5,51 @@ import { asWholeNumber } from '../../runtime/worker/documents.ts'
 import { stringifyJson, type Struct, type Value } from '../../sdk/index.ts'
 import type { RouteGroup } from '../context.ts'
 import { HttpError } from '../errors.ts'
-import { queryValues, type Named } from '../requests.ts'
-import { bytes, described, integer, listOf, object, orNull, text } from '../schemas.ts'
+import { queryFlag, queryValues, type Named } from '../requests.ts'
+import { bytes, described, flag, instant, integer, listOf, object, orNull, readable, text } from '../schemas.ts'
 import { Views } from '../views.ts'
 
 const DEFAULT_PAGE = 100
 const MAX_PAGE = 1000
 
+const place = orNull(object({ topic: text, partition: integer, offset: integer }))
 const summary = {
   id: text,
-  origin: orNull(object({ topic: text, partition: integer, offset: integer })),
+  origin: place,
+  culprit: place,
   timestamp: orNull(integer),
   stage: orNull(text),
   reason: orNull(text),
   transaction: orNull(object({ id: text, index: integer, size: integer })),
-  replayed_at: orNull({ ...text, format: 'date-time' }),
+  replayed_at: orNull(instant),
 }
 const page = object({ topic: text, dead_letters: listOf(object(summary)), next: orNull(text) })
-const whole = object({ ...summary, trace: orNull(text), key: bytes, value: bytes, headers: listOf(listOf(bytes)) })
+const whole = object({
+  ...summary,
+  trace: orNull(text),
+  key: bytes,
+  value: bytes,
+  headers: listOf(listOf(bytes)),
+  readable: orNull(readable),
+  culprit_id: orNull(text),
+})
 
 function shown(content: Buffer | null): Value {
   return content && (isUtf8(content) ? content.toString() : { base64: content.toString('base64') })
 }
 
 function summarise(letter: DeadLetter, replayed: ReadonlyMap<string, number>): Struct {
-  const { id, origin, stage, reason, transaction, record } = letter
+  const { id, origin, culprit, stage, reason, transaction, record } = letter
   const at = replayed.get(id)
-  const facts = { id, origin: origin && { ...origin }, timestamp: record.timestamp, stage, reason, transaction }
+  const facts = {
+    id,
+    origin: origin && { ...origin },
+    culprit: culprit && { ...culprit },
+    timestamp: record.timestamp,
+    stage,
+    reason,
+    transaction,
+  }
   return { ...facts, replayed_at: at === undefined ? null : new Date(at).toISOString() }
 }
 
@@ -41,7 +59,7 @@ function pageSize(request: FastifyRequest): number {
 }
 
 export const deadLetterRoutes: RouteGroup = (app, context) => {
-  const { dispatcher, inspector } = context
+  const { dispatcher, inspector, previewer } = context
   const views = new Views(context)
   const path = '/connectors/:name/dead-letters'
 
@@ -56,7 +74,23 @@ export const deadLetterRoutes: RouteGroup = (app, context) => {
       return stringifyJson(value)
     })
 
-  const listing = described('Dead letters, oldest first', { 200: page }, { query: { from: text, limit: integer } })
+  /** Through the connector's converters. `null` if they cannot read it, as may be the very reason for the letter. */
+  async function read(name: string, { record, origin }: DeadLetter): Promise<Value> {
+    const request = {
+      config: views.find(name).config,
+      records: [{ ...record, ...origin }],
+      limit: 1,
+      showsBefore: true,
+    }
+    const [result] = await previewer.preview(request).catch(() => [])
+    return result?.readable ? { ...result.readable } : null
+  }
+
+  const listing = described(
+    'Dead letters, oldest first',
+    { 200: page },
+    { query: { from: text, limit: integer, replayable: flag } },
+  )
   app.get<Named>(path, listing, (request, reply) =>
     answer(request.params.name, reply, async (box, signal) => {
       const [limit, [from = '0-0'], replayed] = [
@@ -65,7 +99,9 @@ export const deadLetterRoutes: RouteGroup = (app, context) => {
         await box.replayed(signal),
       ]
       const letters: Struct[] = []
+      const onlyReplayable = queryFlag(request, 'replayable')
       for await (const letter of box.letters(signal, parseLetterId(from))) {
+        if (onlyReplayable && (letter.origin === null || replayed.has(letter.id))) continue
         if (letters.length === limit) return { topic: box.topic, dead_letters: letters, next: letter.id }
         letters.push(summarise(letter, replayed))
       }
@@ -85,6 +121,8 @@ export const deadLetterRoutes: RouteGroup = (app, context) => {
           key: shown(key),
           value: shown(value),
           headers: headers.map((one) => [one.key, shown(one.value)]),
+          readable: await read(request.params.name, letter),
+          culprit_id: (await box.culpritOf(letter, signal))?.id ?? null,
         }
         return { ...summarise(letter, await box.replayed(signal)), trace: letter.trace, ...content }
       })

@@ -1,4 +1,5 @@
 import type { RouteGroup } from '../context.ts'
+import { checkRoutes } from './check.ts'
 import { connectorRoutes } from './connectors.ts'
 import { consoleRoutes } from './console.ts'
 import { deadLetterRoutes } from './dead-letters.ts'
@@ -24,6 +25,7 @@ export const routeGroups: readonly RouteGroup[] = [
   offsetRoutes,
   pluginRoutes,
   loggerRoutes,
+  checkRoutes,
   previewRoutes,
   progressRoutes,
   deadLetterRoutes,

@@ -7,7 +7,7 @@ import { described, text } from '../schemas.ts'
 /** A scrape must answer while Kafka is away. It then has no lag. */
 const LAG_PATIENCE_MS = 3000
 
-export const metricRoutes: RouteGroup = (app, { cluster, inspector, worker }) => {
+export const metricRoutes: RouteGroup = (app, { cluster, health, inspector, worker }) => {
   app.get('/metrics', described("This worker's metrics, for Prometheus", { 200: text }), async (_request, reply) => {
     const connectors = new Map<string, ConnectorReadings>()
     const lagLookups: Promise<void>[] = []
@@ -35,8 +35,8 @@ export const metricRoutes: RouteGroup = (app, { cluster, inspector, worker }) =>
       })
       lagLookups.push(lookup)
     }
-    await Promise.allSettled(lagLookups)
+    const [verdicts] = await Promise.all([health.metrics(), Promise.allSettled(lagLookups)])
     reply.type('text/plain; version=0.0.4; charset=utf-8')
-    return worker.host.metrics(connectors)
+    return `${await worker.host.metrics(connectors)}\n${verdicts}`
   })
 }

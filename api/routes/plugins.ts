@@ -64,7 +64,7 @@ function typesOf({ definition: plugin }: Plugin): string[] {
   return [...new Set(roles.map((role) => (role === 'header' ? 'header_converter' : 'converter')))]
 }
 
-function defaultText({ defaultValue, type }: Setting): string | null {
+export function defaultText({ defaultValue, type }: Setting): string | null {
   if (defaultValue === undefined || defaultValue === null) return null
   if (type === 'PASSWORD') return HIDDEN
   return [defaultValue as string | number | boolean | string[]].flat().join(',')

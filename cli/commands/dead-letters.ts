@@ -2,12 +2,12 @@ import {
   pathOf,
   placeOf,
   replayInPages,
-  UNKNOWN,
   type LetterPage,
   type LetterSummary,
   type ReplayAnswer,
   type ReplayResult,
 } from '../../api/overview.ts'
+import { UNKNOWN } from '../../runtime/health/wording.ts'
 import { FatalError } from '../../sdk/index.ts'
 import { ConnectClient, type Remote } from '../connect-client.ts'
 import { columns, printable, printableJson } from '../terminal.ts'

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { conditionOf, count, duration, readOverview, type ConnectorOverview } from '../../api/overview.ts'
+import { byTrouble, workerTroubles, type ConnectorOverview, type Overview } from '../../api/overview.ts'
+import { count, duration } from '../../runtime/health/wording.ts'
 import { messageOf } from '../../sdk/index.ts'
 import { ConnectClient, type Remote } from '../connect-client.ts'
 import { columns, printable } from '../terminal.ts'
@@ -14,25 +15,26 @@ export interface TopOptions extends Remote {
   readonly once?: boolean
 }
 
-function rowOf(connector: ConnectorOverview): string[] {
-  const { name, status, progress } = connector
-  const [rates, lag] = [progress?.per_second, progress?.lag]
-  const figures = [status.tasks.length, rates?.records, rates?.transactions, lag?.records].map(count)
-  return [name, conditionOf(connector).state, ...figures, duration(lag?.seconds)]
+function rowOf({ name, status, progress: { health, per_second: rates, lag } }: ConnectorOverview): string[] {
+  const figures = [status.tasks.length, rates.records, rates.transactions, lag?.records].map(count)
+  return [name, health.level.toUpperCase(), ...figures, duration(lag?.seconds)]
 }
 
-function remarksOn(connector: ConnectorOverview): string[] {
-  const remarks = [conditionOf(connector).reason ?? [], connector.progress?.unavailable ?? []].flat()
-  return remarks.map((remark) => printable(`${connector.name}: ${remark}`))
+function reasonsOf({ name, progress }: ConnectorOverview): string[] {
+  return progress.health.reasons.flatMap(({ cause, since, cure }) => [
+    `${name}: ${cause} (since ${since})`,
+    ...cure.split('\n').map((line) => `  ${line}`),
+  ])
 }
 
 async function readLines(client: ConnectClient): Promise<string[]> {
-  const connectors = await readOverview((path) => client.call('GET', path))
-  if (connectors.length === 0) return ['There are no connectors.']
-  const heading = ['CONNECTOR', 'STATE', 'TASKS', 'RECORDS/S', 'TRANSACTIONS/S', 'LAG', 'DELAY']
-  const remarks = connectors.flatMap(remarksOn)
+  const overview = await client.call<Overview>('GET', '/overview')
+  const connectors = overview.connectors.toSorted(byTrouble)
+  const heading = ['CONNECTOR', 'HEALTH', 'TASKS', 'RECORDS/S', 'TRANSACTIONS/S', 'LAG', 'DELAY']
+  const table = columns([heading, ...connectors.map(rowOf)], [2, 3, 4, 5, 6])
+  const remarks = [...workerTroubles(overview), ...connectors.flatMap(reasonsOf)].map(printable)
   return [
-    ...columns([heading, ...connectors.map(rowOf)], [2, 3, 4, 5, 6]),
+    ...(connectors.length > 0 ? table : ['There are no connectors.']),
     ...(remarks.length > 0 ? ['', ...remarks] : []),
   ]
 }

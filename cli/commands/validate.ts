@@ -1,7 +1,6 @@
-import { validate as inspect, type Verdict } from '../../runtime/cluster/validation.ts'
-import { parseConnector } from '../../runtime/config/connector.ts'
+import { checkConfig } from '../../runtime/checks/check-config.ts'
+import type { Finding } from '../../runtime/checks/finding.ts'
 import { loadPlugins } from '../../runtime/plugins/load.ts'
-import type { PluginRegistry } from '../../runtime/plugins/registry.ts'
 import { inFile, readFields } from '../../runtime/worker/connector-file.ts'
 import { asNewConnector } from '../../runtime/worker/documents.ts'
 import { Logging } from '../../runtime/worker/logging.ts'
@@ -9,9 +8,6 @@ import { loadSetup } from '../../runtime/worker/setup.ts'
 import { FatalError, type RawConfig } from '../../sdk/index.ts'
 import { builtinModuleUrls } from '../builtins.ts'
 import { containStrayErrors } from '../stray-errors.ts'
-import type { Finding } from '../validate/finding.ts'
-import { tryConnecting } from '../validate/try-connecting.ts'
-import { ignoredConverterFindings, meantPlugin, unknownKeyFindings } from '../validate/typos.ts'
 
 export interface ValidateOptions {
   readonly worker?: string
@@ -23,15 +19,6 @@ export interface ValidateOptions {
 function configOf(fields: Readonly<Record<string, unknown>>): RawConfig {
   const { name = 'unnamed', ...config } = fields
   return asNewConnector('config' in fields ? fields : { name, config }).config
-}
-
-function configFindings(config: RawConfig, verdict: Verdict, plugins: PluginRegistry): Finding[] {
-  const problems = verdict.problems.map(({ key, message }): Finding => {
-    const meant = meantPlugin(key, config, plugins)
-    return { level: 'error', key, message: meant === undefined ? message : `${message}\nDid you mean "${meant}"?` }
-  })
-  const all = [...problems, ...unknownKeyFindings(verdict), ...ignoredConverterFindings(config)]
-  return all.filter(({ message }, index) => all.findIndex((other) => other.message === message) === index)
 }
 
 /** Prints what a worker would say of a connector's file, and more. Throws if there is any error. */
@@ -48,15 +35,14 @@ export async function validate(path: string, options: ValidateOptions): Promise<
   const plugins = await loadPlugins(builtinModuleUrls, settings['plugin.path'], log)
   const environment = { plugins, properties }
 
-  const verdict = await inspect(config, { providers, secrets, environment })
-  const findings = configFindings(config, verdict, plugins)
+  const connects = options.connect ?? false
+  const { written, tried } = await checkConfig(config, { providers, secrets, environment }, { connects, log })
+  const findings: Finding[] = [...written]
   if (!('name' in fields)) {
     findings.push({ level: 'warning', key: 'name', message: 'There is no "name", which `penstock run` would need.' })
   }
-  if (options.connect && verdict.problems.length === 0) {
-    const connector = await parseConnector(await providers.resolve(config), environment)
-    findings.push(...(await tryConnecting(connector, plugins, log)))
-  }
+  // No line of the file need be at fault for what Kafka or the target says.
+  findings.push(...tried.map(({ level, message }) => ({ level, message })))
 
   for (const { level, key, message } of findings) {
     const text = key === undefined ? message : locate({ key, message })

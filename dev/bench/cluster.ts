@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import kafkajs, { type Producer } from 'kafkajs'
-import { readOverview, type ConnectorOverview } from '../../api/overview.ts'
+import type { Overview } from '../../api/overview.ts'
 import { ConnectApi, type ConnectorConfig } from '../services/connect-api.ts'
 import type { Daemon } from '../services/daemon.ts'
 import { dropDatabase, withConnection } from '../services/database.ts'
@@ -144,9 +144,9 @@ async function measureRest({ api, daemon }: Member, site: Site, settings: Settin
   for (let index = 1; index < count; index++) {
     creations.push(await millisecondsOf(() => api.create(`${site.name}_${index}`, configFor(site))))
   }
-  const overview = (): Promise<ConnectorOverview[]> => readOverview((path) => api.call('GET', path))
+  const overview = (): Promise<Overview> => api.call('GET', '/overview')
   const haveCaughtUp = async (): Promise<boolean> =>
-    (await overview()).every(({ progress }) => progress?.lag?.records === 0)
+    (await overview()).connectors.every(({ progress }) => progress.lag?.records === 0)
   await until(haveCaughtUp, { what: 'every connector to catch up', intervalMs: 1000 })
 
   const sample = async (times: number, pauseMs: number, ask: () => Promise<unknown>): Promise<string[]> => {

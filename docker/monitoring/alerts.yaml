@@ -8,33 +8,19 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The worker at {{ $labels.instance }} does not answer.
-      - alert: PenstockTaskFailed
-        expr: sum by (connector) (penstock_failed_tasks) > 0
+      # These two pass on the workers' own verdict. To leave a reason out, add a matcher such as {reason!="stopped"}.
+      - alert: PenstockConnectorDown
+        expr: max by (connector, reason) (penstock_health_reason) == 2
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: A task of {{ $labels.connector }} has failed. Its trace starts with what to do.
-      - alert: PenstockTaskStalled
-        expr: max by (connector) (penstock_waiting_seconds) > 300
-        labels: { severity: critical }
-        annotations:
-          summary: A task of {{ $labels.connector }} has waited for five minutes. Its status says what for.
-      - alert: PenstockLagging
-        expr: max by (connector) (penstock_lag_seconds) > 300
-        for: 10m
+          summary: '{{ $labels.connector }} is down: {{ $labels.reason }}. Its health has the cause and the cure.'
+      - alert: PenstockConnectorWarning
+        expr: max by (connector, reason) (penstock_health_reason) == 1
+        for: 5m
         labels: { severity: warning }
         annotations:
-          summary: '{{ $labels.connector }} is {{ $value | humanizeDuration }} behind.'
-      - alert: PenstockBadRecords
-        expr: sum by (connector) (increase(penstock_bad_records_total[10m])) > 0
-        labels: { severity: warning }
-        annotations:
-          summary: '{{ $labels.connector }} has met records that it cannot write. Look at its dead letters.'
-      - alert: PenstockRebalancing
-        expr: sum by (connector) (increase(penstock_rebalances_total[15m])) > 10 * sum by (connector) (penstock_tasks)
-        labels: { severity: warning }
-        annotations:
-          summary: The tasks of {{ $labels.connector }} keep losing their partitions.
+          summary: '{{ $labels.connector }} needs a look: {{ $labels.reason }}. Its health has the cause and the cure.'
       - alert: PenstockSpillFilling
         expr: penstock_spilled_bytes / penstock_spill_limit_bytes > 0.8
         for: 1m

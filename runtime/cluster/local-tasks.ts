@@ -1,3 +1,4 @@
+import { Incidents } from '../health/incidents.ts'
 import type { Task } from '../task/contract.ts'
 import type { WorkerContext } from './context.ts'
 import { parseTaskKey, type TaskId } from './task-key.ts'
@@ -50,12 +51,13 @@ export class LocalTasks {
     const log = logging.logger('penstock.task', id)
     const onTopic = (topic: string): void => this.#listener.onTopic(id, topic)
     const { hasLapsed } = this.#listener
+    const incidents = new Incidents()
     const slot: TaskSlot = new TaskSlot({
       graceMs: settings['task.shutdown.graceful.timeout.ms'],
       resolve: (config) => providers.resolve(config),
       start: (spec) => {
         log.info('Starting a task')
-        return host.start({ ...spec, connector: id.connector, taskId: id.task, log, onTopic, hasLapsed })
+        return host.start({ ...spec, connector: id.connector, taskId: id.task, log, onTopic, hasLapsed, incidents })
       },
       onStatus: () => this.#listener.onStatus(id, slot),
       onVacant: () => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { FatalError, type Logger, type TopicPartition } from '../../sdk/index.ts'
 import { Refusal } from '../cluster/refusal.ts'
 import { createKafkaClient, type StoredRecord } from '../kafka/index.ts'
@@ -9,6 +10,10 @@ const CONNECT_PREFIX = '__connect.errors.'
 const OWN_PREFIX = '__penstock.errors.'
 /** Of a letter's own headers, and of the note of a replay. */
 const FORMAT = 1
+/** How the reason starts on a letter that only went along with its transaction. */
+const BYSTANDER = /^Its source transaction failed at topic (\S+), partition (\d+), offset (\d+): /
+/** How many letters of other tasks may lie among those of one transaction. */
+const INTERLEAVED = 1000
 const ID = /^(\d{1,9})-(\d{1,18})$/
 
 export interface Place extends TopicPartition {
@@ -25,6 +30,8 @@ export interface DeadLetter {
   readonly stage: string | null
   readonly reason: string | null
   readonly trace: string | null
+  /** The record that was at fault, if that is another of its source transaction. */
+  readonly culprit: Place | null
   readonly transaction: { readonly id: string; readonly index: number; readonly size: number } | null
 }
 
@@ -43,6 +50,8 @@ export function readLetter(stored: StoredRecord): StoredLetter {
   const [topic, place] = [context('topic'), ID.exec(`${context('partition') ?? ''}-${context('offset') ?? ''}`)]
   const [id = null, index, size] = ['id', 'index', 'size'].map((name) => text(`${OWN_PREFIX}transaction.${name}`))
   const headers = stored.headers.filter(({ key }) => !key.startsWith(CONNECT_PREFIX) && !key.startsWith(OWN_PREFIX))
+  const reason = context('exception.message')
+  const [, badTopic, badPartition, badOffset = 0] = BYSTANDER.exec(reason ?? '') ?? []
   return {
     id: `${stored.partition}-${stored.offset}`,
     record: { ...stored, headers },
@@ -50,7 +59,8 @@ export function readLetter(stored: StoredRecord): StoredLetter {
     format: text(`${OWN_PREFIX}format`),
     origin: topic !== null && place ? { topic, partition: Number(place[1]), offset: BigInt(place[2] ?? 0) } : null,
     stage: context('stage'),
-    reason: context('exception.message'),
+    reason,
+    culprit: badTopic ? { topic: badTopic, partition: Number(badPartition), offset: BigInt(badOffset) } : null,
     trace: context('exception.stacktrace'),
     transaction: id === null ? null : { id, index: Number(index), size: Number(size) },
   }
@@ -109,6 +119,18 @@ export class LetterBox {
       break
     }
     throw new Refusal('missing', `There is no dead letter ${id}`)
+  }
+
+  /** The letter of the record that was at fault, if it lies beside this one in its partition. */
+  async culpritOf({ culprit, transaction, record }: DeadLetter, signal: AbortSignal): Promise<DeadLetter | undefined> {
+    if (!culprit || !transaction) return undefined
+    const start = record.offset - BigInt(transaction.index + INTERLEAVED)
+    let left = transaction.size + 2 * INTERLEAVED
+    for await (const letter of this.letters(signal, { partition: record.partition, offset: start > 0n ? start : 0n })) {
+      if (isDeepStrictEqual(letter.origin, culprit)) return letter
+      if (--left === 0) break
+    }
+    return undefined
   }
 
   /** When each replayed letter was replayed, by its id. */

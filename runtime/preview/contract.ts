@@ -3,6 +3,7 @@ import type { PlanAnswer } from '../pipeline/job.ts'
 import type { PluginUse } from '../pipeline/plugin-use.ts'
 import type { StagesSpec } from '../pipeline/stages.ts'
 import type { TransactionConfig } from '../transactions/config.ts'
+import type { ReadableRecord } from './readable-record.ts'
 
 /** A record as Kafka would hold it. */
 export interface PreviewRecord {
@@ -39,6 +40,8 @@ export interface PreviewResult {
   /** Where a sampled record was read. */
   readonly source?: { readonly topic: string; readonly partition: number; readonly offset: number }
   readonly before?: ShownRecord
+  /** The same, for people. */
+  readonly readable?: ReadableRecord
   /** After the transforms. */
   readonly record?: ShownRecord
   readonly dropped?: true

@@ -6,6 +6,7 @@ import { loadUse } from '../pipeline/plugin-use.ts'
 import { Stages } from '../pipeline/stages.ts'
 import { createMarking } from '../transactions/markings.ts'
 import type { PreviewJob, PreviewRecord, PreviewReply, PreviewResult, ShownRecord, SinkSpec } from './contract.ts'
+import { readable } from './readable.ts'
 
 /** The part of a sink that needs no connection. */
 interface DrySink {
@@ -58,7 +59,7 @@ async function resultOf(
   let result: PreviewResult = {}
   try {
     const converted = await stages.convert({ topic, partition }, raw, stages.convertHeaders(rawHeaders, topic))
-    if (showsBefore) result = { before: shown(converted) }
+    if (showsBefore) result = { before: shown(converted), readable: readable(converted) }
     if (sink && !sink.takes(converted)) return { ...result, dropped: true }
     stage = 'transform'
     const record = stages.transform(converted)

@@ -1,5 +1,7 @@
 import type { Logger, RawConfig, TopicPartition } from '../../sdk/index.ts'
+import type { Incident, Incidents } from '../health/incidents.ts'
 import type { SinkLoan } from './sink-loan.ts'
+import type { WaitKind } from './task-monitor.ts'
 
 /** What a task is given to run. */
 export interface TaskSpec {
@@ -15,6 +17,8 @@ export interface TaskSpec {
   readonly onTopic: (topic: string) => void
   /** Whether the task may have been given to another worker, although it has not been told to stop yet. */
   readonly hasLapsed?: () => boolean
+  /** Those of the task's earlier runs on this worker, to add to. */
+  readonly incidents?: Incidents
 }
 
 export interface TaskStatus {
@@ -23,11 +27,23 @@ export interface TaskStatus {
   readonly trace?: string
 }
 
+export interface TableVerification {
+  readonly table: string
+  readonly checkedAt: number | null
+  readonly equalAt: number | null
+  readonly differingRows: number
+  readonly problem: string | null
+}
+
 /** A task's live figures. Counters start at zero when the task starts. */
 export interface TaskProgress {
   /** Those that it is reading. */
   readonly partitions: readonly TopicPartition[]
-  readonly waiting: { readonly reason: string; readonly since: number } | null
+  readonly waiting: { readonly kind: WaitKind; readonly reason: string; readonly since: number } | null
+  readonly failure: { readonly message: string; readonly hint?: string; readonly at: number } | null
+  readonly incidents: readonly Incident[]
+  /** What the sink has found by comparing its tables with their source. */
+  readonly verification?: readonly TableVerification[]
   readonly lastTransaction: { readonly id: string; readonly committedAt: number | null } | null
   readonly bufferedBytes: number
   readonly openTransactions: number

@@ -49,13 +49,13 @@ export class SinkTask implements Task {
   }
 
   progress(): TaskProgress {
-    const { waiting, lastTransaction, counters, perSecond } = this.#monitor
+    const { waiting, failure, incidents, lastTransaction, counters, perSecond } = this.#monitor
     const session = this.#member?.tenure?.session?.progress() ?? {
       partitions: [],
       bufferedBytes: 0,
       openTransactions: 0,
     }
-    return { ...session, waiting, lastTransaction, perSecond, counters: { ...counters } }
+    return { ...session, waiting, failure, incidents, lastTransaction, perSecond, counters: { ...counters } }
   }
 
   async lendSink<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined> {
@@ -102,7 +102,7 @@ export class SinkTask implements Task {
     const connector = await parseConnector(this.#spec.config, this.#shared.environment)
     if (!this.#isLive()) return
     if (connector.unknownKeys.length > 0 && this.#spec.taskId === 0) {
-      this.#spec.log.info({ keys: connector.unknownKeys }, 'Passing over keys that mean nothing here')
+      this.#spec.log.warn({ keys: connector.unknownKeys }, 'Passing over keys that mean nothing here')
     }
     const failures: unknown[] = []
     const member = (this.#member = new GroupMember(this.#shared, {

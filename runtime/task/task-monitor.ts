@@ -1,4 +1,5 @@
 import type { Fault, Logger } from '../../sdk/index.ts'
+import { Incidents } from '../health/incidents.ts'
 import { Rates } from '../metrics/rates.ts'
 import type { TaskMetrics, WrittenBatch } from '../metrics/worker-metrics.ts'
 import type { TaskProgress, TaskSpec, TaskStatus } from './contract.ts'
@@ -24,11 +25,13 @@ const MAX_COUNTERS = 64
 export class TaskMonitor {
   readonly counters: Record<string, number> = Object.create(null) as Record<string, number>
   lastTransaction: TaskProgress['lastTransaction'] = null
+  failure: TaskProgress['failure'] = null
+  readonly #incidents: Incidents
   readonly #onStatus: (status: TaskStatus) => void
   readonly #log: Logger
   readonly #metrics: TaskMetrics
   readonly #rates = new Rates()
-  readonly #waits = new Map<WaitKind, { reason: string; since: number }>()
+  readonly #waits = new Map<WaitKind, NonNullable<TaskProgress['waiting']>>()
   readonly #remarks = new Map<string, string>()
   readonly #timer: NodeJS.Timeout
   #isPaused: boolean
@@ -36,7 +39,8 @@ export class TaskMonitor {
   #failure: string | undefined
   #published: TaskStatus | undefined
 
-  constructor({ startPaused, onStatus, log }: TaskSpec, metrics: TaskMetrics) {
+  constructor({ startPaused, onStatus, log, incidents }: TaskSpec, metrics: TaskMetrics) {
+    this.#incidents = incidents ?? new Incidents()
     this.#isPaused = startPaused
     this.#onStatus = onStatus
     this.#log = log
@@ -63,16 +67,22 @@ export class TaskMonitor {
     return null
   }
 
+  get incidents(): TaskProgress['incidents'] {
+    return this.#incidents.recent(Date.now())
+  }
+
   /** A wait keeps its start while its reason changes. `null` ends it. */
   wait(kind: WaitKind, reason: string | null): void {
     if (reason === null) this.#waits.delete(kind)
-    else this.#waits.set(kind, { reason, since: this.#waits.get(kind)?.since ?? Date.now() })
+    else this.#waits.set(kind, { kind, reason, since: this.#waits.get(kind)?.since ?? Date.now() })
   }
 
-  count(event: string, by = 1): void {
+  /** @param message Makes it count against the connector's health, whatever its name. */
+  count(event: string, by = 1, message?: string): void {
     if (event in this.counters || Object.keys(this.counters).length < MAX_COUNTERS) {
       this.counters[event] = (this.counters[event] ?? 0) + by
       this.#metrics.count(event, by)
+      this.#incidents.note(event, by, Date.now(), message)
     }
   }
 
@@ -84,7 +94,7 @@ export class TaskMonitor {
 
   /** Counts an exception to a guarantee that the user chose, and keeps the last of its kind in the status. */
   remark(event: string, message: string, by = 1): void {
-    this.count(event, by)
+    this.count(event, by, message)
     this.#remarks.set(event, message)
   }
 
@@ -97,6 +107,8 @@ export class TaskMonitor {
   setFailure(fault: Fault | undefined): void {
     this.#waits.clear()
     this.#failure = fault && describeFailure(fault)
+    const hint = fault?.kind === 'fatal' ? fault.hint : undefined
+    this.failure = fault ? { message: fault.message, ...(hint !== undefined && { hint }), at: Date.now() } : null
     if (fault) this.#log.error({ trace: this.#failure }, 'The task failed')
     this.publish()
   }

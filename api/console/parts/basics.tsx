@@ -1,4 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact'
+import type { Level } from '../../../runtime/health/contract.ts'
+import { duration } from '../../../runtime/health/wording.ts'
+import type { Cells } from '../../../runtime/preview/readable-record.ts'
+import { linkTo } from '../route.ts'
 
 interface Titled {
   readonly title: string
@@ -10,10 +14,18 @@ export function Card({ title, actions, children }: Titled & { readonly actions?:
     <section class="card" aria-label={title}>
       <header>
         <h2>{title}</h2>
-        <div class="actions">{actions}</div>
+        {actions && <div class="actions">{actions}</div>}
       </header>
       {children}
     </section>
+  )
+}
+
+export function Crumb(): VNode {
+  return (
+    <a class="crumb" href={linkTo()}>
+      <span aria-hidden="true">← </span>All connectors
+    </a>
   )
 }
 
@@ -26,75 +38,37 @@ export function Empty({ title, children }: Titled): VNode {
   )
 }
 
-export function Problem({ text }: { readonly text: string | undefined }): VNode | null {
+export function Problem({
+  text,
+  retry,
+}: {
+  readonly text: string | undefined
+  readonly retry?: () => void
+}): VNode | null {
   return text ? (
-    <p class="notice bad" role="alert">
-      {text}
-    </p>
+    <div class="notice down" role="alert">
+      <p>{text}</p>
+      {retry && <button onClick={retry}>Try again</button>}
+    </div>
   ) : null
 }
 
-const TONES = new Map([
-  ['running', 'good'],
-  ['replayed', 'good'],
-  ['waiting', 'warn'],
-  ['failed', 'bad'],
-])
+export const LEVEL_NAMES: Readonly<Record<Level, string>> = { ok: 'OK', warning: 'Warning', down: 'Down' }
 
-export function Badge({ state }: { readonly state: string }): VNode {
-  const word = state.toLowerCase()
-  return <span class={`badge ${TONES.get(word) ?? ''}`}>{word.charAt(0).toUpperCase() + word.slice(1)}</span>
+export function Badge({ level, children }: { readonly level?: Level; readonly children?: ComponentChildren }): VNode {
+  return <span class={`badge ${level ?? ''}`}>{children ?? (level && LEVEL_NAMES[level])}</span>
 }
 
-export function Figures({ items }: { readonly items: readonly (readonly [string, string, string])[] }): VNode {
+export const fullTime = (at: string | number): string =>
+  new Date(at).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long' })
+
+export function Ago({ at }: { readonly at: string | number }): VNode {
+  const date = new Date(at)
+  const seconds = Math.round((Date.now() - date.getTime()) / 1000)
   return (
-    <dl class="figures">
-      {items.map(([label, value, note]) => (
-        <div key={label}>
-          <dt>{label}</dt>
-          <dd>{value}</dd>
-          <dd class="note">{note}</dd>
-        </div>
-      ))}
-    </dl>
-  )
-}
-
-interface TableProps {
-  readonly columns: readonly string[]
-  /** The columns that follow, aligned to the right. */
-  readonly numbers?: readonly string[]
-  readonly children: ComponentChildren
-}
-
-export function Table({ columns, numbers = [], children }: TableProps): VNode {
-  return (
-    <div class="scrolls">
-      <table>
-        <thead>
-          <tr>
-            {[...columns, ...numbers].map((name, index) => (
-              <th key={name} scope="col" class={index < columns.length ? '' : 'number'}>
-                {name}
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>{children}</tbody>
-      </table>
-    </div>
-  )
-}
-
-export function Numbers({ values }: { readonly values: readonly (string | number)[] }): VNode {
-  return (
-    <>
-      {values.map((value, index) => (
-        <td key={index} class="number">
-          {value}
-        </td>
-      ))}
-    </>
+    <time dateTime={date.toISOString()} title={fullTime(at)}>
+      {seconds < 2 ? 'just now' : `${duration(seconds)} ago`}
+    </time>
   )
 }
 
@@ -103,6 +77,25 @@ export function Listing({ title, text }: { readonly title: string; readonly text
     <figure aria-label={title}>
       <figcaption>{title}</figcaption>
       <pre tabIndex={0}>{text}</pre>
+    </figure>
+  )
+}
+
+/** A row of a table, with each value under its column's name. */
+export function Row({ title, cells }: { readonly title: string; readonly cells: Cells }): VNode | null {
+  if (cells === null) return null
+  if (typeof cells === 'string') return <Listing title={title} text={cells} />
+  return (
+    <figure aria-label={title}>
+      <figcaption>{title}</figcaption>
+      <dl class="cells">
+        {cells.map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value ?? <i class="note">NULL</i>}</dd>
+          </div>
+        ))}
+      </dl>
     </figure>
   )
 }

@@ -1,11 +1,11 @@
 import type { VNode } from 'preact'
 import { useEffect, useRef } from 'preact/hooks'
 import uPlot from 'uplot'
-import { count } from '../../overview.ts'
+import { count, duration } from '../../../runtime/health/wording.ts'
+import type { Progress } from '../../overview.ts'
 import type { Sample } from '../live.ts'
-import { Card } from './basics.tsx'
 
-const HEIGHT = 170
+const HEIGHT = 110
 const LEAST_SECONDS = 30
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 })
 const clock = (seconds: number): string => new Date(seconds * 1000).toLocaleTimeString('en-GB')
@@ -29,6 +29,7 @@ function optionsFor(box: HTMLElement, figure: Figure, label: string): uPlot.Opti
       {
         ...axis,
         size: 46,
+        space: 24,
         grid: { stroke: colour('line'), width: 1 },
         values: (_plot, amounts) => amounts.map((amount) => compact.format(amount)),
       },
@@ -68,24 +69,41 @@ function Chart({ data, figure, label }: { data: uPlot.AlignedData; figure: Figur
   return <div class="chart" ref={box} role="img" aria-label={`${label}, now ${count(data[1]?.at(-1))}`} />
 }
 
-/** Throughput and lag of one connector, or of all together. An unknown figure leaves a gap. */
-export function Charts({ history, name }: { readonly history: readonly Sample[]; readonly name?: string }): VNode {
+export const sum = (amounts: readonly number[]): number => amounts.reduce((total, amount) => total + amount, 0)
+
+interface Props {
+  readonly history: readonly Sample[]
+  readonly connectors: readonly { readonly name: string; readonly progress: Progress }[]
+}
+
+/** Throughput and lag of some connectors together. An unknown figure leaves a gap. */
+export function Charts({ history, connectors }: Props): VNode {
   const series = (figure: Figure): uPlot.AlignedData => [
     history.map(({ at }) => at),
     history.map(({ figures }) => {
-      const chosen = name === undefined ? [...figures.values()] : [figures.get(name)]
-      const known = chosen.flatMap((one) => one?.[figure] ?? [])
-      return known.length === 0 ? null : known.reduce((sum, amount) => sum + amount)
+      const known = connectors.flatMap(({ name }) => figures.get(name)?.[figure] ?? [])
+      return known.length === 0 ? null : sum(known)
     }),
   ]
+  const lags = connectors.flatMap(({ progress }) => progress.lag ?? [])
+  const behind = lags.length === 0 ? null : sum(lags.map(({ records }) => records))
+  const oldest = behind ? `, the oldest for ${duration(Math.max(...lags.map(({ seconds }) => seconds)))}` : ''
   return (
     <div class="pair">
-      <Card title="Records written a second">
+      <section class="card gauge" aria-label="Throughput">
+        <h2>Throughput</h2>
+        <p>
+          <b>{count(sum(connectors.map(({ progress }) => progress.per_second.records)))}</b> records a second
+        </p>
         <Chart data={series('rate')} figure="rate" label="Records/s" />
-      </Card>
-      <Card title="Records behind">
+      </section>
+      <section class="card gauge" aria-label="Lag">
+        <h2>Lag</h2>
+        <p>
+          <b>{count(behind)}</b> {behind === null ? 'unknown without Kafka' : `records waiting${oldest}`}
+        </p>
         <Chart data={series('lag')} figure="lag" label="Records" />
-      </Card>
+      </section>
     </div>
   )
 }

@@ -51,10 +51,13 @@ t.test('the commands that work through a worker', async (t) => {
     t.teardown(() => void terminal.kill('SIGKILL'))
     let screen = ''
     terminal.stdout.on('data', (chunk) => (screen += chunk))
-    await until(() => screen.includes('RUNNING'))
+    await until(() => /WARNING.*2 records could not be written/s.test(screen))
     await proxy.refuse()
     await notes.send([4, 'four'], [5, 'five'])
-    const stalled = new RegExp(`${name} +WAITING +1 +\\S+ +0 +2 +\\S+ s.*${name}: .* retrying after`, 's')
+    const stalled = new RegExp(
+      `${name} +DOWN +1 +\\S+ +0 +2 +\\S+ s.*${name}: .*ECONNREFUSED.*since.*Bring it back`,
+      's',
+    )
     await until(() => stalled.test(screen), { what: async () => screen.slice(-600) })
     terminal.stdin.write('q')
     t.same(await once(terminal, 'close'), [0, null])

@@ -87,6 +87,13 @@ t.test('Prometheus runs the dashboard and the alerts, over metrics that a worker
     const filled = encodeURIComponent(query.replaceAll('$__rate_interval', '5m').replaceAll('$connector', name))
     await until(async () => (await ask(`query?query=${filled}`)).result.length > 0, `a series for ${query}`)
   }
+  const alertFor = (name: string, reason: string) =>
+    until(async () =>
+      (await ask('alerts')).alerts.find(({ labels }) => labels.alertname === name && labels.reason === reason),
+    )
+  await notes.send([2, 'too long'])
+  t.match((await alertFor('PenstockConnectorDown', 'failed')).annotations.summary, `${name} is down`)
+
   const [{ rules }] = (await ask('rules')).groups
   const expressions = [...queries, ...rules.map(({ query }) => query), templating.list[1].query]
   const named = new Set(expressions.join().match(/\b(penstock|process)_\w+/g))
@@ -97,9 +104,6 @@ t.test('Prometheus runs the dashboard and the alerts, over metrics that a worker
     [],
   )
 
-  await notes.send([2, 'too long'])
-  const alert = await until(async () =>
-    (await ask('alerts')).alerts.find(({ labels }) => labels.alertname === 'PenstockTaskFailed'),
-  )
-  t.match(alert.annotations.summary, `A task of ${name} has failed`)
+  await worker.call('PUT', `/connectors/${name}/stop`)
+  t.match((await alertFor('PenstockConnectorWarning', 'stopped')).labels, { connector: name })
 })

@@ -1,6 +1,6 @@
-import type { Verdict } from '../../runtime/cluster/validation.ts'
-import { slipFor } from '../../runtime/config/nearest.ts'
-import type { PluginKind, PluginRegistry } from '../../runtime/plugins/registry.ts'
+import type { Verdict } from '../cluster/validation.ts'
+import { slipFor } from '../config/nearest.ts'
+import type { PluginKind, PluginRegistry } from '../plugins/registry.ts'
 import type { RawConfig } from '../../sdk/index.ts'
 import type { Finding } from './finding.ts'
 
@@ -29,7 +29,11 @@ export function ignoredConverterFindings(raw: RawConfig): Finding[] {
     if (converterKey === undefined || raw[converterKey]?.trim()) return []
     if (converterKey !== 'header.converter' && raw['input.data.format']?.trim()) return []
     return [
-      { level: 'warning', key, message: `${JSON.stringify(key)} has no effect unless "${converterKey}" is set too.` },
+      {
+        level: 'warning',
+        key,
+        message: `${JSON.stringify(key)} has no effect unless "${converterKey}" is set too.\nWithout that, the worker's converter is used, with the worker's settings.`,
+      },
     ]
   })
 }

@@ -1,8 +1,8 @@
-import { slipFor } from '../../runtime/config/nearest.ts'
-import type { Connector } from '../../runtime/config/connector.ts'
-import { createKafkaClient } from '../../runtime/kafka/index.ts'
-import type { PluginRegistry } from '../../runtime/plugins/registry.ts'
-import { WatchedSink } from '../../runtime/task/watched-sink.ts'
+import { slipFor } from '../config/nearest.ts'
+import type { Connector } from '../config/connector.ts'
+import { createKafkaClient } from '../kafka/index.ts'
+import type { PluginRegistry } from '../plugins/registry.ts'
+import { WatchedSink } from '../task/watched-sink.ts'
 import { FatalError, messageOf, toFault, type Logger } from '../../sdk/index.ts'
 import type { Finding } from './finding.ts'
 
@@ -37,7 +37,8 @@ function topicFindings({ subscription, isDataTopic, transactions }: Connector, e
     .map((topic): Finding => {
       const meant = slipFor(topic, existing)
       const advice = meant === undefined ? '' : ` Did you mean "${meant}"?`
-      return { level: 'error', message: `Kafka has no topic "${topic}".${advice}` }
+      const key = topic === transactions['transaction.topic'] && { key: 'transaction.topic' }
+      return { level: 'error', ...key, message: `Kafka has no topic "${topic}".${advice}` }
     })
   const found = existing.filter(isDataTopic).sort()
   if (found.length === 0) {
@@ -80,11 +81,28 @@ async function tryTarget(
   }
 }
 
+/** The sink's key that a message names, else its password's if the message is of one, else its target's address. */
+function sinkKeyFor(message: string, { sink, raw }: Connector): string | undefined {
+  const given = Object.keys(sink.definition.config.settings).filter((key) => Object.hasOwn(raw, key))
+  return (
+    given.find((key) => key.includes('.') && message.includes(key)) ??
+    given.find((key) => [key, message].every((text) => /password/i.test(text))) ??
+    given.find((key) => /url|host|quorum/.test(key))
+  )
+}
+
 /** Looks for the connector's topics, and opens and closes its sink. No record is read or written. */
 export async function tryConnecting(connector: Connector, plugins: PluginRegistry, log: Logger): Promise<Finding[]> {
-  const findings = await Promise.all([
+  const [topics, target] = await Promise.all([
     withDeadline('Kafka', (signal) => tryTopics(connector, log, signal)),
     withDeadline(connector.sink.definition.name, (signal) => tryTarget(connector, plugins, log, signal)),
   ])
-  return findings.flat()
+  const placed = (finding: Finding, key: string | undefined): Finding =>
+    key === undefined ? finding : { key, ...finding }
+  return [
+    ...topics.map((finding) =>
+      placed(finding, typeof connector.subscription === 'function' ? 'topics.regex' : 'topics'),
+    ),
+    ...target.map((finding) => placed(finding, sinkKeyFor(finding.message, connector))),
+  ]
 }
