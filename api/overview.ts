@@ -165,7 +165,7 @@ export function workerTroubles({ kafka_trouble: trouble, workers }: Overview): s
         ? `The worker ${id} does not answer. If it has ended, its tasks will move to the others.`
         : `The worker ${id} has left the cluster. The others have its tasks: start it again, and see its log for why.`,
     )
-  return trouble === null ? lost : [`Kafka is out of reach: ${trouble}`, ...lost]
+  return trouble === null ? lost : [trouble, ...lost]
 }
 
 export function placeOf(origin: Place | null): string {

@@ -1,5 +1,7 @@
 import { checkConfig } from '../../runtime/checks/check-config.ts'
+import { pluginKindAt } from '../../runtime/checks/typos.ts'
 import type { InspectedKey } from '../../runtime/config/inspection.ts'
+import type { PluginRegistry } from '../../runtime/plugins/registry.ts'
 import { asConfig } from '../../runtime/worker/documents.ts'
 import type { ConfigCheck, Declared } from '../config-check.ts'
 import type { RouteGroup } from '../context.ts'
@@ -26,9 +28,11 @@ const checking = described(
   { body: givenConfig, query: { connect: flag, ...masking } },
 )
 
-function declaration({ key, setting, group }: InspectedKey): Declared[] {
+function declaration({ key, setting, group }: InspectedKey, plugins: PluginRegistry): Declared[] {
   if (setting === null) return []
-  const { type, defaultValue, importance, doc: documentation, choices = [], isPrefix = false } = setting
+  const { type, defaultValue, importance, doc: documentation, isPrefix = false } = setting
+  const kind = pluginKindAt(key)
+  const choices = kind ? plugins.ofKind(kind).map(({ definition }) => definition.name) : (setting.choices ?? [])
   const fallback = { required: defaultValue === undefined, default_value: isPrefix ? null : defaultText(setting) }
   return [{ key, type, ...fallback, importance, documentation, group, choices, is_prefix: isPrefix }]
 }
@@ -44,7 +48,7 @@ export const checkRoutes: RouteGroup = (app, context) => {
     return {
       accepted: verdict.problems.length === 0,
       findings: [...written, ...tried].map((one) => ({ ...one, message: worker.secrets.hide(one.message) })),
-      settings: verdict.keys.flatMap(declaration),
+      settings: verdict.keys.flatMap((key) => declaration(key, worker.environment.plugins)),
     }
   })
 }

@@ -17,7 +17,7 @@ groups:
           summary: '{{ $labels.connector }} is down: {{ $labels.reason }}. Its health has the cause and the cure.'
       - alert: PenstockConnectorWarning
         expr: max by (connector, reason) (penstock_health_reason) == 1
-        for: 5m
+        for: 1m
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.connector }} needs a look: {{ $labels.reason }}. Its health has the cause and the cure.'

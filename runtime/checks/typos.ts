@@ -38,9 +38,13 @@ export function ignoredConverterFindings(raw: RawConfig): Finding[] {
   })
 }
 
+export function pluginKindAt(key: string): PluginKind | undefined {
+  return PLUGIN_KEYS.find(([pattern]) => pattern.test(key))?.[1]
+}
+
 /** For a key that names a plugin that is not there: the plugin that was probably meant. */
 export function meantPlugin(key: string, raw: RawConfig, plugins: PluginRegistry): string | undefined {
-  const kind = PLUGIN_KEYS.find(([pattern]) => pattern.test(key))?.[1]
+  const kind = pluginKindAt(key)
   const given = raw[key]?.trim()
   if (kind === undefined || given === undefined || plugins.named(kind, given).length > 0) return undefined
   const names = plugins.ofKind(kind).flatMap(({ definition }) => [definition.name, ...(definition.aliases ?? [])])

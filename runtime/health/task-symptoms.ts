@@ -12,9 +12,9 @@ const HARMLESS = ['rebalances', 'duplicate_messages', 'transactions_passed_over'
 
 const CLEARS = `This clears ${RECENT_MINUTES} minutes after the last one.`
 
-export function kafkaUnreachable(trouble: string): Symptom {
+export function kafkaUnreachable(cause: string): Symptom {
   const cure = 'Check the brokers, and the network and credentials that lead to them. The tasks go on by themselves.'
-  return { code: 'kafka-unreachable', level: 'down', cause: `Kafka is out of reach: ${trouble}`, cure }
+  return { code: 'kafka-unreachable', level: 'down', cause, cure }
 }
 
 function skipIn(text: string, pattern: RegExp): Pick<Symptom, 'skip'> {
@@ -39,7 +39,8 @@ function wait({ waiting }: Reading, now: number): Symptom[] {
   // The survey names the very topics that are missing.
   if (waiting === null || waiting.kind === 'topics') return []
   const { kind, reason, since: at } = waiting
-  if (kind === 'group' || kind === 'fetch') return [{ ...kafkaUnreachable(reason), at }]
+  if (kind === 'group' || kind === 'fetch')
+    return [{ ...kafkaUnreachable(reason.includes('Kafka') ? reason : `Waiting for Kafka: ${reason}`), at }]
   if (kind === 'outage') {
     const cure = 'Bring it back, or correct the config. Nothing is lost, and the task goes on by itself.'
     return [{ code: 'outage', level: 'down', cause: reason.replace(/^retrying after: /, ''), at, cure }]

@@ -74,8 +74,8 @@ export class HealthWatch {
   kafkaTrouble(): string | null {
     const { status, message } = this.#cluster.health()
     const { trouble } = this.#cluster.group
-    if (trouble !== null) return this.#worker.secrets.hide(trouble)
-    return status === 'healthy' ? null : message
+    if (status !== 'healthy') return message
+    return trouble && this.#worker.secrets.hide(trouble)
   }
 
   #facts(stored: StoredConnector, parts: readonly (readonly Reading[] | Error)[], survey?: Survey | Error): Facts {

@@ -42,6 +42,7 @@ function Draft({ existing, stored, sinks }: Props & { stored: Config; sinks: rea
   const [isTypingLogin, setTypingLogin] = useState(false)
   const [attempt, setAttempt] = useState<{ config: Config; result: ConfigCheck }>()
   const [isAsking, setAsking] = useState(false)
+  const [refusal, setRefusal] = useState<string>()
   const [round, setRound] = useState(0)
   const { run, isBusy, error, dismiss } = useAction()
   const isShown = useRef(true)
@@ -121,6 +122,8 @@ function Draft({ existing, stored, sinks }: Props & { stored: Config; sinks: rea
           {isTypingLogin ? 'Leave the field to try the connection.' : 'Trying Kafka and the target…'}
         </span>
       )
+    if (refusal !== undefined)
+      return <span class="finding warning clamped">No record of the preview could be written: {refusal}</span>
     const warnings = all.filter(({ level }) => level === 'warning').length
     const text = 'The topics are there and the target answers'
     return warnings === 0 ? (
@@ -161,7 +164,7 @@ function Draft({ existing, stored, sinks }: Props & { stored: Config; sinks: rea
             {...{ config, fixed }}
             onChange={change}
           />
-          <Preview config={config} works={whole !== undefined && errors.length === 0} />
+          <Preview config={config} works={whole !== undefined && errors.length === 0} onRefusal={setRefusal} />
           <div class="saving">
             <div role="status" aria-label="Check">
               {verdict()}

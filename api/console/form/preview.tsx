@@ -67,8 +67,15 @@ function Outcome({ source, before, record, dropped, writes, message }: Result): 
   )
 }
 
+interface Props {
+  readonly config: Config
+  readonly works: boolean
+  /** Hears why no record of a sample could be written, and `undefined` when that no longer holds. */
+  readonly onRefusal: (reason: string | undefined) => void
+}
+
 /** Samples the topics by itself whenever the config has been found to work. */
-export function Preview({ config, works }: { readonly config: Config; readonly works: boolean }): VNode {
+export function Preview({ config, works, onRefusal }: Props): VNode {
   const [value, setValue] = useState('')
   const [asked, setAsked] = useState<{ config: Config; records?: object[] }>()
   useEffect(() => setAsked(works ? { config } : undefined), [works, config])
@@ -86,6 +93,9 @@ export function Preview({ config, works }: { readonly config: Config; readonly w
     [asked],
   )
   const results = isCurrent && error === undefined ? answer?.results : undefined
+  const isRefused = !asked?.records && results?.every(({ message }) => message !== undefined)
+  const refusal = isRefused ? results?.[0]?.message : undefined
+  useEffect(() => onRefusal(refusal), [refusal])
   const topic = config.topics?.split(',')[0]?.trim()
   const sample = (
     <button aria-busy={asked !== undefined && !isCurrent} onClick={() => setAsked({ config })}>
