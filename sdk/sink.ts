@@ -11,6 +11,17 @@ export type PlainRecord = SinkRecord & Provenance
 /** What a sink with an encoder finds in a batch: one item for each that the encoder returned. */
 export type EncodedRecord<Target> = Encoded<Target> & Provenance
 
+/** What a sink found when it last compared a table with its source. Times are in milliseconds since the epoch. */
+export interface TableVerification {
+  readonly table: string
+  readonly checkedAt: number | null
+  /** When it was last found equal. */
+  readonly equalAt: number | null
+  readonly differingRows: number
+  /** What is wrong apart from rows, or why it could not be compared. */
+  readonly problem: string | null
+}
+
 export interface SinkContext extends ConnectorContext {
   readonly taskId: number
   readonly log: Logger
@@ -25,6 +36,8 @@ export interface SinkContext extends ConnectorContext {
   count(event: string, by?: number): void
   /** Tells operators what a slow call is waiting for, such as a lock. It is cleared when the call ends. */
   waitingFor(reason: string): void
+  /** Shows operators how the sink's tables compare with their source, in the place of what it said before. */
+  verified?(tables: readonly TableVerification[]): void
   /** Creates the extension plugin that the user named, with its own settings. Throws a `ConfigError` if there is none. */
   extension(extensionPoint: string, name: string, config: RawConfig): Promise<unknown>
 }

@@ -1,5 +1,6 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks'
 import type * as Prometheus from 'prom-client'
+import type { TableVerification } from '../../sdk/index.ts'
 import { Counter, Gauge, Histogram, Registry } from './prom-client.ts'
 
 /** The events that have a counter of their own. Any other is counted under `penstock_events_total`. */
@@ -31,6 +32,13 @@ const WORKER_GAUGES = {
   threads: 'How many threads may process records at once.',
 } as const
 
+const TABLE_GAUGES: readonly (readonly [name: string, help: string, read: (table: TableVerification) => number])[] = [
+  ['differing_rows', 'Rows in which a table differed from its source.', (table) => table.differingRows],
+  ['problem', '1 if a table lacks a column, or could not be compared.', (table) => Number(table.problem !== null)],
+  ['last_checked_timestamp_seconds', 'When a table was last compared.', (table) => (table.checkedAt ?? 0) / 1000],
+  ['last_equal_timestamp_seconds', 'When a table was last found equal, or 0.', (table) => (table.equalAt ?? 0) / 1000],
+]
+
 const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600]
 /** Coarse, as every sample wakes an idle worker. */
 const LOOP_SAMPLE_MS = 100
@@ -50,6 +58,7 @@ export interface WrittenBatch {
 export interface TaskMetrics {
   count(event: string, by: number): void
   observe(batch: WrittenBatch): void
+  verified(tables: readonly TableVerification[]): void
   /** A connector's series go when its last task on this worker does, which keeps the labels bounded. */
   release(): void
 }
@@ -59,6 +68,7 @@ export class WorkerMetrics {
   readonly #registry = new Registry()
   readonly #loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS })
   readonly #users = new Map<string, { tasks: number; readonly events: Set<string> }>()
+  readonly #verified = new Map<string, readonly TableVerification[]>()
   readonly #counters = new Map(
     Object.entries(COUNTERS).map(([name, help]) => [name, new Counter(this.#describe(`${name}_total`, help))]),
   )
@@ -100,9 +110,13 @@ export class WorkerMetrics {
         this.#batchSeconds.observe(labels, seconds)
         if (delaySeconds !== null) this.#delay.observe(labels, Math.max(delaySeconds, 0))
       },
+      verified: (tables) => {
+        if (users.tasks > 0) this.#verified.set(connector, tables)
+      },
       release: () => {
         if (--users.tasks > 0) return
         this.#users.delete(connector)
+        this.#verified.delete(connector)
         const series = [...this.#counters.values(), this.#batchRecords, this.#batchSeconds, this.#delay]
         for (const metric of series) metric.remove(labels)
         for (const event of users.events) this.#events.remove({ connector, event })
@@ -118,6 +132,12 @@ export class WorkerMetrics {
       const gauge = new Gauge({ name: `penstock_${name}`, help, labelNames: ['connector'], registers })
       for (const [connector, { [name as keyof ConnectorReadings]: value }] of connectors) {
         if (value !== undefined) gauge.set({ connector }, value)
+      }
+    }
+    for (const [name, help, read] of TABLE_GAUGES) {
+      const gauge = new Gauge({ name: `penstock_verify_${name}`, help, labelNames: ['connector', 'table'], registers })
+      for (const [connector, tables] of this.#verified) {
+        for (const table of tables) gauge.set({ connector, table: table.table }, read(table))
       }
     }
     const gauge = (name: string, help: string, value: number): void => new Gauge({ name, help, registers }).set(value)

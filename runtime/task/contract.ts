@@ -1,4 +1,4 @@
-import type { Logger, RawConfig, TopicPartition } from '../../sdk/index.ts'
+import type { Logger, RawConfig, TableVerification, TopicPartition } from '../../sdk/index.ts'
 import type { Incident, Incidents } from '../health/incidents.ts'
 import type { SinkLoan } from './sink-loan.ts'
 import type { WaitKind } from './task-monitor.ts'
@@ -25,14 +25,6 @@ export interface TaskStatus {
   readonly state: 'RUNNING' | 'PAUSED' | 'FAILED'
   /** Why it failed; or, while it is RUNNING, what it has been waiting for and since when. */
   readonly trace?: string
-}
-
-export interface TableVerification {
-  readonly table: string
-  readonly checkedAt: number | null
-  readonly equalAt: number | null
-  readonly differingRows: number
-  readonly problem: string | null
 }
 
 /** A task's live figures. Counters start at zero when the task starts. */

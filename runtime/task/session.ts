@@ -57,6 +57,7 @@ export class Session {
       signal: this.#end.signal,
       count: (event, by) => scope.monitor.count(event, by),
       onWaiting: (reason) => scope.monitor.wait('sink', reason),
+      onVerified: (tables) => scope.monitor.noteVerified(tables),
       onStray: this.#fail,
     })
     this.#ledger = new Ledger(scope, this.#sink, assignment)

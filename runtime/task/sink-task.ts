@@ -49,13 +49,22 @@ export class SinkTask implements Task {
   }
 
   progress(): TaskProgress {
-    const { waiting, failure, incidents, lastTransaction, counters, perSecond } = this.#monitor
+    const { waiting, failure, incidents, lastTransaction, counters, perSecond, verification } = this.#monitor
     const session = this.#member?.tenure?.session?.progress() ?? {
       partitions: [],
       bufferedBytes: 0,
       openTransactions: 0,
     }
-    return { ...session, waiting, failure, incidents, lastTransaction, perSecond, counters: { ...counters } }
+    return {
+      ...session,
+      waiting,
+      failure,
+      incidents,
+      lastTransaction,
+      perSecond,
+      verification,
+      counters: { ...counters },
+    }
   }
 
   async lendSink<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined> {

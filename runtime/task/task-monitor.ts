@@ -1,4 +1,4 @@
-import type { Fault, Logger } from '../../sdk/index.ts'
+import type { Fault, Logger, TableVerification } from '../../sdk/index.ts'
 import { Incidents } from '../health/incidents.ts'
 import { Rates } from '../metrics/rates.ts'
 import type { TaskMetrics, WrittenBatch } from '../metrics/worker-metrics.ts'
@@ -25,6 +25,7 @@ const MAX_COUNTERS = 64
 export class TaskMonitor {
   readonly counters: Record<string, number> = Object.create(null) as Record<string, number>
   lastTransaction: TaskProgress['lastTransaction'] = null
+  verification: readonly TableVerification[] = []
   failure: TaskProgress['failure'] = null
   readonly #incidents: Incidents
   readonly #onStatus: (status: TaskStatus) => void
@@ -90,6 +91,11 @@ export class TaskMonitor {
     this.count('records_written', batch.records)
     this.count('transactions_written', transactions)
     this.#metrics.observe(batch)
+  }
+
+  noteVerified(tables: readonly TableVerification[]): void {
+    this.verification = tables
+    this.#metrics.verified(tables)
   }
 
   /** Counts an exception to a guarantee that the user chose, and keeps the last of its kind in the status. */

@@ -39,6 +39,7 @@ export interface WatchOptions {
   readonly signal: AbortSignal
   readonly count: (event: string, by: number) => void
   readonly onWaiting: (reason: string | null) => void
+  readonly onVerified?: SinkContext['verified']
   /** The sink threw, or rejected a promise, outside any call. */
   readonly onStray: (error: FatalError) => void
   /** Fires the signal if the partitions may be another's by now. */
@@ -143,6 +144,7 @@ export class WatchedSink {
         signal.throwIfAborted()
       },
       count: (event, by = 1) => count(event, by),
+      verified: (tables) => this.#options.onVerified?.(tables),
       waitingFor: (reason) => {
         if (this.#calls.size === 0) return
         this.#statedWait = reason
