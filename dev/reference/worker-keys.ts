@@ -95,4 +95,8 @@ export const kafkaClientKeys: Settings = {
   ...timeout('socket.connection.setup.timeout.ms', 'How long a broker may be silent while a connection opens.'),
   ...timeout('request.timeout.ms', 'How long a broker may be silent while it owes an answer.'),
   ...timeout('default.api.timeout.ms', 'How long one call keeps trying before it reports an outage.'),
+  ...timeout('metadata.max.age.ms', 'How often to look for new topics, partitions and leaders.'),
+  'client.rack': text(
+    'Where the client runs. Brokers with a `replica.selector.class` then serve it from a replica there.',
+  ),
 }

@@ -29,7 +29,7 @@ function describeTopic(kind: 'config' | 'status', { settings, properties }: Work
 
 async function create(client: KafkaClient, topic: InternalTopic, signal: AbortSignal): Promise<void> {
   const replicationFactor = topic.replicationFactor ?? Math.min(PREFERRED_REPLICAS, await client.brokerCount(signal))
-  await client.createTopic({ ...topic, replicationFactor }, signal)
+  if (!(await client.createTopic({ ...topic, replicationFactor }, signal))) await checkCompacted(client, topic, signal)
 }
 
 /** A topic that deletes by age would lose connectors without a word. As in Connect, one we may not describe passes. */
@@ -81,14 +81,27 @@ export function kafkaBackend(client: KafkaClient, setup: WorkerSetup, log: Logge
 
     follow(kind, { onEntry, onFailed }) {
       const topic = topics[kind].name
+      let lastOffset = -1
+      let shift = 0
       const follower = client.follow({
         topic,
         // A Java leader with exactly-once sources writes configs in transactions.
         isolation: 'read_committed',
         onFailed,
+        onWaiting(reason) {
+          if (reason !== null) log.warn({ topic, reason }, 'Waiting to read an internal topic')
+        },
+        onRewound(reason) {
+          const advice =
+            kind === 'configs' ? ' Put the configs of recent connectors again, or a restart will lose them.' : ''
+          log.error({ topic }, `${reason}. This worker keeps what it had read.${advice}`)
+        },
         onRecord(record) {
           const entry = toEntry(record)
-          if (entry) onEntry(entry, Number(record.offset))
+          // An offset tells which of two configs is newer, so it must rise even after the topic was cut back.
+          shift = Math.max(shift, lastOffset + 1 - Number(record.offset))
+          lastOffset = Number(record.offset) + shift
+          if (entry) onEntry(entry, lastOffset)
           else
             log.warn(
               { topic, offset: String(record.offset) },

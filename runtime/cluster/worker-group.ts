@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { hostname } from 'node:os'
-import { FatalError, type Logger } from '../../sdk/index.ts'
+import { FatalError, faultKind, type Logger } from '../../sdk/index.ts'
 import { FencedError, KafkaRefusal, type Generation, type Membership } from '../kafka/index.ts'
 import type { WorkerIdentity } from '../worker/listeners.ts'
 import type { WorkerSettings } from '../worker/settings.ts'
@@ -9,9 +9,9 @@ import { drawUpPlan, encodeGreeting, Plan, PROTOCOL_NAME, type Peer } from './pl
 import { Interruption } from './refusal.ts'
 import { throughOutages, Watch } from './waiting.ts'
 
-/** Java workers that were killed stay in their group for a session, which is 10 s by default. */
-const JAVA_SESSION_MS = 11_000
-const JAVA_POLL_MS = 500
+/** Java workers that were killed stay in their group for a session, which is this long by default. */
+const JAVA_SESSION_MS = 10_000
+const REJOIN_MS = 1000
 
 export interface GroupListener {
   /** The tasks that this worker holds. */
@@ -40,7 +40,7 @@ export class WorkerGroup {
   #lastGeneration = -1
   #term = new AbortController()
   #javaDeadline: number | undefined
-  #javaTimer: NodeJS.Timeout | undefined
+  #rejoinTimer: NodeJS.Timeout | undefined
 
   constructor(identity: WorkerIdentity, settings: WorkerSettings, listener: GroupListener, log: Logger) {
     this.#identity = identity
@@ -123,7 +123,7 @@ export class WorkerGroup {
   }
 
   async leave(signal: AbortSignal): Promise<void> {
-    clearTimeout(this.#javaTimer)
+    clearTimeout(this.#rejoinTimer)
     this.#forgetPlan()
     await this.#membership?.leave(signal)
   }
@@ -163,12 +163,17 @@ export class WorkerGroup {
     if (error instanceof FencedError) {
       const hint = 'Give each worker its own listeners, or its own rest.advertised.host.name and rest.advertised.port.'
       this.#listener.onFailed(new FatalError(`Another worker has joined "${group}" as ${this.#identity.id}.`, { hint }))
+    } else if (this.#lastGeneration >= 0 && faultKind(error)) {
+      // Its settings have worked, so it is Kafka that has changed, and may change back.
+      if (this.trouble !== error.message) this.#log.error({ cause: error.message }, 'Kafka refuses this worker')
+      this.trouble = error.message
+      this.#rejoinTimer = setTimeout(() => this.join(backend), REJOIN_MS)
     } else if (error instanceof KafkaRefusal && error.code === 'INCONSISTENT_GROUP_PROTOCOL') {
       this.trouble = `The group "${group}" is in use by Java Kafka Connect workers, or by other clients that are not Penstock workers.`
       const hint = 'Stop every Java worker first, or give Penstock a group.id and storage topics of its own.'
       if (this.#javaDeadline === undefined) this.#log.warn(`${this.trouble} ${hint}`)
-      this.#javaDeadline ??= Date.now() + JAVA_SESSION_MS
-      if (Date.now() < this.#javaDeadline) this.#javaTimer = setTimeout(() => this.join(backend), JAVA_POLL_MS)
+      this.#javaDeadline ??= Date.now() + Math.max(JAVA_SESSION_MS, this.#settings['session.timeout.ms']) + REJOIN_MS
+      if (Date.now() < this.#javaDeadline) this.#rejoinTimer = setTimeout(() => this.join(backend), REJOIN_MS)
       else this.#listener.onFailed(new FatalError(this.trouble, { hint }))
     } else this.#listener.onFailed(error)
   }

@@ -33,7 +33,11 @@ export const consumerConfig = defineConfig({
     default: 'read_committed',
   }),
   'session.timeout.ms': int({ doc: 'How long the group waits for a silent task.', default: 6000, min: 1 }),
-  'heartbeat.interval.ms': int({ doc: 'How often a task tells its group that it is there.', default: 500, min: 1 }),
+  'heartbeat.interval.ms': int({
+    doc: 'How often a task tells its group that it is there. One that stays alone in its group slows to 1.5 s.',
+    default: 500,
+    min: 1,
+  }),
   'max.poll.interval.ms': int({
     doc: 'How long a sink may leave a call unanswered, with no sign of life, before it is given up.',
     default: 300_000,

@@ -11,20 +11,28 @@ import { Coordinator } from './group/coordinator.ts'
 import { GroupMembership } from './group/membership.ts'
 import { readCommitted } from './group/offsets.ts'
 import { Cluster } from './network/cluster.ts'
+import { SharingCluster } from './network/sharing.ts'
 import { Producer } from './produce/producer.ts'
 import { createSecurity } from './security/index.ts'
 import { clientPropertyProblems } from './security/problems.ts'
 import { clientSettings } from './settings.ts'
 
-/** Connects to nothing yet. Throws a `FatalError` that lists every problem in the properties. */
-export function createKafkaClient(properties: ClientProperties, log: Logger): KafkaClient {
+/**
+ * Connects to nothing yet. Throws a `FatalError` that lists every problem in the properties.
+ *
+ * @param taskClientId Makes it one of many clients, which share what they can if their properties are the same.
+ */
+export function createKafkaClient(properties: ClientProperties, log: Logger, taskClientId?: string): KafkaClient {
   const problems = clientPropertyProblems(properties).map(({ key, message }) => `${key}: ${message}`)
   if (problems.length > 0) {
     throw new FatalError(`The Kafka client's settings are wrong. ${problems.join(' ')}`, {
       hint: 'Correct those keys.',
     })
   }
-  const cluster = new Cluster(clientSettings(properties), createSecurity(properties), log)
+  const cluster =
+    taskClientId === undefined
+      ? new Cluster(clientSettings(properties), createSecurity(properties), log)
+      : new SharingCluster(properties, taskClientId, log)
   const producer = new Producer(cluster)
   const group = (groupId: string): Coordinator => new Coordinator(cluster, groupId, 'outsider')
   return {

@@ -108,7 +108,10 @@ export interface FollowOptions {
   /** Gets every record from the earliest on, in offset order per partition. If it throws, the follower fails. */
   readonly onRecord: (record: StoredRecord) => void
   readonly onWaiting?: WaitListener
-  /** The follower has stopped for good. `readToEnd` rejects with the same error. */
+  /** The topic was cut back or made again. The follower goes on with what is there, so offsets may repeat. */
+  readonly onRewound?: (reason: string) => void
+  /** The follower has stopped for good. A refusal does that only until it has first read to the end, and is a wait later.
+   * `readToEnd` rejects with the same error. */
   readonly onFailed: (error: Error) => void
 }
 
@@ -154,6 +157,7 @@ export interface KafkaClient {
    * Resolves to each record's place once all in-sync replicas have it. A partition gets records in the order of the
    * calls, which may overlap. Delivery is at least once: after a lost reply or a rejection a record may be there twice.
    * One call's records for a partition go as one batch, so all or none, if they fit in 900 KiB and the topic's limit.
+   * A record that is too large by itself is sent compressed.
    */
   produce(records: readonly OutgoingRecord[], signal: AbortSignal): Promise<OffsetAt[]>
   /** The records of a range that still exist, decoded in this thread. It stops early at the partition's end. */

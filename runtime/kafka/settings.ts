@@ -13,16 +13,23 @@ export interface ClientSettings {
   readonly requestTimeoutMs: number
   /** How long a call keeps trying before it reports an outage. */
   readonly patienceMs: number
+  /** How often to look for new topics, partitions and leaders. */
+  readonly metadataMaxAgeMs: number
+  readonly rack: string
 }
 
 export const TIMEOUT_DEFAULTS = {
   'socket.connection.setup.timeout.ms': 10_000,
   'request.timeout.ms': 10_000,
   'default.api.timeout.ms': 10_000,
+  'metadata.max.age.ms': 3000,
 } as const
 
 /** Well within what a timer can hold. */
 const LONGEST_TIMEOUT_MS = 1_000_000_000
+
+/** Java's `retry.backoff.ms`, which bounds its refreshes likewise. */
+const SHORTEST_METADATA_AGE_MS = 100
 
 export function addressText({ host, port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
@@ -56,5 +63,7 @@ export function clientSettings(properties: ClientProperties): ClientSettings {
     connectTimeoutMs: timeout('socket.connection.setup.timeout.ms'),
     requestTimeoutMs: timeout('request.timeout.ms'),
     patienceMs: timeout('default.api.timeout.ms'),
+    metadataMaxAgeMs: Math.max(timeout('metadata.max.age.ms'), SHORTEST_METADATA_AGE_MS),
+    rack: property(properties, 'client.rack') ?? '',
   }
 }

@@ -47,7 +47,7 @@ export class GroupMember {
     const groupOptions = this.#groupOptions(connector, taskId, monitor)
 
     const clientId = `connector-consumer-${connector.name}-${taskId}`
-    const client = createKafkaClient({ 'client.id': clientId, ...connector.clients.consumer }, log)
+    const client = createKafkaClient(connector.clients.consumer, log, clientId)
     const deadLetterTopic = connector.errors['errors.deadletterqueue.topic.name']
     const deadLetters =
       deadLetterTopic === null ? null : new DeadLetters(deadLetterTopic, connector, taskId, client, log)

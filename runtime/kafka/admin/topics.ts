@@ -1,6 +1,7 @@
 import { RetriableError, type TopicPartition } from '../../../sdk/index.ts'
 import type { Isolation, NewTopic, OffsetAt, OffsetQuery, TopicInfo } from '../contract.ts'
 import type { Cluster } from '../network/cluster.ts'
+import type { ClusterView } from '../network/cluster-view.ts'
 import { groupBy, partitionName } from '../partitions.ts'
 import { check, Code, only } from '../protocol/error-codes.ts'
 import * as calls from '../protocol/topic-calls.ts'
@@ -12,8 +13,12 @@ export async function lookUpTopics(
   names: readonly string[] | 'all',
   signal: AbortSignal,
 ): Promise<TopicInfo[]> {
-  const view = await cluster.view(names === 'all' ? null : names, signal)
-  return [...view.topics.values()]
+  return topicsIn(await cluster.view(names === 'all' ? null : names, signal), names)
+}
+
+/** Sorted by name. */
+export function topicsIn({ topics }: ClusterView, names: readonly string[] | 'all'): TopicInfo[] {
+  return (names === 'all' ? [...topics.values()] : [...new Set(names)].flatMap((name) => topics.get(name) ?? []))
     .map(({ name, id, internal, leaders }) => ({ name, id, internal, partitionCount: leaders.length }))
     .sort((a, b) => (a.name < b.name ? -1 : 1))
 }
@@ -25,7 +30,7 @@ export async function createTopic(cluster: Cluster, topic: NewTopic, signal: Abo
     if (topics.has(topic.name)) return false
     if (!controller) throw new RetriableError(`Cannot create topic ${topic.name}: Kafka has no controller`)
     const call = calls.createTopic(topic, cluster.settings.requestTimeoutMs)
-    const { errorCode, errorMessage } = only((await cluster.sharedLink(controller).send(call, signal)).topicErrors)
+    const { errorCode, errorMessage } = only((await cluster.recordLink(controller).send(call, signal)).topicErrors)
     if (errorCode === Code.TOPIC_ALREADY_EXISTS) return false
     check(errorCode, `create topic ${topic.name}`, errorMessage)
     return true

@@ -11,6 +11,8 @@ import type { FetcherOptions } from './contract.ts'
 
 const LONG_POLL_MS = 500
 const SHORT_POLL_MS = 5
+/** A poll ends as soon as there are records, so a longer one delays nothing. */
+const IDLE_POLL_MS = 5000
 const RESPONSE_BYTES = 4 * 1024 * 1024
 const SMALLEST_SHARE_BYTES = 1024 * 1024
 
@@ -24,6 +26,8 @@ export interface Cursor {
   /** The epoch of the leader that it is fetched from. A later leader refuses it, and is then asked about `readTo`. */
   leaderEpoch: number
   readTo: EpochOffset | undefined
+  /** The follower that it is fetched from, if its leader has named one. */
+  replica: number | null
   maxBytes: number
   paused: boolean
   /** Whether there was more to read at the last fetch. */
@@ -45,6 +49,8 @@ export interface Cursor {
 export interface PollListener {
   readonly onFetched: (cursor: Cursor, fetched: FetchedPartition) => void
   readonly onOutage: (cursor: Cursor, fault: Error) => void
+  /** The rack to tell leaders of, or none. */
+  readonly rack: () => string
   /** After each reply or fault has been passed on. */
   readonly onSettled: () => void
   readonly onFailed: (error: unknown) => void
@@ -61,24 +67,26 @@ export class BrokerPoller {
   readonly #listener: PollListener
   readonly #signal: AbortSignal
   readonly #requestTimeoutMs: number
-  readonly #long: { link: Link; busy: boolean; waitMs: number }
-  readonly #short: { link: Link; busy: boolean; waitMs: number }
+  readonly #long: { link: Link; busy: boolean }
+  readonly #short: { link: Link; busy: boolean }
   /** In the order that they are asked for. One that was served goes to the back, so none starves. */
   readonly #cursors = new Set<Cursor>()
   #wakeQueued = false
+  #activeAt = performance.now()
 
   constructor(cluster: Cluster, broker: Address, options: FetcherOptions, listener: PollListener, signal: AbortSignal) {
     this.#options = options
     this.#listener = listener
     this.#signal = signal
     this.#requestTimeoutMs = cluster.settings.requestTimeoutMs
-    this.#long = { link: cluster.newLink(broker), busy: false, waitMs: LONG_POLL_MS }
-    this.#short = { link: cluster.newLink(broker), busy: false, waitMs: SHORT_POLL_MS }
+    this.#long = { link: cluster.newLink(broker), busy: false }
+    this.#short = { link: cluster.newLink(broker), busy: false }
   }
 
   adopt(cursor: Cursor): void {
     cursor.poller = this
     cursor.isFlowing = false
+    this.#activeAt = performance.now()
     this.#cursors.add(cursor)
     this.wake()
   }
@@ -115,13 +123,19 @@ export class BrokerPoller {
       if (cursor.failures === 0) cursor.tryingSince = now
     }
     try {
-      await this.#poll(wanted, lane.link, lane.waitMs)
+      await this.#poll(wanted, lane.link, lane === this.#short ? SHORT_POLL_MS : this.#longPollMs(wanted, now))
     } finally {
       lane.busy = false
       for (const cursor of wanted) cursor.inFlight = false
     }
     this.#listener.onSettled()
     this.wake()
+  }
+
+  /** Grows while nothing comes, unless a partition is left out that could be resumed meanwhile. */
+  #longPollMs(wanted: readonly Cursor[], now: number): number {
+    if (wanted.length < this.#cursors.size) return LONG_POLL_MS
+    return Math.round(Math.min(Math.max(now - this.#activeAt, LONG_POLL_MS), IDLE_POLL_MS))
   }
 
   /**
@@ -167,6 +181,7 @@ export class BrokerPoller {
       const cursor = asked.get(partitionName(fetched))
       if (cursor?.poller !== this) continue
       cursor.isFlowing = fetched.records.length > 0
+      if (cursor.isFlowing || fetched.endOffset < fetched.highWatermark) this.#activeAt = performance.now()
       if (cursor.isFlowing) this.#noteServed(cursor, fetched.records.length)
       this.#listener.onFetched(cursor, fetched)
     }
@@ -177,6 +192,12 @@ export class BrokerPoller {
     const { isolation, maxResponseBytes: maxBytes = RESPONSE_BYTES, maxPartitionBytes } = this.#options
     const behind = cursors.reduce((count, cursor) => count + (cursor.behind ? 1 : 0), 0)
     const share = Math.max(SMALLEST_SHARE_BYTES, Math.floor(maxBytes / Math.max(behind, 1)))
-    return { isolation, maxWaitMs, maxBytes, maxPartitionBytes: maxPartitionBytes ?? share }
+    return {
+      isolation,
+      maxWaitMs,
+      maxBytes,
+      maxPartitionBytes: maxPartitionBytes ?? share,
+      rack: this.#listener.rack(),
+    }
   }
 }

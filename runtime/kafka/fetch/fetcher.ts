@@ -1,9 +1,10 @@
-import type { TopicPartition } from '../../../sdk/index.ts'
+import { messageOf, type TopicPartition } from '../../../sdk/index.ts'
 import type { EpochOffset, Truncation, WaitListener } from '../contract.ts'
 import { buffers } from '../network/buffer-pool.ts'
-import type { Cluster, ClusterView, Leader } from '../network/cluster.ts'
+import type { Cluster } from '../network/cluster.ts'
+import type { ClusterView, Leader } from '../network/cluster-view.ts'
 import { groupBy, partitionName } from '../partitions.ts'
-import { brokerError, Code } from '../protocol/error-codes.ts'
+import { Code, fetchError } from '../protocol/error-codes.ts'
 import type { FetchedPartition } from '../protocol/fetch-call.ts'
 import { type Address, addressText } from '../settings.ts'
 import { asError, backoffMs, childOf, isOutage, onChange, sleep } from '../waiting.ts'
@@ -15,13 +16,15 @@ import { findTruncations, furthest } from './truncation.ts'
 
 /** A leader that moves is found again sooner than this. */
 const TROUBLE_WORTH_REPORTING_MS = 1000
+/** After a follower has failed, the leaders serve for this long, so that they do not name the same one at once. */
+const LEADERS_ONLY_MS = 30_000
 
 interface Routed {
   readonly cursor: Cursor
   readonly leader: Leader
 }
 
-/** Keeps each partition with the poller of the broker that leads it. */
+/** Keeps each partition with the poller of the broker that leads it, or of the replica that the leader names. */
 export class PartitionFetcher implements Fetcher {
   readonly #cluster: Cluster
   readonly #options: FetcherOptions
@@ -34,11 +37,13 @@ export class PartitionFetcher implements Fetcher {
   readonly #leaderless = new Map<Cursor, number>()
   readonly #troubled = new Set<Cursor>()
   #routing = false
+  #leadersOnlyUntil = 0
   #rest: AbortController | undefined
 
   readonly #listener: PollListener = {
     onFetched: (cursor, fetched) => this.#deliver(cursor, fetched),
     onOutage: (cursor, fault) => this.#setBack(cursor, fault),
+    rack: () => (performance.now() < this.#leadersOnlyUntil ? '' : this.#cluster.settings.rack),
     onSettled: () => this.#reportTrouble(),
     onFailed: (error) => {
       if (this.#stop.signal.aborted) return
@@ -53,6 +58,7 @@ export class PartitionFetcher implements Fetcher {
     this.#stop = childOf(cluster.closed)
     this.#report = onChange(options.onWaiting)
     this.#openTransactions = new OpenTransactions(options.onOpenTransaction)
+    this.#watchLeaders().catch(this.#listener.onFailed)
   }
 
   add({ topic, partition }: TopicPartition, offset: bigint, topicId?: string | null, readTo?: EpochOffset): void {
@@ -65,6 +71,7 @@ export class PartitionFetcher implements Fetcher {
       offset,
       leaderEpoch: -1,
       readTo,
+      replica: null,
       maxBytes: Infinity,
       paused: false,
       behind: true,
@@ -116,12 +123,19 @@ export class PartitionFetcher implements Fetcher {
   }
 
   #deliver(cursor: Cursor, fetched: FetchedPartition): void {
-    if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) {
+    // Only the leader's word counts, since a follower may lag.
+    if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE && cursor.replica === null) {
       this.#lose(cursor, { cause: 'out-of-range' })
       return
     }
     if (fetched.errorCode !== Code.NONE) {
-      this.#setBack(cursor, brokerError(fetched.errorCode, `read ${partitionName(cursor)}`))
+      this.#setBack(cursor, fetchError(fetched.errorCode, partitionName(cursor)))
+      return
+    }
+    if (fetched.preferredReplica >= 0) {
+      cursor.poller?.release(cursor)
+      cursor.replica = fetched.preferredReplica
+      this.#findLeader(cursor, 0)
       return
     }
     cursor.failures = 0
@@ -147,11 +161,37 @@ export class PartitionFetcher implements Fetcher {
   }
 
   #setBack(cursor: Cursor, fault: unknown): void {
-    if (!isOutage(fault)) throw fault
+    if (!isOutage(fault) && cursor.replica === null) throw fault
+    this.#leaveReplica(cursor)
     cursor.poller?.release(cursor)
-    cursor.problem = fault.message
+    cursor.problem = messageOf(fault)
     if (performance.now() - cursor.tryingSince > TROUBLE_WORTH_REPORTING_MS) this.#troubled.add(cursor)
     this.#findLeader(cursor, backoffMs(++cursor.failures))
+  }
+
+  #leaveReplica(cursor: Cursor): void {
+    if (cursor.replica !== null) this.#leadersOnlyUntil = performance.now() + LEADERS_ONLY_MS
+    cursor.replica = null
+  }
+
+  /** A leader that is cut off from the controller does not learn of its successor, and gives no error. Nor does a lagging follower. */
+  async #watchLeaders(): Promise<void> {
+    const { signal } = this.#stop
+    while (!signal.aborted) {
+      const topics = Array.from(this.#cursors.values(), ({ topic }) => topic)
+      // The fetches meet any fault too, and report it.
+      const view = await this.#cluster.nextView(topics, signal).catch(() => undefined)
+      for (const cursor of [...this.#cursors.values()]) {
+        const leader = view?.topics.get(cursor.topic)?.leaders[cursor.partition]
+        if (!leader || !cursor.poller) continue
+        if (leader.epoch <= cursor.leaderEpoch && (cursor.replica === null || leader.inSync.includes(cursor.replica)))
+          continue
+        // As a seek, so that the reply that is on its way is dropped.
+        this.add(cursor, cursor.offset, cursor.topicId, cursor.readTo)
+        this.resume(cursor, cursor.maxBytes)
+        if (cursor.paused) this.pause(cursor)
+      }
+    }
   }
 
   #findLeader(cursor: Cursor, afterMs: number): void {
@@ -226,7 +266,9 @@ export class PartitionFetcher implements Fetcher {
       else {
         cursor.topicId = leader.topicId
         cursor.leaderEpoch = leader.epoch
-        this.#pollerFor(leader.address).adopt(cursor)
+        const replica = view.replicaOf(cursor, cursor.replica)
+        if (!replica) this.#leaveReplica(cursor)
+        this.#pollerFor(replica ?? leader.address).adopt(cursor)
       }
     }
     this.#reportTrouble()

@@ -3,7 +3,7 @@ import type { OffsetRange, StoredRecord } from '../contract.ts'
 import { buffers } from '../network/buffer-pool.ts'
 import type { Cluster } from '../network/cluster.ts'
 import { partitionName } from '../partitions.ts'
-import { check, Code, only } from '../protocol/error-codes.ts'
+import { check, Code, fetchError, only } from '../protocol/error-codes.ts'
 import { fetchRecords } from '../protocol/fetch-call.ts'
 import { decodeHeaders, openRun, type RunReader, UnreadableBatchError } from '../records/index.ts'
 import type { Run } from './contract.ts'
@@ -41,16 +41,15 @@ async function fetchOnce(
   const { address, epoch, topicId } = (await cluster.view([topic], signal)).leaderOf({ topic, partition })
   const position = { topic, partition, topicId, offset, leaderEpoch: epoch }
   const limits = { isolation, maxWaitMs: 0, maxBytes: FETCH_BYTES, maxPartitionBytes: FETCH_BYTES }
-  const reply = await cluster.sharedLink(address).send(fetchRecords([position], limits), signal)
-  const action = `read ${partitionName(position)}`
-  check(reply.errorCode, action)
+  const reply = await cluster.recordLink(address).send(fetchRecords([position], limits), signal)
+  check(reply.errorCode, `read ${partitionName(position)}`)
   // A client over its quota gets an empty reply, which `only` makes an outage.
   const fetched = only(reply.partitions)
   if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) {
     const earliest = only(await lookUpOffsets(cluster, [position], { at: 'earliest' }, signal))
     return { runs: [], nextOffset: earliest.offset }
   }
-  check(fetched.errorCode, action)
+  if (fetched.errorCode !== Code.NONE) throw fetchError(fetched.errorCode, partitionName(position))
   const runs = [...cutRuns(fetched, offset)]
   buffers.give(reply.frame)
   return { runs, nextOffset: runs.at(-1)?.nextOffset ?? offset }

@@ -1,6 +1,7 @@
 import { RetriableError } from '../../../sdk/index.ts'
 import type { EpochOffset, PartitionRead, Truncation } from '../contract.ts'
-import type { Cluster, ClusterView } from '../network/cluster.ts'
+import type { Cluster } from '../network/cluster.ts'
+import type { ClusterView } from '../network/cluster-view.ts'
 import { groupBy, partitionName } from '../partitions.ts'
 import { check, only } from '../protocol/error-codes.ts'
 import { type EpochEnd, offsetForLeaderEpoch } from '../protocol/fetch-call.ts'

@@ -1,17 +1,16 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
-import { lookUpTopics } from '../admin/topics.ts'
+import { lookUpTopics, topicsIn } from '../admin/topics.ts'
 import type { CommittedOffset, TopicInfo } from '../contract.ts'
 import type { Cluster } from '../network/cluster.ts'
+import type { ClusterView } from '../network/cluster-view.ts'
 import { partitionName } from '../partitions.ts'
-import { isOutage, sleep } from '../waiting.ts'
+import { isOutage } from '../waiting.ts'
 import { assignAllToOne, assignBalanced } from './assignors.ts'
 import { decodeAssignment, decodeSubscription, encodeAssignment, encodeSubscription } from './consumer-protocol.ts'
 import type { ConsumerGroup, ConsumerGroupOptions, Generation, GroupMember } from './contract.ts'
 import { Coordinator } from './coordinator.ts'
 import { GroupMembership } from './membership.ts'
 import { readCommitted, sendCommit } from './offsets.ts'
-
-const TOPIC_POLL_MS = 3000
 
 export class ConsumerMembership implements ConsumerGroup {
   readonly #cluster: Cluster
@@ -30,6 +29,8 @@ export class ConsumerMembership implements ConsumerGroup {
       protocolType: 'consumer',
       // One name for both spreads, so that a connector's tasks can change over one by one.
       protocolName: 'penstock-sticky',
+      // Java consumers that were killed stay in the group until their sessions end.
+      waitsForStrangers: true,
       metadata: (signal) => this.#subscribe(signal),
       assign: (members, _round, signal) => this.#assign(members, signal),
       onAssigned: (generation) => this.#accept(generation),
@@ -54,7 +55,7 @@ export class ConsumerMembership implements ConsumerGroup {
   }
 
   refreshTopics(signal: AbortSignal): Promise<boolean> {
-    return this.#cluster.retry(() => this.#rejoinIfTopicsChanged(signal), signal)
+    return this.#cluster.retry(() => this.#rejoinIfTopicsChanged(() => this.#cluster.view(this.#names, signal)), signal)
   }
 
   async commit(offsets: readonly CommittedOffset[], signal: AbortSignal): Promise<boolean> {
@@ -78,16 +79,21 @@ export class ConsumerMembership implements ConsumerGroup {
     return offsets.filter(({ topic }) => topics.has(topic))
   }
 
-  async #lookUpSubscribed(signal: AbortSignal): Promise<TopicInfo[]> {
+  /** The topics to ask about. A predicate needs all of them. */
+  get #names(): readonly string[] | null {
     const { subscription } = this.#options
-    if (typeof subscription !== 'function') return lookUpTopics(this.#cluster, subscription, signal)
-    const all = await lookUpTopics(this.#cluster, 'all', signal)
-    return all.filter(({ name, internal }) => !internal && subscription(name))
+    return typeof subscription === 'function' ? null : subscription
+  }
+
+  #subscribedIn(view: ClusterView): TopicInfo[] {
+    const { subscription } = this.#options
+    if (typeof subscription !== 'function') return topicsIn(view, subscription)
+    return topicsIn(view, 'all').filter(({ name, internal }) => !internal && subscription(name))
   }
 
   async #subscribe(signal: AbortSignal): Promise<Buffer> {
     this.#topics = null
-    this.#topics = await this.#lookUpSubscribed(signal)
+    this.#topics = this.#subscribedIn(await this.#cluster.view(this.#names, signal))
     const topics = this.#topics.map(({ name }) => name)
     return encodeSubscription({ topics, owned: this.#owned, ownedIn: this.#ownedIn })
   }
@@ -114,19 +120,17 @@ export class ConsumerMembership implements ConsumerGroup {
   async #watchTopics(): Promise<never> {
     const { stopped } = this.#membership
     for (;;) {
-      await sleep(this.#options.topicPollMs ?? TOPIC_POLL_MS, stopped)
-      await this.#rejoinIfTopicsChanged(stopped).catch((error: unknown) => {
+      await this.#rejoinIfTopicsChanged(() => this.#cluster.nextView(this.#names, stopped)).catch((error: unknown) => {
         if (!isOutage(error)) throw error
       })
     }
   }
 
-  async #rejoinIfTopicsChanged(signal: AbortSignal): Promise<boolean> {
+  async #rejoinIfTopicsChanged(lookUp: () => Promise<ClusterView>): Promise<boolean> {
     const before = this.#topics
-    // A join is looking them up itself.
-    if (before === null) return false
-    const now = await this.#lookUpSubscribed(signal)
-    if (JSON.stringify(now) === JSON.stringify(before)) return false
+    const now = this.#subscribedIn(await lookUp())
+    // With none before, a join was looking them up itself.
+    if (before === null || JSON.stringify(now) === JSON.stringify(before)) return false
     if (this.#topics === before) this.rejoin()
     return true
   }

@@ -7,7 +7,7 @@ export interface GroupOptions {
   /** Makes the member static: it takes the place of an earlier member with this id at once, and Kafka fences that one. */
   readonly instanceId?: string
   readonly sessionTimeoutMs: number
-  /** Also the longest that a rebalance goes unnoticed. */
+  /** Also the longest that a rebalance goes unnoticed, unless the member has been alone in its group for a while. */
   readonly heartbeatIntervalMs: number
   /** How long the group waits for every member's `onRevoke`. */
   readonly rebalanceTimeoutMs: number
@@ -42,8 +42,9 @@ export interface Generation {
 
 export interface MembershipOptions extends GroupOptions {
   readonly protocolType: string
-  /** Members that offer only other names make the join fail with the refusal `INCONSISTENT_GROUP_PROTOCOL`. */
   readonly protocolName: string
+  /** Whether to wait while members that offer only other names hold the group, or fail with `INCONSISTENT_GROUP_PROTOCOL`. */
+  readonly waitsForStrangers?: boolean
   /** What to tell the leader. Asked before every join; a `RetriableError` is waited out. */
   readonly metadata: (signal: AbortSignal) => Buffer | Promise<Buffer>
   /** Runs on the leader, and gives each member id its assignment. A `RetriableError` starts the rebalance again. */
@@ -82,12 +83,11 @@ export interface ConsumerAssignment {
   readonly topics: readonly TopicInfo[]
 }
 
+/** A topic that is new, gone, recreated or grown causes a rebalance within `metadata.max.age.ms`. */
 export interface ConsumerGroupOptions extends GroupOptions {
   readonly subscription: Subscription
   /** Both are sticky. `all-to-one` gives every partition to one member and leaves the others idle. */
   readonly spread: 'balanced' | 'all-to-one'
-  /** How often to look for topics that are new, gone, recreated or grown, which causes a rebalance. 3 s by default. */
-  readonly topicPollMs?: number
   readonly onAssigned: (assignment: ConsumerAssignment) => void
 }
 

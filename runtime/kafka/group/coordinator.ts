@@ -1,6 +1,6 @@
 import type { Cluster } from '../network/cluster.ts'
-import type { Link } from '../network/link.ts'
-import { check, Code } from '../protocol/error-codes.ts'
+import type { Link, SharedLink } from '../network/link.ts'
+import { check, Code, reactionTo } from '../protocol/error-codes.ts'
 import { findCoordinator } from '../protocol/group-calls.ts'
 import type { Call } from '../protocol/kafkajs.ts'
 import type { Address } from '../settings.ts'
@@ -14,7 +14,8 @@ export class Coordinator {
   readonly cluster: Cluster
   readonly groupId: string
   readonly #ownsLinks: boolean
-  #links: Record<Lane, Link> | undefined
+  #links: Record<Lane, SharedLink> | undefined
+  #own: Link[] = []
 
   /** A member has connections of its own, and calls `forget` when it is done. An outsider uses the client's. */
   constructor(cluster: Cluster, groupId: string, role: 'member' | 'outsider') {
@@ -34,7 +35,8 @@ export class Coordinator {
     try {
       const reply = await links[lane].send(call, signal, timeoutMs)
       const code = codeOf(reply)
-      if (code === Code.NOT_COORDINATOR || code === Code.COORDINATOR_NOT_AVAILABLE) {
+      // A topic that is gone is the caller's business, and says nothing about the coordinator.
+      if (code !== Code.NONE && code !== Code.UNKNOWN_TOPIC_OR_PARTITION && reactionTo(code) === 'refresh') {
         check(code, `reach the coordinator of group ${this.groupId}`)
       }
       return reply
@@ -45,18 +47,22 @@ export class Coordinator {
   }
 
   forget(): void {
-    if (this.#ownsLinks) for (const link of Object.values(this.#links ?? {})) link.disconnect()
+    for (const link of this.#own) link.disconnect()
+    this.#own = []
     this.#links = undefined
   }
 
-  async #find(signal: AbortSignal): Promise<Record<Lane, Link>> {
+  async #find(signal: AbortSignal): Promise<Record<Lane, SharedLink>> {
     const { errorCode, coordinator } = await this.cluster.askAny(findCoordinator(this.groupId), signal)
     check(errorCode, `find the coordinator of group ${this.groupId}`)
     return (this.#links ??= { blocking: this.#linkTo(coordinator), prompt: this.#linkTo(coordinator) })
   }
 
-  #linkTo(address: Address): Link {
-    return this.#ownsLinks ? this.cluster.newLink(address) : this.cluster.sharedLink(address)
+  #linkTo(address: Address): SharedLink {
+    if (!this.#ownsLinks) return this.cluster.sharedLink(address)
+    const link = this.cluster.newLink(address)
+    this.#own.push(link)
+    return link
   }
 }
 

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto'
+import { RetriableError } from '../../../sdk/index.ts'
 import { FencedError } from '../errors.ts'
 import { check, Code } from '../protocol/error-codes.ts'
 import * as calls from '../protocol/group-calls.ts'
@@ -29,6 +30,7 @@ export class Joiner {
 
   /** One attempt at a generation. */
   async join(metadata: Buffer, signal: AbortSignal): Promise<Generation> {
+    this.#session.aloneSince = Infinity
     const inherits = await this.#wouldInherit(signal)
     let joined = await this.#sendJoin(metadata, signal)
     // Taking a static member's place causes no rebalance, and would leave us with the assignment made for that one.
@@ -43,6 +45,7 @@ export class Joiner {
       instanceId: member.groupInstanceId,
       metadata: member.memberMetadata,
     }))
+    this.#session.aloneSince = members.length === 1 ? performance.now() : Infinity
     const assignments = members.length > 0 ? await this.#options.assign(members, round, signal) : new Map()
     const sentAt = performance.now()
     const synced = await this.#coordinator.send(calls.syncGroup(credentials, assignments), ownCode, signal, this.#lane)
@@ -99,6 +102,12 @@ export class Joiner {
 
   #check(code: number): void {
     if (code === Code.FENCED_INSTANCE_ID) throw fenced(this.#options)
+    if (code === Code.INCONSISTENT_GROUP_PROTOCOL && this.#options.waitsForStrangers) {
+      throw new RetriableError(
+        `Group ${this.#options.groupId} is in use by another kind of client, such as a task of Java Kafka Connect ` +
+          '(INCONSISTENT_GROUP_PROTOCOL). Stop that client. One that was killed leaves when its session ends',
+      )
+    }
     if (code === Code.UNKNOWN_MEMBER_ID) {
       this.#memberId = ''
       this.#session.disown()

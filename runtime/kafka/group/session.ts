@@ -21,10 +21,16 @@ const ABOUT_THE_MEMBER: readonly number[] = [
   Code.FENCED_INSTANCE_ID,
 ]
 
+const SLOWEST_HEARTBEAT_MS = 1500
+/** A connector's other tasks have joined by then. */
+const SETTLING_MS = 5000
+
 /** Sends heartbeats, also while a join is under way, and knows how long the coordinator is sure to keep the member. */
 export class Session {
   /** Heartbeats pause while there are none. */
   credentials: Credentials | null = null
+  /** Since when the group has had no other member. `Infinity` if it has. */
+  aloneSince = Infinity
 
   readonly #coordinator: Coordinator
   readonly #options: GroupOptions
@@ -67,10 +73,7 @@ export class Session {
   async keepAlive(): Promise<never> {
     const { heartbeatIntervalMs } = this.#options
     for (let failures = 0; ;) {
-      await sleep(
-        failures === 0 ? heartbeatIntervalMs : Math.min(backoffMs(failures), heartbeatIntervalMs),
-        this.#signal,
-      )
+      await sleep(failures === 0 ? this.#restMs() : Math.min(backoffMs(failures), heartbeatIntervalMs), this.#signal)
       try {
         if (this.credentials) await this.beat(this.credentials, this.#signal)
         failures = 0
@@ -80,6 +83,18 @@ export class Session {
         if (++failures > 1) this.#listener.onOutage(error.message)
       }
     }
+  }
+
+  /**
+   * Heartbeats are most of what an idle task costs, and a member that stays alone has no rebalance to hear of. So it
+   * slows down, to beats that fall at the same moments as those of the other such members, and wake the process once.
+   */
+  #restMs(): number {
+    const { heartbeatIntervalMs, sessionTimeoutMs } = this.#options
+    const now = performance.now()
+    const slowMs = Math.min(SLOWEST_HEARTBEAT_MS, sessionTimeoutMs / 4)
+    if (slowMs <= heartbeatIntervalMs || now - this.aloneSince < SETTLING_MS) return heartbeatIntervalMs
+    return Math.ceil(slowMs - (now % slowMs)) + 1
   }
 
   /** One heartbeat. Gives `NONE`, or what the coordinator has to say about the member. */

@@ -1,82 +1,42 @@
-import { FatalError, type Logger, RetriableError, type TopicPartition } from '../../../sdk/index.ts'
-import { partitionName } from '../partitions.ts'
-import { brokerError, Code, isPassing } from '../protocol/error-codes.ts'
+import { FatalError, type Logger, RetriableError } from '../../../sdk/index.ts'
+import { brokerError, check, Code } from '../protocol/error-codes.ts'
 import type { Call } from '../protocol/kafkajs.ts'
-import { metadata, type MetadataReply, type TopicMetadata, type VersionedCall } from '../protocol/topic-calls.ts'
+import { metadata } from '../protocol/topic-calls.ts'
 import type { Security } from '../security/index.ts'
 import { type Address, addressText, type ClientSettings } from '../settings.ts'
-import { backoffMs, isOutage, sleep } from '../waiting.ts'
+import { asError, backoffMs, isOutage, sleep } from '../waiting.ts'
+import { ClusterView } from './cluster-view.ts'
 import { Connection } from './connection.ts'
 import { GivenUp } from './connection-faults.ts'
-import { Link } from './link.ts'
+import { Link, type SharedLink } from './link.ts'
+import { MetadataWatch } from './metadata-watch.ts'
 
 const MAX_TOPIC_NAME = 249
-
-export interface Leader {
-  readonly address: Address
-  readonly epoch: number
-  readonly topicId: string | null
-}
-
-/** What one metadata reply said. */
-export class ClusterView {
-  readonly clusterId: string
-  readonly controller: Address | undefined
-  /** The topics that exist. */
-  readonly topics = new Map<string, TopicMetadata>()
-  readonly #brokers: ReadonlyMap<number, Address>
-
-  constructor(reply: MetadataReply) {
-    this.clusterId = reply.clusterId
-    this.#brokers = new Map(reply.brokers.map((broker) => [broker.nodeId, broker]))
-    this.controller = this.#brokers.get(reply.controllerId)
-    for (const topic of reply.topics) {
-      if (topic.errorCode === Code.UNKNOWN_TOPIC_OR_PARTITION) continue
-      if (topic.errorCode !== Code.NONE && !isPassing(topic.errorCode)) {
-        throw brokerError(topic.errorCode, `look up topic ${topic.name}`)
-      }
-      if (topic.leaders.length > 0) this.topics.set(topic.name, topic)
-    }
-  }
-
-  get brokerCount(): number {
-    return this.#brokers.size
-  }
-
-  /** Throws a `RetriableError` if there is no such topic. */
-  topic(name: string): TopicMetadata {
-    const topic = this.topics.get(name)
-    if (!topic) throw new RetriableError(`Topic ${name} does not exist`)
-    return topic
-  }
-
-  /** Throws a `RetriableError` if there is none. */
-  leaderOf(partition: TopicPartition): Leader {
-    const topic = this.topic(partition.topic)
-    const leader = topic.leaders[partition.partition]
-    const address = leader && this.#brokers.get(leader.nodeId)
-    if (leader && address) return { address, epoch: leader.epoch, topicId: topic.id }
-    throw new RetriableError(`Partition ${partitionName(partition)} ${leader ? 'has no leader' : 'does not exist'}`)
-  }
-}
 
 /** Finds brokers, and owns every connection of a client. */
 export class Cluster {
   readonly settings: ClientSettings
   readonly log: Logger
-  readonly #security: Security
+  readonly security: Security
   readonly #closed = new AbortController()
   readonly #connections = new Set<Connection>()
+  readonly #watch: MetadataWatch
   readonly #shared = new Map<string, Link>()
   #brokers: readonly Address[] = []
   #lastToAnswer: Address | undefined
+  #turn = 0
   /** Brokers that failed, the most recent last. */
   readonly #suspects = new Set<string>()
 
   constructor(settings: ClientSettings, security: Security, log: Logger) {
     this.settings = settings
-    this.#security = security
+    this.security = security
     this.log = log
+    // Each broker in turn, since one that is cut off from its controller goes on answering from what it last knew.
+    const inTurn = (): Address | undefined => this.#brokers[this.#turn++ % this.#brokers.length]
+    const lookUp = (topics: readonly string[] | null, signal: AbortSignal): Promise<ClusterView> =>
+      this.view(topics, signal, inTurn())
+    this.#watch = new MetadataWatch(lookUp, settings.metadataMaxAgeMs, this.closed)
   }
 
   get closed(): AbortSignal {
@@ -89,40 +49,57 @@ export class Cluster {
   }
 
   /** The link for requests that a broker answers promptly. */
-  sharedLink(address: Address): Link {
+  sharedLink(address: Address): SharedLink {
+    return this.recordLink(address)
+  }
+
+  /** The link for writes and single reads. It is never another client's, as quotas go by the client id. */
+  recordLink(address: Address): SharedLink {
     const link = this.#shared.get(addressText(address)) ?? this.newLink(address)
     this.#shared.set(addressText(address), link)
     return link
   }
 
   /** Asks one broker after another until one answers. */
-  async askAny<Reply>(call: Call<Reply> | VersionedCall<Reply>, signal: AbortSignal): Promise<Reply> {
+  async askAny<Reply>(call: Call<Reply>, signal: AbortSignal, first?: Address): Promise<Reply> {
     const faults = new Map<string, Error>()
-    for (const [name, address] of this.#candidates()) {
+    for (const [name, address] of this.#candidates(first)) {
       try {
         const reply = await this.sharedLink(address).send(call, signal)
         this.#lastToAnswer = address
         this.#suspects.delete(name)
         return reply
       } catch (error) {
-        if (signal.aborted || !isOutage(error)) throw error
-        faults.set(name, error)
+        if (signal.aborted || this.closed.aborted) throw error
+        faults.set(name, asError(error))
       }
     }
     // Always the same broker's fault, so that the reason for a long wait stays the same.
-    throw [...faults].sort(([a], [b]) => a.localeCompare(b))[0]?.[1] ?? new RetriableError('No Kafka broker is known')
+    const sorted = [...faults].sort(([a], [b]) => a.localeCompare(b)).map(([, fault]) => fault)
+    throw (
+      sorted.find((fault): boolean => !isOutage(fault)) ?? sorted[0] ?? new RetriableError('No Kafka broker is known')
+    )
   }
 
   /** One attempt at fresh metadata. `null` asks for every topic. */
-  async view(topics: readonly string[] | null, signal: AbortSignal): Promise<ClusterView> {
+  async view(topics: readonly string[] | null, signal: AbortSignal, first?: Address): Promise<ClusterView> {
     // A broker hangs up on a very long name, which would look like an outage.
     const overlong = topics?.find((topic) => topic.length > MAX_TOPIC_NAME)
-    if (overlong)
-      throw brokerError(Code.INVALID_TOPIC, `look up topic ${overlong.slice(0, 40)}...`, 'Its name is too long')
-    const reply = await this.askAny(metadata(topics && [...new Set(topics)]), signal)
+    if (overlong) {
+      const action = `look up topic ${overlong.slice(0, 40)}...`
+      throw brokerError(Code.INVALID_TOPIC_EXCEPTION, action, 'Its name is too long')
+    }
+    const reply = await this.askAny(metadata(topics && [...new Set(topics)]), signal, first)
+    if (reply.errorCode === Code.REBOOTSTRAP_REQUIRED) [this.#brokers, this.#lastToAnswer] = [[], undefined]
+    check(reply.errorCode, 'look up the cluster')
     if (reply.brokers.length === 0) throw new RetriableError('Kafka is starting, and lists no broker yet')
-    this.#brokers = reply.brokers
+    this.#brokers = reply.brokers.toSorted((a, b) => a.nodeId - b.nodeId)
     return new ClusterView(reply)
+  }
+
+  /** The metadata of the next periodic refresh, which all who wait for it share. It may hold other topics too. */
+  nextView(topics: readonly string[] | null, signal: AbortSignal): Promise<ClusterView> {
+    return this.#watch.next(topics, signal)
   }
 
   /** Repeats an attempt that meets an outage, until the client's patience ends. */
@@ -144,17 +121,18 @@ export class Cluster {
     for (const connection of this.#connections) connection.end(fault)
   }
 
-  /** The broker that last answered comes first, and those that failed last. */
-  #candidates(): [string, Address][] {
+  /** After `first` comes the broker that last answered, and those that failed come last. */
+  #candidates(first: Address | undefined): [string, Address][] {
     const known = [...(this.#lastToAnswer ? [this.#lastToAnswer] : []), ...this.#brokers, ...this.settings.bootstrap]
     const suspects = [...this.#suspects]
     const byName = new Map(known.map((address) => [addressText(address), address]))
-    return [...byName].sort(([a], [b]) => suspects.indexOf(a) - suspects.indexOf(b))
+    const rank = (name: string): number => (first && name === addressText(first) ? -2 : suspects.indexOf(name))
+    return [...byName].sort(([a], [b]) => rank(a) - rank(b))
   }
 
   #connect(address: Address): Connection {
     this.closed.throwIfAborted()
-    const connection = new Connection(address, this.settings, this.#security)
+    const connection = new Connection(address, this.settings, this.security)
     this.#connections.add(connection)
     connection.ended.addEventListener('abort', () => {
       this.#connections.delete(connection)

@@ -1,8 +1,8 @@
 import { connect, isIP, type Socket } from 'node:net'
 import { FatalError, faultKind, messageOf, RetriableError } from '../../../sdk/index.ts'
 import { check } from '../protocol/error-codes.ts'
-import { type Call, type KafkaJsConnection, newConnection } from '../protocol/kafkajs.ts'
-import { apiVersions, type VersionedCall, type Versions } from '../protocol/topic-calls.ts'
+import { API_KEYS, type Call, type KafkaJsConnection, newConnection, type VersionRange } from '../protocol/kafkajs.ts'
+import { apiVersions } from '../protocol/topic-calls.ts'
 import type { Security } from '../security/index.ts'
 import { type Address, addressText, type ClientSettings } from '../settings.ts'
 import { abortable } from '../waiting.ts'
@@ -22,7 +22,7 @@ export class Connection {
   readonly #ready: Promise<KafkaJsConnection>
   #socket: Socket | undefined
   #inner: KafkaJsConnection | undefined
-  #versions: Versions | undefined
+  #versions: Record<number, VersionRange> | undefined
   #served = false
 
   constructor(address: Address, settings: ClientSettings, security: Security) {
@@ -45,22 +45,10 @@ export class Connection {
   }
 
   /** The connection ends if the broker is silent for `timeoutMs`. */
-  async send<Reply>(call: Call<Reply> | VersionedCall<Reply>, timeoutMs: number): Promise<Reply> {
+  async send<Reply>(call: Call<Reply>, timeoutMs: number): Promise<Reply> {
     const inner = await this.#ready
-    const versions = this.#versions ?? {}
-    const { request, decode } = typeof call === 'function' ? call(versions) : call
-    const range = versions[request.apiKey]
-    if (!range || request.apiVersion < range.minVersion || request.apiVersion > range.maxVersion) {
-      const message = `Kafka at ${this.#name} does not take version ${request.apiVersion} of ${request.apiName} requests`
-      throw new FatalError(message, { hint: 'Use brokers of Kafka 2.8 or later.' })
-    }
-    // Encoded first, so that a request that cannot be does not fail the others on this connection.
-    const body = await request.encode().catch((error: unknown) => {
-      const message = `Cannot encode the ${request.apiName} request: ${messageOf(error)}`
-      throw new FatalError(message, { hint: 'A name in it may be too long. Kafka takes 32,767 bytes at most.' })
-    })
-    const encoded = { ...request, encode: () => Promise.resolve(body) }
-    const reply = await this.#guard(exchange(inner, { request: encoded, decode }), timeoutMs)
+    const exchange = await prepare(call, this.#agree(call))
+    const reply = await this.#guard(exchange(inner), timeoutMs)
     this.#served = true
     return reply
   }
@@ -75,6 +63,17 @@ export class Connection {
 
   get #name(): string {
     return addressText(this.#address)
+  }
+
+  /** The newest version of a request that both sides know. */
+  #agree({ apiName, minVersion, maxVersion }: Call<unknown>): number {
+    const theirs = this.#versions?.[API_KEYS[apiName]] ?? { minVersion: 0, maxVersion: -1 }
+    const version = Math.min(maxVersion, theirs.maxVersion)
+    if (version >= Math.max(minVersion, theirs.minVersion)) return version
+    const ours = minVersion === maxVersion ? `version ${minVersion}` : `versions ${minVersion} to ${maxVersion}`
+    throw new FatalError(`Kafka at ${this.#name} does not take ${ours} of ${apiName} requests`, {
+      hint: version < minVersion ? 'Use brokers of Kafka 2.8 or later.' : 'Use a later release of Penstock.',
+    })
   }
 
   async #open(security: Security): Promise<KafkaJsConnection> {
@@ -98,7 +97,7 @@ export class Connection {
     const inner = newConnection({ host, port, clientId, sasl, connectionTimeout: 2 * connectTimeoutMs, socketFactory })
     this.#inner = inner
     await inner.connect()
-    const offered = await exchange(inner, apiVersions())
+    const offered = await (await prepare(apiVersions(), 0))(inner)
     check(offered.errorCode, `ask Kafka at ${this.#name} for its versions`)
     this.#versions = Object.fromEntries(offered.apiVersions.map((range) => [range.apiKey, range]))
     inner.setVersions(this.#versions)
@@ -140,6 +139,18 @@ export class Connection {
   }
 }
 
-function exchange<Reply>(inner: KafkaJsConnection, { request, decode }: Call<Reply>): Promise<Reply> {
-  return inner.send({ request, response: { decode, parse: (reply) => reply } })
+/** Encodes ahead of sending, so that a request that cannot be encoded does not fail the others on its connection. */
+async function prepare<Reply>(
+  { apiName, inVersion }: Call<Reply>,
+  apiVersion: number,
+): Promise<(inner: KafkaJsConnection) => Promise<Reply>> {
+  try {
+    const { encode, decode } = inVersion(apiVersion)
+    const body = await encode()
+    const request = { apiName, apiKey: API_KEYS[apiName], apiVersion, encode: () => Promise.resolve(body) }
+    return (inner) => inner.send({ request, response: { decode, parse: (reply) => reply } })
+  } catch (error) {
+    const message = `Cannot encode the ${apiName} request: ${messageOf(error)}`
+    throw new FatalError(message, { hint: 'A name in it may be too long. Kafka takes 32,767 bytes at most.' })
+  }
 }

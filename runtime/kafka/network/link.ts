@@ -1,8 +1,10 @@
 import type { Call } from '../protocol/kafkajs.ts'
-import type { VersionedCall } from '../protocol/topic-calls.ts'
 import { abortable } from '../waiting.ts'
 import type { Connection } from './connection.ts'
 import { GivenUp } from './connection-faults.ts'
+
+/** A link that others use too, so that no caller may end it. */
+export type SharedLink = Pick<Link, 'send'>
 
 /**
  * A connection to one broker that is opened when needed, again after a fault. A broker answers one request at a time
@@ -19,11 +21,7 @@ export class Link {
   }
 
   /** One attempt. Aborting ends the wait, but the broker may still carry the request out. */
-  async send<Reply>(
-    call: Call<Reply> | VersionedCall<Reply>,
-    signal: AbortSignal,
-    timeoutMs = this.#timeoutMs,
-  ): Promise<Reply> {
+  async send<Reply>(call: Call<Reply>, signal: AbortSignal, timeoutMs = this.#timeoutMs): Promise<Reply> {
     signal.throwIfAborted()
     if (!this.#connection || this.#connection.ended.aborted) this.#connection = this.#connect()
     return abortable(this.#connection.send(call, timeoutMs), signal)

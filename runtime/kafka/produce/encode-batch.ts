@@ -1,3 +1,5 @@
+import { promisify } from 'node:util'
+import { gzip } from 'node:zlib'
 import { crc32c } from '@node-rs/crc32'
 import type { OutgoingRecord } from '../contract.ts'
 import { WireWriter } from '../protocol/wire.ts'
@@ -6,6 +8,7 @@ import * as Batch from '../records/layout.ts'
 type Content = Pick<OutgoingRecord, 'key' | 'value' | 'headers' | 'timestamp'>
 
 const NONE = -1
+const GZIP = 1
 
 /** At least the bytes that a record takes in a batch. */
 export function recordSize({ key, value, headers = [] }: Content): number {
@@ -35,7 +38,18 @@ export function encodeBatch(records: readonly Content[], now: number): Buffer {
     }
     writeField(out, record.finish())
   })
-  const batch = out.finish()
+  return sealed(out.finish())
+}
+
+/** The same batch, with its records compressed. Every broker and client knows gzip. */
+export async function compressBatch(batch: Buffer): Promise<Buffer> {
+  const records = await promisify(gzip)(batch.subarray(Batch.RECORDS), { level: 9 })
+  const compressed = Buffer.concat([batch.subarray(0, Batch.RECORDS), records])
+  compressed.writeInt16BE(GZIP, Batch.ATTRIBUTES)
+  return sealed(compressed)
+}
+
+function sealed(batch: Buffer): Buffer {
   batch.writeInt32BE(batch.length - Batch.LEADER_EPOCH, Batch.LENGTH)
   batch.writeUInt32BE(crc32c(batch.subarray(Batch.ATTRIBUTES)), Batch.CRC)
   return batch

@@ -1,18 +1,21 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
 import type { OffsetAt, OutgoingRecord } from '../contract.ts'
-import type { Cluster, ClusterView } from '../network/cluster.ts'
+import { KafkaRefusal } from '../errors.ts'
+import type { Cluster } from '../network/cluster.ts'
+import type { ClusterView } from '../network/cluster-view.ts'
 import { groupBy, partitionName } from '../partitions.ts'
 import { check, Code } from '../protocol/error-codes.ts'
 import { murmur2 } from '../protocol/kafkajs.ts'
 import { produce } from '../protocol/topic-calls.ts'
 import { abortable } from '../waiting.ts'
-import { encodeBatch, recordSize } from './encode-batch.ts'
+import { compressBatch, encodeBatch, recordSize } from './encode-batch.ts'
 
 /** Below a broker's default limit on a batch. */
 const BATCH_BYTES = 900 * 1024
 /** Past its default limit on a request, a broker hangs up without a word, which would look like an outage. */
 const MAX_RECORD_BYTES = 99 * 1024 * 1024
 const METADATA_MAX_AGE_MS = 30_000
+const TOO_LARGE = ['MESSAGE_TOO_LARGE', 'RECORD_LIST_TOO_LARGE']
 
 interface Entry {
   readonly record: OutgoingRecord
@@ -77,17 +80,15 @@ export class Producer {
   }
 
   async #writeBatch(to: TopicPartition, entries: Entry[], places: OffsetAt[], signal: AbortSignal): Promise<void> {
-    const cluster = this.#cluster
-    const records = entries.map(({ record }) => record)
-    const call = produce(to, encodeBatch(records, Date.now()), Math.ceil(cluster.settings.requestTimeoutMs * 0.8))
-    const baseOffset = await cluster.retry(async (failures) => {
-      const { address } = (await this.#view(to.topic, failures, signal)).leaderOf(to)
-      const reply = await cluster.sharedLink(address).send(call, signal)
-      const tooLarge = reply.errorCode === Code.MESSAGE_TOO_LARGE || reply.errorCode === Code.RECORD_LIST_TOO_LARGE
-      if (tooLarge && entries.length > 1) return null
-      check(reply.errorCode, `write to ${partitionName(to)}`)
-      return reply.baseOffset
-    }, signal)
+    const batch = encodeBatch(
+      entries.map(({ record }) => record),
+      Date.now(),
+    )
+    const baseOffset = await this.#append(to, batch, signal).catch(async (error: unknown) => {
+      if (!(error instanceof KafkaRefusal && TOO_LARGE.includes(error.code))) throw error
+      // Limits are on the size as it is stored, so a record that came compressed may fit no other way.
+      return entries.length > 1 ? null : this.#append(to, await compressBatch(batch), signal)
+    })
     if (baseOffset === null) {
       const half = entries.length >> 1
       await this.#writeBatch(to, entries.slice(0, half), places, signal)
@@ -95,6 +96,18 @@ export class Producer {
     } else {
       entries.forEach(({ index }, delta) => (places[index] = { ...to, offset: baseOffset + BigInt(delta) }))
     }
+  }
+
+  /** Gives the offset of the batch's first record. */
+  #append(to: TopicPartition, batch: Buffer, signal: AbortSignal): Promise<bigint> {
+    const cluster = this.#cluster
+    const call = produce(to, batch, Math.ceil(cluster.settings.requestTimeoutMs * 0.8))
+    return cluster.retry(async (failures) => {
+      const { address } = (await this.#view(to.topic, failures, signal)).leaderOf(to)
+      const reply = await cluster.recordLink(address).send(call, signal)
+      check(reply.errorCode, `write to ${partitionName(to)}`)
+      return reply.baseOffset
+    }, signal)
   }
 
   async #view(topic: string, failures: number, signal: AbortSignal): Promise<ClusterView> {

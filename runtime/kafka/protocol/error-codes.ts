@@ -1,50 +1,28 @@
 import { RetriableError } from '../../../sdk/index.ts'
 import { KafkaRefusal } from '../errors.ts'
+import { ERRORS, type Reaction } from './error-table.ts'
 import { errorCodes } from './kafkajs.ts'
 
-/** The codes that some caller acts on. */
 export const Code = {
   NONE: 0,
-  OFFSET_OUT_OF_RANGE: 1,
-  UNKNOWN_TOPIC_OR_PARTITION: 3,
-  MESSAGE_TOO_LARGE: 10,
-  COORDINATOR_NOT_AVAILABLE: 15,
-  NOT_COORDINATOR: 16,
-  INVALID_TOPIC: 17,
-  RECORD_LIST_TOO_LARGE: 18,
-  ILLEGAL_GENERATION: 22,
-  UNKNOWN_MEMBER_ID: 25,
-  REBALANCE_IN_PROGRESS: 27,
-  TOPIC_ALREADY_EXISTS: 36,
-  NON_EMPTY_GROUP: 68,
-  GROUP_ID_NOT_FOUND: 69,
-  MEMBER_ID_REQUIRED: 79,
-  FENCED_INSTANCE_ID: 82,
-} as const
+  ...(Object.fromEntries(Object.entries(ERRORS).map(([name, [code]]) => [name, code])) as Record<
+    keyof typeof ERRORS,
+    number
+  >),
+}
 
-const passing = (code: number, type: string, message: string): (typeof errorCodes)[number] => ({
-  code,
-  type,
-  message,
-  retriable: true,
-})
-
-/** kafkajs's table, with the codes that it lacks or judges otherwise. */
-const KNOWN = new Map(
-  [
-    ...errorCodes,
-    { code: 2, type: 'CORRUPT_MESSAGE', message: 'The broker found a record batch corrupt', retriable: false },
-    passing(3, 'UNKNOWN_TOPIC_OR_PARTITION', 'The topic or partition does not exist'),
-    passing(8, 'BROKER_NOT_AVAILABLE', 'The broker is not available'),
-    passing(9, 'REPLICA_NOT_AVAILABLE', 'The replica is not available'),
-    passing(22, 'ILLEGAL_GENERATION', 'The group has moved on to another generation'),
-    passing(25, 'UNKNOWN_MEMBER_ID', 'The coordinator does not know this member'),
-    passing(27, 'REBALANCE_IN_PROGRESS', 'The group is rebalancing'),
-    passing(89, 'THROTTLING_QUOTA_EXCEEDED', 'A quota is used up'),
-    passing(100, 'UNKNOWN_TOPIC_ID', 'The broker does not know the topic'),
-    passing(103, 'INCONSISTENT_TOPIC_ID', 'The broker has another topic of this name'),
-  ].map((entry) => [entry.code, entry]),
+const BY_CODE = new Map<number, { name: string; reaction: Reaction }>(
+  Object.entries(ERRORS).map(([name, [code, reaction]]) => [code, { name, reaction }]),
 )
+
+const EXPLANATIONS = new Map([
+  ...errorCodes.map(({ code, message }) => [code, message] as const),
+  [Code.CORRUPT_MESSAGE, 'The broker found a record batch corrupt'],
+  [Code.UNKNOWN_TOPIC_OR_PARTITION, 'The topic or partition does not exist'],
+  [Code.UNKNOWN_TOPIC_ID, 'The broker does not know the topic'],
+  [Code.INCONSISTENT_TOPIC_ID, 'The broker has another topic of this name'],
+  [Code.THROTTLING_QUOTA_EXCEEDED, 'A quota is used up'],
+])
 
 const HINTS: Readonly<Record<string, string>> = {
   TOPIC_AUTHORIZATION_FAILED: "Grant this client's principal access to the topic.",
@@ -61,18 +39,23 @@ const HINTS: Readonly<Record<string, string>> = {
   GROUP_SUBSCRIBED_TO_TOPIC: "Stop the group's members first.",
 }
 
-export function isPassing(code: number): boolean {
-  return KNOWN.get(code)?.retriable === true
+/** A code of a later release counts as UNKNOWN_SERVER_ERROR, as it does in Java. */
+export function reactionTo(code: number): Reaction {
+  return BY_CODE.get(code)?.reaction ?? ERRORS.UNKNOWN_SERVER_ERROR[1]
 }
 
 /** The error for a code in a reply. `action` completes "Cannot ...", and `detail` is the broker's own message. */
-export function brokerError(code: number, action: string, detail?: string | null): Error {
-  const known = KNOWN.get(code)
-  const name = known?.type ?? `ERROR_${code}`
+export function brokerError(code: number, action: string, detail?: string | null, reaction = reactionTo(code)): Error {
+  const name = BY_CODE.get(code)?.name ?? `ERROR_${code}`
   const reason = detail === '' ? undefined : detail
-  const message = `Cannot ${action}: ${reason ?? known?.message ?? 'Kafka refused'} (${name})`
-  if (isPassing(code)) return new RetriableError(message)
+  const message = `Cannot ${action}: ${reason ?? EXPLANATIONS.get(code) ?? 'Kafka refused'} (${name})`
+  if (reaction !== 'fatal') return new RetriableError(message)
   return new KafkaRefusal(name, message, HINTS[name] ?? "Look for the cause in the broker's log.")
+}
+
+/** The same for a partition of a fetch. A batch that is corrupt in the log stays so, unlike one on its way there. */
+export function fetchError(code: number, partition: string): Error {
+  return brokerError(code, `read ${partition}`, null, code === Code.CORRUPT_MESSAGE ? 'fatal' : reactionTo(code))
 }
 
 export function check(code: number, action: string, detail?: string | null): void {

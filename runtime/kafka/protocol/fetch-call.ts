@@ -2,8 +2,8 @@ import type { TopicPartition } from '../../../sdk/index.ts'
 import type { Isolation } from '../contract.ts'
 import { byTopic } from '../partitions.ts'
 import type { Coded } from './group-calls.ts'
-import { type Call, rawRequest } from './kafkajs.ts'
-import { isolationLevel, type VersionedCall } from './topic-calls.ts'
+import { type Call, ownCall } from './kafkajs.ts'
+import { isolationLevel } from './topic-calls.ts'
 import { WireReader, WireWriter } from './wire.ts'
 
 export interface FetchPosition extends TopicPartition {
@@ -20,6 +20,8 @@ export interface FetchLimits {
   readonly maxWaitMs: number
   readonly maxBytes: number
   readonly maxPartitionBytes: number
+  /** With this, a leader may name a nearer replica in place of giving records (KIP-392). */
+  readonly rack?: string
 }
 
 export interface AbortedTransaction {
@@ -31,6 +33,8 @@ export interface FetchedPartition extends Coded, TopicPartition {
   /** The last stable offset under read_committed, else the high watermark. */
   readonly endOffset: bigint
   readonly highWatermark: bigint
+  /** The broker to fetch from instead, or -1. */
+  readonly preferredReplica: number
   readonly aborted: readonly AbortedTransaction[]
   /** A view of `frame`. The last batch may be cut short. */
   readonly records: Buffer
@@ -42,35 +46,35 @@ export interface FetchReply extends Coded {
   readonly clientSideThrottleTime: number
 }
 
-const FETCH = 1
 const NONE = -1
 
 /**
- * The broker fills its reply in the order of `positions`. Version 13 names topics by id, so a recreated topic is never
- * taken for the old one; older brokers get version 11.
+ * The broker fills its reply in the order of `positions`. From version 13 topics are named by id, so a recreated topic is
+ * never taken for the old one.
  */
-export function fetchRecords(positions: readonly FetchPosition[], limits: FetchLimits): VersionedCall<FetchReply> {
-  return (versions) => {
-    const byId = (versions[FETCH]?.maxVersion ?? 0) >= 13 && positions.every(({ topicId }) => topicId !== null)
-    const out = new WireWriter(byId).tags()
-    out.int32(NONE).int32(limits.maxWaitMs).int32(1).int32(limits.maxBytes).int8(isolationLevel(limits.isolation))
+export function fetchRecords(positions: readonly FetchPosition[], limits: FetchLimits): Call<FetchReply> {
+  const write = (version: number): WireWriter => {
+    const out = new WireWriter(version >= 12).tags()
+    if (version < 15) out.int32(NONE) // Not a replica.
+    out.int32(limits.maxWaitMs).int32(1).int32(limits.maxBytes).int8(isolationLevel(limits.isolation))
     out.int32(0).int32(NONE) // No fetch session.
     out.array(stretchesOfOneTopic(positions), ({ first, all }) => {
-      if (byId) out.raw(Buffer.from(first.topicId ?? '', 'base64url'))
+      if (version >= 13) out.raw(Buffer.from(first.topicId ?? '', 'base64url'))
       else out.string(first.topic)
       out.array(all, ({ partition, leaderEpoch, offset, maxBytes = Infinity }) => {
         out.int32(partition).int32(leaderEpoch).int64(offset)
-        if (byId) out.int32(NONE) // The last fetched epoch.
+        if (version >= 12) out.int32(NONE) // The last fetched epoch, which is for replicas.
         out.int64(-1n).int32(Math.min(maxBytes, limits.maxPartitionBytes))
       })
     })
-    out.array([], () => null).string('') // No topics to forget, and no rack.
-    const names = byId ? new Map(positions.map(({ topicId, topic }) => [topicId, topic])) : null
-    return {
-      request: rawRequest('Fetch', FETCH, byId ? 13 : 11, out.tags().finish()),
-      decode: (payload) => readFetch(payload, names, limits.isolation),
-    }
+    out.array([], () => null) // No topics to forget.
+    return out.string(limits.rack ?? '').tags()
   }
+  const newest = positions.every(({ topicId }) => topicId !== null) ? 18 : 12
+  return ownCall('Fetch', [11, newest], write, (payload, version) => {
+    const names = version >= 13 ? new Map(positions.map(({ topicId, topic }) => [topicId, topic])) : null
+    return readFetch(new WireReader(payload, version >= 12).tags(), payload.buffer, names, limits.isolation)
+  })
 }
 
 function stretchesOfOneTopic(positions: readonly FetchPosition[]): { first: FetchPosition; all: FetchPosition[] }[] {
@@ -83,8 +87,12 @@ function stretchesOfOneTopic(positions: readonly FetchPosition[]): { first: Fetc
   return stretches
 }
 
-function readFetch(payload: Buffer, names: Map<string | null, string> | null, isolation: Isolation): FetchReply {
-  const reply = new WireReader(payload, names !== null).tags()
+function readFetch(
+  reply: WireReader,
+  frame: ArrayBufferLike,
+  names: Map<string | null, string> | null,
+  isolation: Isolation,
+): FetchReply {
   const clientSideThrottleTime = reply.int32()
   const errorCode = reply.int16()
   const topics = reply.skip(4).array(() => {
@@ -95,12 +103,13 @@ function readFetch(payload: Buffer, names: Map<string | null, string> | null, is
       const highWatermark = reply.int64()
       const lastStable = reply.int64()
       const aborted = reply.skip(8).array(() => ({ producerId: reply.int64(), firstOffset: reply.int64() }))
-      const records = reply.skip(4).bytes()
+      const preferredReplica = reply.int32()
+      const records = reply.bytes()
       const endOffset = isolation === 'read_committed' && lastStable >= 0n ? lastStable : highWatermark
-      return { topic, partition, errorCode, endOffset, highWatermark, aborted, records }
+      return { topic, partition, errorCode, endOffset, highWatermark, preferredReplica, aborted, records }
     })
   })
-  return { errorCode, partitions: topics.flat(), frame: payload.buffer, clientSideThrottleTime }
+  return { errorCode, partitions: topics.flat(), frame, clientSideThrottleTime }
 }
 
 export interface EpochEnd extends Coded, TopicPartition {
@@ -112,26 +121,26 @@ export interface EpochEnd extends Coded, TopicPartition {
 export function offsetForLeaderEpoch(
   questions: readonly (TopicPartition & { readonly leaderEpoch: number; readonly epoch: number })[],
 ): Call<{ partitions: readonly EpochEnd[] }> {
-  const out = new WireWriter().int32(NONE)
-  out.array(byTopic(questions), ({ topic, partitions }) => {
-    out.string(topic).array(partitions, (one) => out.int32(one.partition).int32(one.leaderEpoch).int32(one.epoch))
-  })
-  return {
-    request: rawRequest('OffsetForLeaderEpoch', 23, 3, out.finish()),
-    decode(payload) {
-      const reply = new WireReader(payload)
-      const clientSideThrottleTime = reply.int32()
-      const topics = reply.array(() => {
-        const topic = reply.string()
-        return reply.array(() => ({
-          topic,
-          errorCode: reply.int16(),
-          partition: reply.int32(),
-          epoch: reply.int32(),
-          endOffset: reply.int64(),
-        }))
-      })
-      return { partitions: topics.flat(), clientSideThrottleTime }
-    },
+  const write = (version: number): WireWriter => {
+    const out = new WireWriter(version >= 4).tags().int32(NONE)
+    out.array(byTopic(questions), ({ topic, partitions }) => {
+      out.string(topic).array(partitions, (one) => out.int32(one.partition).int32(one.leaderEpoch).int32(one.epoch))
+    })
+    return out.tags()
   }
+  return ownCall('OffsetForLeaderEpoch', [3, 4], write, (payload, version) => {
+    const reply = new WireReader(payload, version >= 4).tags()
+    const clientSideThrottleTime = reply.int32()
+    const topics = reply.array(() => {
+      const topic = reply.string()
+      return reply.array(() => ({
+        topic,
+        errorCode: reply.int16(),
+        partition: reply.int32(),
+        epoch: reply.int32(),
+        endOffset: reply.int64(),
+      }))
+    })
+    return { partitions: topics.flat(), clientSideThrottleTime }
+  })
 }

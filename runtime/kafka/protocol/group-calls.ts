@@ -1,7 +1,7 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
 import type { CommittedOffset, GroupDescription } from '../contract.ts'
 import { byTopic } from '../partitions.ts'
-import { type Call, kafkaJsCall, rawRequest } from './kafkajs.ts'
+import { type Call, kafkaJsCall, ownCall } from './kafkajs.ts'
 import { WireReader, WireWriter } from './wire.ts'
 
 export interface Coded {
@@ -23,7 +23,7 @@ export interface Credentials {
 export function findCoordinator(
   groupId: string,
 ): Call<Coded & { coordinator: { nodeId: number; host: string; port: number } }> {
-  return kafkaJsCall('findCoordinator/v2', { coordinatorKey: groupId, coordinatorType: 0 })
+  return kafkaJsCall('FindCoordinator', [1, 2], { coordinatorKey: groupId, coordinatorType: 0 })
 }
 
 export interface JoinReply extends Coded {
@@ -34,6 +34,7 @@ export interface JoinReply extends Coded {
   readonly members: readonly { memberId: string; groupInstanceId: string | null; memberMetadata: Buffer }[]
 }
 
+/** This and the next three calls begin at the version that brought static members. */
 export function joinGroup(
   fields: Omit<Credentials, 'generationId'> & {
     sessionTimeout: number
@@ -42,7 +43,7 @@ export function joinGroup(
     groupProtocols: readonly { name: string; metadata: Buffer }[]
   },
 ): Call<JoinReply> {
-  return kafkaJsCall('joinGroup/v5', fields)
+  return kafkaJsCall('JoinGroup', [5, 5], fields)
 }
 
 export function syncGroup(
@@ -50,18 +51,18 @@ export function syncGroup(
   assignments: ReadonlyMap<string, Buffer>,
 ): Call<Coded & { memberAssignment: Buffer }> {
   const groupAssignment = Array.from(assignments, ([memberId, memberAssignment]) => ({ memberId, memberAssignment }))
-  return kafkaJsCall('syncGroup/v3', { ...credentials, groupAssignment })
+  return kafkaJsCall('SyncGroup', [3, 3], { ...credentials, groupAssignment })
 }
 
 export function heartbeat(credentials: Credentials): Call<Coded> {
-  return kafkaJsCall('heartbeat/v3', { ...credentials, groupGenerationId: credentials.generationId })
+  return kafkaJsCall('Heartbeat', [3, 3], { ...credentials, groupGenerationId: credentials.generationId })
 }
 
 export function leaveGroup(
   groupId: string,
   members: readonly Pick<Credentials, 'memberId' | 'groupInstanceId'>[],
 ): Call<Coded> {
-  return kafkaJsCall('leaveGroup/v3', { groupId, members })
+  return kafkaJsCall('LeaveGroup', [3, 3], { groupId, members })
 }
 
 export function offsetCommit(
@@ -69,7 +70,13 @@ export function offsetCommit(
   offsets: readonly CommittedOffset[],
 ): Call<PerPartition<unknown>> {
   const topics = byTopic(offsets.map((entry) => ({ ...entry, offset: entry.offset.toString() })))
-  return kafkaJsCall('offsetCommit/v5', { groupId, groupGenerationId: generationId, memberId, topics })
+  return kafkaJsCall('OffsetCommit', [3, 5], {
+    groupId,
+    groupGenerationId: generationId,
+    memberId,
+    retentionTime: -1,
+    topics,
+  })
 }
 
 /** No partitions means all of them. */
@@ -77,11 +84,11 @@ export function offsetFetch(
   groupId: string,
   partitions: readonly TopicPartition[],
 ): Call<Coded & PerPartition<{ offset: string; metadata: string | null }>> {
-  return kafkaJsCall('offsetFetch/v4', { groupId, topics: byTopic(partitions) })
+  return kafkaJsCall('OffsetFetch', [3, 4], { groupId, topics: byTopic(partitions) })
 }
 
 export function deleteGroup(groupId: string): Call<{ results: readonly Coded[] }> {
-  return kafkaJsCall('deleteGroups/v1', [groupId])
+  return kafkaJsCall('DeleteGroups', [0, 1], [groupId])
 }
 
 export function offsetDelete(
@@ -92,9 +99,11 @@ export function offsetDelete(
   out.array(byTopic(partitions), (entry) => {
     out.string(entry.topic).array(entry.partitions, ({ partition }) => out.int32(partition))
   })
-  return {
-    request: rawRequest('OffsetDelete', 47, 0, out.finish()),
-    decode(payload) {
+  return ownCall(
+    'OffsetDelete',
+    [0, 0],
+    () => out,
+    (payload) => {
       const reply = new WireReader(payload)
       return {
         errorCode: reply.int16(),
@@ -105,7 +114,7 @@ export function offsetDelete(
         })),
       }
     },
-  }
+  )
 }
 
 export interface DescribedGroup extends Coded, GroupDescription {
@@ -114,10 +123,12 @@ export interface DescribedGroup extends Coded, GroupDescription {
 
 /** Version 4 is the first with instance ids. */
 export function describeGroup(groupId: string): Call<DescribedGroup> {
-  const body = new WireWriter().int32(1).string(groupId).int8(0).finish()
-  return {
-    request: rawRequest('DescribeGroups', 15, 4, body),
-    decode(payload) {
+  const body = new WireWriter().int32(1).string(groupId).int8(0)
+  return ownCall(
+    'DescribeGroups',
+    [4, 4],
+    () => body,
+    (payload) => {
       const reply = new WireReader(payload).skip(8) // The throttle time, and the count of groups.
       return {
         errorCode: reply.int16(),
@@ -135,5 +146,5 @@ export function describeGroup(groupId: string): Call<DescribedGroup> {
         })),
       }
     },
-  }
+  )
 }

@@ -1,6 +1,7 @@
 // The parts of kafkajs that we build on. They are below its public API and untyped, so its version is pinned.
 import { createRequire } from 'node:module'
 import type { Socket } from 'node:net'
+import type { WireWriter } from './wire.ts'
 
 const require = createRequire(import.meta.url)
 
@@ -70,7 +71,7 @@ const Connection = require('kafkajs/src/network/connection.js') as new (options:
 const Encoder = require('kafkajs/src/protocol/encoder.js') as new (initialSize: number) => Encoder
 
 export const { errorCodes } = require('kafkajs/src/protocol/error.js') as {
-  errorCodes: readonly { type: string; code: number; retriable: boolean; message: string }[]
+  errorCodes: readonly { code: number; message: string }[]
 }
 
 export const murmur2 = require('kafkajs/src/producer/partitioners/default/murmur2.js') as (key: Buffer) => number
@@ -100,20 +101,83 @@ export function newConnection(options: {
   return connection
 }
 
-/** A request, and how to read its reply. Error codes stay in the reply, for the caller to judge. */
-export interface Call<Reply> {
-  readonly request: WireRequest
+/** A request in one version, and how to read its reply. Error codes stay in the reply, for the caller to judge. */
+export interface Exchange<Reply> {
+  readonly encode: WireRequest['encode']
   readonly decode: (payload: Buffer) => Reply | Promise<Reply>
 }
 
-/** A call that kafkajs can encode and decode, by its folder, such as `joinGroup/v5`. */
-export function kafkaJsCall<Reply>(folder: string, fields: object): Call<Reply> {
-  const encode = require(`kafkajs/src/protocol/requests/${folder}/request.js`) as (fields: object) => WireRequest
-  const { decode } = require(`kafkajs/src/protocol/requests/${folder}/response.js`) as Pick<Call<Reply>, 'decode'>
-  return { request: encode(fields), decode }
+/** A request that can be made in a range of versions. The connection takes the newest that its broker knows too. */
+export interface Call<Reply> extends VersionRange {
+  readonly apiName: ApiName
+  readonly inVersion: (version: number) => Exchange<Reply>
 }
 
-/** A request that we encoded ourselves. */
-export function rawRequest(apiName: string, apiKey: number, apiVersion: number, body: Buffer): WireRequest {
-  return { apiName, apiKey, apiVersion, encode: () => Promise.resolve(new Encoder(body.length + 1).writeBuffer(body)) }
+type ApiName = keyof typeof API_KEYS
+
+export const API_KEYS = {
+  Produce: 0,
+  Fetch: 1,
+  ListOffsets: 2,
+  Metadata: 3,
+  OffsetCommit: 8,
+  OffsetFetch: 9,
+  FindCoordinator: 10,
+  JoinGroup: 11,
+  Heartbeat: 12,
+  LeaveGroup: 13,
+  SyncGroup: 14,
+  DescribeGroups: 15,
+  ApiVersions: 18,
+  CreateTopics: 19,
+  OffsetForLeaderEpoch: 23,
+  DescribeConfigs: 32,
+  DeleteGroups: 42,
+  OffsetDelete: 47,
+} as const
+
+type Versions = readonly [min: number, max: number]
+
+interface Codec {
+  readonly request: (fields: object) => WireRequest
+  readonly decode: (payload: Buffer) => unknown
+}
+
+/** `require` would resolve the path again for every heartbeat. */
+const codecs = new Map<string, Codec>()
+
+function codecOf(apiName: ApiName, version: number): Codec {
+  const folder = `kafkajs/src/protocol/requests/${apiName.replace(/^./, (first) => first.toLowerCase())}/v${version}`
+  const codec = codecs.get(folder) ?? {
+    request: require(`${folder}/request.js`) as Codec['request'],
+    decode: (require(`${folder}/response.js`) as Codec).decode,
+  }
+  codecs.set(folder, codec)
+  return codec
+}
+
+/** A call that kafkajs can encode and decode. */
+export function kafkaJsCall<Reply>(apiName: ApiName, [minVersion, maxVersion]: Versions, fields: object): Call<Reply> {
+  const inVersion = (version: number): Exchange<Reply> => {
+    const { request, decode } = codecOf(apiName, version)
+    return { encode: request(fields).encode, decode: decode as Exchange<Reply>['decode'] }
+  }
+  return { apiName, minVersion, maxVersion, inVersion }
+}
+
+/** A call that we encode and decode ourselves. */
+export function ownCall<Reply>(
+  apiName: ApiName,
+  [minVersion, maxVersion]: Versions,
+  write: (version: number) => WireWriter,
+  read: (payload: Buffer, version: number) => Reply,
+): Call<Reply> {
+  const inVersion = (version: number): Exchange<Reply> => ({
+    encode() {
+      const body = write(version).finish()
+      return Promise.resolve(new Encoder(body.length + 1).writeBuffer(body))
+    },
+    decode: (payload) => read(payload, version),
+  })
+  return { apiName, minVersion, maxVersion, inVersion }
 }

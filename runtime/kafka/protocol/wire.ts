@@ -152,6 +152,12 @@ export class WireReader {
     return this
   }
 
+  int32Array(): number[] {
+    const length = this.#count()
+    const start = this.#take(4 * length)
+    return Array.from({ length }, (_, index) => this.#bytes.readInt32BE(start + 4 * index))
+  }
+
   skipInt32Array(): this {
     return this.skip(4 * this.#count())
   }

@@ -38,7 +38,9 @@ function* connectionProblems(properties: ClientProperties): Generator<PropertyPr
   }
   for (const key of Object.keys(TIMEOUT_DEFAULTS)) {
     const value = property(properties, key) ?? '1'
-    if (!/^\d+$/.test(value) || Number(value) < 1) yield { key, message: 'It must be a whole number above zero.' }
+    const least = key === 'metadata.max.age.ms' ? 0 : 1
+    if (!/^\d+$/.test(value) || Number(value) < least)
+      yield { key, message: `It must be a whole number, ${least} or more.` }
   }
 }
 

@@ -1,5 +1,7 @@
 import { createHook } from 'node:async_hooks'
 import { execFile } from 'node:child_process'
+import { randomBytes } from 'node:crypto'
+import dns from 'node:dns'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -94,7 +96,10 @@ t.test('overlapping calls keep their order, and big ones are split', async (t) =
   const values = numbers(300).map((number) => number.padEnd(1000))
   await Promise.all([values.slice(0, 250), ...values.slice(250).map((v) => [v])].map((v) => write(client, topic, v)))
   t.same(texts(await readAll(client, topic)), values)
-  await t.rejects(write(client, topic, ['x'.repeat(30_000)]), { code: 'MESSAGE_TOO_LARGE', hint: /max.message.bytes/ })
+  await t.rejects(write(client, topic, [randomBytes(30_000).toString('hex')]), {
+    code: 'MESSAGE_TOO_LARGE',
+    hint: /max.message.bytes/,
+  })
   const huge = { topic, key: null, value: Buffer.alloc(100 << 20) }
   await t.rejects(client.produce([huge], signal), { code: 'MESSAGE_TOO_LARGE', message: /over 99 MiB/ })
   t.match(await write(client, topic, ['next']), [{ offset: 300n }], 'a refusal holds up nothing')
@@ -201,4 +206,33 @@ t.test('faults have our own classes', async (t) => {
     .catch((error) => error)
   t.ok(wrong instanceof FatalError && !(wrong instanceof KafkaRefusal))
   t.match(wrong.message, 'does not answer as a Kafka broker')
+})
+
+t.test('a bootstrap server that does not resolve, or is no broker, is passed over', async (t) => {
+  const { lookup } = dns
+  t.teardown(() => (dns.lookup = lookup))
+  const unknown = Object.assign(new Error('getaddrinfo ENOTFOUND gone.invalid'), { code: 'ENOTFOUND' })
+  dns.lookup = ((host, ...rest) =>
+    host === 'gone.invalid' ? setImmediate(rest.at(-1), unknown) : Reflect.apply(lookup, dns, [host, ...rest])) as never
+  const port = await freePort()
+  const web = createServer().listen(port, '127.0.0.1')
+  t.teardown(() => web.close())
+  await once(web, 'listening')
+  const servers = ['gone.invalid:9092', `127.0.0.1:${port}`, sharedKafka().bootstrap]
+  t.ok(await connect(t, { 'bootstrap.servers': servers.join() }).clusterId(signal))
+  const alone = connect(t, { 'bootstrap.servers': servers[0], 'default.api.timeout.ms': '1' })
+  await t.rejects(alone.clusterId(signal), { name: 'RetriableError', message: /ENOTFOUND/ })
+})
+
+t.test('a record that fits its topic only when it is compressed is written so', async (t) => {
+  const client = connect(t)
+  for (const [bytes, configs] of [
+    [2_400_000, {}],
+    [50_000, { 'max.message.bytes': '5000' }],
+  ] as const) {
+    const topic = await newTopic(client, 1, configs)
+    const values = ['before', 'text '.repeat(bytes / 5), 'after']
+    await write(client, topic, values)
+    t.ok(texts(await readAll(client, topic)).join() === values.join(), `${bytes} bytes`)
+  }
 })

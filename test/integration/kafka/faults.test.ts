@@ -1,11 +1,13 @@
 import t from 'tap'
 import type { KafkaAddress } from '../../../dev/services/servers/kafka.ts'
+import { createKafkaClient } from '../../../runtime/kafka/index.ts'
+import { API_KEYS } from '../../../runtime/kafka/protocol/kafkajs.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { startProxy } from '../../support/proxy.ts'
 import { freePort, privateServer } from '../../support/services.ts'
 import { until } from '../../support/wait.ts'
 import { startRelay } from './relay.ts'
-import { connect, newTopic, numbers, readAll, signal, texts, valuesOf } from './support.ts'
+import { connect, newTopic, numbers, readAll, signal, silent, texts, valuesOf } from './support.ts'
 import { watchConsumer, watchFetcher, write } from './support.ts'
 
 const [proxied, proxyPort, relayed, relayPort] = [
@@ -107,8 +109,8 @@ t.test('a fetch that holds only a batch that compaction emptied moves on', async
   t.same((await valuesOf(runs)).slice(0, 2), ['new a', 'new b'])
 })
 
-t.test('older brokers', async (t) => {
-  const [FETCH, METADATA, JOIN_GROUP] = [1, 3, 11]
+t.test('versions are agreed with the broker', async (t) => {
+  const { Fetch: FETCH, Metadata: METADATA, JoinGroup: JOIN_GROUP } = API_KEYS
   let newest: Record<number, number>
   const asked = new Set<string>()
   await startRelay(t, relayPort, relayed, {
@@ -121,8 +123,20 @@ t.test('older brokers', async (t) => {
   })
   const viaRelay = { 'bootstrap.servers': `127.0.0.1:${relayPort}` }
 
-  for (const [release, metadata, used, id] of [['2.8', 11, 10, String] as const, ['2.7', 9, 8, null] as const]) {
-    newest = { [FETCH]: 12, [METADATA]: metadata }
+  const oldest = {
+    ListOffsets: 2,
+    Produce: 5,
+    FindCoordinator: 1,
+    OffsetCommit: 3,
+    OffsetFetch: 3,
+    DeleteGroups: 0,
+    DescribeConfigs: 1,
+    OffsetForLeaderEpoch: 3,
+  }
+  for (const [step, fetch] of [11, 12, 12, 13, 14, 15, 18].entries()) {
+    const metadata = 7 + step
+    const others = step === 0 ? Object.entries(oldest).map(([name, version]) => [API_KEYS[name], version]) : []
+    newest = { [FETCH]: fetch, [METADATA]: metadata, ...Object.fromEntries(others) }
     asked.clear()
     const client = connect(t, viaRelay)
     const topic = await newTopic(client, 2)
@@ -130,13 +144,51 @@ t.test('older brokers', async (t) => {
     const { fetcher, runs, reached } = watchFetcher(client)
     for (const partition of [0, 1]) fetcher.add({ topic, partition }, BigInt(partition))
     await until(() => reached(3, 1))
-    t.same(await valuesOf(runs), ['1', '2'], `with the versions of ${release}`)
-    t.match(await client.topics([topic], signal), [{ partitionCount: 2, id }])
-    t.same([asked.has(`${FETCH}v11`), asked.has(`${METADATA}v${used}`), asked.has(`${FETCH}v13`)], [true, true, false])
+    t.same(await valuesOf(runs), ['1', '2'], `Fetch ${fetch} and Metadata ${metadata}`)
+    t.match(await client.topics([topic], signal), [{ partitionCount: 2, id: metadata < 10 ? null : String }])
+    const end = { topic, partition: 1, offset: 3n }
+    t.strictSame(await client.listOffsets([end], { at: 'latest', isolation: 'read_committed' }, signal), [end])
+    t.same(await client.truncations([{ ...end, readTo: { offset: 3n, epoch: 0 } }], signal), [])
+    t.equal((await client.topicConfig(topic, signal)).get('cleanup.policy'), 'delete')
+    await client.commitOffsets(topic, [{ ...end, metadata: 'm' }], signal)
+    t.strictSame(await client.committedOffsets(topic, signal), [{ ...end, metadata: 'm' }])
+    await client.deleteGroup(topic, signal)
+    const unasked = Object.entries(newest).filter(([apiKey, version]) => !asked.has(`${apiKey}v${version}`))
+    t.same(unasked, [], 'each in the newest version that the broker takes')
     client.close()
   }
 
   newest = { [JOIN_GROUP]: 4 }
   const consumer = watchConsumer(connect(t, viaRelay), { groupId: uniqueName('group'), subscription: [] })
   t.match(await until(() => consumer.failure), { message: /version 5 of JoinGroup/, hint: /2\.8 or later/ })
+})
+
+t.test('clients with the same properties share metadata, and outlive each other', async (t) => {
+  let [lookups, connections] = [0, 0]
+  await startRelay(t, relayPort, relayed, {
+    onRequest: ({ apiKey }) => void (apiKey === API_KEYS.Metadata && lookups++),
+    onVersions: () => connections++,
+  })
+  const properties = { 'bootstrap.servers': `127.0.0.1:${relayPort}`, 'metadata.max.age.ms': '1000' }
+  const topics = numbers(20).map(() => uniqueName('shared'))
+  const clients = topics.map((topic) => createKafkaClient(properties, silent, topic))
+  t.teardown(() => clients.map((client) => client.close()))
+  await Promise.all(clients.map((client) => client.clusterId(signal)))
+  t.equal(connections, 1)
+
+  const consumers = clients.map((client, n) => watchConsumer(client, { groupId: topics[n], subscription: [topics[n]] }))
+  await until(() => consumers.every(({ held }) => held()))
+  t.match(await clients[1].describeGroup(topics[1], signal), { members: [{ clientId: topics[1] }] })
+  clients[0].close()
+  const [lookupsBefore, startedAt] = [lookups, performance.now()]
+  await newTopic(connect(t, direct), 1, {}, topics[1])
+  await until(() => consumers[1].held()?.length === 1)
+  const rounds = Math.ceil((performance.now() - startedAt) / 1000)
+  t.ok(lookups - lookupsBefore <= rounds + 3, `${lookups - lookupsBefore} lookups in ${rounds} rounds`)
+
+  await t.rejects(clients[0].clusterId(signal), /closed/)
+  t.same(
+    consumers.flatMap(({ failure }) => failure ?? []),
+    [],
+  )
 })

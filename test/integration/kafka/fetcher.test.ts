@@ -241,12 +241,13 @@ t.test('a position that is gone is reported, never reset', async (t) => {
   t.same(runs, [])
   t.same(texts(await readAll(client, topic)), ['3', '4'])
 
-  const failures: Error[] = []
+  const [followed, rewinds] = [[], []]
   const follower = client.follow({
     topic,
     isolation: 'read_committed',
-    onRecord() {},
-    onFailed: (e) => failures.push(e),
+    onRecord: (record) => followed.push(record),
+    onRewound: (reason) => rewinds.push(reason),
+    onFailed: t.error,
   })
   await follower.readToEnd(signal)
   const waiting = watchFetcher(client)
@@ -262,7 +263,9 @@ t.test('a position that is gone is reported, never reset', async (t) => {
   t.strictSame(await until(() => lost.pop()), { ...partition, offset: 5n, cause: 'topic-recreated' })
   t.same(await valuesOf(runs), ['3', '4'], 'although offset 5 exists again')
   t.match(await until(() => waiting.waits.at(-1) === null && waiting.lost), [{ cause: 'topic-recreated' }])
-  t.match(await until(() => failures[0]), { message: /was recreated/ })
+  await follower.readToEnd(signal)
+  t.same(rewinds, [`Topic ${topic} was deleted and made again`])
+  t.same(texts(followed), ['3', '4', ...numbers(60)], 'a follower goes on with the new topic')
   t.equal(waits.at(-1) ?? null, null)
 })
 

@@ -108,7 +108,10 @@ t.test('topics that appear, grow, go or are recreated cause a rebalance', async 
   const prefix = uniqueName('later')
   const [a, b] = [`${prefix}.a`, `${prefix}.b`]
   const matching = watchConsumer(client, { groupId: `${prefix}1`, subscription: (name) => name.startsWith(prefix) })
-  const listing = watchConsumer(client, { groupId: `${prefix}2`, subscription: [b], topicPollMs: 3_600_000 })
+  const listing = watchConsumer(connect(t, { 'metadata.max.age.ms': '3600000' }), {
+    groupId: `${prefix}2`,
+    subscription: [b],
+  })
   await until(() => matching.held()?.length === 0 && listing.held()?.length === 0)
   t.equal(await listing.group.refreshTopics(signal), false)
 
@@ -201,4 +204,16 @@ t.test('a member that froze for a session knows at once, and joins again', async
   t.same(await Promise.all(answers), [false, false], 'before any timer has run')
   await until(() => member.events.length >= since + 2)
   t.same(member.events.slice(since, since + 2), ['lost', 'assigned'])
+})
+
+t.test('a consumer waits for a member of another kind to leave its group, and says so', async (t) => {
+  const client = connect(t)
+  const groupId = uniqueName('group')
+  const java = watchMember(client, groupId, 'java', { protocolType: 'consumer', protocolName: 'range' })
+  await until(() => java.membership.generation)
+  const consumer = watchConsumer(client, { groupId, subscription: [await newTopic(client)] })
+  t.match(await until(() => consumer.waits.at(-1)), /in use by another kind of client/)
+  await java.membership.leave(signal)
+  await until(() => consumer.held()?.length === 1)
+  t.same([consumer.failure, consumer.waits.at(-1)], [null, null])
 })

@@ -22,7 +22,7 @@ export const silent = { debug: ignore, info: ignore, warn: ignore, error: ignore
 /** A client of the shared Kafka, unless `properties` names another, that is patient enough for a busy machine. */
 export function connect(t: Test, properties: ClientProperties = {}): KafkaClient {
   const bootstrap = properties['bootstrap.servers'] ?? sharedKafka().bootstrap
-  const patience = { 'default.api.timeout.ms': '90000', 'request.timeout.ms': '30000' }
+  const patience = { 'default.api.timeout.ms': '90000', 'request.timeout.ms': '30000', 'metadata.max.age.ms': '200' }
   const client = createKafkaClient({ ...patience, ...properties, 'bootstrap.servers': bootstrap }, silent)
   t.teardown(() => client.close())
   return client
@@ -99,7 +99,6 @@ export function watchConsumer(
   const group = client.joinConsumerGroup({
     ...timing,
     spread: 'balanced',
-    topicPollMs: 200,
     ...options,
     onAssigned(assignment) {
       state.assignment = assignment
