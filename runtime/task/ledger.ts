@@ -74,7 +74,9 @@ export class Ledger {
 
   advance(positions: readonly Position[]): void {
     this.positions = positions
-    this.#committer?.advance(() => this.#toCommits(positions))
+    // A partition that has only been fetched from since has nothing to commit.
+    const readTo = new Map(this.#readTo)
+    this.#committer?.advance(() => this.#toCommits(positions, readTo))
   }
 
   /** Commits what is durable. A failure only means a replay, for a sink with no checkpoint of its own. */
@@ -105,13 +107,13 @@ export class Ledger {
     return { positions, fresh, areReset: resets.size > 0 }
   }
 
-  #toStored({ origin, resumeOffset, memory }: Position): StoredPosition & { offset: bigint } {
+  #toStored({ origin, resumeOffset, memory }: Position, readTo = this.#readTo): StoredPosition & { offset: bigint } {
     const topicId = this.topicIds.get(origin.topic) ?? null
-    return { offset: resumeOffset, topicId, readTo: this.readTo(origin), memory }
+    return { offset: resumeOffset, topicId, readTo: readTo.get(partitionKey(origin)), memory }
   }
 
-  #toCommits(positions: readonly Position[]): CommittedOffset[] {
+  #toCommits(positions: readonly Position[], readTo = this.#readTo): CommittedOffset[] {
     const kind = this.#sink.storesCheckpoint ? 'copy' : 'own'
-    return positions.map((position) => toCommit(position.origin, this.#toStored(position), kind))
+    return positions.map((position) => toCommit(position.origin, this.#toStored(position, readTo), kind))
   }
 }
