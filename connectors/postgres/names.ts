@@ -20,6 +20,12 @@ export function quoteTable({ schema, name }: TableName): string {
   return schema === null ? quote(name) : `${quote(schema)}.${quote(name)}`
 }
 
+/** A string constant, on one line, that reads the same under any setting of the server. */
+export function literal(text: string): string {
+  const escaped = text.replaceAll("'", "''").replaceAll('\\', '\\\\').replaceAll('\n', '\\n').replaceAll('\r', '\\r')
+  return `${escaped.includes('\\') ? 'E' : ''}'${escaped}'`
+}
+
 /** As much of a name as Postgres keeps. */
 export function clip(name: string, bytes: number = MAX_NAME_BYTES): string {
   if (Buffer.byteLength(name) <= bytes) return name
@@ -30,6 +36,13 @@ export function clip(name: string, bytes: number = MAX_NAME_BYTES): string {
 export function spelling(name: string, letterCase: LetterCase): string {
   const folds = letterCase === 'lower' || (letterCase === 'flexible' && name === name.toUpperCase())
   return clip(folds ? name.toLowerCase() : name)
+}
+
+const SYSTEM_COLUMNS = /^(tableoid|[xc]min|[xc]max|ctid)$/
+
+/** The name under which a column is created. Postgres keeps a few for itself, and those get an underscore. */
+export function columnSpelling(name: string, letterCase: LetterCase): string {
+  return spelling(name, letterCase).replace(SYSTEM_COLUMNS, '$1_')
 }
 
 /** The names under which a table may exist, best first. */

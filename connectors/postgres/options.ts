@@ -1,3 +1,4 @@
+import type { ChangeFormat } from '../../sdk/index.ts'
 import type { ConnectionSettings } from './database/address.ts'
 
 /**
@@ -8,6 +9,9 @@ export type KeyMode = 'table' | 'none' | 'kafka' | 'record_key' | 'record_value'
 
 /** `flexible` finds a name as it is spelled or in lower case, and creates an all-capitals name in lower case. */
 export type LetterCase = 'flexible' | 'exact' | 'lower'
+
+/** Debezium's `time.precision.mode`, as far as it decides the unit of a number. */
+export type TimeMode = 'adaptive' | 'adaptive_time_microseconds' | 'connect' | 'microseconds' | 'nanoseconds'
 
 export interface OutboxOptions {
   /** SQL by event type. */
@@ -22,6 +26,7 @@ export interface OutboxOptions {
 export interface Options {
   readonly connection: ConnectionSettings
   readonly checkpointTable: string
+  readonly changeFormat: ChangeFormat | null
 
   /** `null` names a table after the source's table, or else the topic. */
   readonly tableNameFormat: string | null
@@ -49,6 +54,17 @@ export interface Options {
   readonly widensColumns: boolean
   readonly dropsColumns: boolean
 
+  /** Whether a table must end equal to its source's, or stop the task. If not, the results are those of a JDBC sink. */
+  readonly isReplica: boolean
+  /** Whether each row schema is compared with the one before it. If not, a table is taken as it is. */
+  readonly followsDrift: boolean
+  /** Whether change events fire the triggers, rules and foreign keys of their tables. */
+  readonly firesTriggers: boolean
+  /** What a snapshot covers, if its table has rows already. `null` has the sink ask. */
+  readonly snapshotScope: 'whole' | 'partial' | null
+  /** Whether a value that its column would change is written all the same. */
+  readonly coercesValues: boolean
+
   /** Each is `field`, or `topic:field`. With no included fields, all are. */
   readonly includedFields: readonly string[]
   readonly excludedFields: readonly string[]
@@ -60,6 +76,9 @@ export interface Options {
   readonly placeholder: string
   readonly stripsNul: boolean
   readonly binaryText: 'base64' | 'hex'
+  /** How the source sends decimals and times, for change events that have no schema to say so. */
+  readonly decimalMode: 'precise' | 'string' | 'double' | null
+  readonly timeMode: TimeMode | null
   /** The zone in which an instant is written to a column that keeps no zone. */
   readonly wallClockZone: string
   /** The zone in which a timestamp with none is read by a column that keeps one. */

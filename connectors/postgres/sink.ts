@@ -8,9 +8,11 @@ import { ensureOwnTable, ownTable } from './database/own-tables.ts'
 import { Planner } from './database/planner.ts'
 import { SideConnection } from './database/side-connection.ts'
 import { StatementError } from './database/statement.ts'
-import { parseTableName } from './names.ts'
+import { parseTableName, quoteTable } from './names.ts'
 import type { Options } from './options.ts'
 import { Outbox } from './outbox/outbox.ts'
+import { Roles } from './replica/roles.ts'
+import { formerFields, TableStates } from './replica/table-states.ts'
 import type { Item, Plan, Shape } from './target.ts'
 import { BatchWriter } from './write/batch-writer.ts'
 import { Sources } from './write/sources.ts'
@@ -22,14 +24,17 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
   readonly #connection: Connection
   readonly #side: SideConnection
   readonly #checkpoints: Checkpoints
+  readonly #states: TableStates
   readonly #writer: BatchWriter
   readonly #planner: Planner
   readonly #options: Options
   readonly #context: SinkContext
 
-  constructor(connection: Connection, side: SideConnection, options: Options, context: SinkContext) {
+  constructor(connection: Connection, side: SideConnection, roles: Roles, options: Options, context: SinkContext) {
     const place = parseTableName(options.checkpointTable)
     const { connector } = context
+    const sources = new Sources(ownTable('sources', place), connector)
+    const states = (this.#states = new TableStates(ownTable('tables', place), connector))
     this.#connection = connection
     this.#side = side
     this.#options = options
@@ -38,12 +43,23 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
     this.#writer = new BatchWriter({
       connection,
       checkpoints: this.#checkpoints,
-      sources: new Sources(ownTable('sources', place), connector),
+      sources,
+      states,
+      roles,
       outbox: options.outbox && new Outbox(options.outbox, ownTable('events', place), context),
       options,
       context,
     })
-    this.#planner = new Planner(side, options.letterCase, (table) => this.#writer.meet(table))
+    this.#planner = new Planner({
+      side,
+      letterCase: options.letterCase,
+      recall: async (session) => ({
+        targets: await sources.targets(session),
+        formerFields: (table) => formerFields(states.get(quoteTable(table)), table),
+        takesReplicaRole: (table) => roles.takesReplica(table),
+      }),
+      onFound: (table) => this.#writer.meet(table),
+    })
   }
 
   plan(shape: Shape): Promise<Plan> {
@@ -55,7 +71,12 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
       const place = parseTableName(this.#options.checkpointTable)
       await ensureOwnTable(this.#connection, 'checkpoints', place)
       await ensureOwnTable(this.#connection, this.#options.outbox ? 'events' : 'sources', place)
-      return this.#checkpoints.claim(partitions, () => this.#context.waitingFor('a lock on the checkpoint table'))
+      const keepsStates = this.#options.isReplica && !this.#options.outbox
+      if (keepsStates) await ensureOwnTable(this.#connection, 'tables', place)
+      const onWait = (): void => this.#context.waitingFor('a lock on the checkpoint table')
+      const checkpoint = await this.#checkpoints.claim(partitions, onWait)
+      if (keepsStates) await this.#states.load(this.#connection)
+      return checkpoint
     })
   }
 
@@ -66,6 +87,13 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
     } finally {
       stopWatching()
     }
+  }
+
+  check(signal: AbortSignal): Promise<void> {
+    return this.#run(signal, async () => {
+      await this.#checkpoints.verify()
+      await this.#writer.settle()
+    })
   }
 
   async close(): Promise<void> {
@@ -112,5 +140,12 @@ export async function openSink(options: Options, context: SinkContext): Promise<
   const address = parseAddress(options.connection)
   const name = `penstock ${context.connector} ${context.taskId}`
   const connect = (signal: AbortSignal): Promise<Connection> => Connection.open(address, name, signal)
-  return new PostgresSink(await connect(context.signal), new SideConnection(connect), options, context)
+  const connection = await connect(context.signal)
+  try {
+    const roles = await connection.until(context.signal, () => Roles.of(connection))
+    return new PostgresSink(connection, new SideConnection(connect), roles, options, context)
+  } catch (error) {
+    await connection.close()
+    throw error instanceof StatementError ? toSinkError(error.server, true) : error
+  }
 }

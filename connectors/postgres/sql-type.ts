@@ -62,3 +62,36 @@ export function widened(current: SqlType, wanted: SqlType): SqlType | null {
   const result = { ...holdingBoth(current, wanted), isArray: current.isArray }
   return isSameType(result, current) ? null : result
 }
+
+/** The types whose modifiers only limit a value's length or its digits. */
+const LIMITED = /^(varchar|varbit|numeric|time|timetz|timestamp|timestamptz|interval)$/
+
+/** The same type with no limit, or `null` if it has none that can be lifted. */
+export function unlimited(type: SqlType): SqlType | null {
+  return type.modifiers.length > 0 && LIMITED.test(type.name) ? { ...type, modifiers: [] } : null
+}
+
+/** Whether a column of one type takes every value of the other as it is. */
+export function holds(column: SqlType, wanted: SqlType): boolean {
+  if (column.name === 'text' && wanted.name === 'varchar') return column.isArray === wanted.isArray
+  if (column.name !== wanted.name || column.isArray !== wanted.isArray) return false
+  return column.modifiers.length === 0 || (wanted.modifiers.length > 0 && widened(column, wanted) === null)
+}
+
+function fractionDigits(type: SqlType): number {
+  if (isInteger(type)) return 0
+  return (
+    (type.name === 'numeric' && type.modifiers.length > 0 ? (type.modifiers[1] ?? 0) : type.modifiers[0]) ?? Infinity
+  )
+}
+
+/** Whether a column whose type is changed from one to the other keeps its values, or else refuses the change. */
+export function keepsValues(from: SqlType, to: SqlType): boolean {
+  if (from.isArray !== to.isArray) return false
+  const areBoth = (names: RegExp): boolean => names.test(from.name) && names.test(to.name)
+  if (isSameType(from, to) || areBoth(/^(text|varchar)$/) || areBoth(/^varbit$/)) return true
+  if (areBoth(/^(int[248]|numeric)$/) || (from.name === to.name && LIMITED.test(to.name))) {
+    return fractionDigits(to) >= fractionDigits(from)
+  }
+  return from.name === 'float4' && to.name === 'float8'
+}

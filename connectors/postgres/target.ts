@@ -6,6 +6,10 @@ import type { SqlType } from './sql-type.ts'
 /** The encoder's question: what does this table look like? */
 export interface Shape {
   readonly table: TableName
+  /** Set if the table is named after its source. One that the source has been written to before then comes first. */
+  readonly source?: string
+  /** Set if a table that is created keeps its capitals. */
+  readonly keepsCase?: true
   /** Fields that an earlier answer had no column for. Naming them makes a new question, and so a fresh answer. */
   readonly lacking?: readonly string[]
 }
@@ -15,6 +19,10 @@ export interface PlannedColumn {
   readonly type: SqlType
   readonly isGenerated: boolean
   readonly hasDefault: boolean
+  /** Set if it holds an enum: the SQL for that type, and its labels. */
+  readonly enum?: { readonly type: string; readonly labels: readonly string[] } | null
+  /** The field that was written to it before it was renamed. */
+  readonly formerField?: string
 }
 
 export interface Plan {
@@ -24,6 +32,17 @@ export interface Plan {
   readonly columns: readonly PlannedColumn[]
   readonly primaryKey: readonly string[]
   readonly hasParents: boolean
+  /** Whether two of its rows may share a key for a moment. */
+  readonly hasDeferrableKey?: boolean
+  /** Whether the sink's session can write to it with triggers and foreign keys off. */
+  readonly takesReplicaRole?: boolean
+}
+
+/** The default that a field's schema declares. */
+export interface FieldDefault {
+  readonly text: string
+  /** Whether it is what Debezium also sends for a default that is a function, such as the epoch for `now()`. */
+  readonly mayStandIn: boolean
 }
 
 export interface TargetColumn {
@@ -33,6 +52,45 @@ export interface TargetColumn {
   /** The type that the field's schema asks for. `null` if there is no schema. */
   readonly declared: SqlType | null
   readonly isRequired: boolean
+  /** The name of its field, if that is another. */
+  readonly field?: string
+  readonly default?: FieldDefault
+  /** Set if the source allows no null in it. */
+  readonly isNotNull?: true
+  /** Set if a value has come that the column would change unless it is widened to this. */
+  readonly needs?: SqlType
+}
+
+/** The columns and the key of a source's table, as one of its change events shows them. */
+export interface RowSchema {
+  /** The same for schemas with the same fields, types and key. */
+  readonly id: string
+  /** In the source's order. */
+  readonly columns: readonly TargetColumn[]
+  /** The columns of the source's key. `null` if the record is keyed by something else. */
+  readonly key: readonly string[] | null
+  /** The table's columns that the config leaves out. */
+  readonly excluded: readonly string[]
+}
+
+/** Tells one snapshot from the next, and where in it a row stands. */
+export interface SnapshotMark {
+  /** The place in the source's log at which it was taken, or `incremental`. */
+  readonly id: string
+  /** Tells the starts of the source apart. Debezium sends it from version 3.4 on. */
+  readonly run: string | null
+  readonly takenAt: number
+  /** `last` ends a table, and `end` the whole snapshot. */
+  readonly edge: 'first' | 'last' | 'end' | null
+}
+
+/** The source's table, for a change event that the sink applies as a replica. */
+export interface Upstream {
+  readonly table: string
+  /** Debezium's name for the source, such as `postgresql`. */
+  readonly connector: string
+  /** Whether the effects of its triggers and cascades are in the events, and must not happen again. */
+  readonly wantsReplicaRole: boolean
 }
 
 /**
@@ -60,9 +118,16 @@ export interface RowTarget {
   readonly allColumns?: readonly string[]
   /** Fields that were null, with neither a schema nor a column. They get no column, but may have one by now. */
   readonly nulls?: readonly string[]
+  /** Set for a whole document, whose fields vary: a column that it has no field for is null. */
+  readonly isDocument?: true
   /** Columns that are left out because the source sent a placeholder. */
   readonly unavailable?: readonly string[]
   readonly fabric?: FabricRole
+  readonly upstream?: Upstream
+  readonly schema?: RowSchema
+  readonly snapshot?: SnapshotMark
+  /** For `delete` and `leave`: set if the key in `data` is followed by the rest of the row as it was. */
+  readonly hasOldRow?: true
 }
 
 /** A record's `key` is the event's id, and its `data` a JSON list with the parameters of each statement. */

@@ -184,6 +184,7 @@ export async function guardInvariant(db: TestDatabase, invariant: string, from =
     CREATE TABLE guard.postponements ();
     CREATE CONSTRAINT TRIGGER postponed AFTER INSERT ON guard.postponements INITIALLY DEFERRED
       FOR EACH ROW EXECUTE FUNCTION guard.check_commit();
+    ALTER TABLE guard.postponements ENABLE ALWAYS TRIGGER postponed;
 
     CREATE FUNCTION guard.attach() RETURNS event_trigger LANGUAGE plpgsql AS $guard$
     DECLARE created text;

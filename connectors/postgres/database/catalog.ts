@@ -1,9 +1,11 @@
 // What the target's catalog says about a table.
-import type { QualifiedName } from '../names.ts'
+import { quoteTable, type QualifiedName } from '../names.ts'
 import type { PlannedColumn } from '../target.ts'
 import type { Row, Statement } from './statement.ts'
 
 export interface Column extends PlannedColumn {
+  /** Stays the same when it is renamed, and is never given to another column of the table. */
+  readonly number: number
   /** SQL for its type with no domain and no length: a cast to a length would cut a value short instead of failing. */
   readonly castType: string
   /** Whether `castType[]` is a type, whose text has commas between its items. */
@@ -21,8 +23,12 @@ export interface Table extends QualifiedName {
   readonly oid: number
   /** Changes whenever its columns, indexes, triggers or foreign keys do. */
   readonly version: string
+  /** `other` is a view or a foreign table. */
+  readonly kind: 'plain' | 'partitioned' | 'other'
   readonly columns: readonly Column[]
   readonly primaryKey: readonly string[]
+  readonly primaryKeyName: string | null
+  readonly hasDeferrableKey: boolean
   /** The sets of columns that ON CONFLICT can use. */
   readonly uniqueKeys: readonly (readonly string[])[]
   /** The tables that its foreign keys point at. */
@@ -39,6 +45,14 @@ export interface Table extends QualifiedName {
   readonly checksRows: boolean
   /** Whether the user's own code runs when it is written: triggers or rules. */
   readonly runsCode: boolean
+  /** The same, in the replica role: those that are set to ENABLE REPLICA or ENABLE ALWAYS. */
+  readonly runsCodeAsReplica: boolean
+  /** Whether the session's replication role can make a difference to it. */
+  readonly heedsRole: boolean
+  /** Whether row-level security applies to this session. */
+  readonly hidesRows: boolean
+  /** The SQL name of the table, or of one of its partitions, if that is unlogged. */
+  readonly unlogged: string | null
   /** Whether COPY writes it just as INSERT would. */
   readonly takesCopy: boolean
   readonly isOwned: boolean
@@ -58,6 +72,7 @@ function typeWhere(condition: string): string {
 const COLUMNS = `
   SELECT json_agg(json_build_object(
     'name', a.attname,
+    'number', a.attnum,
     'type', json_build_object(
       'name', coalesce(item_base.typname, item.typname, base.typname),
       'modifiers', coalesce(
@@ -69,6 +84,9 @@ const COLUMNS = `
     'isDomain', base.oid <> a.atttypid,
     'isGenerated', a.attgenerated <> '',
     'hasDefault', a.atthasdef OR a.attidentity <> '',
+    'enum', (
+      SELECT json_build_object('type', format_type(enumtypid, NULL), 'labels', json_agg(enumlabel))
+      FROM pg_enum WHERE enumtypid = coalesce(item_base.oid, item.oid, base.oid) GROUP BY enumtypid),
     'isNotNull', a.attnotnull,
     'isAlwaysIdentity', a.attidentity = 'a',
     'ignoresSpelling', base.typname = 'citext'
@@ -93,6 +111,12 @@ const INDEX_COLUMNS = `(
 
 const REFERENCES = `FROM constraints k WHERE k.contype = 'f' AND k.confrelid = ANY (family.oids)`
 
+/** SQL for whether a trigger or a rule fires in a role: `O` is the usual one, and `R` the replica's. */
+function runsCode(role: 'O' | 'R'): string {
+  return `EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('${role}', 'A'))
+    OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND NOT tgisinternal AND tgenabled IN ('${role}', 'A'))`
+}
+
 const DESCRIBE = `
   WITH found AS (
     SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -102,7 +126,8 @@ const DESCRIBE = `
     LIMIT 1),
   family AS (
     WITH RECURSIVE member (oid) AS (
-      SELECT oid FROM found UNION SELECT inhrelid FROM member JOIN pg_inherits ON inhparent = member.oid)
+      SELECT oid FROM found UNION SELECT inhrelid FROM member JOIN pg_inherits ON inhparent = member.oid
+      WHERE (SELECT relkind FROM pg_class WHERE oid = inhparent) = 'p')
     SELECT array_agg(oid) AS oids FROM member),
   constraints AS (
     SELECT k.* FROM family, pg_constraint k
@@ -112,8 +137,11 @@ const DESCRIBE = `
     'schema', (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace),
     'name', c.relname,
     'version', ${VERSION},
+    'kind', CASE c.relkind WHEN 'r' THEN 'plain' WHEN 'p' THEN 'partitioned' ELSE 'other' END,
     'columns', coalesce((${COLUMNS}), '[]'),
     'primaryKey', coalesce((SELECT ${INDEX_COLUMNS} FROM pg_index i WHERE i.indrelid = c.oid AND i.indisprimary), '[]'),
+    'primaryKeyName', (SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'),
+    'hasDeferrableKey', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate),
     'uniqueKeys', array(
       SELECT ${INDEX_COLUMNS} FROM pg_index i
       WHERE i.indrelid = c.oid AND NOT c.relhasrules AND i.indisunique AND i.indisvalid AND i.indimmediate
@@ -132,8 +160,11 @@ const DESCRIBE = `
       OR EXISTS (SELECT FROM constraints WHERE contype = 'c' AND conrelid = ANY (family.oids))
       OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped),
     'hasDeferrables', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND tgdeferrable),
-    'runsCode', c.relhasrules OR EXISTS (
-      SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND NOT tgisinternal AND tgenabled IN ('O', 'A')),
+    'runsCode', ${runsCode('O')},
+    'runsCodeAsReplica', ${runsCode('R')},
+    'heedsRole', c.relhasrules OR c.relhastriggers OR c.relkind = 'p',
+    'hidesRows', row_security_active(c.oid),
+    'unlogged', (SELECT min(oid::regclass::text) FROM pg_class WHERE oid = ANY (family.oids) AND relpersistence = 'u'),
     'takesCopy', c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
     'isOwned', c.relkind IN ('r', 'p') AND pg_has_role(c.relowner, 'USAGE'))
   FROM found JOIN pg_class c ON c.oid = found.oid, family`
@@ -149,6 +180,15 @@ export function describeTable(schemas: string | null, names: string): Statement 
 
 export function readTable([row]: readonly Row[]): Table | null {
   return row?.[0] ? (JSON.parse(row[0]) as Table) : null
+}
+
+/** The table in SQL that reads or changes its own rows, and not those of the tables that inherit from it. */
+export function only(table: Table): string {
+  return `${table.kind === 'plain' ? 'ONLY ' : ''}${quoteTable(table)}`
+}
+
+export function columnOf(table: Table, name: string): Column | undefined {
+  return table.columns.find((column) => column.name === name)
 }
 
 /** Calls `onChange` for each table that is no longer as it was described. */

@@ -84,8 +84,11 @@ export class Connection {
     try {
       await connection.until(signal, async () => {
         await client.connect()
-        const [row] = await connection.query({ sql: 'SELECT pg_is_in_recovery()' })
+        const [row] = await connection.query({
+          sql: `SELECT pg_is_in_recovery(), current_setting('transaction_read_only')`,
+        })
         if (row?.[0] === 't') throw new Error('it is a standby')
+        if (row?.[1] === 'on') throw new Error('it takes no writes, as default_transaction_read_only is on')
       })
       return connection
     } catch (error) {

@@ -66,6 +66,13 @@ export function wordingOf(error: ServerError, showsValues: boolean): string {
   return `${said} (SQLSTATE ${error.code})`
 }
 
+/** For a row that a constraint or a column's size keeps out. Nothing says that such a record is malformed. */
+export function refusalHint({ code }: ServerError): string | undefined {
+  if (code === '22001' || code === '22003') return 'Widen the column, then restart the task.'
+  if (!code.startsWith('23')) return undefined
+  return 'Change or drop the constraint, or mend the rows that stand in the way. Then restart the task.'
+}
+
 export function toSinkError(error: ServerError, showsValues: boolean): Error {
   const message = `Postgres: ${wordingOf(error, showsValues)}`
   switch (kindOf(error)) {

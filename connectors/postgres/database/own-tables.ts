@@ -1,11 +1,12 @@
 // The tables in which the sink keeps its own state. Their formats are promises: see the Postgres guide.
 import { FatalError } from '../../../sdk/index.ts'
+import { hintWith } from '../hints.ts'
 import { clip, quote, quoteTable, type TableName } from '../names.ts'
 import type { Connection } from './connection.ts'
 import { lockForDdl } from './locks.ts'
 import { hasState } from './statement.ts'
 
-export const FORMAT_VERSION = 1
+const FORMAT_VERSION = 1
 
 const VERSION_COLUMN = `version smallint NOT NULL DEFAULT ${FORMAT_VERSION}`
 
@@ -13,6 +14,7 @@ const DEFINITIONS = {
   checkpoints: `connector text, topic text, partition integer, fence bigint NOT NULL, state text,
     updated_at timestamptz NOT NULL DEFAULT now(), ${VERSION_COLUMN}, PRIMARY KEY (connector, topic, partition)`,
   sources: `connector text, target text, source text NOT NULL, ${VERSION_COLUMN}, PRIMARY KEY (connector, target)`,
+  tables: `connector text, target text, state text NOT NULL, ${VERSION_COLUMN}, PRIMARY KEY (connector, target)`,
   events: `connector text, id text, applied_at timestamptz NOT NULL DEFAULT now(), ${VERSION_COLUMN},
     PRIMARY KEY (connector, id)`,
 }
@@ -25,6 +27,13 @@ export function ownTable(kind: OwnTable, checkpoints: TableName): string {
   return quoteTable({ schema: checkpoints.schema, name })
 }
 
+export function refuseLaterFormat(table: string, version: string | null | undefined): void {
+  if (Number(version) <= FORMAT_VERSION) return
+  throw new FatalError(`${table} has rows in format ${String(version)}, which this release cannot read`, {
+    hint: 'Run the release that wrote them, or a later one.',
+  })
+}
+
 /** Looks first, because even CREATE … IF NOT EXISTS needs the right to create. */
 export async function ensureOwnTable(connection: Connection, kind: OwnTable, checkpoints: TableName): Promise<void> {
   const table = ownTable(kind, checkpoints)
@@ -34,16 +43,19 @@ export async function ensureOwnTable(connection: Connection, kind: OwnTable, che
   })
   if (isThere === 't') return
   const schema = hasSchema === 't' ? null : checkpoints.schema
+  const create = `CREATE TABLE IF NOT EXISTS ${table} (${DEFINITIONS[kind]})`
   try {
     await connection.run([
       lockForDdl(''),
       ...(schema === null ? [] : [{ sql: `CREATE SCHEMA IF NOT EXISTS ${quote(schema)}` }]),
-      { sql: `CREATE TABLE IF NOT EXISTS ${table} (${DEFINITIONS[kind]})` },
+      { sql: create },
     ])
   } catch (error) {
     if (!hasState(error, '42501', '3F000')) throw error
     throw new FatalError(`Cannot create ${table}: ${error.message}`, {
-      hint: 'Set checkpoint.table to a place where the user may create tables, or create it as the Postgres guide shows.',
+      hint: hintWith('Set checkpoint.table to a place where the user may create tables, or create it yourself.', [
+        ['To create it, before you grant SELECT, INSERT, UPDATE and DELETE on it', create.replace(/\s+/g, ' ')],
+      ]),
     })
   }
 }

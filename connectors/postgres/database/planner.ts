@@ -1,5 +1,5 @@
 import { arrayOf } from '../copy-text.ts'
-import { spelling, spellings } from '../names.ts'
+import { parseTableName, spelling, spellings, type TableName } from '../names.ts'
 import type { LetterCase } from '../options.ts'
 import type { Plan, Shape } from '../target.ts'
 import { describeTable, readTable, type Table } from './catalog.ts'
@@ -16,18 +16,34 @@ interface Round {
   readonly plans: Promise<Plan[]>
 }
 
+/** What the sink remembers of its earlier writes, and knows of its session. */
+export interface Recollection {
+  /** The quoted name of the table that each source has been written to. */
+  readonly targets: ReadonlyMap<string, string>
+  readonly formerFields: (table: Table) => ReadonlyMap<number, string>
+  readonly takesReplicaRole: (table: Table) => boolean
+}
+
+export interface PlannerParts {
+  readonly side: SideConnection
+  readonly letterCase: LetterCase
+  readonly recall: (connection: Connection) => Promise<Recollection>
+  /** Gets all that was learnt of a table. */
+  readonly onFound: (table: Table) => void
+}
+
 /** Tells the encoder about tables. Questions that come while it is busy are put together. */
 export class Planner {
   readonly #side: SideConnection
   readonly #letterCase: LetterCase
-  readonly #onFound: (table: Table) => void
+  readonly #parts: PlannerParts
+  #recollection: Recollection | undefined
   #waiting: Round | undefined
 
-  /** @param onFound Gets all that was learnt of a table. */
-  constructor(side: SideConnection, letterCase: LetterCase, onFound: (table: Table) => void) {
-    this.#side = side
-    this.#letterCase = letterCase
-    this.#onFound = onFound
+  constructor(parts: PlannerParts) {
+    this.#side = parts.side
+    this.#letterCase = parts.letterCase
+    this.#parts = parts
   }
 
   async plan(shape: Shape): Promise<Plan> {
@@ -53,15 +69,20 @@ export class Planner {
   }
 
   async #ask(connection: Connection, shapes: readonly Shape[]): Promise<Plan[]> {
-    const statements = shapes.flatMap((shape) => this.#questions(shape))
+    const recollection = (this.#recollection ??= await this.#parts.recall(connection))
+    const named = shapes.map((shape): Shape => {
+      const target = shape.source === undefined ? undefined : recollection.targets.get(shape.source)
+      return target === undefined ? shape : { ...shape, table: parseTableName(target) }
+    })
+    const statements = named.flatMap(({ table }) => this.#questions(table))
     const results = await connection.run(statements).catch((error: unknown) => {
       if (!connection.stopsPreparingAfter(error)) throw error
       return connection.run(statements)
     })
-    return shapes.map((shape, index) => this.#planOf(shape, results[2 * index], results[2 * index + 1]))
+    return named.map((shape, index) => this.#planOf(shape, results.slice(2 * index, 2 * index + 2), recollection))
   }
 
-  #questions({ table }: Shape): [description: Statement, home: Statement] {
+  #questions(table: TableName): [description: Statement, home: Statement] {
     const schemas = table.schema === null ? null : arrayOf(spellings(table.schema, this.#letterCase))
     return [
       describeTable(schemas, arrayOf(spellings(table.name, this.#letterCase))),
@@ -74,25 +95,34 @@ export class Planner {
     ]
   }
 
-  #planOf({ table }: Shape, description: Result | undefined, home: Result | undefined): Plan {
+  #planOf({ table, keepsCase }: Shape, [description, home]: readonly Result[], recollection: Recollection): Plan {
     const found = readTable(description?.rows ?? [])
     if (!found) {
-      const schema = home?.rows[0]?.[0] ?? spelling(table.schema ?? 'public', this.#letterCase)
-      const name = spelling(table.name, this.#letterCase)
+      const letterCase = keepsCase ? 'exact' : this.#letterCase
+      const schema = home?.rows[0]?.[0] ?? spelling(table.schema ?? 'public', letterCase)
+      const name = spelling(table.name, letterCase)
       return { table: { schema, name }, exists: false, columns: [], primaryKey: [], hasParents: false }
     }
-    this.#onFound(found)
+    this.#parts.onFound(found)
+    const formerFields = recollection.formerFields(found)
     return {
       table: { schema: found.schema, name: found.name },
       exists: true,
-      columns: found.columns.map(({ name, type, isGenerated, hasDefault }) => ({
-        name,
-        type,
-        isGenerated,
-        hasDefault,
-      })),
+      columns: found.columns.map(({ name, number, type, isGenerated, hasDefault, enum: labels }) => {
+        const formerField = formerFields.get(number)
+        return {
+          name,
+          type,
+          isGenerated,
+          hasDefault,
+          ...(labels && { enum: labels }),
+          ...(formerField && { formerField }),
+        }
+      }),
       primaryKey: found.primaryKey,
       hasParents: found.parents.length > 0,
+      hasDeferrableKey: found.hasDeferrableKey,
+      takesReplicaRole: recollection.takesReplicaRole(found),
     }
   }
 }

@@ -7,6 +7,10 @@ const MAX_QUEUED_CHARACTERS = 1_000_000
 export const DEFER_CONSTRAINTS = command('SET CONSTRAINTS ALL DEFERRED')
 export const CHECK_CONSTRAINTS = command('SET CONSTRAINTS ALL IMMEDIATE')
 
+/** An item for a SELECT. Offsets move once a commit returns, so it must be on disk by then. Stricter levels are kept. */
+export const COMMIT_DURABLY = `CASE current_setting('synchronous_commit')
+  WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+
 /** Statements wait here until an answer is needed, so that a small batch takes one round trip and its COMMIT. */
 export class Transaction {
   readonly #connection: Connection

@@ -41,7 +41,7 @@ const config = defineConfig(
         "A table's name, or `schema.table`, made of text and `${topic}`, `${source.name}`, `${source.connector}`, " +
         '`${source.db}`, `${source.schema}` and `${source.table}`. Unless it is set, a change event goes to the table ' +
         "with its source table's name and any other record to the table with its topic's name, and two sources that " +
-        'come to one name stop the task.',
+        "come to one name stop the task. A Postgres source's schemas other than `public` are kept.",
       check: tableFormatProblem,
     }),
     'insert.mode': oneOf(['upsert', 'insert', 'update'], {
@@ -71,6 +71,25 @@ const config = defineConfig(
       doc:
         "Whether a column is dropped once the schema of its table's change events lacks it. That includes columns that " +
         'only the target ever had. It needs `transaction.topic`, since only that puts the events in order.',
+    }),
+    'triggers.fire': boolean({
+      default: false,
+      doc:
+        "Whether change events fire the target's triggers, rules and foreign keys. What those did at the source is in " +
+        'the events already, so set it only for triggers that the source does not have.',
+    }),
+    'snapshot.scope': oneOf(['whole', 'partial'], {
+      default: null,
+      doc:
+        'What a snapshot covers when its table has rows already. After a `whole` one, the rows that it left out are ' +
+        'deleted; after a `partial` one they stay. Unless it is set, the task stops and asks.',
+    }),
+    'inexact.value.handling': oneOf(['fail', 'coerce'], {
+      default: 'fail',
+      importance: 'LOW',
+      doc:
+        'For a value that its column would change, as by rounding it. `fail` makes the record a bad one, unless the ' +
+        'column can be widened. `coerce` stores what Postgres makes of it.',
     }),
     'field.include.list': list({
       aliases: ['fields.whitelist'],
@@ -150,6 +169,11 @@ export const native: shared.Dialect<Config> = {
     addsColumns: parsed['auto.evolve'],
     widensColumns: parsed['auto.evolve'],
     dropsColumns: parsed['auto.drop'],
+    isReplica: true,
+    followsDrift: true,
+    firesTriggers: parsed['triggers.fire'],
+    snapshotScope: parsed['snapshot.scope'],
+    coercesValues: parsed['inexact.value.handling'] === 'coerce',
     includedFields: parsed['field.include.list'],
     excludedFields: parsed['field.exclude.list'],
     replacesNullWithDefault: parsed['replace.null.with.default'],

@@ -1,6 +1,7 @@
 // Settings and defaults that the three dialects have in common.
 import {
   boolean,
+  changeFormatSetting,
   int,
   keysUnder,
   long,
@@ -59,6 +60,7 @@ export const sharedSettings = {
     importance: 'HIGH',
     doc: "The user's password, unless the URL has one.",
   }),
+  ...changeFormatSetting,
   'checkpoint.table': string({
     default: 'penstock_checkpoints',
     doc:
@@ -76,6 +78,16 @@ export const sharedSettings = {
     default: 'bytes',
     importance: 'LOW',
     doc: 'As set on the source. Text for a `bytea` column is read as hex under `hex`, and otherwise as base64.',
+  }),
+  'decimal.handling.mode': oneOf(['precise', 'string', 'double'], {
+    default: null,
+    importance: 'LOW',
+    doc: 'As set on the source, for change events with no schema. Unless it is set, a decimal that has two readings is refused.',
+  }),
+  'time.precision.mode': oneOf(['adaptive', 'adaptive_time_microseconds', 'connect', 'microseconds', 'nanoseconds'], {
+    default: null,
+    importance: 'LOW',
+    doc: 'As set on the source, for change events with no schema. Unless it is set, a time that has two readings is refused.',
   }),
   'nul.handling': oneOf(['fail', 'strip'], {
     default: 'fail',
@@ -181,6 +193,14 @@ export function sharedOptions(config: SharedConfig, user: string | null, raw: Ra
     stripsNul: config['nul.handling'] === 'strip',
     tablesByTopic: new Map(),
     normalizesTableNames: false,
+    changeFormat: config['change.format'],
+    decimalMode: config['decimal.handling.mode'],
+    timeMode: config['time.precision.mode'],
+    isReplica: false,
+    followsDrift: false,
+    firesTriggers: true,
+    snapshotScope: null,
+    coercesValues: true,
     createsNotNull: true,
     createsDebeziumTypes: true,
     widensColumns: false,

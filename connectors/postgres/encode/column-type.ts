@@ -42,7 +42,7 @@ const BY_SCHEMA_NAME = new Map<string | undefined, string>([
 
 /** Built-in types that a Postgres source sends as something plainer, and names only if it propagates column types. */
 const POSTGRES_SOURCE_TYPES = new Set(
-  `inet cidr macaddr macaddr8 int4range int8range numrange tsrange tstzrange daterange json
+  `inet cidr macaddr macaddr8 int4range int8range numrange tsrange tstzrange daterange jsonb
    box lseg path polygon`.split(/\s+/),
 )
 
@@ -58,11 +58,20 @@ export function varchar(length: number): SqlType {
   return length >= 1 && length <= MAX_CHARACTERS ? sqlType('varchar', length) : sqlType('varchar')
 }
 
+/** MySQL's largest integers, which Debezium sends as an int64 that may have wrapped around. */
+export function isUnsigned64(schema: Schema | null): boolean {
+  const type = schema?.parameters?.['__debezium.source.column.type'] ?? ''
+  return schema?.type === 'int64' && /^BIGINT UNSIGNED/i.test(type)
+}
+
 /** What `column.propagate.source.type` tells, where the schema alone would give a looser type. */
 function propagatedType(schema: Schema, { connector }: TypeRules): SqlType | undefined {
   const parameter = (name: string): string | undefined => schema.parameters?.[`__debezium.source.column.${name}`]
   const name = parameter('type')?.toLowerCase()
   if (name === undefined) return undefined
+  if (isUnsigned64(schema)) return sqlType('numeric', 20, 0)
+  if (connector === 'postgresql' && name === '_jsonb' && schema.type === 'array')
+    return { ...sqlType('jsonb'), isArray: true }
   if (connector === 'postgresql' && POSTGRES_SOURCE_TYPES.has(name)) return sqlType(name)
   if (schema.type !== 'string' || schema.name !== undefined) return undefined
   const length = Number(parameter('length'))
@@ -93,7 +102,8 @@ function logicalColumn(schema: Schema, { connector }: TypeRules): SqlType | unde
       return length >= 1 && length <= MAX_BITS ? sqlType('bit', length) : sqlType('varbit')
     }
     case 'json':
-      return sqlType('jsonb')
+      // jsonb would reorder the members, drop repeated ones, and refuse some escapes.
+      return sqlType('json')
     case undefined:
       return undefined
   }

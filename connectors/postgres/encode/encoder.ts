@@ -1,10 +1,12 @@
 import {
   BadRecordError,
+  changeReader,
   isMap,
-  isSourceNotice,
   isStruct,
   readableText,
-  readChange,
+  routerField,
+  rowKey,
+  type ChangeReader,
   type ConnectorContext,
   type Encoded,
   type Encoder,
@@ -16,9 +18,12 @@ import {
 } from '../../../sdk/index.ts'
 import type { Options } from '../options.ts'
 import type { Plan, RowTarget, Shape } from '../target.ts'
+import { TooNarrow } from './cells.ts'
 import { Layouts } from './layouts.ts'
 import { encodeSchemaChange } from './schema-change.ts'
+import { SnapshotMarks } from './snapshot-marks.ts'
 import { nameTable, needsSource } from './table-name.ts'
+import { upstreamOf } from './upstream.ts'
 
 type Output = Encoded<RowTarget> | Encoded<RowTarget>[] | null
 
@@ -30,11 +35,22 @@ function hasHeader(record: SinkRecord, key: string): boolean {
   return record.headers.some((header) => header.key === key)
 }
 
+/** Other formats than Debezium's have the row's key in the message, or in a form of their own. */
+function keyedBy(change: RowChange, record: SinkRecord): SinkRecord {
+  if (change.source.format === undefined) return record
+  const { value, schema } = change.key
+  return { ...record, key: value, keySchema: schema }
+}
+
 class RowEncoder {
   readonly #options: Options
   readonly #plan: PlanLookup<Shape, Plan>
   readonly #layouts: Layouts
-  /** Only a transaction format brings the halves of a key change together. */
+  readonly #marks = new SnapshotMarks()
+  readonly #readChanges: ChangeReader
+  /** Whether the halves of a key change may become one update. */
+  readonly #moves: boolean
+  /** Only a transaction format brings halves together that are records of their own. */
   readonly #pairsHalves: boolean
   readonly #isSequenced: boolean
 
@@ -43,27 +59,41 @@ class RowEncoder {
     this.#plan = plan
     this.#layouts = new Layouts(options, plan)
     this.#isSequenced = transactionFormat !== null
-    this.#pairsHalves = this.#isSequenced && options.deletes && options.insertMode !== 'insert'
+    this.#readChanges = changeReader(options.changeFormat)
+    this.#moves = options.deletes && options.insertMode !== 'insert'
+    this.#pairsHalves = this.#isSequenced && this.#moves
   }
 
   encode(record: SinkRecord): Output {
-    if (record.value === null) return this.#tombstone(record)
-    const change = readChange(record)
-    if (change) return this.#change(change, record)
-    if (!isSourceNotice(record)) return this.#plain(record)
-    return this.#options.widensColumns ? encodeSchemaChange(record, this.#plan, this.#options) : null
+    try {
+      return this.#record(record)
+    } catch (error) {
+      if (!(error instanceof TooNarrow)) throw error
+      this.#layouts.widen(error)
+      return this.encode(record)
+    }
   }
 
-  #change(change: RowChange, record: SinkRecord): Output {
+  #record(record: SinkRecord): Output {
+    if (record.value === null) return this.#tombstone(record)
+    const changes = this.#readChanges(record)
+    if (changes === null) return this.#plain(record)
+    const [first] = changes
+    if (!first) return this.#options.widensColumns ? encodeSchemaChange(record, this.#plan, this.#options) : null
+    if (changes.length === 1) return this.#change(first, keyedBy(first, record), this.#pairsHalves)
+    return changes.flatMap((change) => this.#change(change, keyedBy(change, record), this.#moves) ?? [])
+  }
+
+  #change(change: RowChange, record: SinkRecord, pairsHalves: boolean): Output {
     const { operation } = change
     if (operation === 'truncate') return this.#truncate(change, record)
-    if (operation === 'delete') return this.#delete(change, record)
+    if (operation === 'delete') return this.#delete(change, record, pairsHalves)
     const row = change.after
     if (row === null) throw new BadRecordError(`The change event has no row in its field "after"`)
     const layout = this.#layouts.for(record, change.source, row, change.rowSchema)
-    if (operation === 'read') return layout.row('read', row, record, true)
-    if (operation === 'create')
-      return layout.row(this.#pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record)
+    if (operation === 'read')
+      return layout.read(row, record, this.#options.isReplica ? this.#marks.of(change.source, record) : undefined)
+    if (operation === 'create') return layout.row(pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record)
     const encoded = layout.row('update', row, record)
     if (this.#options.insertMode === 'insert' || (layout.hasKey && !layout.isKeyInRow)) return encoded
     const before = change.before
@@ -77,19 +107,27 @@ class RowEncoder {
     return [earlier.finder('leave', before, record), layout.row('arrive', row, record)]
   }
 
-  #delete(change: RowChange, record: SinkRecord): Output {
+  #delete(change: RowChange, record: SinkRecord, pairsHalves: boolean): Output {
     if (!this.#options.deletes) return null
     const row = change.before ?? (isStruct(record.key) ? record.key : {})
     const layout = this.#layouts.for(record, change.source, row, change.before && change.rowSchema)
     if (!layout.hasKey && change.before === null) throw new BadRecordError(KEY_NEEDED)
-    return layout.finder(this.#pairsHalves && change.isKeyChange ? 'leave' : 'delete', row, record)
+    return layout.finder(pairsHalves && change.isKeyChange ? 'leave' : 'delete', row, record)
   }
 
   #truncate({ source }: RowChange, { topic }: SinkRecord): Output {
     if (!this.#options.truncates) return null
     const named = nameTable({ topic, source }, this.#options)
-    const { table } = this.#plan({ table: named.table })
-    const target = { table, columns: [], key: [], primaryKey: null, source: named.source }
+    const { table } = this.#plan(named.shape)
+    const upstream = upstreamOf({ topic, source }, this.#options)
+    const target = {
+      table,
+      columns: [],
+      key: [],
+      primaryKey: null,
+      source: named.source,
+      ...(upstream && { upstream }),
+    }
     return { target: { action: 'truncate', ...target }, key: '', data: '' }
   }
 
@@ -97,7 +135,9 @@ class RowEncoder {
     // One that follows a change event cannot name the table, and the event has done the work.
     if (!this.#options.deletes || needsSource(this.#options.tableNameFormat)) return null
     const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.newkey')
-    return this.#layouts.for(record, null, null, null).finder(isHalf ? 'leave' : 'delete', null, record)
+    const { value, schema } = rowKey(record)
+    const keyed = routerField(record) === undefined ? { ...record, key: value, keySchema: schema } : record
+    return this.#layouts.for(keyed, null, null, null).finder(isHalf ? 'leave' : 'delete', null, keyed)
   }
 
   #plain(record: SinkRecord): Output {

@@ -83,7 +83,12 @@ class FabricEncoder {
     let layout = this.#layouts.get(label)
     if (!layout) {
       const { traits, cells } = this.#compile(change, record, names, key)
-      layout = new RowLayout({ ...traits, fabric: role }, false, cells, () => false)
+      layout = new RowLayout(
+        { ...traits, fabric: role },
+        { hasParents: false, hasDeferrableKey: false },
+        cells,
+        () => false,
+      )
       if (this.#layouts.size >= MAX_LAYOUTS) this.#layouts.clear()
       this.#layouts.set(label, layout)
     }
@@ -103,13 +108,19 @@ class FabricEncoder {
     }
     const names = [...new Set([INSTANCE, ...key, ...given.filter((name) => isWanted(name, topic, options))])]
     const named = nameTable({ topic, source }, options)
-    const table = { ...named.table, name: named.table.name.toLowerCase() }
+    const table = { ...named.shape.table, name: named.shape.table.name.toLowerCase() }
     const first = this.#plan({ table })
     const lacking = names.filter((name) => !columnFinder(first, names, options)(name))
     const plan = lacking.length === 0 ? first : this.#plan({ table, lacking })
     const columnOf = columnFinder(plan, names, options)
     const cells = names.map((name) => {
-      const request = { field: { name, schema: null }, isKey: key.includes(name), planned: columnOf(name), sample: '' }
+      const request = {
+        table: plan.table,
+        field: { name, schema: null },
+        isKey: key.includes(name),
+        planned: columnOf(name),
+        sample: '',
+      }
       return readingFabricTimes(makeCell(request, null, options))
     })
     return { traits: { table: plan.table, primaryKey: null, source: named.source }, cells }

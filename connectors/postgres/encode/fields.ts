@@ -3,6 +3,7 @@ import {
   fieldSchema,
   getField,
   isStruct,
+  routerField,
   rowKey,
   type Schema,
   type SinkRecord,
@@ -55,6 +56,14 @@ export function keyFields(record: SinkRecord): Field[] {
     schema: schema?.type === 'struct' ? (fieldSchema(schema, name) ?? null) : null,
     read: ({ key }) => (isStruct(key) ? (getField(key, name) ?? null) : null),
   }))
+}
+
+/** The field that a Debezium topic router has added to the key, to tell the rows of several shards apart. */
+export function shardField(record: SinkRecord): Field | undefined {
+  const name = routerField(record)
+  if (name === undefined) return undefined
+  const read: Field['read'] = ({ key }) => (isStruct(key) ? (getField(key, name) ?? null) : null)
+  return { name, schema: { type: 'string', optional: false }, read }
 }
 
 /** A key that is one bare value, under the name given. */

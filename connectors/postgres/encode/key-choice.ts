@@ -3,7 +3,7 @@ import { BadRecordError, FatalError, readableText, type SinkRecord, type Struct 
 import { clip, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Plan } from '../target.ts'
-import { bareKeyField, coordinateFields, headerFields, keyFields, readField, type Field } from './fields.ts'
+import { bareKeyField, coordinateFields, headerFields, keyFields, readField, shardField, type Field } from './fields.ts'
 
 export interface KeyQuestion {
   readonly record: SinkRecord
@@ -41,7 +41,7 @@ function requireAll(fields: readonly Field[], names: readonly string[], place: s
 }
 
 /** The entries for this table if there are any, else those for every table. */
-function listedNames({ options, plan }: KeyQuestion): readonly string[] {
+export function listedNames({ options, plan }: KeyQuestion): readonly string[] {
   const prefix = `${plan.table.name.toLowerCase()}:`
   const own = options.keyFields.filter((entry) => entry.toLowerCase().startsWith(prefix))
   return own.length > 0
@@ -50,7 +50,7 @@ function listedNames({ options, plan }: KeyQuestion): readonly string[] {
 }
 
 /** A change event may be keyed by something else, such as its transaction: the row must bear its key out. */
-function borneOutKey({ record, row, fields }: KeyQuestion): Field[] | undefined {
+export function borneOutKey({ record, row, fields }: KeyQuestion): Field[] | undefined {
   const offered = keyFields(record)
   const inRow = findAll(
     fields,
@@ -74,6 +74,9 @@ function byTable(question: KeyQuestion): KeyChoice {
   const { record, row, fields, isChange, plan } = question
   const primary = findAll(fields, plan.primaryKey)
   if (primary) return { fields: primary, dependsOnKey: false }
+  const shard = shardField(record)
+  const sharded = shard && findAll([...fields, shard], plan.primaryKey)
+  if (sharded) return { fields: sharded, dependsOnKey: true }
   const listed = listedNames(question)
   const chosen =
     fromRowOrKey(question, plan.primaryKey) ??
@@ -107,7 +110,7 @@ function byRecordKey({ record }: KeyQuestion, names: readonly string[]): readonl
   )
 }
 
-export function chooseKey(question: KeyQuestion): KeyChoice {
+function byMode(question: KeyQuestion): KeyChoice {
   const { record, row, fields, options } = question
   const names = listedNames(question)
   switch (options.keyMode) {
@@ -120,8 +123,28 @@ export function chooseKey(question: KeyQuestion): KeyChoice {
     case 'record_key':
       return { fields: row === null && record.key === null ? [] : byRecordKey(question, names), dependsOnKey: true }
     case 'record_value':
-      return { fields: row === null ? [] : requireAll(fields, names, 'value'), dependsOnKey: false }
+      if (row !== null) return { fields: requireAll(fields, names, 'value'), dependsOnKey: false }
+      // A tombstone has no value, so only its key can say which row is gone.
+      return { fields: record.key === null ? [] : byRecordKey(question, names), dependsOnKey: true }
     case 'record_header':
       return { fields: requireAll(headerFields(record), names, 'headers'), dependsOnKey: true }
   }
+}
+
+/**
+ * Where a router has merged shards into one table, its field belongs to the key: in a table that has a column for it,
+ * and in one that is yet to be created under a name that does not tell the shards apart.
+ */
+export function chooseKey(question: KeyQuestion): KeyChoice {
+  const { record, plan, options } = question
+  const choice = byMode(question)
+  const shard = shardField(record)
+  const followsRecordKey = options.keyMode === 'table' || options.keyMode === 'record_key'
+  if (!shard || !followsRecordKey || choice.fields.length === 0 || listedNames(question).length > 0) return choice
+  const belongs = plan.exists
+    ? plan.primaryKey.some((name) => find([shard], name))
+    : options.tableNameFormat !== null && !options.tableNameFormat.includes('${source.table}')
+  return belongs && !find(choice.fields, shard.name)
+    ? { fields: [...choice.fields, shard], dependsOnKey: true }
+    : choice
 }

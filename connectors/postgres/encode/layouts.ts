@@ -10,19 +10,22 @@ import {
 } from '../../../sdk/index.ts'
 import { quote, spelling } from '../names.ts'
 import type { Options } from '../options.ts'
+import type { SqlType } from '../sql-type.ts'
 import type { Plan, Shape } from '../target.ts'
-import { columnFinder, makeCell, type Cell } from './cells.ts'
+import { columnFinder, columnName, makeCell, type Cell, type TooNarrow } from './cells.ts'
 import { columnNameForValue } from './column-type.ts'
 import { isWanted, keySignature, readField, rowFields, type Field } from './fields.ts'
 import { chooseKey } from './key-choice.ts'
 import { RowLayout } from './row-layout.ts'
 import { nameTable } from './table-name.ts'
+import { connectorOf, rowSchemaOf, showsWholeRows, unkeyedShard, upstreamOf, type Shard } from './upstream.ts'
 
 interface Entry {
   readonly topic: string
   readonly source: Struct | null
   /** Absent if any key will do. */
   readonly key?: { readonly signature: unknown }
+  readonly shard?: Shard
   /** Fields with neither a schema nor a column, and the kind of value that each had. */
   readonly guesses: readonly (readonly [Field, kind: string | null])[]
   readonly layout: RowLayout
@@ -63,7 +66,8 @@ export class Layouts {
   readonly #options: Options
   readonly #plan: PlanLookup<Shape, Plan>
   readonly #isUnavailable: (value: Value) => boolean
-  readonly #bySchema = new WeakMap<StructSchema, Entries>()
+  readonly #needs = new Map<string, SqlType>()
+  #bySchema = new WeakMap<StructSchema, Entries>()
   readonly #byFieldNames = new Map<string, Entries>()
 
   constructor(options: Options, plan: PlanLookup<Shape, Plan>) {
@@ -90,6 +94,13 @@ export class Layouts {
     return entry.layout
   }
 
+  /** Has the rows that are encoded from now on ask for a wider column. */
+  widen({ column, needs }: TooNarrow): void {
+    this.#needs.set(column, needs)
+    this.#bySchema = new WeakMap()
+    this.#byFieldNames.clear()
+  }
+
   #entriesOfSchema(schema: StructSchema): Entries {
     let entries = this.#bySchema.get(schema)
     if (!entries) this.#bySchema.set(schema, (entries = new Map<Value | undefined, Entry[]>()))
@@ -107,18 +118,19 @@ export class Layouts {
     return entries
   }
 
-  #fits({ key, guesses }: Entry, record: SinkRecord, row: Struct | null): boolean {
+  #fits({ key, shard, guesses }: Entry, record: SinkRecord, row: Struct | null): boolean {
+    if (shard && readField(shard.field, {}, record) !== shard.value) return false
     if (key && key.signature !== keySignature(record, this.#options)) return false
     return (
       guesses.length === 0 || guesses.every(([field, kind]) => kindOf(readField(field, row ?? {}, record)) === kind)
     )
   }
 
-  #planFor(table: Shape['table'], names: readonly string[]): Plan {
-    const plan = this.#plan({ table })
+  #planFor(shape: Shape, names: readonly string[]): Plan {
+    const plan = this.#plan(shape)
     const columnOf = columnFinder(plan, names, this.#options)
     const lacking = names.filter((name) => !columnOf(name))
-    return lacking.length === 0 ? plan : this.#plan({ table, lacking })
+    return lacking.length === 0 ? plan : this.#plan({ ...shape, lacking })
   }
 
   #compile(record: SinkRecord, source: Struct | null, row: Struct | null, schema: StructSchema | null): Entry {
@@ -127,10 +139,11 @@ export class Layouts {
     const offered = row ? rowFields(row, schema, options) : []
     const wanted = offered.filter((field) => isWanted(field.name, record.topic, options))
     const plan = this.#planFor(
-      named.table,
+      named.shape,
       wanted.map((field) => field.name),
     )
-    const key = chooseKey({ record, row, fields: offered, isChange: source !== null, plan, options })
+    const question = { record, row, fields: offered, isChange: source !== null, plan, options }
+    const key = chooseKey(question)
     const keyNames = new Set(key.fields.map((field) => spelling(field.name, options.letterCase)))
     const isKeyAgain = (field: Field): boolean =>
       key.fields.includes(field) ||
@@ -142,13 +155,16 @@ export class Layouts {
       options,
     )
     const requests = fields.map((field, index) => ({
+      table: plan.table,
       field,
       isKey: index < key.fields.length,
       planned: columnOf(field.name),
       sample: readField(field, row ?? {}, record),
+      needs: this.#needs,
     }))
     const guessed = requests.filter(({ field, planned }) => !field.schema && !planned)
-    const connector = source && (typeof source.connector === 'string' ? source.connector : 'unknown')
+    // With no schema, the values of other formats than Debezium's are plain JSON.
+    const connector = source && (source.format === undefined || schema) ? connectorOf(source) : null
     // A null says nothing about the column that it would need, and needs none.
     const nulls = guessed.filter(({ isKey, sample }) => !isKey && sample === null)
     const cells = requests
@@ -159,19 +175,31 @@ export class Layouts {
     const primaryKey = plan.exists
       ? plan.primaryKey
       : cells.filter((cell) => cell.isKey).map((cell) => cell.column.name)
+    const upstream = upstreamOf({ topic: record.topic, source }, options)
+    const rowSchema = source && options.followsDrift && showsWholeRows(source, schema) && rowSchemaOf(question, cells)
+    const shard = named.source === null ? unkeyedShard(question, key.fields) : undefined
     const traits = {
       table: plan.table,
       primaryKey: options.keyMode === 'table' ? primaryKey : null,
-      source: row ? named.source : null,
-      ...(nulls.length > 0 && { nulls: nulls.map(({ field }) => spelling(field.name, options.letterCase)) }),
+      source: shard?.source ?? (row ? named.source : null),
+      ...(nulls.length > 0 && { nulls: nulls.map((request) => columnName(request, connector, options)) }),
       ...(options.dropsColumns && source && schema && { allColumns: cells.map((cell) => cell.column.name) }),
+      ...(source?.format === 'mongodb' && { isDocument: true as const }),
+      ...(upstream && { upstream }),
+      ...(rowSchema && { schema: rowSchema }),
     }
+    const facts = {
+      hasParents: plan.hasParents && !(upstream?.wantsReplicaRole && plan.takesReplicaRole),
+      hasDeferrableKey: plan.hasDeferrableKey ?? false,
+    }
+    const dependsOnKey = key.dependsOnKey || (rowSchema && schema !== null)
     return {
       topic: record.topic,
       source: source && Object.fromEntries(Object.entries(source).filter(([name]) => NAMING_FIELDS.includes(name))),
-      ...(key.dependsOnKey && { key: { signature: keySignature(record, options) } }),
+      ...(dependsOnKey && { key: { signature: keySignature(record, options) } }),
+      ...(shard && { shard }),
       guesses: guessed.map(({ field, sample }) => [field, kindOf(sample)]),
-      layout: new RowLayout(traits, plan.hasParents, cells, this.#isUnavailable),
+      layout: new RowLayout(traits, facts, cells, this.#isUnavailable),
     }
   }
 }

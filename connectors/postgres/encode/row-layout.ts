@@ -1,10 +1,16 @@
 import { BadRecordError, type Encoded, type SinkRecord, type Struct, type Value } from '../../../sdk/index.ts'
 import { NULL_FIELD } from '../copy-text.ts'
 import { quote } from '../names.ts'
-import type { Action, RowTarget } from '../target.ts'
+import type { Action, RowTarget, SnapshotMark } from '../target.ts'
 import type { Cell } from './cells.ts'
 
 export type TableTraits = Omit<RowTarget, 'action' | 'columns' | 'key'>
+
+export interface TableFacts {
+  /** Whether foreign keys of the table will be checked. */
+  readonly hasParents: boolean
+  readonly hasDeferrableKey: boolean
+}
 
 /** A table may see every subset of its large columns left out, but seldom more than a few. */
 const MAX_PARTIAL_TARGETS = 1000
@@ -15,20 +21,21 @@ export class RowLayout {
   /** Whether the key is read from the row, so that two images of a row can be compared by it. */
   readonly isKeyInRow: boolean
   readonly #traits: TableTraits
-  readonly #hasParents: boolean
+  readonly #facts: TableFacts
   readonly #cells: readonly Cell[]
   readonly #keyCells: readonly Cell[]
   readonly #isUnavailable: (value: Value) => boolean
   readonly #targets = new Map<string, RowTarget>()
+  readonly #marked = new WeakMap<SnapshotMark, RowTarget>()
 
   /** @param cells The key's cells come first. */
   constructor(
     traits: TableTraits,
-    hasParents: boolean,
+    facts: TableFacts,
     cells: readonly Cell[],
     isUnavailable: (value: Value) => boolean,
   ) {
-    this.#hasParents = hasParents
+    this.#facts = facts
     this.#traits = traits
     this.#cells = cells
     this.#keyCells = cells.filter((cell) => cell.isKey)
@@ -55,14 +62,29 @@ export class RowLayout {
       }
     }
     if (separator === '') throw new BadRecordError('The record has no value for any column')
-    return { target: this.#target(action, cells, omitted), key, data, needsParents: mayBeSnapshot && this.#hasParents }
+    return {
+      target: this.#target(action, cells, omitted),
+      key,
+      data,
+      needsParents: mayBeSnapshot && this.#facts.hasParents,
+    }
+  }
+
+  /** A row of a snapshot. Marks that are equal must be the same object. */
+  read(row: Struct, record: SinkRecord, mark: SnapshotMark | undefined): Encoded<RowTarget> {
+    const encoded = this.row('read', row, record, true)
+    if (!mark || encoded.target.unavailable) return encoded
+    let target = this.#marked.get(mark)
+    if (!target) this.#marked.set(mark, (target = { ...encoded.target, snapshot: mark }))
+    return { target, key: encoded.key, data: encoded.data, needsParents: this.#facts.hasParents }
   }
 
   /** What finds the row: its key, or with none, all of it. */
   finder(action: 'delete' | 'leave', row: Struct | null, record: SinkRecord): Encoded<RowTarget> {
     if (row !== null && !this.hasKey) return this.row(action, row, record)
     const key = this.#requireKey(row ?? {}, record)
-    return { target: this.#target(action, this.#keyCells, undefined), key, data: key, needsParents: false }
+    const target = this.#target(action, this.#keyCells, undefined)
+    return { target, key, data: row && target.hasOldRow ? this.#oldRow(row, record, key) : key, needsParents: false }
   }
 
   /** `null` if a part of it is null, or was not sent. */
@@ -78,6 +100,16 @@ export class RowLayout {
     return key ?? ''
   }
 
+  /** An old row may be padded with zeros that no column would take. It then tells no more than its key. */
+  #oldRow(row: Struct, record: SinkRecord, key: string): string {
+    try {
+      return this.row('update', row, record).data as string
+    } catch (error) {
+      if (error instanceof BadRecordError) return key
+      throw error
+    }
+  }
+
   #requireKey(row: Struct, record: SinkRecord): string {
     const key = this.keyOf(row, record)
     if (key !== null) return key
@@ -90,9 +122,15 @@ export class RowLayout {
     let target = this.#targets.get(name)
     if (!target) {
       if (this.#targets.size > MAX_PARTIAL_TARGETS) this.#targets.clear()
+      const { schema, ...traits } = this.#traits
+      const isFinder = action === 'leave' || action === 'delete'
+      // Where two rows may share a key for a moment, the rest of the row says which of them is meant.
+      const hasOldRow = this.hasKey && (action === 'leave' || (isFinder && this.#facts.hasDeferrableKey))
       target = {
         action,
-        ...this.#traits,
+        ...traits,
+        ...(schema && (!isFinder || schema.columns.some(({ declared }) => declared)) && { schema }),
+        ...(hasOldRow && { hasOldRow }),
         columns: cells.filter((_, index) => !omitted?.includes(index)).map((cell) => cell.column),
         key: this.#keyCells.map((cell) => cell.column.name),
         ...(omitted && { unavailable: omitted.map((index) => (cells[index] as Cell).column.name) }),

@@ -1,7 +1,7 @@
 // Debezium's schema-change topic, as columns that a table should have.
 import { isList, isStruct, type Encoded, type PlanLookup, type SinkRecord, type Struct } from '../../../sdk/index.ts'
 import type { Value } from '../../../sdk/index.ts'
-import { spelling } from '../names.ts'
+import { columnSpelling } from '../names.ts'
 import type { Options } from '../options.ts'
 import { sqlType, type SqlType } from '../sql-type.ts'
 import type { Plan, RowTarget, Shape } from '../target.ts'
@@ -58,10 +58,10 @@ export function encodeSchemaChange(
       return type && typeof name === 'string' && isWanted(name, topic, options) ? [{ name, type }] : []
     })
     const names = fields.map((field) => field.name)
-    const found = plan({ table: named.table })
+    const found = plan(named.shape)
     const columnOf = columnFinder(found, names, options)
     const columns = fields.map(({ name, type }) => ({
-      name: columnOf(name)?.name ?? spelling(name, options.letterCase),
+      name: columnOf(name)?.name ?? columnSpelling(name, options.letterCase),
       type,
       declared: type,
       isRequired: false,

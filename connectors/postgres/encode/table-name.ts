@@ -1,6 +1,7 @@
 import { BadRecordError, FatalError, fillTemplate, templateProblem, type Struct } from '../../../sdk/index.ts'
-import { clip, type TableName } from '../names.ts'
+import { clip } from '../names.ts'
 import type { Options } from '../options.ts'
+import type { Shape } from '../target.ts'
 
 /** Where a record comes from, as far as that decides its table. */
 export interface Origin {
@@ -10,7 +11,7 @@ export interface Origin {
 }
 
 export interface NamedTable {
-  readonly table: TableName
+  readonly shape: Shape
   /** Set if another origin could come to the same name without the user meaning it to. */
   readonly source: string | null
 }
@@ -56,22 +57,30 @@ function formatted(format: string, { topic, source }: Origin, options: Options):
   return options.normalizesTableNames ? [text.replace(/\W/gu, '_')] : text.split(SEPARATOR)
 }
 
+/** Stands in the sink's own tables, so its form is a promise. */
+export function sourceLabel({ topic, source }: Origin): string {
+  const parts = ['db', 'schema', 'table'].flatMap((field) => sourceText(source, field) ?? [])
+  return sourceText(source, 'table') === undefined ? `topic ${topic}` : `table ${parts.join('.')}`
+}
+
+/** A Postgres source's schemas are kept, but for `public`, whose tables are looked for on the search path. */
+function namedAfterSource(origin: Origin): NamedTable {
+  const source = sourceLabel(origin)
+  const name = checked(sourceText(origin.source, 'table') ?? origin.topic)
+  if (origin.source?.connector !== 'postgresql') return { shape: { table: { schema: null, name } }, source }
+  const schema = checked(sourceText(origin.source, 'schema') ?? 'public')
+  return { shape: { table: { schema: schema === 'public' ? null : schema, name }, source, keepsCase: true }, source }
+}
+
 export function nameTable(origin: Origin, options: Options): NamedTable {
-  if (options.tableNameFormat === null) {
-    const table = sourceText(origin.source, 'table')
-    const parts = ['db', 'schema', 'table'].flatMap((field) => sourceText(origin.source, field) ?? [])
-    return {
-      table: { schema: null, name: checked(table ?? origin.topic) },
-      source: table === undefined ? `topic ${origin.topic}` : `table ${parts.join('.')}`,
-    }
-  }
+  if (options.tableNameFormat === null) return namedAfterSource(origin)
   const parts = formatted(options.tableNameFormat, origin, options)
   const whole = parts.join('.')
   // As in SQL, the first of three parts is the database.
   const [schema, name = whole] = parts.length === 2 || parts.length === 3 ? parts.slice(-2) : []
   const isShortened = parts.length === 3 || clip(name) !== name
   return {
-    table: { schema: schema === undefined ? null : checked(schema), name: checked(name) },
+    shape: { table: { schema: schema === undefined ? null : checked(schema), name: checked(name) } },
     source: isShortened ? `name ${whole}` : null,
   }
 }

@@ -15,16 +15,23 @@ import {
 import { arrayItem } from '../copy-text.ts'
 import type { Options } from '../options.ts'
 import type { SqlType } from '../sql-type.ts'
+import { isUnsigned64 } from './column-type.ts'
+import { exactnessCheck } from './exactness.ts'
 import { schemaRecovery } from './schemaless.ts'
 import { SPATIAL_TEXT } from './spatial-text.ts'
-import { postgresTime, wallClockIn } from './time-text.ts'
+import { postgresTime, toMicroseconds, wallClockIn } from './time-text.ts'
 
 /** Never given `null`. */
 export type ValueText = (value: Value) => string
 
-export interface TextRules extends Pick<Options, 'binaryText' | 'wallClockZone'> {
+export interface TextRules extends Pick<
+  Options,
+  'binaryText' | 'wallClockZone' | 'coercesValues' | 'decimalMode' | 'timeMode'
+> {
   /** Debezium's name for the source, or `null` if the record is no change event. */
   readonly connector: string | null
+  /** The labels of the column's enum. */
+  readonly labels?: readonly string[] | undefined
 }
 
 /** How `decimal.handling.mode=string` spells them. */
@@ -35,6 +42,7 @@ const SPECIAL_NUMBERS = new Map([
 ])
 
 function plainText(schema: Schema | null): ValueText {
+  if (isUnsigned64(schema)) return (value) => BigInt.asUintN(64, value as bigint).toString()
   const logical = schema && logicalType(schema)
   return logical ? logical.text : (value) => (typeof value === 'string' ? value : readableText(value, schema))
 }
@@ -42,6 +50,7 @@ function plainText(schema: Schema | null): ValueText {
 /** A date or time that goes into a column of numbers keeps its wire form. */
 function numberText(schema: Schema | null): ValueText {
   const text = plainText(schema)
+  if (isUnsigned64(schema)) return text
   return (value) => {
     if (typeof value === 'bigint') return value.toString()
     if (typeof value === 'number' && schema?.type !== 'float32' && value !== 0) return readableText(value, null)
@@ -121,7 +130,11 @@ function timeText(schema: Schema | null, type: SqlType, { wallClockZone }: TextR
   return (value) => postgresTime(text(value))
 }
 
-function scalarText(schema: Schema | null, type: SqlType, rules: TextRules): ValueText {
+function utf8Text(value: Value): string {
+  return Buffer.from(value as Uint8Array).toString()
+}
+
+function uncheckedText(schema: Schema | null, type: SqlType, rules: TextRules): ValueText {
   const text = plainText(schema)
   switch (type.name) {
     case 'int2':
@@ -153,15 +166,25 @@ function scalarText(schema: Schema | null, type: SqlType, rules: TextRules): Val
     case 'interval':
       return timeText(schema, type, rules)
     default: {
+      // Under `include.unknown.datatypes` the bytes are the text of a type that Debezium does not know.
+      const isUnknown = rules.connector === 'postgresql' && schema?.type === 'bytes' && schema.name === undefined
+      if (isUnknown && !/^(text|varchar|bpchar)$/.test(type.name)) return utf8Text
       const spatial = SPATIAL_TEXT.get(type.name)
       return spatial ? (value) => (isStruct(value) ? spatial(value) : text(value)) : text
     }
   }
 }
 
+function scalarText(schema: Schema | null, type: SqlType, rules: TextRules): ValueText {
+  const text = uncheckedText(schema, type, rules)
+  if (rules.coercesValues) return /^(time|interval)/.test(type.name) ? (value) => toMicroseconds(text(value)) : text
+  const check = exactnessCheck(schema, type, rules)
+  return check ? (value) => check(text(value), value) : text
+}
+
 function schemalessText(type: SqlType, rules: TextRules): ValueText {
   const text = scalarText(null, type, rules)
-  const recover = schemaRecovery(type, rules.connector)
+  const recover = schemaRecovery(type, rules)
   if (!recover) return text
   let recoveredText: ValueText | undefined
   return (value) => {
@@ -186,6 +209,7 @@ function arrayText(schema: Schema | null, type: SqlType, rules: TextRules): Valu
   const isSet = schema?.name === 'io.debezium.data.EnumSet'
   return (value) => {
     if (isSet && typeof value === 'string') return list(value === '' ? [] : value.split(','))
+    if (value instanceof Uint8Array && rules.connector === 'postgresql') return utf8Text(value)
     return isList(value) ? list(value) : readableText(value, schema)
   }
 }

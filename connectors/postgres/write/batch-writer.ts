@@ -1,33 +1,42 @@
+import { Readable } from 'node:stream'
 import {
   BadRecordError,
   faultKind,
   RetriableError,
   type Batch,
+  type Checkpoint,
   type SinkContext,
   type SourceTransaction,
 } from '../../../sdk/index.ts'
 import type { Table } from '../database/catalog.ts'
 import type { Checkpoints } from '../database/checkpoints.ts'
 import type { Connection } from '../database/connection.ts'
-import { isBadData, kindOf, wordingOf } from '../database/errors.ts'
+import { isBadData, kindOf, refusalHint, wordingOf } from '../database/errors.ts'
 import { StatementError, type Statement } from '../database/statement.ts'
-import { DEFER_CONSTRAINTS, Transaction } from '../database/transaction.ts'
-import { quoteTable } from '../names.ts'
+import { COMMIT_DURABLY, DEFER_CONSTRAINTS, Transaction } from '../database/transaction.ts'
+import { quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Outbox } from '../outbox/outbox.ts'
+import { Replica } from '../replica/replica.ts'
+import type { Roles } from '../replica/roles.ts'
+import type { TableStates } from '../replica/table-states.ts'
 import type { Item } from '../target.ts'
 import { Binder, type Knowledge } from './binder.ts'
 import { Guesses } from './guesses.ts'
+import { KeyShifts } from './key-shifts.ts'
 import { applySetWise } from './set-wise.ts'
-import { BadRecords, TableChanged, WrongGuess, type Failure } from './setbacks.ts'
+import { BadRecords, StartOver, TableChanged, WrongGuess, type Failure } from './setbacks.ts'
 import { applyInSourceOrder } from './source-order.ts'
 import type { Sources } from './sources.ts'
-import { stepsOf } from './steps.ts'
+import { NO_STORED_ROW } from './sql.ts'
+import { stepsOf, type Step } from './steps.ts'
 
 export interface WriterParts {
   readonly connection: Connection
   readonly checkpoints: Checkpoints
   readonly sources: Sources
+  readonly states: TableStates
+  readonly roles: Roles
   readonly outbox: Outbox | null
   readonly options: Options
   readonly context: SinkContext
@@ -42,21 +51,34 @@ function isOutage(error: unknown): boolean {
   return error instanceof StatementError ? kindOf(error.server) === 'retriable' : faultKind(error) === 'retriable'
 }
 
+function emptyBatch(checkpoint: Checkpoint): Batch<Item> {
+  return {
+    records: [],
+    transactions: [],
+    checkpoint,
+    chunks: () => Readable.from([]),
+    reject: () => Promise.reject(new Error('An empty batch has no record to reject')),
+  }
+}
+
 /** Writes each batch in one transaction, together with its checkpoint. */
 export class BatchWriter {
   readonly #parts: WriterParts
   readonly #knowledge: Knowledge
   readonly #guesses = new Guesses()
+  readonly #shifts = new KeyShifts()
+  readonly #replica: Replica | null
   readonly #settings: Statement
 
   constructor(parts: WriterParts) {
     this.#parts = parts
-    this.#knowledge = { tables: new Map(), bindings: new WeakMap(), sources: parts.sources }
+    this.#knowledge = { tables: new Map(), bindings: new WeakMap(), sources: parts.sources, roles: parts.roles }
+    this.#replica = parts.options.isReplica && !parts.outbox ? new Replica(parts) : null
     // A plan that is kept from when a table was small must not scan it once it has grown, and no statement of ours
     // runs long enough for compiling it to pay. The user's own SQL is planned as usual.
     const tuning = parts.outbox ? '' : `, set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
     this.#settings = {
-      sql: `SELECT set_config('TimeZone', $1, true)${tuning}`,
+      sql: `SELECT set_config('TimeZone', $1, true), ${COMMIT_DURABLY}${tuning}`,
       values: [parts.options.sessionZone],
       isReused: true,
     }
@@ -68,13 +90,19 @@ export class BatchWriter {
     if (!tables.has(quoteTable(table))) tables.set(quoteTable(table), table)
   }
 
-  async write(batch: Batch<Item>): Promise<void> {
+  /** For when there is nothing to write: concludes the snapshots that have ended. */
+  async settle(): Promise<void> {
+    if (this.#replica?.hasQuietWork) await this.write(emptyBatch(this.#parts.checkpoints.current), true)
+  }
+
+  async write(batch: Batch<Item>, isQuiet = false): Promise<void> {
     const { connection, options, context } = this.#parts
     this.#guesses.nextBatch()
     let method: Method = 'set-wise'
     for (let tableChanges = 0; tableChanges < MAX_TABLE_CHANGES;) {
       const transaction = new Transaction(connection)
-      const binder = new Binder(transaction, this.#knowledge, options, context.log)
+      this.#replica?.begin(transaction, isQuiet)
+      const binder = new Binder(transaction, this.#knowledge, this.#replica, options, context.log)
       try {
         await this.#attempt(batch, method, transaction, binder)
         return
@@ -98,18 +126,23 @@ export class BatchWriter {
     const { checkpoint } = batch
     transaction.add([...checkpoints.store(checkpoint), this.#settings, DEFER_CONSTRAINTS])
     let repeats = 0
+    const reorder = await this.#shifts.plan(batch, transaction)
+    const walk = (): AsyncIterable<readonly Step[]> => reorder(stepsOf(batch, binder))
     if (outbox) repeats = await outbox.apply(batch, transaction)
-    else if (method === 'set-wise') await applySetWise(stepsOf(batch, binder), transaction, this.#guesses)
-    else await applyInSourceOrder(() => stepsOf(batch, binder), transaction)
+    else if (method === 'set-wise') await applySetWise(walk(), transaction, this.#guesses)
+    else await applyInSourceOrder(walk, transaction)
     await binder.finish()
+    await this.#replica?.finish(batch.isReset ?? false)
     await transaction.commit()
     checkpoints.committed(checkpoint)
     binder.committed()
+    this.#replica?.committed()
     if (repeats > 0) context.count('repeated_events', repeats)
   }
 
   /** Gives the method for the next attempt, or throws if none could do better. */
   async #recover(batch: Batch<Item>, method: Method, error: unknown): Promise<Method> {
+    if (error instanceof StartOver) return method
     if (error instanceof WrongGuess) {
       this.#guesses.missed(error.table)
       return method
@@ -140,10 +173,18 @@ export class BatchWriter {
 
   #explained({ target }: Item, error: Error): Error {
     if (!(error instanceof StatementError)) return error
-    const subject =
-      target.action === 'event' ? `an event of type ${target.type}` : `a row of ${quoteTable(target.table)}`
-    return new BadRecordError(
-      `Postgres refused ${subject}: ${wordingOf(error.server, this.#parts.options.showsValues)}`,
-    )
+    const wording = wordingOf(error.server, this.#parts.options.showsValues)
+    if (target.action === 'event')
+      return new BadRecordError(`Postgres refused an event of type ${target.type}: ${wording}`)
+    const table = quoteTable(target.table)
+    if (target.unavailable && error.server.code === NO_STORED_ROW) {
+      const columns = target.unavailable.map(quote).join(', ')
+      return new BadRecordError(`The source sent no value for ${columns}, and ${table} has no row that holds one`, {
+        hint:
+          "Copy the row from the source, and restart the task. REPLICA IDENTITY FULL on the source's table has every " +
+          'value sent, and transaction.topic keeps the values of a row whose key changes.',
+      })
+    }
+    return new BadRecordError(`Postgres refused a row of ${table}: ${wording}`, { hint: refusalHint(error.server) })
   }
 }

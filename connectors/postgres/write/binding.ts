@@ -1,5 +1,6 @@
 import { NULL_FIELD } from '../copy-text.ts'
 import type { Column, Table } from '../database/catalog.ts'
+import type { Statement } from '../database/statement.ts'
 import type { Options } from '../options.ts'
 import type { RowTarget } from '../target.ts'
 
@@ -8,7 +9,10 @@ export type Verb = 'insert' | 'upsert' | 'update' | 'delete' | 'truncate'
 /** A target, fitted to the table as it is now. */
 export interface Binding {
   readonly target: RowTarget
+  /** As it behaves in the binding's role. */
   readonly table: Table
+  /** Puts the session in the replication role that its rows need. Absent if any will do. */
+  readonly role: Statement | undefined
   readonly verb: Verb
   /** In the order of the record's fields. The key's come first. */
   readonly columns: readonly Column[]
@@ -23,6 +27,8 @@ export interface Binding {
   readonly coversTable: boolean
   /** Whether INSERT … ON CONFLICT does just what an UPDATE, or else an INSERT, would. */
   readonly takesOnConflict: boolean
+  /** Whether it leaves out values that the source did not send, and so must not make a new row. */
+  readonly needsStoredRow: boolean
 }
 
 function verbOf({ action, key }: RowTarget, { insertMode }: Options): Verb {
@@ -31,18 +37,34 @@ function verbOf({ action, key }: RowTarget, { insertMode }: Options): Verb {
   return key.length === 0 ? 'insert' : insertMode
 }
 
-function nulledColumns({ nulls = [], columns }: RowTarget, table: Table, { letterCase }: Options): Column[] {
+function nulledColumns(
+  nulls: readonly string[],
+  { columns }: RowTarget,
+  table: Table,
+  { letterCase }: Options,
+): Column[] {
   if (nulls.length === 0) return []
   const folded = (name: string): string => (letterCase === 'flexible' ? name.toLowerCase() : name)
   const [nulled, written] = [new Set(nulls.map(folded)), new Set(columns.map(({ name }) => name))]
   return table.columns.filter(({ name, isGenerated }) => nulled.has(folded(name)) && !written.has(name) && !isGenerated)
 }
 
-export function bindingOf(target: RowTarget, table: Table, options: Options): Binding {
+/** @param blanks Columns that the source has stopped sending, and whose stored values a new row makes stale. */
+export function bindingOf(
+  target: RowTarget,
+  { table, role }: Pick<Binding, 'table' | 'role'>,
+  blanks: readonly string[],
+  options: Options,
+): Binding {
   const byName = new Map(table.columns.map((column) => [column.name, column]))
   const { key } = target
   const verb = verbOf(target, options)
-  const nulled = verb === 'delete' && key.length > 0 ? [] : nulledColumns(target, table, options)
+  const absent = target.isDocument
+    ? table.columns.filter(({ hasDefault }) => !hasDefault).map(({ name }) => name)
+    : blanks
+  const nulls = [...(target.nulls ?? []), ...(verb === 'delete' ? [] : absent)]
+  const nulled = verb === 'delete' && key.length > 0 ? [] : nulledColumns(nulls, target, table, options)
+  const needsStoredRow = options.isReplica && target.unavailable !== undefined
   const columns = [...target.columns.flatMap(({ name }) => byName.get(name) ?? []), ...nulled]
   const unwritten = table.columns.filter((column) => !column.isGenerated && !columns.includes(column))
   const cascades =
@@ -58,6 +80,7 @@ export function bindingOf(target: RowTarget, table: Table, options: Options): Bi
   return {
     target,
     table,
+    role,
     verb,
     columns,
     padding: `\t${NULL_FIELD}`.repeat(nulled.length),
@@ -66,6 +89,12 @@ export function bindingOf(target: RowTarget, table: Table, options: Options): Bi
     isOrdered: table.runsCode || cascades || hasVagueKey || (key.length === 0 && verb !== 'insert'),
     coversTable: unwritten.length === 0,
     // The row that is proposed, with its gaps, passes through insert triggers and checks even if it ends in an update.
-    takesOnConflict: isKeyUnique && !table.runsCode && !unwritten.some(mayBeRefused),
+    takesOnConflict:
+      isKeyUnique &&
+      !table.runsCode &&
+      !unwritten.some(mayBeRefused) &&
+      !needsStoredRow &&
+      !(hasVagueKey && target.upstream),
+    needsStoredRow,
   }
 }

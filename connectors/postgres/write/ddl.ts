@@ -1,43 +1,54 @@
-import type { Column, Table } from '../database/catalog.ts'
+import { columnOf, type Column, type Table } from '../database/catalog.ts'
 import type { Statement } from '../database/statement.ts'
-import { quote, quoteTable } from '../names.ts'
+import { literal, quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
-import { typeText, widened } from '../sql-type.ts'
+import { holds, typeText, widened, type SqlType } from '../sql-type.ts'
 import type { RowTarget, TargetColumn } from '../target.ts'
 
 export function createTable({ table, columns, key }: RowTarget): Statement {
   const parts = columns.map(
-    ({ name, type, isRequired }) => `${quote(name)} ${typeText(type)}${isRequired ? ' NOT NULL' : ''}`,
+    ({ name, type, needs, isRequired }) => `${quote(name)} ${typeText(needs ?? type)}${isRequired ? ' NOT NULL' : ''}`,
   )
   if (key.length > 0) parts.push(`PRIMARY KEY (${key.map(quote).join(', ')})`)
   return { sql: `CREATE TABLE ${quoteTable(table)} (${parts.join(', ')})` }
 }
 
-export function alterTable(table: Table, changes: readonly string[]): Statement {
-  return { sql: `ALTER TABLE ${quoteTable(table)} ${changes.join(', ')}` }
+export function missingColumns(columns: readonly TargetColumn[], table: Table): TargetColumn[] {
+  return columns.filter(({ name }) => !columnOf(table, name))
 }
 
-export function columnOf(table: Table, name: string): Column | undefined {
-  return table.columns.find((column) => column.name === name)
-}
-
-export function missingColumns(target: RowTarget, table: Table): TargetColumn[] {
-  return target.columns.filter(({ name }) => !columnOf(table, name))
-}
-
-/** A new column allows nulls, since the rows that are there have no value for it. */
-export function addition({ name, type }: TargetColumn): string {
+/**
+ * A new column allows nulls. Its default fills the rows that are there, as it did at the source, and stays for those
+ * from before the change that are still on their way.
+ */
+export function addition(column: TargetColumn, fills = column.default?.mayStandIn === false): string {
+  const type = column.needs ?? column.type
   // A length-less varchar stands for text where a column may have to be widened to it.
   const isText = type.name === 'varchar' && type.modifiers.length === 0
-  return `ADD COLUMN ${quote(name)} ${typeText(isText ? { ...type, name: 'text' } : type)}`
+  const filling = fills && column.default ? ` DEFAULT ${literal(column.default.text)}` : ''
+  return `ADD COLUMN ${quote(column.name)} ${typeText(isText ? { ...type, name: 'text' } : type)}${filling}`
 }
 
-export function widenings(target: RowTarget, table: Table, { widensColumns }: Options): string[] {
-  if (!widensColumns || !table.isOwned) return []
-  return target.columns.flatMap(({ name, declared }) => {
+export function loosening({ name }: Column): string {
+  return `ALTER COLUMN ${quote(name)} DROP NOT NULL`
+}
+
+export interface Widening {
+  readonly column: Column
+  readonly type: SqlType
+  /** Whether a value would be changed without it. */
+  readonly isNeeded: boolean
+}
+
+export function widenings(columns: readonly TargetColumn[], table: Table, { widensColumns }: Options): Widening[] {
+  if (!widensColumns) return []
+  return columns.flatMap(({ name, declared, needs }): Widening[] => {
     const column = columnOf(table, name)
-    const type = column && declared && !column.isDomain && !column.isGenerated && widened(column.type, declared)
-    return type ? `ALTER COLUMN ${quote(name)} TYPE ${typeText(type)}` : []
+    if (!column || column.isGenerated) return []
+    if (needs && !holds(column.type, needs))
+      return [{ column, type: widened(column.type, needs) ?? needs, isNeeded: true }]
+    const type = declared && table.isOwned && !column.isDomain && widened(column.type, declared)
+    return type ? [{ column, type, isNeeded: false }] : []
   })
 }
 

@@ -94,7 +94,8 @@ function alone(group: Group, guesses: Guesses | null): Statement[] {
   if ('relation' in group) return jointly([group])
   const { binding, lines } = group
   if (lines.length <= MAX_SINGLE_ROWS) return lines.flatMap((line) => rowStatements(binding, line))
-  if (binding.verb === 'insert' && binding.table.takesCopy) return [{ sql: copyInto(binding), copy: copyData(lines) }]
+  if (binding.verb === 'insert' && binding.table.takesCopy && !binding.needsStoredRow)
+    return [{ sql: copyInto(binding), copy: copyData(lines) }]
   const mayGuess =
     binding.verb === 'upsert' &&
     lines.length >= MIN_GUESSED_ROWS &&

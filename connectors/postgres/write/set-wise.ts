@@ -22,6 +22,7 @@ export async function applySetWise(
     if (!snapshot.isEmpty) transaction.add(snapshot.take(guesses))
   }
 
+  let role: Step['binding']['role']
   let source: Step['record']['transaction'] = null
   for await (const steps of chunks) {
     for (const step of steps) {
@@ -31,6 +32,10 @@ export async function applySetWise(
         await transaction.sendAhead()
       }
       source = step.record.transaction
+      if (step.binding.role && step.binding.role !== role) {
+        if (role) applyAll()
+        transaction.add([(role = step.binding.role)])
+      }
       if (needsParents(step)) {
         transaction.add(snapshot.add(step))
       } else if (step.from || step.binding.isOrdered) {

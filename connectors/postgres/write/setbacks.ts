@@ -20,6 +20,9 @@ export class BadRecords extends Error {
 /** Someone has changed a table since we read its definition. */
 export class TableChanged extends Error {}
 
+/** Something has been learnt that bears on records earlier in the batch. */
+export class StartOver extends Error {}
+
 /** Rows that were taken to be new were there already, or the other way round. */
 export class WrongGuess extends Error {
   readonly table: Table

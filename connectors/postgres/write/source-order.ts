@@ -5,7 +5,7 @@ import type { Table } from '../database/catalog.ts'
 import type { Statement } from '../database/statement.ts'
 import { CHECK_CONSTRAINTS, DEFER_CONSTRAINTS, type Transaction } from '../database/transaction.ts'
 import { BadRecords, type Failure } from './setbacks.ts'
-import { needsParents, stepStatements, type Step } from './steps.ts'
+import { inItsRole, needsParents, type Step } from './steps.ts'
 import { parentsFirst } from './table-order.ts'
 import { TRIAL_ROWS, tryEach, tryInOrder } from './trial.ts'
 import { TooTangled, Untangler, type Refusal } from './untangler.ts'
@@ -20,7 +20,7 @@ type Unit = readonly Step[]
 
 function unitStatements(unit: Unit): Statement[] {
   const mayDefer = unit.some(({ binding: { table } }) => table.hasDeferrables || table.runsCode)
-  return [...unit.flatMap(stepStatements), ...(mayDefer ? [CHECK_CONSTRAINTS, DEFER_CONSTRAINTS] : [])]
+  return [...unit.flatMap(inItsRole), ...(mayDefer ? [CHECK_CONSTRAINTS, DEFER_CONSTRAINTS] : [])]
 }
 
 /** A transaction that is being applied bit by bit, under a savepoint of its own. */
@@ -167,7 +167,7 @@ class Pass {
     this.#transaction.add([CHECK_CONSTRAINTS])
     for (const level of levels) {
       for await (const steps of this.#snapshotRows(start, end, level)) {
-        await tryEach(this.#transaction, steps, stepStatements, (step, error) => this.#fail({ step, error }))
+        await tryEach(this.#transaction, steps, inItsRole, (step, error) => this.#fail({ step, error }))
       }
     }
     const untangler = new Untangler(this.#transaction)

@@ -1,6 +1,6 @@
 // The SQL that writes rows. One row, arrays of rows and a staging table all appear in it as a relation of the columns
 // c0, c1 and so on, so every path runs the same statements.
-import type { Column } from '../database/catalog.ts'
+import { only, type Column } from '../database/catalog.ts'
 import { quote, quoteTable } from '../names.ts'
 import type { Binding, Verb } from './binding.ts'
 
@@ -40,11 +40,14 @@ function names(columns: readonly Column[]): string {
   return columns.map(({ name }) => quote(name)).join(', ')
 }
 
-function sameKey({ columns, keyLength }: Binding, alias = 's'): string {
-  return columns
-    .slice(0, keyLength)
-    .map(({ name }, index) => `t.${quote(name)} = ${alias}.c${index}`)
-    .join(' AND ')
+/** A source spells one row's key in one way. Another spelling is another row, which the target's key then refuses. */
+function sameKey({ columns, keyLength, target }: Binding, alias = 's'): string {
+  const parts = columns.slice(0, keyLength).map(({ name, ignoresSpelling }, index) => {
+    const [stored, given] = [`t.${quote(name)}`, `${alias}.c${index}`]
+    const spelling = ignoresSpelling && target.upstream ? ` AND ${stored}::text COLLATE "C" = ${given}::text` : ''
+    return `${stored} = ${given}${spelling}`
+  })
+  return parts.join(' AND ')
 }
 
 /** Of rows that are alike in every column, any one will do. Not every type has an `=`, but each has its text. */
@@ -53,9 +56,9 @@ function oneAlike({ table, columns }: Binding, rows: string): string {
     const [stored, given] = [`t.${quote(name)}`, `o.c${index}`]
     return EXACTLY_COMPARED.test(type.name) && !ignoresSpelling && type.modifiers.length === 0
       ? `(${stored} = ${given} OR ${stored} IS NULL AND ${given} IS NULL)`
-      : `${stored}::text IS NOT DISTINCT FROM ${given}::${fullType}::text`
+      : `${stored}::text COLLATE "C" IS NOT DISTINCT FROM ${given}::${fullType}::text`
   })
-  const one = `SELECT t.tableoid, t.ctid FROM ${quoteTable(table)} t, ${rows} o WHERE ${alike.join(' AND ')} LIMIT 1`
+  const one = `SELECT t.tableoid, t.ctid FROM ${only(table)} t, ${rows} o WHERE ${alike.join(' AND ')} LIMIT 1`
   return `(t.tableoid, t.ctid) = (${one})`
 }
 
@@ -69,8 +72,23 @@ function assignments({ columns }: Binding, isSet: (column: Column, index: number
     .join(', ')
 }
 
-function isUpdated({ keyLength }: Binding): (column: Column, index: number) => boolean {
-  return (column, index) => index >= keyLength && !column.isAlwaysIdentity
+/** A snapshot writes its row even if that has nothing but a key, since that is how the rows that it left out are told. */
+function isUpdated({ keyLength, columns, target }: Binding): (column: Column, index: number) => boolean {
+  const first = target.snapshot && columns.length === keyLength ? 0 : keyLength
+  return (column, index) => index >= first && !column.isAlwaysIdentity
+}
+
+/** Raised where a row that must be stored already is not. */
+export const NO_STORED_ROW = '21000'
+
+/** SQL has no RAISE, but a subquery of two rows fails with {@link NO_STORED_ROW}, and only if it is reached. */
+const RAISE = '(SELECT true UNION ALL SELECT true)'
+
+function insertMissing(binding: Binding, rows: string): string {
+  const { table, keyLength, needsStoredRow } = binding
+  const isStored = keyLength > 0 && `EXISTS (SELECT FROM ${only(table)} t WHERE ${sameKey(binding)})`
+  if (!needsStoredRow) return insert(binding, rows) + (isStored ? ` WHERE NOT ${isStored}` : '')
+  return `${insert(binding, rows)} WHERE CASE WHEN ${isStored || 'num_nulls(s) > 0'} THEN false ELSE ${RAISE} END`
 }
 
 function insert({ table, columns }: Binding, rows: string): string {
@@ -79,29 +97,26 @@ function insert({ table, columns }: Binding, rows: string): string {
 
 function update(binding: Binding, rows: string): string[] {
   const set = assignments(binding, isUpdated(binding))
-  return set === '' ? [] : [`UPDATE ${quoteTable(binding.table)} t SET ${set} FROM ${rows} s WHERE ${sameKey(binding)}`]
+  return set === '' ? [] : [`UPDATE ${only(binding.table)} t SET ${set} FROM ${rows} s WHERE ${sameKey(binding)}`]
 }
 
 function upsert(binding: Binding, rows: string): string[] {
-  const { table, columns, keyLength } = binding
-  if (!binding.takesOnConflict) {
-    const isNew = `NOT EXISTS (SELECT FROM ${quoteTable(table)} t WHERE ${sameKey(binding)})`
-    return [...update(binding, rows), `${insert(binding, rows)} WHERE ${isNew}`]
-  }
+  const { columns, keyLength } = binding
+  if (!binding.takesOnConflict) return [...update(binding, rows), insertMissing(binding, rows)]
   const set = columns.filter(isUpdated(binding)).map(({ name }) => `${quote(name)} = excluded.${quote(name)}`)
   const otherwise = set.length === 0 ? 'NOTHING' : `UPDATE SET ${set.join(', ')}`
   return [`${insert(binding, rows)} ON CONFLICT (${names(columns.slice(0, keyLength))}) DO ${otherwise}`]
 }
 
 function remove(binding: Binding, rows: string): string {
-  return `DELETE FROM ${quoteTable(binding.table)} t USING ${rows} o WHERE ${found(binding, rows)}`
+  return `DELETE FROM ${only(binding.table)} t USING ${rows} o WHERE ${found(binding, rows)}`
 }
 
 /** The writes that apply the rows. They belong in one statement: see {@link together}. */
 export function writes(binding: Binding, rows: string, verb: Verb = binding.verb): string[] {
   switch (verb) {
     case 'insert':
-      return [insert(binding, rows)]
+      return [binding.keyLength === 0 ? insertMissing(binding, rows) : insert(binding, rows)]
     case 'upsert':
       return upsert(binding, rows)
     case 'update':
@@ -110,7 +125,7 @@ export function writes(binding: Binding, rows: string, verb: Verb = binding.verb
       return [remove(binding, rows)]
     case 'truncate':
       // TRUNCATE would show an empty table to readers whose snapshot is older (G4).
-      return [`DELETE FROM ${quoteTable(binding.table)}`]
+      return [`DELETE FROM ${only(binding.table)}`]
   }
 }
 
@@ -118,6 +133,12 @@ export function writes(binding: Binding, rows: string, verb: Verb = binding.verb
 export function together(parts: readonly string[]): string {
   const earlier = parts.slice(0, -1).map((part, index) => `w${index} AS (${part})`)
   return (earlier.length === 0 ? '' : `WITH ${earlier.join(', ')} `) + (parts.at(-1) ?? '')
+}
+
+/** Takes one array for each column of the key, and tells for each of those keys in turn whether the table has it. */
+export function storedKeys(binding: Binding): string {
+  const keys = manyRows(binding.columns.slice(0, binding.keyLength))
+  return `SELECT EXISTS (SELECT FROM ${only(binding.table)} t WHERE ${sameKey(binding)}) FROM ${keys} s`
 }
 
 export function copyInto({ table, columns }: Binding): string {
@@ -149,5 +170,5 @@ export function move(from: Binding, to: Binding, renumbers: boolean): string {
 export function moveIfThere(from: Binding, to: Binding, renumbers: boolean): string {
   const [oldRow, newRow] = [oneRow(from.columns), oneRow(to.columns, from.columns.length)]
   const set = assignments(to, (column) => renumbers || !column.isAlwaysIdentity)
-  return `UPDATE ${quoteTable(to.table)} t SET ${set} FROM ${newRow} s, ${oldRow} o WHERE ${found(from, oldRow)}`
+  return `UPDATE ${only(to.table)} t SET ${set} FROM ${newRow} s, ${oldRow} o WHERE ${found(from, oldRow)}`
 }

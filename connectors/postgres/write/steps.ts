@@ -28,7 +28,8 @@ const CHUNK_RECORDS = 2000
 const MAX_UNFIT_RECORDS = 20_000
 
 /** Walks a batch, fits each record to its table, and joins the halves of moves. */
-export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerator<Step[]> {
+export async function* stepsOf(batch: Pick<Batch<Item>, 'chunks'>, binder: Binder): AsyncGenerator<Step[]> {
+  const isFirstWalk = binder.beginWalk()
   let leaving: Step | undefined
   const isNeedless = needlessFinderTest()
   const failures: Failure[] = []
@@ -37,7 +38,7 @@ export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerat
     for (const record of records) {
       if (isNeedless(record)) continue
       const target = record.target as RowTarget
-      const binding = binder.known(target) ?? (await binder.bind(target))
+      const binding = binder.known(target) ?? (await binder.bind(record, isFirstWalk))
       if (binding === 'nothing to do') continue
       if (binding instanceof Error) {
         failures.push({ record, error: binding })
@@ -52,7 +53,7 @@ export async function* stepsOf(batch: Batch<Item>, binder: Binder): AsyncGenerat
       const step = {
         record,
         binding,
-        data: (record.data as string) + binding.padding,
+        data: target.hasOldRow ? record.key : (record.data as string) + binding.padding,
         from: isPair ? leaving : undefined,
       }
       leaving = target.action === 'leave' ? step : undefined
@@ -71,6 +72,12 @@ export function rowStatements(binding: Binding, data: string): Statement[] {
   let sql = rowSql.get(binding)
   if (sql === undefined) rowSql.set(binding, (sql = together(writes(binding, oneRow(binding.columns)))))
   return sql === '' ? [] : [{ sql, values: binding.verb === 'truncate' ? [] : valuesOf(data), isReused: true }]
+}
+
+/** Like {@link stepStatements}, for where the session's replication role is not known. */
+export function inItsRole(step: Step): Statement[] {
+  const { role } = step.binding
+  return role ? [role, ...stepStatements(step)] : stepStatements(step)
 }
 
 /** What applies one step by itself. */

@@ -1,10 +1,10 @@
 import { FatalError } from '../../../sdk/index.ts'
-import { hasState, type StatementError } from '../database/statement.ts'
+import { hasState, type Statement, type StatementError } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
-import { ChangeSet } from './change-set.ts'
+import { ChangeSet, type RowGroup } from './change-set.ts'
 import { setStatements } from './set-statements.ts'
-import { stepStatements, type Step } from './steps.ts'
-import { TRIAL_ROWS, tryInOrder } from './trial.ts'
+import { inItsRole, type Step } from './steps.ts'
+import { TRIAL_ROWS, tryInOrder, type Stumble } from './trial.ts'
 
 /** A step that cannot be applied. */
 export interface Refusal {
@@ -35,6 +35,20 @@ export class TooTangled extends FatalError {
 /** Whether a later row could set things right: it is a foreign key, unique or exclusion violation. */
 function mayResolve(error: StatementError): boolean {
   return hasState(error, '23503', '23505', '23P01', '23001')
+}
+
+/** Whether its rows can be deleted and inserted again with nothing lost and nobody the wiser. */
+function isReplaceable({ binding: { verb, coversTable, table } }: RowGroup): boolean {
+  return verb === 'upsert' && coversTable && !table.runsCode && !table.hasChildren
+}
+
+/** Postgres checks a unique index row by row, so rows that swap values must all be gone before any comes back. */
+function replacements(groups: readonly RowGroup[]): Statement[] {
+  const removals = groups.map(({ binding, lines }): RowGroup => {
+    const removal = { ...binding, verb: 'delete' as const }
+    return { binding: removal, areNew: false, lines }
+  })
+  return [...setStatements(removals, null), ...setStatements(groups, null)]
 }
 
 /** Keeps each row's changes in order: once one is put off, so are those after it. */
@@ -118,7 +132,7 @@ export class Untangler {
       const window = steps.slice(next, next + TRIAL_ROWS)
       const blocked = window.findIndex((step) => this.#waiting.blocks(step))
       const free = blocked < 0 ? window : window.slice(0, blocked)
-      const stumble = await tryInOrder(this.#transaction, free.map(stepStatements))
+      const stumble = await tryInOrder(this.#transaction, free.map(inItsRole))
       const step = window[stumble?.part ?? free.length]
       next += (stumble?.part ?? free.length) + (step ? 1 : 0)
       if (!step) continue
@@ -134,8 +148,14 @@ export class Untangler {
     const isFoldable = ({ from, binding }: Step): boolean =>
       !from && (!binding.isOrdered || (binding.verb !== 'delete' && ['create', 'read'].includes(binding.target.action)))
     if (!this.#waiting.entries.every(({ step }) => isFoldable(step) && changes.add(step))) return undefined
-    const stumble = await tryInOrder(this.#transaction, [setStatements(changes.take(), null)])
-    if (stumble) return stumble.error
+    const groups = changes.take()
+    const roles = new Set(groups.flatMap(({ binding }) => binding.role ?? []))
+    if (roles.size > 1) return undefined
+    const attempt = (statements: Statement[]): Promise<Stumble | undefined> =>
+      tryInOrder(this.#transaction, [[...roles, ...statements]])
+    const stumble = await attempt(setStatements(groups, null))
+    const mayBeSwap = stumble && hasState(stumble.error, '23505', '23P01') && groups.every(isReplaceable)
+    if (stumble && (!mayBeSwap || (await attempt(replacements(groups))))) return stumble.error
     this.#waiting = new WaitingList()
     return 'applied'
   }

@@ -93,7 +93,7 @@ t.test('types, into tables that the sink creates', async (t) => {
   )
   t.equal(
     await typesOf('texts'),
-    'text, text, text, jsonb, jsonb, uuid, bytea, boolean, bit(11), bit(20), text, text, text',
+    'text, text, text, json, json, uuid, bytea, boolean, bit(11), bit(20), text, text, text',
   )
   t.equal(
     await typesOf('lists'),

@@ -10,7 +10,7 @@ import { rig } from './rig.ts'
 const db = await freshDatabase(t)
 const signal = new AbortController().signal
 
-const NOTES = 'CREATE TABLE notes (id int PRIMARY KEY, body varchar(5))'
+const NOTES = 'CREATE TABLE notes (id int PRIMARY KEY, body text CHECK (length(body) <= 5))'
 const notes = sourceTable('notes', { id: int32, body: text })
 const checkpointAt = (state: string) => [{ topic: 'origin', partition: 0, state }]
 
@@ -152,7 +152,7 @@ for (const size of [3, 4500]) {
     const transaction = (from: number, last: string) =>
       range(size, from).map((id, index) => notes.create({ id, body: index === size - 1 ? last : '' }))
     await task.write(transaction(10_000, 'fine'), transaction(20_000, 'too long'), [notes.create({ id: 1 })])
-    t.match(task.rejected, [{ offset: size * 2 - 1, message: /too long.*22001/ }])
+    t.match(task.rejected, [{ offset: size * 2 - 1, message: /notes_body_check.*23514/ }])
     t.same(await rows('SELECT id / 10000, count(*) FROM notes GROUP BY 1 ORDER BY 1'), ['0|1', `1|${size}`])
   })
 }
@@ -174,7 +174,8 @@ t.test('a session that has lost its prepared statements, as behind a pooler, goe
   )
   await task.write(notes.create({ id: 1 }))
   await sql(
-    'CREATE CONSTRAINT TRIGGER forget AFTER INSERT ON notes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION forget()',
+    `CREATE CONSTRAINT TRIGGER forget AFTER INSERT ON notes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION forget();
+    ALTER TABLE notes ENABLE ALWAYS TRIGGER forget`,
   )
   for (const id of [2, 3, 4]) await task.write(notes.create({ id }))
   t.same(await rows('SELECT count(*) FROM notes'), ['4'])
@@ -185,12 +186,7 @@ t.test('a user with only the documented grants', async (t) => {
   await db.query(
     `CREATE ROLE ${user} LOGIN; CREATE SCHEMA ${user} AUTHORIZATION ${user}; REVOKE TEMP ON DATABASE ${db.name} FROM public`,
   )
-  const { newTask, rows, sql, schema } = await rig(
-    t,
-    db,
-    `${NOTES}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
-    CREATE POLICY everything ON notes USING (true)`,
-  )
+  const { newTask, rows, sql, schema } = await rig(t, db, NOTES)
   await sql(`GRANT USAGE ON SCHEMA ${schema} TO ${user}`)
   const login = {
     'connection.url': `jdbc:postgresql://${db.host}:${db.port}/${db.name}?currentSchema=${schema}`,

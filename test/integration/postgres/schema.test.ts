@@ -62,7 +62,7 @@ t.test('columns are added and widened in the transaction that needs them', async
     '1|2.0|9999.9900|ab|1970-01-01 00:00:00.001|∅',
     '1099511627776|0.5|0.0001|abcde|1970-01-01 00:00:00.000001|n',
   ])
-  await task.write(first, second)
+  await task.write(second)
   t.equal(task.reopened, 0, 'our own changes make no plan stale')
 })
 
@@ -186,8 +186,7 @@ t.test('other changes by hand are noticed too, and make no record bad', async (t
   await task.write(dated.create({ id: 4, day: 4 }))
   t.same(await rows('SELECT id FROM orders'), ['4'], 'another table under the name')
   await sql('DROP TABLE orders')
-  await task.write(dated.create({ id: 5, day: 5 }))
-  t.same(await rows('SELECT id FROM orders'), ['5'], 'a drop')
+  await t.rejects(task.write(dated.create({ id: 5, day: 5 })), { name: 'FatalError', message: /"orders" is gone/ })
   t.same(task.rejected, [])
 })
 
@@ -240,15 +239,19 @@ t.test('two sources never come to one table by accident', async (t) => {
   await t.rejects(task.write(one, other), { name: 'FatalError', message: /Both the topic t+a and the topic t+b/ })
 
   await task.open()
-  const archived = sourceTable('orders', { id: int32 }, ['id'], { schema: 'archive' })
-  const clash = { name: 'FatalError', message: /table shop.public.orders and the table shop.archive.orders/ }
+  const archived = sourceTable('orders', { id: int32 }, ['id'], { db: 'archive' })
+  const clash = { name: 'FatalError', message: /table shop.public.orders and the table archive.public.orders/ }
   await t.rejects(task.write(archived.create({ id: 2 })), clash, 'even after a restart')
   await t.rejects(task.write(archived.delete({ id: 1 })), clash)
 
-  const apart = newTask({ 'table.name.format': `${schema}_\${source.schema}.\${source.table}` })
+  const rival = newTask({ name: 'rival' })
+  await rival.open()
+  await t.rejects(rival.write(archived.create({ id: 2 })), clash, 'or by way of two connectors')
+
+  const apart = newTask({ 'table.name.format': `${schema}_\${source.db}.\${source.table}` })
   await apart.open()
   await apart.write(archived.create({ id: 2 }), orders.create({ id: 3 }))
-  t.same(await rows(`SELECT * FROM orders, ${schema}_archive.orders a, ${schema}_public.orders p`), ['1|2|3'])
+  t.same(await rows(`SELECT * FROM orders, ${schema}_archive.orders a, ${schema}_shop.orders p`), ['1|2|3'])
 })
 
 t.test('a table that cannot be made stops the task, and is no bad record', async (t) => {

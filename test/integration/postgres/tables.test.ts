@@ -4,9 +4,12 @@ import t from 'tap'
 import type { SinkRecord } from '../../../sdk/index.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 import { MANY, int32, plain, range, schema, sourceTable, text } from './records.ts'
-import { rig } from './rig.ts'
+import { rig as replicaRig } from './rig.ts'
 
 const db = await freshDatabase(t)
+/** Foreign keys and triggers stay on, as they do for MySQL and for a user who may not turn them off. */
+const rig: typeof replicaRig = (t, db, ddl, options = {}) =>
+  replicaRig(t, db, ddl, { ...options, config: { 'triggers.fire': 'true', ...options.config } })
 const UNAVAILABLE = '__debezium_unavailable_value'
 
 const teams = sourceTable('teams', { id: int32, name: text })
@@ -221,10 +224,10 @@ t.test('a table with no key changes one of its like rows, whatever their types',
   const ddl = `CREATE TABLE log (at char(4), doc json, score numeric(4,1)) PARTITION BY LIST (at);
     CREATE TABLE log_a PARTITION OF log FOR VALUES IN ('a'); CREATE TABLE log_rest PARTITION OF log DEFAULT`
   const { task, rows } = await rig(t, db, ddl)
-  const [a, b] = [{ at: 'a', doc: '{"x": 1}', score: 1.25 }, { at: 'b' }]
+  const [a, b] = [{ at: 'a', doc: '{"x": 1}', score: 1.2 }, { at: 'b' }]
   await task.write([log.create(a), log.create(a), log.create(a), log.create(b), log.create(b)])
   await task.write([log.update({ ...a, at: 'c' }, a), log.delete(a), log.delete(b)])
-  t.same(await rows('SELECT * FROM log ORDER BY at'), ['a   |{"x": 1}|1.3', 'b   |∅|∅', 'c   |{"x": 1}|1.3'])
+  t.same(await rows('SELECT * FROM log ORDER BY at'), ['a   |{"x": 1}|1.2', 'b   |∅|∅', 'c   |{"x": 1}|1.2'])
   await t.rejects(task.write(log.update(a)), { name: 'BadRecordError', message: /REPLICA IDENTITY FULL/ })
 })
 
@@ -271,9 +274,9 @@ t.test('a table of 1,500 columns', async (t) => {
 
 t.test('keys that are equal though spelled differently keep their order', async (t) => {
   await db.query('CREATE EXTENSION IF NOT EXISTS citext')
-  const users = sourceTable('users', { id: text })
+  const user = (id: string, value: object | null) => plain('users', value, { key: { id } })
   const { task, rows } = await rig(t, db, 'CREATE TABLE users (id citext PRIMARY KEY)')
-  await task.write(users.create({ id: 'ann' }), users.delete({ id: 'ANN' }), users.create({ id: 'bob' }))
+  await task.write(user('ann', {}), user('ANN', null), user('bob', {}))
   t.same(await rows('SELECT id FROM users'), ['bob'])
 })
 
@@ -374,6 +377,7 @@ t.test('any history ends as the source did, however it is cut into batches', asy
     size: 'max',
   })
   const shapes = fc.record({
+    fires: fc.constantFrom('true', 'false'),
     unique: fc.constantFrom('', 'UNIQUE'),
     action: fc.constantFrom('', 'ON DELETE CASCADE ON UPDATE CASCADE'),
   })
@@ -382,7 +386,7 @@ t.test('any history ends as the source did, however it is cut into batches', asy
     moves,
     shapes,
     fc.constantFrom(3, 40, 1000),
-    async (moves, { unique, action }, batchSize) => {
+    async (moves, { fires, unique, action }, batchSize) => {
       await sql(`DROP TABLE IF EXISTS children, parents; CREATE TABLE parents (id int PRIMARY KEY, tag int ${unique}, body text NOT NULL);
       CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents ${action})`)
       const [stored, parentOf] = [new Map<number, { tag: number; body: string }>(), new Map<number, number>()]
@@ -414,7 +418,7 @@ t.test('any history ends as the source did, however it is cut into batches', asy
         )
         return [...parents.changeKey({ id }, { id: other, tag: row.tag, body: UNAVAILABLE }), ...followers]
       })
-      const task = newTask({}, { chunkSize: 97 })
+      const task = newTask({ 'triggers.fire': fires }, { chunkSize: 97 })
       await task.open()
       for (let start = 0; start < transactions.length; start += batchSize)
         await task.writeAll(transactions.slice(start, start + batchSize))
@@ -472,13 +476,13 @@ for (const [rule, columns] of Object.entries({
   })
 }
 
-t.test('a key change that cannot keep its TOAST values says so', async (t) => {
+t.test('a key change that cannot keep its TOAST values is refused', async (t) => {
   const { task, newTask, rows } = await rig(t, db, league())
   const renumbered = (from: number) => teams.changeKey({ id: from }, { id: from + 1, name: UNAVAILABLE })
   await task.write(teams.create({ id: 1, name: 'long' }), renumbered(1))
   t.same([await rows('SELECT * FROM teams'), task.warnings], [['2|long'], []])
   const unordered = newTask({}, { transactionFormat: null })
   await unordered.open()
-  await unordered.write(...renumbered(2))
-  t.match(unordered.warnings, [/teams.*"name".*transaction\.topic/])
+  await t.rejects(unordered.write(...renumbered(2)), { message: /"name".*teams/, hint: /transaction\.topic/ })
+  t.same(await rows('SELECT * FROM teams'), ['2|long'])
 })

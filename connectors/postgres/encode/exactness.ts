@@ -1,0 +1,142 @@
+// Finds the values that Postgres would take without a word and give back changed. What it refuses needs no check here.
+import { BadRecordError, LogicalName, logicalType, readableText, type Schema, type Value } from '../../../sdk/index.ts'
+import { typeText, type SqlType } from '../sql-type.ts'
+
+/** The value would read back different. Its message never quotes the value. */
+export class Inexact extends BadRecordError {
+  /** Whether more length or more digits would hold it. */
+  readonly isTooFine: boolean
+  /** Set for an enum that lacks it. */
+  readonly label: string | undefined
+
+  constructor(type: SqlType, harm: string, facts: { isTooFine?: true; label?: string } = {}) {
+    super(`The type ${typeText(type).replaceAll('"', '')} ${harm}`)
+    this.isTooFine = facts.isTooFine ?? false
+    this.label = facts.label
+  }
+}
+
+/** Is given a value and the text that is to be written for it. It gives the text back, or throws {@link Inexact}. */
+type Check = (text: string, value: Value) => string
+
+const TOO_FINE = { isTooFine: true } as const
+const FLOAT32: Schema = { type: 'float32', optional: true }
+const NUMBER = /^-?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i
+const PLAIN_NUMBER = /^-?((0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?|NaN|Infinity)$/i
+
+/** A number's digits, less the zeros at both ends, and the power of ten of the last. */
+function significand(text: string): [digits: string, exponent: number] {
+  const [, whole = '', fraction = '', exponent = '0'] = NUMBER.exec(text) ?? []
+  const all = whole + fraction
+  let end = all.length
+  while (all[end - 1] === '0') end--
+  const digits = all.slice(0, end).replace(/^0+/, '')
+  return [digits, digits === '' ? Infinity : Number(exponent) + whole.length - end]
+}
+
+function roundingTest(schema: Schema | null, type: SqlType): ((text: string) => boolean) | undefined {
+  if (type.name === 'float4' || type.name === 'float8') {
+    if (schema?.type === 'float32' || (schema?.type === 'float64' && type.name === 'float8')) return undefined
+    const stored = (number: number): string =>
+      type.name === 'float8' ? String(number) : readableText(Math.fround(number), FLOAT32)
+    const isFloat32 = (text: string): boolean => schema?.type === 'float64' && Math.fround(+text) === +text
+    return (text) => !isFloat32(text) && significand(text).join() !== significand(stored(Number(text))).join()
+  }
+  const scale = type.name === 'numeric' ? (type.modifiers[1] ?? Infinity) : type.name === 'money' ? 2 : 0
+  const declared = schema?.type.startsWith('int')
+    ? 0
+    : Number(schema?.name === LogicalName.decimal ? schema.parameters?.scale : NaN)
+  if (scale === Infinity || declared <= scale) return undefined
+  return (text) => (scale < 0 || /[.e]/i.test(text)) && significand(text)[1] < -scale
+}
+
+function numberCheck(schema: Schema | null, type: SqlType): Check | undefined {
+  const isRounded = roundingTest(schema, type)
+  if (!isRounded && schema !== null && schema.type !== 'string') return undefined
+  return (text, value) => {
+    if (typeof value === 'string' && !PLAIN_NUMBER.test(text)) {
+      throw new Inexact(type, 'would not give this text back as it is written')
+    }
+    if (isRounded?.(text)) throw new Inexact(type, 'would round the value', TOO_FINE)
+    return text
+  }
+}
+
+/** What Postgres reads by the clock, or by the session's DateStyle. */
+const RELATIVE_TIME = /now|today|tomorrow|yesterday|^\s*\d\d?[/.-]\d\d?[/.-]\d/i
+const OFFSET = /:\d\d(\.\d+)? ?([+-](?!00(:?00)?$)\d|(?!(?:Z|UTC|GMT|BC|AD|[AP]M)\b)[A-Z])/i
+
+/** What a column of each type passes over in its input. */
+const TIME_LOSSES = new Map<string, readonly (readonly [RegExp, string])[]>([
+  ['date', [[/[T ](?=\d\d?:)[0:.]*[1-9]/, 'would lose the time of day']]],
+  [
+    'time',
+    [
+      [/\d-\d\d-\d/, 'would lose the date'],
+      [OFFSET, 'would lose the time zone'],
+    ],
+  ],
+  ['timetz', [[/\d-\d\d-\d/, 'would lose the date']]],
+  ['timestamp', [[OFFSET, 'would lose the time zone']]],
+])
+
+function timeCheck(schema: Schema | null, type: SqlType): Check | undefined {
+  const kind = schema && logicalType(schema)?.kind
+  const isOwnKind = kind === type.name || (kind === 'instant' && type.name === 'timestamptz')
+  const losses = isOwnKind ? [] : (TIME_LOSSES.get(type.name) ?? [])
+  const precision = type.modifiers[0] ?? 6
+  const unit = /\.(Micro)?(Date|Time|Timestamp|Duration)$/.exec(schema?.name ?? '')
+  if (isOwnKind && unit && (unit[1] ? 6 : 3) <= precision) return undefined
+  const tooFine = new RegExp(`\\.\\d{${precision}}0*[1-9]`)
+  return (text) => {
+    if (!kind && RELATIVE_TIME.test(text)) throw new Inexact(type, 'would read this text by the clock or the locale')
+    for (const [pattern, harm] of losses) if (pattern.test(text)) throw new Inexact(type, harm)
+    if (tooFine.test(text)) throw new Inexact(type, `keeps only ${precision} digits of a second`, TOO_FINE)
+    return text
+  }
+}
+
+/** Postgres cuts spaces off a text that is too long, and counts in characters, not in UTF-16 units. */
+function lengthCheck(type: SqlType, isChange: boolean): Check | undefined {
+  const [most] = type.modifiers
+  if (most === undefined) return undefined
+  const pads = type.name === 'bpchar'
+  return (text) => {
+    if (text.length <= most && !(pads && text.endsWith(' '))) return text
+    const length = Array.from(text).length
+    // Postgres refuses the rest by itself, but a source's column that has grown is to be followed.
+    if (length > most && (isChange || text.endsWith(' ')))
+      throw new Inexact(type, 'is too short for the value', TOO_FINE)
+    if (pads && length < most && text.endsWith(' ')) throw new Inexact(type, 'would lose the spaces at the end')
+    return text
+  }
+}
+
+function refusing(isChanged: (text: string, value: Value) => boolean, type: SqlType, harm: string): Check {
+  return (text, value) => {
+    if (isChanged(text, value)) throw new Inexact(type, harm)
+    return text
+  }
+}
+
+/** `undefined` if the schema shows that every value fits, so that the usual cases cost nothing. */
+export function exactnessCheck(
+  schema: Schema | null,
+  type: SqlType,
+  { connector, labels }: { readonly connector: string | null; readonly labels?: readonly string[] | undefined },
+): Check | undefined {
+  if (labels) {
+    const known = new Set(labels)
+    return (label) => {
+      if (!known.has(label)) throw new Inexact(type, 'is an enum that has no such label', { label })
+      return label
+    }
+  }
+  if (/^(int[248]|numeric|money|float[48])$/.test(type.name)) return numberCheck(schema, type)
+  if (/^(date|time|timetz|timestamp|timestamptz|interval)$/.test(type.name)) return timeCheck(schema, type)
+  if (type.name === 'varchar' || type.name === 'bpchar') return lengthCheck(type, connector !== null)
+  if (type.name === 'name') return refusing((text) => Buffer.byteLength(text) > 63, type, 'would cut the value short')
+  if (type.name === 'char') return refusing((text) => Buffer.byteLength(text) > 1, type, 'would cut the value short')
+  if (type.name !== 'bool' || schema?.type === 'boolean') return undefined
+  return refusing((text) => !/^(true|false|[tf01])$/i.test(text), type, 'would not give this value back')
+}

@@ -1,0 +1,30 @@
+import { FatalError, type Provenance } from '../../../sdk/index.ts'
+import type { Table } from '../database/catalog.ts'
+import { alterSql, hintWith } from '../hints.ts'
+import { quote, quoteTable } from '../names.ts'
+
+export function vanished(table: string, at: Provenance): FatalError {
+  return new FatalError(`The table ${table} is gone, and with it the rows that this connector has written there`, {
+    hint: "Restore it, or create it and take a new snapshot of it. Or reset the connector's offsets, to fill it from its topic.",
+    at,
+  })
+}
+
+/** Stops at a table that would lose writes without an error. */
+export function refuseUnsafe(table: Table, user: string): void {
+  if (table.hidesRows) {
+    throw new FatalError(`Row-level security on ${quoteTable(table)} would hide rows from updates and deletes`, {
+      hint: hintWith("Exempt the connector's user, then restart the task.", [
+        ['To exempt the user', `ALTER ROLE ${quote(user)} BYPASSRLS`],
+        ['To turn it off for everyone', alterSql(table, 'DISABLE ROW LEVEL SECURITY')],
+      ]),
+    })
+  }
+  if (table.unlogged !== null) {
+    throw new FatalError(`The table ${table.unlogged} is unlogged, so a crash would empty it and keep the checkpoint`, {
+      hint: hintWith('Have it logged, then restart the task.', [
+        ['To log it', `ALTER TABLE ${table.unlogged} SET LOGGED`],
+      ]),
+    })
+  }
+}

@@ -1,0 +1,172 @@
+// Inside a source transaction two rows may share a key for a moment, as in `UPDATE t SET id = id + 1`. No table can
+// follow that step by step, so a row that comes to a key that is taken waits here until the other has left it.
+import { FatalError, type Batch } from '../../../sdk/index.ts'
+import { columnsOf } from '../copy-text.ts'
+import type { Transaction } from '../database/transaction.ts'
+import { quoteTable } from '../names.ts'
+import type { Item, RowTarget } from '../target.ts'
+import type { Binding } from './binding.ts'
+import { StartOver } from './setbacks.ts'
+import { storedKeys } from './sql.ts'
+import type { Step } from './steps.ts'
+
+type Steps = AsyncIterable<readonly Step[]>
+
+/** One table's keys that may be shared. */
+interface Keys {
+  /** Whether the table has a row with each, as of the steps so far. */
+  readonly isTaken: Map<string, boolean>
+  /** The rows that wait for theirs. */
+  readonly waiting: Map<string, Step>
+}
+
+function placeOf({ table, key }: RowTarget): string {
+  return [quoteTable(table), ...key].join('\0')
+}
+
+function mayShare({ action, key, hasOldRow }: RowTarget): boolean {
+  return key.length > 0 && (action === 'arrive' || (action === 'delete' && hasOldRow === true))
+}
+
+function tooCrowded({ record, binding }: Step): FatalError {
+  return new FatalError(
+    `Two rows of ${quoteTable(binding.table)} share a key, and it is unclear which one a change means`,
+    {
+      hint: "If the table has a row that the source's lacks, delete it. Otherwise take a new snapshot, and skip this transaction.",
+      at: record,
+    },
+  )
+}
+
+/** Gives the step as it stands once the row has left its key, and the row that waited for that key. */
+function leave(step: Step, { isTaken, waiting }: Keys): [rest: Step | undefined, next: Step | undefined] {
+  const leaving = step.from ?? step
+  const { key, data } = leaving.record
+  const next = waiting.get(key)
+  waiting.delete(key)
+  // It is the waiting row that moves on, and the stored one stays.
+  if (next?.record.data === data) return [step.from && { ...step, from: undefined }, undefined]
+  if (isTaken.has(key)) isTaken.set(key, next !== undefined)
+  return [step, next]
+}
+
+function arrive(step: Step, { isTaken, waiting }: Keys): Step | undefined {
+  const { target, table } = step.binding
+  const { key } = step.record
+  if (waiting.has(key)) throw tooCrowded(step)
+  if (isTaken.get(key) && (target.action === 'arrive' || (target.action === 'create' && table.hasDeferrableKey))) {
+    waiting.set(key, { ...step, from: undefined })
+    return step.from
+  }
+  if (isTaken.has(key)) isTaken.set(key, true)
+  return step
+}
+
+function reordered(step: Step, keys: Keys): Step[] {
+  const isDelete = step.binding.verb === 'delete'
+  const [rest, next] = step.from || isDelete ? leave(step, keys) : [step]
+  return [rest && !isDelete ? arrive(rest, keys) : rest, next].filter((each) => each !== undefined)
+}
+
+/** One walk over a batch. */
+class Walk {
+  readonly #lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>
+  readonly #byPlace = new Map<string, Keys | undefined>()
+  readonly #byBinding = new Map<Binding, Keys | undefined>()
+  /** The tables that may have rows waiting. */
+  readonly #busy = new Set<Keys>()
+
+  constructor(lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>) {
+    this.#lookUp = lookUp
+  }
+
+  async *through(chunks: Steps): Steps {
+    let source: Item['transaction'] = null
+    for await (const steps of chunks) {
+      const result: Step[] = []
+      for (const step of steps) {
+        const { binding, record } = step
+        if (source === null || record.transaction !== source) this.#release(result)
+        source = record.transaction
+        if (binding.verb === 'truncate') this.#empty(binding)
+        const keys = this.#byBinding.has(binding) ? this.#byBinding.get(binding) : await this.#keysOf(binding)
+        if (keys) this.#busy.add(keys)
+        result.push(...(keys ? reordered(step, keys) : [step]))
+      }
+      yield result
+    }
+    yield this.#release([])
+  }
+
+  /** The source's keys are unique when it commits, so a row that still waits by then replaces one that is stale. */
+  #release(into: Step[]): Step[] {
+    for (const { waiting } of this.#busy) {
+      for (const step of waiting.values()) into.push(step)
+      waiting.clear()
+    }
+    this.#busy.clear()
+    return into
+  }
+
+  #empty({ table }: Binding): void {
+    for (const [binding, keys] of this.#byBinding) {
+      if (!keys || binding.table.oid !== table.oid) continue
+      keys.waiting.clear()
+      for (const key of keys.isTaken.keys()) keys.isTaken.set(key, false)
+    }
+  }
+
+  async #keysOf(binding: Binding): Promise<Keys | undefined> {
+    const place = placeOf(binding.target)
+    if (!this.#byPlace.has(place)) {
+      const isTaken = await this.#lookUp(binding)
+      this.#byPlace.set(place, isTaken && { isTaken: new Map(isTaken), waiting: new Map() })
+    }
+    this.#byBinding.set(binding, this.#byPlace.get(place))
+    return this.#byPlace.get(place)
+  }
+}
+
+export class KeyShifts {
+  /** Finding the keys takes a walk of its own, so it is done only while batch after batch has some. */
+  #areExpected = false
+
+  /** Gives what turns the steps of a walk over the batch into ones that never need a key twice. */
+  async plan(batch: Batch<Item>, transaction: Transaction): Promise<(chunks: Steps) => Steps> {
+    const suspects = this.#areExpected ? await this.#suspects(batch) : new Map<string, Set<string>>()
+    this.#areExpected = suspects.size > 0
+    if (!this.#areExpected) return (chunks) => this.#watch(chunks)
+    const atStart = new Map<string, Map<string, boolean>>()
+    // It is first asked before any row of the table is written, and later walks get the same answer.
+    const lookUp = async (binding: Binding): Promise<Map<string, boolean> | undefined> => {
+      const place = placeOf(binding.target)
+      const keys = [...(suspects.get(place) ?? [])]
+      if (keys.length > 0 && !atStart.has(place)) {
+        const rows = await transaction.flush({ sql: storedKeys(binding), values: columnsOf(keys, binding.keyLength) })
+        atStart.set(place, new Map(keys.map((key, index) => [key, rows[index]?.[0] === 't'])))
+      }
+      return atStart.get(place)
+    }
+    return (chunks) => new Walk(lookUp).through(chunks)
+  }
+
+  async *#watch(chunks: Steps): Steps {
+    for await (const steps of chunks) {
+      this.#areExpected = steps.some(({ binding }) => mayShare(binding.target))
+      if (this.#areExpected) throw new StartOver()
+      yield steps
+    }
+  }
+
+  async #suspects(batch: Batch<Item>): Promise<Map<string, Set<string>>> {
+    const suspects = new Map<string, Set<string>>()
+    for await (const records of batch.chunks()) {
+      for (const { target, key } of records) {
+        if (target.action === 'event' || !mayShare(target)) continue
+        const place = placeOf(target)
+        suspects.set(place, (suspects.get(place) ?? new Set<string>()).add(key))
+      }
+    }
+    return suspects
+  }
+}
