@@ -1,6 +1,7 @@
 import type { ConverterDefinition } from '../sdk/index.ts'
 import { apicurioAvroConverter, avroConverter } from './avro/converter.ts'
 import { binaryConverters } from './binary.ts'
+import { cloudEventsConverter } from './json/cloud-events.ts'
 import { jsonConverter } from './json/converter.ts'
 import { jsonSchemaConverter } from './json-schema/converter.ts'
 import { protobufConverter } from './protobuf/converter.ts'
@@ -16,6 +17,7 @@ const converters: readonly ConverterDefinition[] = [
   apicurioAvroConverter,
   protobufConverter,
   jsonSchemaConverter,
+  cloudEventsConverter,
 ]
 
 export default converters

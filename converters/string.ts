@@ -1,4 +1,4 @@
-import { defineConfig, defineConverter, string, type Schema } from '../sdk/index.ts'
+import { defineConfig, defineConverter, harmlessKeys, string, type Schema } from '../sdk/index.ts'
 import { charsetDecoder } from './charsets.ts'
 
 const schema: Schema = { type: 'string', optional: true }
@@ -16,6 +16,7 @@ export const stringConverter = defineConverter({
         return undefined
       },
     }),
+    ...harmlessKeys(['schemas.enable'], "It is JsonConverter's."),
   }),
   create(config) {
     const decode = charsetDecoder(config['converter.encoding'])

@@ -10,8 +10,8 @@ export const replaceField = defineForKeyAndValue({
   name: 'ReplaceField',
   doc: 'Drops and renames fields.',
   config: defineConfig({
-    exclude: itemList({ doc: 'The fields to drop, even if they are included.', default: [] }),
-    include: itemList({ doc: 'If set, only these fields are kept.', default: [] }),
+    exclude: itemList({ doc: 'The fields to drop, even if they are included.', default: [], aliases: ['blacklist'] }),
+    include: itemList({ doc: 'If set, only these fields are kept.', default: [], aliases: ['whitelist'] }),
     renames: itemList({ doc: 'Pairs of old:new. The other settings use the old names.', default: [], mayRepeat: true }),
     ...nullToDefault,
     ...fieldSyntax,

@@ -20,6 +20,7 @@ export const fieldSyntax = {
 export function itemList(options: {
   readonly doc: string
   readonly default?: readonly string[]
+  readonly aliases?: readonly string[]
   readonly mayRepeat?: true
 }): Setting<readonly string[]> {
   const setting = list(options)

@@ -1,4 +1,4 @@
-import { defineConfig, defineConverter, type Converter, type ConfigOf } from '../../sdk/index.ts'
+import { defineConfig, defineConverter, harmlessKeys, type Converter, type ConfigOf } from '../../sdk/index.ts'
 import { apicurioSettings, checkApicurioSettings, openApicurio } from '../registry/apicurio-settings.ts'
 import { checkConfluentSettings, confluentSettings, openConfluent } from '../registry/confluent-settings.ts'
 import { framedConverter, type Registry } from '../registry/framed-converter.ts'
@@ -10,6 +10,12 @@ const avroSettings = {
   ...sumTypesSetting,
   ...singletonUnionsSetting,
   lenient: flag(false, 'Whether bytes that follow the value are passed over, as in Java, and not refused.'),
+  ...harmlessKeys(
+    ['avro.', 'specific.avro.'],
+    "They concern Java's classes, and bytes after the value, which `lenient` settles.",
+  ),
+  ...harmlessKeys(['allow.optional.map.keys', 'discard.type.doc.default'], 'They say how records are written.'),
+  ...harmlessKeys(['ignore.default.for.nullables'], 'A null stays a null.'),
 }
 
 async function create(

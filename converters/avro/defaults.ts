@@ -34,6 +34,8 @@ function readDefault(schema: Schema, json: Value): Value {
 /** A writer's defaults play no part in reading its records, so one that does not fit its type is left out. */
 export function withDefault(schema: Schema, json: Value | undefined): Schema {
   if (json === undefined || json === null) return schema
+  // A default of `fixed` is bytes, also where the values are read as text.
+  if (schema.type === 'string' && schema.parameters?.['connect.fixed.size'] !== undefined) return schema
   try {
     return { ...schema, defaultValue: readDefault(schema, json) }
   } catch (error) {

@@ -5,6 +5,7 @@ import type { BinaryInput } from '../registry/binary-input.ts'
 import { compileStructReader, type FieldReader } from '../struct-reader.ts'
 import { arrayReader, mapReader, nullable, soleBranch, unionStruct, type Branch } from './containers.ts'
 import { withDefault } from './defaults.ts'
+import { withLogicalType } from './logical.ts'
 import { bytesType, primitiveType, stringReader, type AvroType } from './primitives.ts'
 
 export const CONNECT_NAMESPACE = 'io.confluent.connect.avro'
@@ -63,7 +64,8 @@ export class AvroTypes {
           ? this.#map(node, namespace)
           : primitiveType(type, node)
     if (!unnamed) return this.#lookUp(type, namespace)
-    return { avroName: type, schema: this.#annotated(unnamed.schema, node), read: unnamed.read }
+    const { schema, read } = withLogicalType(unnamed, node, type)
+    return { avroName: type, schema: this.#annotated(schema, node), read }
   }
 
   /** A reference usually bears its type's name, but need not, and may define several. */
@@ -159,11 +161,12 @@ export class AvroTypes {
     const { size } = node
     if (typeof size !== 'bigint' || size < 0) throw new Error(`The fixed ${avroName} has no size`)
     const length = Number(size)
-    const { schema, read } = bytesType(node, (input) => {
+    const bytes = bytesType(node, (input) => {
       // Even an empty slice is an object.
       if (length === 0) input.spend(16)
       return input.slice(length)
     })
+    const { schema, read } = withLogicalType(bytes, node, `fixed${size}`)
     const sized = withParameters(schema, { 'connect.fixed.size': String(size) })
     return this.#define({ avroName, schema: this.#annotated(sized, node, avroName), read })
   }

@@ -1,4 +1,4 @@
-import { defineConfig, defineConverter } from '../../sdk/index.ts'
+import { defineConfig, defineConverter, harmlessKeys } from '../../sdk/index.ts'
 import { checkConfluentSettings, confluentSettings, openConfluent } from '../registry/confluent-settings.ts'
 import { framedConverter } from '../registry/framed-converter.ts'
 import { flag, singletonUnionsSetting, sumTypesSetting, unsupported } from '../registry/settings.ts'
@@ -16,6 +16,11 @@ const settings = {
   ...sumTypesSetting,
   ...singletonUnionsSetting,
   lenient: flag(false, 'Whether a value that does not fit its type is altered as Java alters it, not refused.'),
+  ...harmlessKeys(
+    ['decimal.format', 'object.additional.properties', 'ignore.modern.dialects'],
+    'They say how records are written.',
+  ),
+  ...harmlessKeys(['json.', 'type.property'], "All but `json.fail.invalid.schema` concern Java's classes."),
 }
 
 export const jsonSchemaConverter = defineConverter({

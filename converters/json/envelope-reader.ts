@@ -66,9 +66,14 @@ export class EnvelopeReader {
       if (value !== undefined) return { schema: known.reader.schema, value }
     }
     const json = parseRecord(bytes, this.#rules)
-    const { schema, payload } = openEnvelope(json)
-    const reader = this.#readerFor(schema)
+    const read = this.readParsed(json)
     if (!known && isStruct(json) && Object.keys(json)[0] === 'schema') this.#learnStart(bytes)
+    return read
+  }
+
+  readParsed(envelope: Value): SchemaAndValue {
+    const { schema, payload } = openEnvelope(envelope)
+    const reader = this.#readerFor(schema)
     return { schema: reader.schema, value: reader.fromJson(payload) }
   }
 

@@ -1,4 +1,4 @@
-import { defineConfig, defineConverter } from '../../sdk/index.ts'
+import { defineConfig, defineConverter, harmlessKeys } from '../../sdk/index.ts'
 import { checkConfluentSettings, confluentSettings, openConfluent } from '../registry/confluent-settings.ts'
 import { framedConverter } from '../registry/framed-converter.ts'
 import { flag, sumTypesSetting, unsupported } from '../registry/settings.ts'
@@ -17,9 +17,10 @@ const settings = {
   ...sumTypesSetting,
   'exact.times': flag(
     false,
-    "Whether `Timestamp` and `TimeOfDay` keep their nanoseconds. Connect's types cut to milliseconds.",
+    "Whether `Timestamp` and `TimeOfDay` keep their nanoseconds. Connect's types cut to milliseconds. It is on unless the sink stands in for a Java one.",
   ),
   lenient: flag(false, 'Whether an unsigned integer of 2^63 or more turns negative, as in Java, and is not kept.'),
+  ...harmlessKeys(['derive.type', 'specific.protobuf.'], "They choose Java's classes."),
 }
 
 export const protobufConverter = defineConverter({

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module'
 import protobuf from 'protobufjs'
 import type { RegisteredSchema } from '../registry/format.ts'
+import { addDescriptor, isDescriptor } from './descriptor.ts'
 import { GIVEN_FILES } from './given-files.ts'
 
 function libraryFile(path: string): protobuf.INamespace | null {
@@ -19,7 +20,9 @@ export function parseProto({ text, references }: RegisteredSchema): protobuf.Typ
   const root = new protobuf.Root()
   const imports = new Set<string>()
   const parse = (source: string): string | undefined => {
-    const parsed = protobuf.parse(source, root, { keepCase: true })
+    const parsed: Partial<protobuf.IParserResult> = isDescriptor(source)
+      ? addDescriptor(source, root)
+      : protobuf.parse(source, root, { keepCase: true })
     for (const path of [...(parsed.imports ?? []), ...(parsed.weakImports ?? [])]) imports.add(path)
     return parsed.package
   }

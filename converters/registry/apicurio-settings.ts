@@ -1,5 +1,6 @@
 import {
   boolean,
+  harmlessKeys,
   oneOf,
   prefixed,
   secret,
@@ -73,6 +74,20 @@ export const apicurioSettings = {
     secret: true,
     doc: "Java's TLS properties, such as `truststore.location` and `keystore.location`. A store is JKS, PKCS12 or PEM.",
   }),
+  ...harmlessKeys(
+    [
+      'apicurio.registry.auto-register',
+      'apicurio.registry.auto-register.',
+      'apicurio.registry.find-latest',
+      'apicurio.registry.artifact-resolver-strategy',
+      'apicurio.registry.artifact.',
+    ],
+    'They say how records are written.',
+  ),
+  ...harmlessKeys(
+    ['apicurio.registry.check-period-ms', 'apicurio.registry.retry-count', 'apicurio.registry.retry-backoff-ms'],
+    "They tune Java's client.",
+  ),
 }
 
 type Config = ConfigOf<typeof apicurioSettings>

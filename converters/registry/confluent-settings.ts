@@ -1,12 +1,45 @@
-import { int, oneOf, prefixed, secret, string, type ConfigOf } from '../../sdk/index.ts'
+import { harmlessKeys, int, oneOf, prefixed, refusedKeys, secret, string, type ConfigOf } from '../../sdk/index.ts'
 import type { ConfigProblem, ConverterRole, Setting } from '../../sdk/index.ts'
 import { ConfluentRegistry } from './confluent.ts'
 import { basic, clientCredentials, credentialsInUrl, type Credentials } from './credentials.ts'
 import type { FormatName } from './format.ts'
 import type { Transport } from './http.ts'
 import { checkUrls, parseUrls, Servers } from './servers.ts'
-import { required, unsupported } from './settings.ts'
+import { required } from './settings.ts'
 import { openTransport } from './transport.ts'
+
+const WRITERS_KEYS = [
+  'auto.register.schemas',
+  'normalize.schemas',
+  'propagate.schema.tags',
+  'use.schema.id',
+  'use.schema.guid',
+  'id.compatibility.strict',
+  'latest.compatibility.strict',
+  'key.subject.name.strategy',
+  'value.subject.name.strategy',
+  'reference.subject.name.strategy',
+  'key.schema.id.serializer',
+  'value.schema.id.serializer',
+  'schema.format',
+  'schema.reflection',
+  'scrub.invalid.names',
+] as const
+
+const CLIENTS_KEYS = [
+  'max.schemas.per.subject',
+  'schemas.cache.config',
+  'latest.cache.',
+  'missing.',
+  'max.retries',
+  'retries.',
+  'http.connect.timeout.ms',
+  'schema.registry.url.randomize',
+  'use.apache.http.client',
+  'bearer.auth.cache.expiry.buffer.seconds',
+  'bearer.auth.scope.claim.name',
+  'bearer.auth.sub.claim.name',
+] as const
 
 /** Java's client takes each of its keys with this prefix too. */
 function optional(key: string, doc: string, kind: typeof string = string): Setting<string | null> {
@@ -52,13 +85,31 @@ export const confluentSettings = {
     aliases: ['schema.registry.http.read.timeout.ms'],
     doc: 'How long one request to the registry may take.',
   }),
-  'use.latest.version': unsupported('A record is always read by the schema that it was written with.'),
-  'use.latest.with.metadata': string({
-    default: null,
-    importance: 'LOW',
-    doc: 'Must not be set, for the same reason.',
-    check: () => 'This is not supported',
-  }),
+  'request.header.': prefixed({ secret: true, doc: 'Headers for each request to the registry.' }),
+  ...refusedKeys(
+    ['use.latest.version', 'use.latest.with.metadata'],
+    'Remove the key. Each record is read by the schema that it was written with, and the sink follows the changes.',
+    'false',
+  ),
+  ...refusedKeys(
+    ['context.name.strategy'],
+    'End schema.registry.url in /contexts/.NAME.',
+    'io.confluent.kafka.serializers.context.NullContextNameStrategy',
+  ),
+  ...refusedKeys(
+    ['key.schema.id.deserializer', 'value.schema.id.deserializer'],
+    "A schema's id is read from the headers, or else from the start of the record.",
+    'io.confluent.kafka.serializers.schema.id.DualSchemaIdDeserializer',
+    'io.confluent.kafka.serializers.schema.id.PrefixSchemaIdDeserializer',
+  ),
+  ...refusedKeys(
+    ['proxy.host', 'schema.registry.proxy.host'],
+    'Give a schema.registry.url that the workers can reach.',
+  ),
+  ...harmlessKeys(WRITERS_KEYS, 'They say how records are written.'),
+  ...harmlessKeys(CLIENTS_KEYS, "They tune Java's client. An outage of the registry is retried until it ends."),
+  ...harmlessKeys(['rule.'], 'A schema with a rule that transforms on reading fails the task.'),
+  ...harmlessKeys(['schemas.enable'], "It is JsonConverter's."),
 }
 
 type Config = ConfigOf<typeof confluentSettings>
@@ -94,6 +145,7 @@ export async function openConfluent(
   const transport = await openTransport(config['schema.registry.ssl.'], config['http.read.timeout.ms'])
   const { 'bearer.auth.logical.cluster': cluster, 'bearer.auth.identity.pool.id': pool } = config
   const servers = new Servers(parseUrls(config['schema.registry.url']), transport, credentialsOf(config, transport), {
+    ...config['request.header.'],
     accept: 'application/vnd.schemaregistry.v1+json, application/json',
     ...(cluster && { 'target-sr-cluster': cluster }),
     ...(pool && { 'confluent-identity-pool-id': pool }),

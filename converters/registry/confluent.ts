@@ -9,6 +9,8 @@ const ID_FRAME_LENGTH = 5
 const GUID_FRAME_LENGTH = 17
 /** Subject, version and schema not found. A plain 404 says only that the URL leads to no registry. */
 const NOT_FOUND = new Set<unknown>([40401, 40402, 40403])
+/** What starts a subject outside the default context. */
+const CONTEXT = /^:\.[^:]*:/
 
 interface Reference {
   readonly name: string
@@ -25,6 +27,7 @@ interface Rule {
 
 interface SchemaReply {
   readonly schema: string
+  readonly subject?: string | null
   readonly schemaType?: string | null
   readonly references?: readonly Reference[] | null
   readonly ruleSet?: Partial<Record<'domainRules' | 'encodingRules', readonly Rule[] | null>> | null
@@ -47,6 +50,12 @@ function readId(bytes: Buffer, place: string): Frame {
   throw new BadRecordError(
     `Unknown magic byte: ${place} does not start with a schema id. Was it written with a schema registry?`,
   )
+}
+
+/** A reference that names no context lies in that of the schema that makes it. */
+function inContextOf(parent: string | null | undefined, references: SchemaReply['references']): Reference[] {
+  const context = CONTEXT.exec(parent ?? '')?.[0] ?? ''
+  return (references ?? []).map((one) => (CONTEXT.test(one.subject) ? one : { ...one, subject: context + one.subject }))
 }
 
 /** Without its rules such a record would be stored wrongly: still encrypted, for one. */
@@ -86,11 +95,14 @@ export class ConfluentRegistry implements Registry {
       throw new BadRecordError(`Schema ${id} is ${reply.schemaType}, but the converter reads ${this.#format}`)
     }
     refuseRules(id, reply)
-    const references = await fetchReferences(reply.references ?? [], async ({ subject, version }) => {
-      const wanted = version === -1 ? 'latest' : encodeURIComponent(version)
-      const linked = await this.#get(`/subjects/${encodeURIComponent(subject)}/versions/${wanted}?deleted=true`)
-      return linked && { text: linked.schema, references: linked.references ?? [] }
-    })
+    const references = await fetchReferences(
+      inContextOf(reply.subject, reply.references),
+      async ({ subject, version }) => {
+        const wanted = version === -1 ? 'latest' : encodeURIComponent(version)
+        const linked = await this.#get(`/subjects/${encodeURIComponent(subject)}/versions/${wanted}?deleted=true`)
+        return linked && { text: linked.schema, references: inContextOf(subject, linked.references) }
+      },
+    )
     return { text: reply.schema, references }
   }
 

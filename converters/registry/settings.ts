@@ -6,7 +6,8 @@ export function flag(byDefault: boolean, doc: string): Setting<boolean> {
 
 /** A setting of Java's that changes what records read as, and that has no counterpart here. */
 export function unsupported(doc: string): Setting<boolean> {
-  const check = (isOn: boolean): string | undefined => (isOn ? 'This is not supported' : undefined)
+  const check = (isOn: boolean): string | undefined =>
+    isOn ? `This is not supported. Remove the key. ${doc}` : undefined
   return boolean({ default: false, importance: 'LOW', doc: `Must be false. ${doc}`, check })
 }
 

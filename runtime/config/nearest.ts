@@ -1,6 +1,7 @@
 import { distance } from 'fastest-levenshtein'
 
 const MOST_EDITS = 2
+const MOST_CHANGED = 0.6
 /** Keys and class names are far shorter, and comparing costs the product of two lengths. */
 const MOST_CHARACTERS = 200
 
@@ -18,13 +19,14 @@ function plain(word: string): string {
     .replace(/[\s._-]/g, '')
 }
 
-/** The candidate that takes the fewest edits to reach. */
+/** The candidate that takes the fewest edits to reach, unless it has too little in common with `given` to be of help. */
 export function nearest(given: string, candidates: readonly string[]): Nearest | undefined {
   const word = plain(given)
   const [best] = candidates
     .map((name) => ({ name, edits: distance(word, plain(name)) }))
     .sort((one, other) => one.edits - other.edits)
-  return best && { name: best.name, isSlip: best.edits <= (word.length < 5 ? 1 : MOST_EDITS) }
+  if (!best || best.edits > Math.max(word.length, plain(best.name).length) * MOST_CHANGED) return undefined
+  return { name: best.name, isSlip: best.edits <= (word.length < 5 ? 1 : MOST_EDITS) }
 }
 
 /** The candidate that `given` is most likely a slip for, if any is near enough. */

@@ -14,14 +14,15 @@ const DEFAULT_CONVERTERS: Record<ConverterRole, string> = {
   header: 'org.apache.kafka.connect.storage.SimpleHeaderConverter',
 }
 
-/** Fabric writes plain JSON under a text key, whatever the worker's converters expect. */
-const FABRIC_CONVERTERS: RawConfig = {
+/** Fabric, Maxwell and Canal write plain JSON under a text key, whatever the worker's converters expect. */
+const PLAIN_JSON_CONVERTERS: RawConfig = {
   'key.converter': 'org.apache.kafka.connect.storage.StringConverter',
   'value.converter': DEFAULT_CONVERTERS.value,
   'value.converter.schemas.enable': 'false',
 }
 
-const NULL_TO_DEFAULT = 'replace.null.with.default'
+/** Where Java's defaults would change a value, these take their place under our own sinks. */
+const EXACT_DEFAULTS = Object.entries({ 'replace.null.with.default': 'false', 'exact.times': 'true' })
 
 type StageKind = 'converter' | 'transform' | 'predicate'
 
@@ -115,8 +116,8 @@ class StageReader {
     place: { group: string; prefix: string; ownKey: string },
     create: (config: unknown) => unknown,
   ): Promise<PluginUse | undefined> {
-    const keepsNulls = !this.#javaDefaults && NULL_TO_DEFAULT in definition.config.settings
-    const raw = keepsNulls ? { [NULL_TO_DEFAULT]: 'false', ...given } : given
+    const exact = EXACT_DEFAULTS.filter(([key]) => !this.#javaDefaults && key in definition.config.settings)
+    const raw = { ...Object.fromEntries(exact), ...given }
     const config = this.#inspection.read(definition.config, raw, place)
     if (config === undefined) return undefined
     try {
@@ -132,7 +133,7 @@ class StageReader {
 /**
  * Gives the stages that a config asks for, or `undefined` if the inspection now holds a problem with them.
  *
- * @param javaDefaults Whether a null becomes its schema's default unless the config says otherwise, as in Java.
+ * @param javaDefaults Whether converters and transforms take Java's defaults, such as a schema's default for a null.
  */
 export async function inspectStages(
   raw: RawConfig,
@@ -141,10 +142,12 @@ export async function inspectStages(
   javaDefaults: boolean,
 ): Promise<StagesSpec | undefined> {
   const problemsBefore = inspection.problems.length
-  const isFabric = raw['transaction.format']?.trim().toLowerCase() === 'fabric'
+  const isPlainJson = ['transaction.format', 'change.format'].some((key) =>
+    /^\s*(fabric|maxwell|canal)\s*$/i.test(raw[key] ?? ''),
+  )
   const aliases = inspection.read(stageConfig, raw, { group: 'Common' })
   const cloud = inspection.read(cloudConfig, raw, { group: 'Common' })
-  const implied = isFabric ? FABRIC_CONVERTERS : cloud && cloudConverters(cloud, raw, environment.properties)
+  const implied = isPlainJson ? PLAIN_JSON_CONVERTERS : cloud && cloudConverters(cloud, raw, environment.properties)
   const reader = new StageReader({ ...implied, ...raw }, environment, inspection, javaDefaults)
   const key = await reader.converter('key')
   const value = await reader.converter('value')

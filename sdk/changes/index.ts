@@ -4,7 +4,7 @@ import type { RowChange } from './row-change.ts'
 
 export { readFabricChanges } from './fabric.ts'
 export { unwrapCloudEvent } from './formats/cloud-events.ts'
-export { bsonScalar, type BsonScalar } from './formats/extended-json.ts'
+export { bsonScalar, parseExtendedJson, type BsonScalar } from './formats/extended-json.ts'
 export {
   changeFormatSetting,
   changeReader,

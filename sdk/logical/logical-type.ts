@@ -108,6 +108,8 @@ const TYPES: readonly (readonly [name: string, LogicalKind, Text])[] = [
   [LogicalName.date, 'date', date],
   [LogicalName.time, 'time', time(3)],
   [LogicalName.timestamp, 'instant', timestamp(3, 'Z')],
+  ['org.apache.avro.TimestampMicros', 'instant', timestamp(6, 'Z')],
+  ['org.apache.avro.TimestampNanos', 'instant', timestamp(9, 'Z')],
   ['io.debezium.data.VariableScaleDecimal', 'decimal', variableScaleDecimal],
   ['io.debezium.data.Json', 'json', asIs],
   ['io.debezium.time.Date', 'date', date],

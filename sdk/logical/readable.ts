@@ -8,6 +8,7 @@ import { timestampOfTicks } from './calendar.ts'
 import { digitsOfBigint, digitsOfNumber } from './digits.ts'
 import { logicalType, type LogicalType } from './logical-type.ts'
 import { compileStructJson, type FieldWriter } from './struct-json.ts'
+import { chosenBranch, unionBranches } from './union.ts'
 
 function digitsOf(value: number, schema: Schema | null): string {
   if (value === 0) return 1 / value < 0 ? '-0' : '0'
@@ -27,12 +28,16 @@ export function readableText(value: Value, schema: Schema | null): string {
   if (typeof value !== 'object' || value instanceof Decimal) return String(value)
   if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64')
   if (value instanceof Date) return `${timestampOfTicks(value.getTime(), 3)}Z`
-  return readableJson(value, schema)
+  const branches = schema && unionBranches(schema)
+  if (!branches) return readableJson(value, schema)
+  const [inner, branch] = chosenBranch(branches, value)
+  return readableText(inner, branch?.schema ?? null)
 }
 
 /**
  * A value as JSON text for people and for other systems. Numbers keep every digit; NaN and the infinities, dates, times
- * and bytes are strings, as in {@link readableText}; Debezium's JSON columns are nested as documents; maps are objects.
+ * and bytes are strings, as in {@link readableText}; Debezium's JSON columns are nested as documents; maps are objects;
+ * a union is what its branch holds.
  */
 export function readableJson(value: Value, schema: Schema | null): string {
   return json(value, schema, 0)
@@ -98,7 +103,12 @@ function typedJson(value: Value, schema: Schema | null, logical: LogicalType | u
     const items = schema?.type === 'array' ? schema.items : null
     return `[${value.map((item) => json(item, items, depth + 1)).join(',')}]`
   }
-  if (isStruct(value) && schema?.type === 'struct') return structWriterOf(schema).write(value, depth + 1)
+  if (isStruct(value) && schema?.type === 'struct') {
+    const branches = unionBranches(schema)
+    if (!branches) return structWriterOf(schema).write(value, depth + 1)
+    const [inner, branch] = chosenBranch(branches, value)
+    return json(inner, branch?.schema ?? null, depth + 1)
+  }
   const [keys, values] = schema?.type === 'map' ? [schema.keys, schema.values] : [null, null]
   const entries: (readonly [Value, Value])[] = isMap(value) ? [...value] : Object.entries(value)
   const members = entries.map(([key, item]) => `${quoted(readableText(key, keys))}:${json(item, values, depth + 1)}`)

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import fc from 'fast-check'
 import protobuf from 'protobufjs'
+import descriptor from 'protobufjs/ext/descriptor.js'
 import t from 'tap'
 import { readMark } from '../../runtime/transactions/debezium/read-mark.ts'
 import { BadRecordError, Decimal, LogicalName, readableJson, stringifyJson } from '../../sdk/index.ts'
@@ -107,7 +108,7 @@ t.test('Avro', async (t) => {
     t.strictSame(result.value, { price, rate: new Decimal(-2n, 1), ...row })
     t.equal(
       outline(result.schema),
-      'price:Decimal rate:Decimal day:Date time:Time at:Timestamp micros:int64 named:MicroTimestamp small:int16 tier:string?',
+      'price:Decimal rate:Decimal day:Date time:Time at:Timestamp micros:TimestampMicros named:MicroTimestamp small:int16 tier:string?',
     )
     t.strictSame(result.schema.fields.at(-1).schema, {
       type: 'string',
@@ -117,6 +118,56 @@ t.test('Avro', async (t) => {
     })
     t.equal((await read(write({}))).schema, result.schema)
     await t.rejects(read(write({ small: 40_000 })), /int16 is out of range/)
+  })
+
+  t.test('the logical types that Connect lacks keep their meaning, and a union is its branch', async (t) => {
+    const logical = (type, logicalType, others = {}) => ({ type, logicalType, ...others })
+    const micros = 1_936_159_628_123_456n
+    const duration = Buffer.from(Uint32Array.of(14, 3, 1500).buffer)
+    for (const [type, value, json] of [
+      [logical('long', 'timestamp-micros'), micros, '"2031-05-10T06:07:08.123456Z"'],
+      [logical('long', 'timestamp-nanos'), micros * 1000n + 789n, '"2031-05-10T06:07:08.123456789Z"'],
+      [logical('long', 'local-timestamp-millis'), micros / 1000n, '"2031-05-10T06:07:08.123"'],
+      [logical('long', 'local-timestamp-micros'), micros, '"2031-05-10T06:07:08.123456"'],
+      [logical('long', 'time-micros'), 1_000_001n, '"00:00:01.000001"'],
+      [
+        logical('fixed', 'uuid', { name: 'U', size: 16 }),
+        Buffer.alloc(16, 171),
+        '"abababab-abab-abab-abab-abababababab"',
+      ],
+      [logical('fixed', 'duration', { name: 'D', size: 12 }), duration, '"P14M3DT1.500S"'],
+      [logical('bytes', 'big-decimal'), Buffer.from([2, 0x85, 4]), '-1.23'],
+      [logical('int', 'timestamp-micros'), 5, '5'],
+      [['null', 'string', 'int'], 'a', '"a"'],
+      [['null', 'string', 'int'], 5, '5'],
+      [['string', record('A', { n: 'int' })], { n: 1 }, '{"n":1}'],
+      [[record('A', { n: 'int' }), record('B', { n: 'int' })], { B: { n: 1 } }, '{"A":null,"B":{"n":1}}'],
+    ]) {
+      const schema = record('Row', { x: type })
+      const result = await (await avro(schema))(avroWriter(schema)({ x: value }))
+      t.equal(readableJson(result.value, result.schema), `{"x":${json}}`)
+    }
+  })
+
+  t.test('a reference lies in the context of the schema that makes it', async (t) => {
+    const money = (fields) => JSON.stringify(record('Money', fields))
+    const serve = (subject, schema, references = []) =>
+      registry.routes.set(`/subjects/${encodeURIComponent(subject)}/versions/1`, { schema, references })
+    const to = (name, subject) => [{ name, subject, version: 1 }]
+    serve('money', money({ tax: 'int', net: 'int' }))
+    serve(':.eu:money', money({ net: 'int', tax: 'int' }))
+    serve(':.eu:line', JSON.stringify(record('Line', { m: 'Money' })), to('Money', 'money'))
+    const body = [200, 1, 38]
+    const direct = await avro(record('Row', { m: 'Money' }), {
+      subject: ':.eu:t-value',
+      references: to('Money', 'money'),
+    })
+    t.strictSame((await direct(body)).value, { m: { net: 100, tax: 19 } })
+    const nested = await avro(record('Row', { l: 'Line' }), {
+      subject: ':.us:t-value',
+      references: to('Line', ':.eu:line'),
+    })
+    t.strictSame((await nested(body)).value, { l: { m: { net: 100, tax: 19 } } })
   })
 
   t.test('int64 keys that are one float stay two keys', async (t) => {
@@ -222,6 +273,44 @@ t.test('Protobuf', async (t) => {
       )
     return (value) => Buffer.from(type.encode(type.fromObject(plain(value))).finish())
   }
+
+  t.test('a schema may come as a descriptor in base64', async (t) => {
+    const field = (name, number, type, others = {}) => ({ name, number, type, label: 1, ...others })
+    const base64 = (file) =>
+      Buffer.from(descriptor.FileDescriptorProto.encode({ syntax: 'proto3', ...file }).finish()).toString('base64')
+    const unit = base64({
+      package: 'u',
+      enumType: [
+        {
+          name: 'Unit',
+          value: [
+            { name: 'G', number: 0 },
+            { name: 'KG', number: 1 },
+          ],
+        },
+      ],
+    })
+    const entry = { name: 'TagsEntry', field: [field('key', 1, 9), field('value', 2, 5)], options: { mapEntry: true } }
+    const inner = { name: 'Inner', field: [field('n', 1, 5)] }
+    const fields = [
+      field('row_id', 1, 4),
+      field('tags', 2, 11, { label: 3, typeName: '.p.Row.TagsEntry' }),
+      field('unit', 3, 14, { typeName: '.u.Unit' }),
+      field('note', 4, 9, { oneofIndex: 0, proto3Optional: true }),
+      field('at', 5, 11, { typeName: '.google.protobuf.Timestamp' }),
+    ]
+    const messageType = [{ name: 'Row', field: fields, nestedType: [entry, inner], oneofDecl: [{ name: '_note' }] }]
+    const file = base64({ package: 'p', dependency: ['unit.proto', 'google/protobuf/timestamp.proto'], messageType })
+    const read = await proto(file, { references: [registry.reference('unit.proto', unit)] })
+    t.strictSame((await read([0], [8, 7, 18, 5, 10, 1, 97, 16, 2, 24, 1, 42, 2, 8, 1])).value, {
+      row_id: 7n,
+      tags: new Map([['a', 2]]),
+      unit: 'KG',
+      note: null,
+      at: 1000n,
+    })
+    t.strictSame((await read([4, 0, 2], [8, 9])).value, { n: 9 }, 'the entry type counts in the path to a message')
+  })
 
   t.test('reads what another library writes', async (t) => {
     const unsigned = (bits) => fc.bigInt(0n, 2n ** bits - 1n)

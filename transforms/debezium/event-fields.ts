@@ -1,6 +1,19 @@
-import { BadRecordError, fieldSchema, type Field, type Struct, type StructSchema, type Value } from '../../sdk/index.ts'
+import { BadRecordError, boolean, fieldSchema, list, string } from '../../sdk/index.ts'
+import type { ConfigOf, Field, Header, Schema, SinkRecord, Struct, StructSchema, Value } from '../../sdk/index.ts'
 import { fieldReader } from '../fields/reader.ts'
 import { refuse } from '../settings.ts'
+
+const EVENT_FIELDS = 'Each is a name such as op or table, or struct.name, with an optional :alias.'
+const TEXT: Schema = { type: 'string', optional: false }
+
+export const addedSettings = {
+  'add.fields': list({ doc: `Fields of the change event to add to the row. ${EVENT_FIELDS}`, default: [] }),
+  'add.fields.prefix': string({ doc: 'Stands before the names of added fields.', default: '__' }),
+  'add.headers': list({ doc: `Fields of the change event to add as headers. ${EVENT_FIELDS}`, default: [] }),
+  'add.headers.prefix': string({ doc: 'Stands before the names of added headers.', default: '__' }),
+  'add.source.fields': list({ doc: 'The older way to add fields of the source. add.fields replaces it.', default: [] }),
+  'operation.header': boolean({ doc: 'The older way to add op, as the header __debezium-operation.', default: false }),
+}
 
 /** One item of `add.fields` or `add.headers`: `name`, `struct.name`, and either with `:alias`. */
 export interface EventField {
@@ -19,7 +32,7 @@ function homeOf(name: string): string | undefined {
   return ['op', 'ts_ms', 'ts_us', 'ts_ns'].includes(name) ? undefined : 'source'
 }
 
-export function readEventFields(key: string, items: readonly string[], prefix: string): EventField[] {
+function readEventFields(key: string, items: readonly string[], prefix: string): EventField[] {
   return items.map((item) => {
     const [reference = '', alias = '', ...rest] = item.split(':')
     if (rest.length > 0) refuse(key, `${item} is not of the form name:alias`)
@@ -27,6 +40,23 @@ export function readEventFields(key: string, items: readonly string[], prefix: s
     const [struct, name] = second === undefined ? [homeOf(first), first] : [first, second]
     return { struct, name, newName: prefix + (alias || (second === undefined ? first : `${first}_${second}`)) }
   })
+}
+
+export function readAdditions(config: ConfigOf<typeof addedSettings>): Record<'fields' | 'headers', EventField[]> {
+  const fields = readEventFields('add.fields', config['add.fields'], config['add.fields.prefix'])
+  const ofSource = config['add.source.fields'].map((name) => ({ struct: 'source', name, newName: `__${name}` }))
+  const headers = readEventFields('add.headers', config['add.headers'], config['add.headers.prefix'])
+  if (config['operation.header']) headers.push({ struct: undefined, name: 'op', newName: '__debezium-operation' })
+  return { fields: fields.length > 0 ? fields : ofSource, headers }
+}
+
+/** All that a tombstone can tell is its operation. */
+export function tombstoneHeaders(wanted: readonly EventField[]): Header[] {
+  return wanted.filter(({ name }) => name === 'op').map(({ newName }) => ({ key: newName, schema: TEXT, value: 'd' }))
+}
+
+export function withHeaders(record: SinkRecord, added: readonly Header[]): SinkRecord {
+  return added.length === 0 ? record : { ...record, headers: [...record.headers, ...added] }
 }
 
 /** Looks in the named struct and then in the envelope, and passes over a field that is in neither. */

@@ -3,6 +3,7 @@ import {
   boolean,
   defineConfig,
   defineTransform,
+  harmlessKeys,
   perSchema,
   perText,
   setField,
@@ -43,6 +44,7 @@ const config = defineConfig({
   }),
   'key.field.replacement': string({ doc: 'The replacement that goes with key.field.regex.', default: null }),
   'schema.name.adjustment.mode': adjustmentSetting('the new names of schemas'),
+  ...harmlessKeys(['logical.table.cache.size', 'logical.destination.cache.size'], 'They size a cache.'),
 })
 
 type Config = ConfigOf<typeof config>

@@ -1,4 +1,13 @@
-import { BadRecordError, boolean, defineConfig, list, oneOf, string, type ConfigOf } from '../../sdk/index.ts'
+import {
+  BadRecordError,
+  boolean,
+  defineConfig,
+  harmlessKeys,
+  list,
+  oneOf,
+  string,
+  type ConfigOf,
+} from '../../sdk/index.ts'
 import { isJavaPattern, nullToDefault } from '../settings.ts'
 import { adjustmentSetting } from './name-adjustment.ts'
 
@@ -6,7 +15,11 @@ const PLACES = ['header', 'envelope', 'partition'] as const
 
 export const outboxConfig = defineConfig({
   'table.field.event.id': string({ doc: 'The column that becomes the header "id".', default: 'id' }),
-  'table.field.event.key': string({ doc: 'The column that becomes the key.', default: 'aggregateid' }),
+  'table.field.event.key': string({
+    doc: 'The column that becomes the key.',
+    default: 'aggregateid',
+    aliases: ['table.field.event.payload.id'],
+  }),
   'table.field.event.payload': string({ doc: 'The column that becomes the value.', default: 'payload' }),
   'table.field.event.timestamp': string({
     doc: "The column that becomes the timestamp. By default it is the change event's ts_ms.",
@@ -25,11 +38,20 @@ export const outboxConfig = defineConfig({
     doc: 'What happens when one of those columns is not in the table.',
     default: 'error',
   }),
+  'table.fields.additional.error.on.missing': boolean({
+    doc: 'The older way to say it: false is "ignore".',
+    default: true,
+  }),
   'table.op.invalid.behavior': oneOf(['warn', 'error', 'fatal'], {
+    aliases: ['debezium.op.invalid.behavior'],
     doc: 'An update of the outbox is dropped, unless this is "fatal", which makes it a bad record.',
     default: 'warn',
   }),
-  'table.expand.json.payload': boolean({ doc: 'Whether a payload of JSON text becomes a struct.', default: false }),
+  'table.expand.json.payload': boolean({
+    doc: 'Whether a payload of JSON text becomes a struct.',
+    default: false,
+    aliases: ['debezium.expand.json.payload'],
+  }),
   'table.json.payload.null.behavior': oneOf(['ignore', 'optional_bytes'], {
     doc: 'Whether a null in an expanded payload is left out or kept.',
     default: 'ignore',
@@ -48,6 +70,8 @@ export const outboxConfig = defineConfig({
   'route.topic.replacement': string({ doc: 'The topic.', default: 'outbox.event.${routedByValue}' }),
   'route.tombstone.on.empty.payload': boolean({ doc: 'Whether an empty payload makes a tombstone.', default: false }),
   ...nullToDefault,
+  ...harmlessKeys(['table.field.event.type'], 'Debezium never read it. Use table.fields.additional.placement.'),
+  ...harmlessKeys(['tracing.'], 'No traces are made.'),
 })
 
 export type OutboxConfig = ConfigOf<typeof outboxConfig>

@@ -50,7 +50,8 @@ export class OutboxTable {
     this.#timestamp = timestamp === null ? null : this.#column(timestamp)
 
     const placements = config['table.fields.additional.placement'].map(readPlacement)
-    const mayBeMissing = config['table.field.additional.missing'] === 'ignore'
+    const mayBeMissing =
+      config['table.field.additional.missing'] === 'ignore' || !config['table.fields.additional.error.on.missing']
     const placedIn = (wanted: string): Placed[] =>
       placements
         .filter(({ place, column }) => place === wanted && (!mayBeMissing || this.#spellingOf(column) !== undefined))

@@ -75,7 +75,7 @@ export function readCanal(value: Struct): RowChange[] {
   const untyped: Message = { source, position: null, keyNames: namesIn(value.pkNames) }
   if (type === 'TRUNCATE') return [rowChange(untyped, 'truncate', null, null)]
   const operation = OPERATIONS.get(type)
-  if (operation === undefined && (!isList(data) || data.length === 0)) return []
+  if (data === null || (operation === undefined && (!isList(data) || data.length === 0))) return []
   if (operation === undefined || !isList(data) || !data.every(isStruct)) {
     throw new BadRecordError("Canal's type must be INSERT, UPDATE or DELETE, with a list of rows in its data")
   }

@@ -1,6 +1,7 @@
 // MongoDB's extended JSON, in its strict, relaxed and canonical forms.
 import { Decimal } from '../../decimal.ts'
 import { BadRecordError } from '../../faults.ts'
+import { parseJson } from '../../json/index.ts'
 import { getField, isList, isStruct, type Struct, type Value } from '../../value.ts'
 
 /** One of BSON's values that JSON has no form for. */
@@ -11,6 +12,16 @@ export interface BsonScalar {
 }
 
 const NOT_FINITE = /^(NaN|-?Infinity)$/
+
+const STRING_OR_NOT_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|(NaN|-?Infinity)/g
+
+/** Parses the text, and leaves BSON's types in their wrappers. The strict form has NaN and the infinities bare. */
+export function parseExtendedJson(text: string): Value {
+  if (!/NaN|Infinity/.test(text)) return parseJson(text)
+  return parseJson(
+    text.replace(STRING_OR_NOT_FINITE, (all, word?: string) => (word ? `{"$numberDouble":"${word}"}` : all)),
+  )
+}
 
 function malformed(tag: string): never {
   throw new BadRecordError(`The document has a malformed ${tag}`)

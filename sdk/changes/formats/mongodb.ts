@@ -1,11 +1,10 @@
 // The events of Debezium's MongoDB connector, whose documents and ids are the text of extended JSON.
 import { BadRecordError } from '../../faults.ts'
-import { parseJson } from '../../json/index.ts'
 import type { SchemaAndValue, SinkRecord } from '../../record.ts'
 import { isList, isStruct, type Struct, type Value } from '../../value.ts'
 import { readDebeziumChange } from '../debezium.ts'
 import type { RowChange } from '../row-change.ts'
-import { fromExtendedJson } from './extended-json.ts'
+import { fromExtendedJson, parseExtendedJson } from './extended-json.ts'
 import { namesIn } from './message.ts'
 
 export function isMongoEvent({ source, op }: Struct): boolean {
@@ -15,12 +14,12 @@ export function isMongoEvent({ source, op }: Struct): boolean {
 /** The record's key as `{ _id }`. */
 function mongoKey({ key }: SinkRecord): SchemaAndValue | undefined {
   const id = isStruct(key) ? key.id : undefined
-  return typeof id === 'string' ? { schema: null, value: { _id: fromExtendedJson(parseJson(id)) } } : undefined
+  return typeof id === 'string' ? { schema: null, value: { _id: fromExtendedJson(parseExtendedJson(id)) } } : undefined
 }
 
 function documentIn(text: Value | undefined): Struct | null {
   if (text === undefined || text === null) return null
-  const document = fromExtendedJson(typeof text === 'string' ? parseJson(text) : text)
+  const document = fromExtendedJson(typeof text === 'string' ? parseExtendedJson(text) : text)
   if (isStruct(document)) return document
   throw new BadRecordError("A MongoDB event's document is not an object")
 }

@@ -12,6 +12,7 @@ export interface MysqlColumn {
 const INTEGER_BITS = new Map(
   Object.entries({ tinyint: 8, smallint: 16, mediumint: 24, int: 32, integer: 32, bigint: 64 }),
 )
+const MAX_SCALE = 30
 const BINARY = /binary$|blob$|^geom|point$|linestring$|polygon$/
 
 function column(
@@ -34,7 +35,13 @@ function float(text: string): number {
 
 function decimal(precision: string | undefined, scale = '0'): MysqlColumn {
   const parameters = { scale, ...(precision && { 'connect.decimal.precision': precision }) }
-  return column('bytes', (text) => Decimal.parse(text), LogicalName.decimal, parameters)
+  // Canal leaves out some trailing zeros.
+  const read = (text: string): Value => {
+    const given = Decimal.parse(text)
+    const lacking = Math.min(Number(scale), MAX_SCALE) - Math.max(given.scale, 0)
+    return lacking > 0 ? new Decimal(given.unscaled * 10n ** BigInt(lacking), given.scale + lacking) : given
+  }
+  return column('bytes', read, LogicalName.decimal, parameters)
 }
 
 function integer(bits: number): MysqlColumn {
