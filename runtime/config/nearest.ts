@@ -19,13 +19,16 @@ function plain(word: string): string {
     .replace(/[\s._-]/g, '')
 }
 
-/** The candidate that takes the fewest edits to reach, unless it has too little in common with `given` to be of help. */
+/** The candidate that is most like `given`, unless they have too little in common for it to be of help. */
 export function nearest(given: string, candidates: readonly string[]): Nearest | undefined {
   const word = plain(given)
   const [best] = candidates
-    .map((name) => ({ name, edits: distance(word, plain(name)) }))
-    .sort((one, other) => one.edits - other.edits)
-  if (!best || best.edits > Math.max(word.length, plain(best.name).length) * MOST_CHANGED) return undefined
+    .map((name) => {
+      const edits = distance(word, plain(name))
+      return { name, edits, share: edits / Math.max(word.length, plain(name).length) }
+    })
+    .sort((one, other) => one.share - other.share)
+  if (!best || best.share > MOST_CHANGED) return undefined
   return { name: best.name, isSlip: best.edits <= (word.length < 5 ? 1 : MOST_EDITS) }
 }
 
