@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks'
+import { useEffect, useRef, useState } from 'preact/hooks'
 import { messageOf } from './rest.ts'
 
 export interface Loaded<Value> {
@@ -32,6 +32,13 @@ export function useLoaded<Value>(
   }, inputs)
   const isCurrent = loaded.inputs?.every((input, index) => input === inputs[index]) ?? false
   return { value: loaded.value, error: isCurrent ? loaded.error : undefined, isCurrent }
+}
+
+/** Gives a test of whether the component is still on the page, for work that ends later. */
+export function useIsShown(): () => boolean {
+  const isShown = useRef(true)
+  useEffect(() => () => void (isShown.current = false), [])
+  return () => isShown.current
 }
 
 export interface Action {

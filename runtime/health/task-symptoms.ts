@@ -89,7 +89,10 @@ function rebalances({ id, incidents }: Reading): Symptom[] {
 }
 
 function states({ status: { connector, tasks }, readings }: Facts): Symptom[] {
-  if (connector.state === 'FAILED') return [failure(connector)]
+  if (connector.state === 'FAILED') {
+    const cure = 'Give every worker the plugin, or run the connector on Java Kafka Connect and delete it here.'
+    return [{ ...failure(connector), cure }]
+  }
   const failures = tasks
     .filter(({ state }) => state === 'FAILED')
     .map((task) => failure(task, readings.find(({ id }) => id === task.id)?.failure))

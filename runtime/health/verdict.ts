@@ -22,8 +22,9 @@ export function symptomsOf(facts: Facts, now: number): Symptom[] {
     ...(kafkaTrouble === null ? [] : [kafkaUnreachable(kafkaTrouble)]),
     ...(survey ? topicSymptoms(survey) : []),
   ]
-  // Without Kafka much is unknown, and all for that one cause.
-  if (!all.some(({ code }) => code === 'kafka-unreachable')) all.push(...blindSpots(facts))
+  // Without Kafka, or without the connector's plugin, much is unknown for that one cause.
+  const isExplained = facts.status.connector.state === 'FAILED' || all.some(({ code }) => code === 'kafka-unreachable')
+  if (!isExplained) all.push(...blindSpots(facts))
   const isSame = (one: Symptom, other: Symptom): boolean =>
     one.code === other.code && (one.code === 'kafka-unreachable' || one.cause === other.cause)
   return all

@@ -49,6 +49,7 @@ t.test('each trouble gives its level, with a cause, a time and a cure', async (t
   const cases = [
     ['down failed', failed('Grant it.'), { cause: 'No.', cure: 'Grant it.' }],
     ['down failed', { task: { state: 'FAILED', trace: 'Error: no file\n    at x' } }, { cause: /^Error: no file$/ }],
+    ['down failed', { connector: 'FAILED' }, { cure: 'plugin' }],
     ['down failed', { connector: 'PAUSED', ...failed() }, {}],
     ['down failed', failed('Fix it, or add t:0:7 to transaction.skip.'), { skip: 't:0:7' }],
     ['down kafka-unreachable', { kafkaTrouble: 'refused' }, { cause: 'refused' }],

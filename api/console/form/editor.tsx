@@ -1,10 +1,10 @@
 import type { VNode } from 'preact'
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks'
+import { useMemo, useState } from 'preact/hooks'
 import type { Finding } from '../../../runtime/checks/finding.ts'
 import { counted } from '../../../runtime/health/wording.ts'
 import type { ConfigCheck } from '../../config-check.ts'
 import { pathOf } from '../../overview.ts'
-import { useAction, useLoaded } from '../hooks.ts'
+import { useAction, useIsShown, useLoaded } from '../hooks.ts'
 import { Card, Empty, Problem } from '../parts/basics.tsx'
 import { Question } from '../parts/dialog.tsx'
 import { Table } from '../parts/table.tsx'
@@ -45,8 +45,7 @@ function Draft({ existing, stored, sinks }: Props & { stored: Config; sinks: rea
   const [refusal, setRefusal] = useState<string>()
   const [round, setRound] = useState(0)
   const { run, isBusy, error, dismiss } = useAction()
-  const isShown = useRef(true)
-  useEffect(() => () => void (isShown.current = false), [])
+  const isShown = useIsShown()
 
   const read = useLoaded(
     async (signal) => (config[CLASS] ? check(config, false, signal) : undefined),
@@ -88,7 +87,7 @@ function Draft({ existing, stored, sinks }: Props & { stored: Config; sinks: rea
     forgetEdits(existing)
     announce(`${existing === undefined ? 'Created' : 'Saved'} ${name}.`)
     await refresh()
-    if (isShown.current) location.hash = linkTo('connectors', name)
+    if (isShown()) location.hash = linkTo('connectors', name)
   }
   async function save(): Promise<void> {
     const result = whole ?? (await check(config, true))

@@ -54,6 +54,7 @@ export function Field({ name, declared, value, findings, onChange }: Props): VNo
     event.preventDefault()
     const { selectionStart, selectionEnd } = event.target as HTMLInputElement
     onChange(value.slice(0, selectionStart ?? 0) + text + value.slice(selectionEnd ?? 0))
+    setTimeout(() => document.getElementById(id)?.focus())
   }
   const control = (): VNode => {
     if (/[\r\n]/.test(value) || (!isSecret && choices.length === 0)) {

@@ -1,6 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useId, useLayoutEffect, useRef } from 'preact/hooks'
-import { useAction } from '../hooks.ts'
+import { useAction, useIsShown } from '../hooks.ts'
+import { messageOf } from '../rest.ts'
+import { useSession } from '../session.ts'
 import { Problem } from './basics.tsx'
 
 interface Props {
@@ -40,9 +42,16 @@ interface QuestionProps extends Props {
 /** Says what a step will do, and asks first. If the step fails, it stays open and says why. */
 export function Question({ verb, losesData = false, act, children, ...dialog }: QuestionProps): VNode {
   const { run, isBusy, error, dismiss } = useAction()
+  const [{ announce }, isShown] = [useSession(), useIsShown()]
   const submit = (event: Event): void => {
     event.preventDefault()
-    run(() => act().then(dialog.onClose))
+    run(async () => {
+      await act().catch((failure: unknown) => {
+        if (!isShown()) announce(`${verb} failed: ${messageOf(failure)}`)
+        throw failure
+      })
+      if (isShown()) dialog.onClose()
+    })
   }
   return (
     <Dialog {...dialog}>
@@ -51,7 +60,7 @@ export function Question({ verb, losesData = false, act, children, ...dialog }: 
         <Problem text={error} />
         <div class="actions end">
           <button type="button" onClick={dialog.onClose}>
-            Cancel
+            {isBusy ? 'Close' : 'Cancel'}
           </button>
           <button class={losesData ? 'danger' : 'primary'} aria-busy={isBusy}>
             {verb}
