@@ -1,4 +1,4 @@
-const ours = '^(sdk|converters|transforms|connectors|runtime|api|cli|dev|test)/'
+const ours = '^(sdk|converters|transforms|providers|connectors|runtime|api|cli|dev|test)/'
 const doors = '^sdk/index\\.ts$'
 
 /** Forbids `from` to import any of our files but those that `allowed` matches. */
@@ -12,10 +12,12 @@ const importsOnly = (name, from, allowed) => ({
 module.exports = {
   forbidden: [
     importsOnly('sdk-stands-alone', '^sdk/', ['^sdk/']),
-    importsOnly('plugins-import-only-the-sdk', '^(converters|transforms|connectors/[^/]+)/', ['^$1/', doors]),
+    importsOnly('plugins-import-only-the-sdk', '^(converters|transforms|providers|connectors/[^/]+)/', ['^$1/', doors]),
     importsOnly('runtime-imports-only-the-sdk', '^runtime/', ['^runtime/', '^sdk/']),
     importsOnly('api-imports-the-runtime', '^api/', ['^api/', '^runtime/', '^sdk/']),
-    importsOnly('cli-ships-without-dev', '^cli/', ['^(sdk|converters|transforms|connectors|runtime|api|cli)/']),
+    importsOnly('cli-ships-without-dev', '^cli/', [
+      '^(sdk|converters|transforms|providers|connectors|runtime|api|cli)/',
+    ]),
     {
       name: 'kafkajs-behind-one-adapter',
       severity: 'error',

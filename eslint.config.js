@@ -6,7 +6,7 @@ export default defineConfig(
   { ignores: ['**/dist', '.tap', '.cache'] },
   js.configs.recommended,
   {
-    files: ['{sdk,converters,transforms,connectors,runtime,api,cli,dev}/**/*.{ts,tsx}'],
+    files: ['{sdk,converters,transforms,providers,connectors,runtime,api,cli,dev}/**/*.{ts,tsx}'],
     extends: [tseslint.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

@@ -4,6 +4,7 @@ import { extname } from 'node:path'
 export const builtinModuleUrls: readonly string[] = [
   '../converters/index',
   '../transforms/index',
+  '../providers/index',
   '../connectors/postgres/index',
   '../connectors/search/index',
   '../connectors/hbase/index',

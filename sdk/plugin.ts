@@ -60,6 +60,33 @@ export interface ExtensionDefinition<Config = unknown, Instance = unknown> exten
   create(config: Config): Instance | Promise<Instance>
 }
 
+/**
+ * Looks up a `${name:path:key}` placeholder; `path` is empty if it has none. `undefined` leaves the placeholder as it
+ * is written, and throwing refuses the config that holds it. What it gives is kept out of logs and answers.
+ */
+export type ConfigProvider = (path: string, key: string) => string | undefined | Promise<string | undefined>
+
+export interface ConfigProviderContext {
+  /** The worker's environment. */
+  readonly variables: Readonly<Record<string, string | undefined>>
+  /** Reads a small file, however an editor saved it. */
+  readonly readText: (path: string) => Promise<string>
+  /** Reads a file in Java's properties format. */
+  readonly readProperties: (path: string) => Promise<Readonly<Record<string, string>>>
+}
+
+export interface ConfigProviderDefinition<Config = unknown> extends PluginTraits<Config> {
+  readonly kind: 'config-provider'
+  /** Called in the main thread when a placeholder first needs it, with the keys under `config.providers.NAME.param.`. */
+  create(config: Config, context: ConfigProviderContext): ConfigProvider | Promise<ConfigProvider>
+}
+
+export function defineConfigProvider<Config>(
+  definition: Omit<ConfigProviderDefinition<Config>, 'kind'>,
+): ConfigProviderDefinition<Config> {
+  return { ...definition, kind: 'config-provider' }
+}
+
 export function defineTransform<Config>(
   definition: Omit<TransformDefinition<Config>, 'kind'>,
 ): TransformDefinition<Config> {

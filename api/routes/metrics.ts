@@ -1,4 +1,5 @@
 import { parseTaskKey } from '../../runtime/cluster/task-key.ts'
+import { connectSeries } from '../../runtime/metrics/connect-series.ts'
 import type { ConnectorReadings } from '../../runtime/metrics/worker-metrics.ts'
 import { totalLag } from '../../runtime/operations/lag.ts'
 import type { RouteGroup } from '../context.ts'
@@ -37,6 +38,6 @@ export const metricRoutes: RouteGroup = (app, { cluster, health, inspector, work
     }
     const [verdicts] = await Promise.all([health.metrics(), Promise.allSettled(lagLookups)])
     reply.type('text/plain; version=0.0.4; charset=utf-8')
-    return `${await worker.host.metrics(connectors)}\n${verdicts}`
+    return `${await worker.host.metrics(connectors)}\n${verdicts}\n${await connectSeries(cluster)}`
   })
 }

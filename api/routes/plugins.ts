@@ -5,7 +5,7 @@ import type { InspectedKey } from '../../runtime/config/inspection.ts'
 import type { Plugin, PluginKind } from '../../runtime/plugins/registry.ts'
 import { asConfig, invalid } from '../../runtime/worker/documents.ts'
 import { HIDDEN } from '../../runtime/worker/secrets.ts'
-import type { Setting } from '../../sdk/index.ts'
+import { string, type Setting } from '../../sdk/index.ts'
 import type { RouteGroup } from '../context.ts'
 import { bodyOf, queryFlag } from '../requests.ts'
 import { described, flag, givenConfig, integer, listOf, object, oneOfWords, orNull, text } from '../schemas.ts'
@@ -50,7 +50,7 @@ const validation = described(
       name: text,
       error_count: integer,
       groups: listOf(text),
-      configs: listOf(object({ definition: orNull(definition), value })),
+      configs: listOf(object({ definition, value })),
     }),
   },
   { body: givenConfig },
@@ -59,7 +59,8 @@ const validation = described(
 /** Connect's words for what a plugin can be used as. */
 function typesOf({ definition: plugin }: Plugin): string[] {
   if (plugin.kind === 'transform') return ['transformation']
-  if (plugin.kind !== 'converter') return plugin.kind === 'extension' ? [] : [plugin.kind]
+  if (plugin.kind === 'extension' || plugin.kind === 'config-provider') return []
+  if (plugin.kind !== 'converter') return [plugin.kind]
   const roles = plugin.roles ?? ['key', 'value']
   return [...new Set(roles.map((role) => (role === 'header' ? 'header_converter' : 'converter')))]
 }
@@ -70,11 +71,13 @@ export function defaultText({ defaultValue, type }: Setting): string | null {
   return [defaultValue as string | number | boolean | string[]].flat().join(',')
 }
 
-/** A prefix stands for a family of keys, and is not one that a form could offer. */
-function definitionsOf(keys: readonly Key[]): (object | null)[] {
+/** For a key that is listed only for its errors. Clients read the definition of every entry. */
+const UNDECLARED = string({ doc: '', default: null, importance: 'LOW' })
+
+function definitionsOf(keys: readonly Key[]): object[] {
   const counts = new Map<string, number>()
-  return keys.map(({ key, setting, group }) => {
-    if (setting === null || setting.isPrefix) return null
+  return keys.map(({ key, setting: declared, group }) => {
+    const setting = declared === null || declared.isPrefix ? UNDECLARED : declared
     counts.set(group, (counts.get(group) ?? 0) + 1)
     return {
       name: key,
@@ -116,7 +119,8 @@ export const pluginRoutes: RouteGroup = (app, { worker }) => {
       plugin.kind === 'sink'
         ? (await inspectConnector({ 'connector.class': plugin.name }, environment)).keys
         : Object.entries(plugin.config.settings).map(([key, setting]) => ({ key, setting, group: 'Common' }))
-    return definitionsOf(keys.filter(({ setting }) => !setting?.isForeign)).filter(Boolean)
+    // A prefix stands for a family of keys, and is not one that a form could offer.
+    return definitionsOf(keys.filter(({ setting }) => setting && !setting.isPrefix && !setting.isForeign))
   })
 
   app.put<OfPlugin>('/connector-plugins/:plugin/config/validate', validation, async (request) => {

@@ -6,11 +6,11 @@ import { asPreviewRequest } from '../../runtime/preview/request.ts'
 import { inFile, readFields } from '../../runtime/worker/connector-file.ts'
 import { parseDocument } from '../../runtime/worker/documents.ts'
 import { Logging } from '../../runtime/worker/logging.ts'
-import { loadSetup } from '../../runtime/worker/setup.ts'
 import { readTextFile } from '../../runtime/worker/text-file.ts'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 import { builtinModuleUrls } from '../builtins.ts'
 import { printableJson } from '../terminal.ts'
+import { readWorkerFile } from '../worker-file.ts'
 
 export interface PreviewOptions {
   readonly worker?: string
@@ -35,7 +35,7 @@ async function readRecords(path: string): Promise<unknown> {
 
 /** Prints what `POST /preview` would answer. */
 export async function preview(path: string, options: PreviewOptions): Promise<void> {
-  const { settings, properties, providers, secrets } = await loadSetup(options.worker, process.env)
+  const { settings, properties, providers, secrets } = await readWorkerFile(options.worker, process.env)
   const body = {
     ...(await readRequest(path)),
     ...(options.records !== undefined && { records: await readRecords(options.records) }),

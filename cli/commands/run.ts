@@ -2,9 +2,9 @@ import { memoryBackend } from '../../runtime/cluster/memory-backend.ts'
 import { validate } from '../../runtime/cluster/validation.ts'
 import { readConnectorFile } from '../../runtime/worker/connector-file.ts'
 import { readProperties } from '../../runtime/worker/properties.ts'
-import { loadSetup } from '../../runtime/worker/setup.ts'
 import { FatalError } from '../../sdk/index.ts'
 import { serve } from '../serve.ts'
+import { readWorkerFile } from '../worker-file.ts'
 
 /** Connect's standalone mode takes the worker's properties as its first argument. */
 async function isWorkerFile(path: string): Promise<boolean> {
@@ -14,7 +14,7 @@ async function isWorkerFile(path: string): Promise<boolean> {
 export async function run(paths: readonly string[], options: { readonly worker?: string }): Promise<void> {
   const [first = '', ...rest] = paths
   const leadsWithWorker = options.worker === undefined && rest.length > 0 && (await isWorkerFile(first))
-  const setup = await loadSetup(leadsWithWorker ? first : options.worker, process.env)
+  const setup = await readWorkerFile(leadsWithWorker ? first : options.worker, process.env)
   const connectors = await Promise.all((leadsWithWorker ? rest : paths).map(readConnectorFile))
   await serve(setup, {
     backend: () => memoryBackend,

@@ -4,10 +4,10 @@ import { loadPlugins } from '../../runtime/plugins/load.ts'
 import { inFile, readFields } from '../../runtime/worker/connector-file.ts'
 import { asNewConnector } from '../../runtime/worker/documents.ts'
 import { Logging } from '../../runtime/worker/logging.ts'
-import { loadSetup } from '../../runtime/worker/setup.ts'
 import { FatalError, type RawConfig } from '../../sdk/index.ts'
 import { builtinModuleUrls } from '../builtins.ts'
 import { containStrayErrors } from '../stray-errors.ts'
+import { readWorkerFile } from '../worker-file.ts'
 
 export interface ValidateOptions {
   readonly worker?: string
@@ -24,7 +24,7 @@ function configOf(fields: Readonly<Record<string, unknown>>): RawConfig {
 /** Prints what a worker would say of a connector's file, and more. Throws if there is any error. */
 export async function validate(path: string, options: ValidateOptions): Promise<void> {
   const pathVariable = options.pluginPath === undefined ? {} : { CONNECT_PLUGIN_PATH: options.pluginPath }
-  const { settings, properties, providers, secrets } = await loadSetup(options.worker, {
+  const { settings, properties, providers, secrets } = await readWorkerFile(options.worker, {
     ...process.env,
     ...pathVariable,
   })

@@ -25,9 +25,12 @@ export const accessKeys: Settings = {
 
 export const providerKeys: Settings = {
   'config.providers': list({ doc: 'The names that `${name:[path:]key}` placeholders may use.', default: [] }),
-  'config.providers.NAME.class': oneOf(['FileConfigProvider', 'DirectoryConfigProvider', 'EnvVarConfigProvider'], {
-    doc: "Where the provider looks. Java's full class names work too.",
+  'config.providers.NAME.class': string({
+    doc: '`FileConfigProvider`, `DirectoryConfigProvider`, `EnvVarConfigProvider`, `KubernetesSecretConfigProvider`, `KubernetesConfigMapConfigProvider`, or a plugin. The full class names of Kafka and Strimzi work too.',
   }),
+  'config.providers.NAME.param.separator': text(
+    'What a Kubernetes provider puts between the values that match a pattern. By default a line end.',
+  ),
   'config.providers.NAME.param.allowed.paths': list({
     doc: 'The folders that a file or directory provider may read. Empty allows all.',
     default: [],
@@ -53,6 +56,16 @@ export const inheritedKeys: Settings = {
     default: 'All',
   }),
   'connector.client.config.override.allowlist': list({ doc: 'Those keys, under `Allowlist`.', default: [] }),
+  'java.security.auth.login.config': text('A JAAS file, for clients that have no `sasl.jaas.config`.'),
+  'java.security.krb5.conf': text("Kerberos's config, in place of `KRB5_CONFIG` or `/etc/krb5.conf`."),
+  'org.apache.kafka.sasl.oauthbearer.allowed.files': list({
+    doc: 'The assertion, key and template files that a connector may name.',
+    default: [],
+  }),
+  'org.apache.kafka.sasl.oauthbearer.allowed.urls': list({
+    doc: 'The `file:` URLs of tokens that a connector may name.',
+    default: [],
+  }),
 }
 
 const storeType = oneOf(['JKS', 'PKCS12', 'PEM'], {
@@ -81,17 +94,30 @@ export const kafkaClientKeys: Settings = {
     default: 'https',
   }),
   'ssl.enabled.protocols': list({ doc: 'The versions of TLS to offer.', default: ['TLSv1.2', 'TLSv1.3'] }),
-  'sasl.mechanism': oneOf(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512', 'OAUTHBEARER', 'AWS_MSK_IAM'], {
-    doc: 'How to log in. It must be set if the protocol has SASL.',
-    default: null,
+  'sasl.mechanism': oneOf(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512', 'GSSAPI', 'OAUTHBEARER', 'AWS_MSK_IAM'], {
+    doc: 'How to log in, if the protocol has SASL.',
+    default: 'GSSAPI',
   }),
   'sasl.jaas.config': hidden("The mechanism's options, such as `username` and `password`, in JAAS form."),
+  'sasl.kerberos.service.name': text("The first part of the brokers' Kerberos principals, such as `kafka`."),
   'sasl.login.callback.handler.class': text("Amazon's handler makes `OAUTHBEARER` log in with IAM."),
-  'sasl.oauthbearer.token.endpoint.url': text('Where to get OAuth tokens.'),
+  'sasl.oauthbearer.token.endpoint.url': text('Where to get OAuth tokens, or a `file:` URL of one.'),
+  'sasl.oauthbearer.jwt.retriever.class': text("Kafka's `JwtBearerJwtRetriever` chooses the JWT bearer grant."),
   'sasl.oauthbearer.client.credentials.client.id': text('In place of the JAAS option `clientId`.'),
   'sasl.oauthbearer.client.credentials.client.secret': hidden('In place of the JAAS option `clientSecret`.'),
   'sasl.oauthbearer.scope': text('In place of the JAAS option `scope`.'),
   'sasl.oauthbearer.header.urlencode': boolean({ doc: 'Whether to URL-encode the id and secret.', default: false }),
+  'sasl.oauthbearer.assertion.file': text('A file with a signed assertion.'),
+  'sasl.oauthbearer.assertion.private.key.file': text('A PEM key to sign assertions with, in place of that file.'),
+  'sasl.oauthbearer.assertion.private.key.passphrase': hidden('Opens that key.'),
+  'sasl.oauthbearer.assertion.algorithm': oneOf(['RS256', 'ES256'], { doc: 'How to sign.', default: 'RS256' }),
+  'sasl.oauthbearer.assertion.template.file': text('JSON with a `header` and a `payload` to add to each assertion.'),
+  'sasl.oauthbearer.assertion.claim.iss': text("An assertion's issuer."),
+  'sasl.oauthbearer.assertion.claim.sub': text("An assertion's subject."),
+  'sasl.oauthbearer.assertion.claim.aud': text("An assertion's audience."),
+  'sasl.oauthbearer.assertion.claim.exp.seconds': int({ doc: 'How long an assertion lasts.', default: 300 }),
+  'sasl.oauthbearer.assertion.claim.nbf.seconds': int({ doc: 'How long it has been valid already.', default: 60 }),
+  'sasl.oauthbearer.assertion.claim.jti.include': boolean({ doc: 'Whether each has a random id.', default: false }),
   ...timeout('socket.connection.setup.timeout.ms', 'How long a broker may be silent while a connection opens.'),
   ...timeout('request.timeout.ms', 'How long a broker may be silent while it owes an answer.'),
   ...timeout('default.api.timeout.ms', 'How long one call keeps trying before it reports an outage.'),

@@ -14,6 +14,8 @@ export interface LocalTaskListener {
 
 /** The tasks that this worker holds, by their keys. */
 export class LocalTasks {
+  /** How tasks' starts have gone, by their first status. */
+  readonly startups = { attempts: 0, success: 0, failure: 0 }
   readonly #slots = new Map<string, TaskSlot>()
   readonly #context: WorkerContext
   readonly #listener: LocalTaskListener
@@ -57,7 +59,23 @@ export class LocalTasks {
       resolve: (config) => providers.resolve(config),
       start: (spec) => {
         log.info('Starting a task')
-        return host.start({ ...spec, connector: id.connector, taskId: id.task, log, onTopic, hasLapsed, incidents })
+        let hasStarted = false
+        const onStatus: typeof spec.onStatus = (status) => {
+          if (!hasStarted) this.startups[status.state === 'FAILED' ? 'failure' : 'success']++
+          hasStarted = true
+          spec.onStatus(status)
+        }
+        this.startups.attempts++
+        return host.start({
+          ...spec,
+          onStatus,
+          connector: id.connector,
+          taskId: id.task,
+          log,
+          onTopic,
+          hasLapsed,
+          incidents,
+        })
       },
       onStatus: () => this.#listener.onStatus(id, slot),
       onVacant: () => {

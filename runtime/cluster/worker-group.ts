@@ -30,6 +30,8 @@ export class WorkerGroup {
   plan: Plan | null = null
   /** What keeps this worker from Kafka, if anything does. */
   trouble: string | null = null
+  /** How many rebalances this worker has been through, and when the last one ended. */
+  readonly rebalances = { count: 0, lastAt: 0 }
   readonly #identity: WorkerIdentity
   readonly #settings: WorkerSettings
   readonly #listener: GroupListener
@@ -137,6 +139,7 @@ export class WorkerGroup {
     const facts = { generation: plan.generation, leader: plan.leader.id, workers: members(plan) }
     this.#log[isNews ? 'info' : 'debug'](facts, 'Joined the worker group')
     this.plan = plan
+    Object.assign(this.rebalances, { count: this.rebalances.count + 1, lastAt: Date.now() })
     this.trouble = null
     this.#isRebalancing = false
     this.#lastGeneration = plan.generation

@@ -1,5 +1,5 @@
 import { keysUnder, type RawConfig } from '../../sdk/index.ts'
-import { clientPropertyProblems } from '../kafka/index.ts'
+import { clientPropertyProblems, forbiddenFiles } from '../kafka/index.ts'
 import type { Inspection } from './inspection.ts'
 
 type ClientRole = 'consumer' | 'producer' | 'admin'
@@ -50,6 +50,9 @@ export function inspectClients(raw: RawConfig, worker: RawConfig, inspection: In
     const overrides = keysUnder(raw, prefix)
     for (const key of Object.keys(overrides).filter((candidate) => !policy.allows(candidate))) {
       inspection.refuse(prefix + key, `The '${policy.name}' policy does not allow '${key}' to be overridden.`)
+    }
+    for (const { key, list } of forbiddenFiles(overrides, worker)) {
+      inspection.refuse(prefix + key, `${prefix}${key} names a file that the worker's ${list} does not list.`)
     }
     const config = clientConfig(role, worker, overrides)
     if (Object.keys(overrides).length > 0) {

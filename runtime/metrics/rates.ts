@@ -6,8 +6,9 @@ type Counters = Readonly<Record<string, number>>
 export class Rates {
   readonly #samples: { readonly at: number; readonly counters: Counters }[] = []
 
+  /** It keeps `counters`, which must not change afterwards. */
   sample(counters: Counters, now: number): void {
-    this.#samples.push({ at: now, counters: { ...counters } })
+    this.#samples.push({ at: now, counters })
     if (this.#samples.length > WINDOW_SAMPLES) this.#samples.shift()
   }
 

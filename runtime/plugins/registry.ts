@@ -1,4 +1,5 @@
 import type {
+  ConfigProviderDefinition,
   ConverterDefinition,
   ExtensionDefinition,
   PredicateDefinition,
@@ -14,6 +15,7 @@ export interface DefinitionByKind {
   predicate: PredicateDefinition
   converter: ConverterDefinition
   extension: ExtensionDefinition
+  'config-provider': ConfigProviderDefinition
 }
 
 export type PluginKind = keyof DefinitionByKind
@@ -28,7 +30,14 @@ export interface Plugin<Kind extends PluginKind = PluginKind> {
   readonly builtIn: boolean
 }
 
-const KINDS: readonly string[] = ['sink', 'transform', 'predicate', 'converter', 'extension'] satisfies PluginKind[]
+const KINDS: readonly string[] = [
+  'sink',
+  'transform',
+  'predicate',
+  'converter',
+  'extension',
+  'config-provider',
+] satisfies PluginKind[]
 
 function isDefinition(candidate: unknown): candidate is PluginDefinition {
   const { kind, name, config } = (candidate ?? {}) as { kind?: unknown; name?: unknown; config?: { parse?: unknown } }

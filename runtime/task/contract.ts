@@ -41,6 +41,8 @@ export interface TaskProgress {
   readonly openTransactions: number
   /** Over the last few seconds. */
   readonly perSecond: { readonly records: number; readonly transactions: number; readonly bytes: number }
+  /** Over the same time. The averages are `NaN` if no batch was written. */
+  readonly recent: { readonly readPerSecond: number; readonly batchRecords: number; readonly batchSeconds: number }
   readonly counters: Readonly<Record<string, number>>
 }
 

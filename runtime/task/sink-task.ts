@@ -49,7 +49,7 @@ export class SinkTask implements Task {
   }
 
   progress(): TaskProgress {
-    const { waiting, failure, incidents, lastTransaction, counters, perSecond, verification } = this.#monitor
+    const { waiting, failure, incidents, lastTransaction, counters, perSecond, recent, verification } = this.#monitor
     const session = this.#member?.tenure?.session?.progress() ?? {
       partitions: [],
       bufferedBytes: 0,
@@ -62,6 +62,7 @@ export class SinkTask implements Task {
       incidents,
       lastTransaction,
       perSecond,
+      recent,
       verification,
       counters: { ...counters },
     }

@@ -32,6 +32,7 @@ export class TaskMonitor {
   readonly #log: Logger
   readonly #metrics: TaskMetrics
   readonly #rates = new Rates()
+  readonly #batches = { batches: 0, batch_seconds: 0 }
   readonly #waits = new Map<WaitKind, NonNullable<TaskProgress['waiting']>>()
   readonly #remarks = new Map<string, string>()
   readonly #timer: NodeJS.Timeout
@@ -47,7 +48,7 @@ export class TaskMonitor {
     this.#log = log
     this.#metrics = metrics
     this.#timer = setInterval(() => {
-      this.#rates.sample(this.counters, performance.now())
+      this.#rates.sample({ ...this.counters, ...this.#batches }, performance.now())
       this.publish()
     }, CHECK_EVERY_MS).unref()
   }
@@ -58,6 +59,12 @@ export class TaskMonitor {
       transactions: this.#rates.perSecond('transactions_written'),
       bytes: this.#rates.perSecond('bytes_read'),
     }
+  }
+
+  get recent(): TaskProgress['recent'] {
+    const perBatch = (event: string): number => this.#rates.perSecond(event) / this.#rates.perSecond('batches')
+    const readPerSecond = this.#rates.perSecond('records_read')
+    return { readPerSecond, batchRecords: perBatch('records_written'), batchSeconds: perBatch('batch_seconds') }
   }
 
   get waiting(): TaskProgress['waiting'] {
@@ -90,6 +97,8 @@ export class TaskMonitor {
   noteBatch(batch: WrittenBatch, transactions: number): void {
     this.count('records_written', batch.records)
     this.count('transactions_written', transactions)
+    this.#batches.batches++
+    this.#batches.batch_seconds += batch.seconds
     this.#metrics.observe(batch)
   }
 

@@ -1,9 +1,10 @@
 import { ConfigError, FatalError, type ConfigProblem, type RawConfig } from '../../sdk/index.ts'
 import { resourceConfig } from '../config/environment.ts'
 import { clientPropertyProblems } from '../kafka/index.ts'
+import { withJavaOptions, withLoginFiles } from './java-options.ts'
 import { readCredentials, type Credential } from './credentials.ts'
 import { NO_PROPERTIES, readProperties, withVariables, type Properties } from './properties.ts'
-import { ConfigProviders } from './providers.ts'
+import { ConfigProviders, type ProviderFinder } from './providers.ts'
 import { Secrets } from './secrets.ts'
 import { readSettings, type WorkerSettings } from './settings.ts'
 
@@ -24,9 +25,8 @@ function impliedListener(properties: RawConfig, hasFile: boolean): RawConfig {
   return { listeners: `http://${host}:${properties['rest.port'] ?? '8083'}` }
 }
 
-async function check(given: Properties, hasFile: boolean, variables: NodeJS.ProcessEnv, secrets: Secrets) {
-  const providers = new ConfigProviders(given.values, variables, secrets)
-  const resolved = await providers.resolve(given.values)
+async function check(given: Properties, hasFile: boolean, providers: ConfigProviders, secrets: Secrets) {
+  const resolved = await withLoginFiles(await providers.resolve(given.values))
   const problems: ConfigProblem[] = []
   const attempt = <Result>(read: () => Result): Result | undefined => {
     try {
@@ -52,11 +52,21 @@ async function check(given: Properties, hasFile: boolean, variables: NodeJS.Proc
 }
 
 /** Reads the properties file, if there is one, and the `CONNECT_*` variables. Each wrong key is reported with its line. */
-export async function loadSetup(file: string | undefined, variables: NodeJS.ProcessEnv): Promise<WorkerSetup> {
-  const given = withVariables(file === undefined ? NO_PROPERTIES : await readProperties(file), variables)
+export async function loadSetup(
+  file: string | undefined,
+  variables: NodeJS.ProcessEnv,
+  findProvider: ProviderFinder = () => Promise.resolve(undefined),
+): Promise<WorkerSetup> {
+  const written = file === undefined ? NO_PROPERTIES : await readProperties(file)
+  const given = withVariables(withJavaOptions(written, variables), variables)
   const secrets = new Secrets()
   try {
-    return await check(given, file !== undefined, variables, secrets)
+    return await check(
+      given,
+      file !== undefined,
+      new ConfigProviders(given.values, variables, secrets, findProvider),
+      secrets,
+    )
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error
     const lines = error.problems.map(({ key, message }) =>

@@ -1,5 +1,6 @@
 import type { Test } from 'tap'
 import { ThreadPool } from '../../runtime/pipeline/pool.ts'
+import { findProvider } from '../../cli/worker-file.ts'
 import { PluginRegistry } from '../../runtime/plugins/registry.ts'
 import { Previewer } from '../../runtime/preview/previewer.ts'
 import { asPreviewRequest } from '../../runtime/preview/request.ts'
@@ -30,7 +31,7 @@ export async function startPreviewer(
     environment: { plugins, properties },
     pool,
     secrets,
-    providers: new ConfigProviders(properties, variables, secrets),
+    providers: new ConfigProviders(properties, variables, secrets, findProvider),
     log: { debug: quiet, info: quiet, warn: quiet, error: quiet },
   })
   return async (body: unknown) => previewer.preview(asPreviewRequest(body))

@@ -7,6 +7,7 @@ import { parseDocument } from '../../runtime/worker/documents.ts'
 import { identityOf, parseListeners } from '../../runtime/worker/listeners.ts'
 import { Logging } from '../../runtime/worker/logging.ts'
 import { readProperties, withVariables } from '../../runtime/worker/properties.ts'
+import { findProvider } from '../../cli/worker-file.ts'
 import { ConfigProviders } from '../../runtime/worker/providers.ts'
 import { Secrets } from '../../runtime/worker/secrets.ts'
 import { loadSetup } from '../../runtime/worker/setup.ts'
@@ -113,7 +114,10 @@ t.test('settings', async (t) => {
   ]) {
     t.match(error.message, line)
   }
-  await t.rejects(loadSetup(fileWith(t, 'security.protocol=SASL_SSL'), {}), /^sasl\.mechanism: It is not set/)
+  await t.rejects(
+    loadSetup(fileWith(t, 'security.protocol=SASL_SSL'), {}),
+    /^sasl\.kerberos\.service\.name: .*sasl\.mechanism/,
+  )
   const guarded =
     'rest.extension.classes=org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension'
   await t.rejects(loadSetup(fileWith(t, guarded), {}), /line 1: .*Java security extension/)
@@ -145,7 +149,12 @@ t.test('config providers', async (t) => {
     'config.providers.env.class': 'EnvVarConfigProvider',
     'config.providers.env.param.allowlist.pattern': 'DB_.*',
   }
-  const providers = new ConfigProviders(properties, { DB_USER: '$& ${env:DB_USER}', MY_DB_KEY: 'no' }, secrets)
+  const providers = new ConfigProviders(
+    properties,
+    { DB_USER: '$& ${env:DB_USER}', MY_DB_KEY: 'no' },
+    secrets,
+    findProvider,
+  )
   const resolve = async (text: string) => (await providers.resolve({ key: text })).key
 
   t.equal(
@@ -169,7 +178,6 @@ t.test('config providers', async (t) => {
   }
   await t.rejects(resolve(`\${file:${open}/absent:password}`), /placeholder in key cannot be resolved: Cannot read/)
   t.equal(secrets.hide('Wrong: from-a-file!'), 'Wrong: [hidden]!')
-  t.throws(() => new ConfigProviders({ 'config.providers': 'vault' }, {}, secrets), /"vault" cannot be used/)
 })
 
 t.test('logging', async (t) => {

@@ -43,6 +43,8 @@ async function loadAuthenticator(login: Login): Promise<Authenticator> {
       return () => ({ mechanism: login.mechanism, username: login.username, password: login.password })
     case 'oauth':
       return (await import('./oauth.ts')).oauthAuthenticator(login)
+    case 'kerberos':
+      return (await import('./kerberos.ts')).kerberosAuthenticator(login)
     case 'iam':
       return (await import('./msk-iam.ts')).iamAuthenticator(login)
   }

@@ -2,7 +2,7 @@ import type { SaslExchange, SaslOptions } from '../protocol/kafkajs.ts'
 import { WireWriter } from '../protocol/wire.ts'
 
 /** Sends one SASL message, and gives the broker's answer. */
-type Say = (message: string) => Promise<Buffer>
+type Say = (message: string | Buffer) => Promise<Buffer>
 
 /** A mechanism of our own. `converse` runs at each login, and again when the broker's session is about to end. */
 export function customMechanism(
@@ -19,7 +19,7 @@ export function customMechanism(
   }
 }
 
-function exchange(saslAuthenticate: SaslExchange, message: string): Promise<Buffer> {
+function exchange(saslAuthenticate: SaslExchange, message: string | Buffer): Promise<Buffer> {
   return saslAuthenticate({
     request: { encode: () => Promise.resolve(new WireWriter().bytes(Buffer.from(message)).finish()) },
     response: { decode: (bytes) => Promise.resolve(bytes.subarray(4)), parse: (bytes) => Promise.resolve(bytes) },

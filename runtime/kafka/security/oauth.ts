@@ -4,16 +4,16 @@ import { request as httpsRequest } from 'node:https'
 import { FatalError, messageOf, RetriableError } from '../../../sdk/index.ts'
 import { readTlsOptions } from '../../../sdk/tls/index.ts'
 import type { Authenticator } from './index.ts'
-import type { OAuthLogin } from './login.ts'
 import { customMechanism, presentToken } from './mechanisms.ts'
+import { makeAssertion, readJwt } from './oauth-assertion.ts'
+import type { Grant, OAuthLogin } from './oauth-login.ts'
 
 const TIMEOUT_MS = 8000
 const MAX_REPLY_BYTES = 1024 * 1024
 /** The share of a token's life for which new connections use it. */
 const REUSE = 0.8
-const HINT = 'Check sasl.oauthbearer.token.endpoint.url, and the client id, secret and scope.'
+const HINT = 'Check sasl.oauthbearer.token.endpoint.url, the scope, and the client id and secret or the assertion.'
 
-/** Logs in with tokens from OAuth's client credentials grant. */
 export function oauthAuthenticator(login: OAuthLogin): Authenticator {
   const extensions = Object.entries(login.options)
     .filter(([name]) => name.startsWith('extension_'))
@@ -28,10 +28,12 @@ export function oauthAuthenticator(login: OAuthLogin): Authenticator {
 }
 
 async function requestToken(login: OAuthLogin, signal: AbortSignal): Promise<{ token: string; until: number }> {
+  const { grant } = login
+  if (grant.is === 'token-file') return { token: await readJwt(grant.file), until: 0 }
   const askedAt = Date.now()
   // The rest of the URL may hold a secret.
   const endpoint = `The token endpoint ${login.endpoint.origin}${login.endpoint.pathname}`
-  const { status, body } = await post(login, endpoint, signal)
+  const { status, body } = await post(login, await requestFor(grant), endpoint, signal)
   if (status >= 500 || status === 408 || status === 429) throw new RetriableError(`${endpoint} answered ${status}`)
   const { access_token: token, expires_in: seconds, error } = fieldsOf(body)
   if (status === 200 && typeof token === 'string' && token !== '') {
@@ -41,16 +43,38 @@ async function requestToken(login: OAuthLogin, signal: AbortSignal): Promise<{ t
   throw new FatalError(`${endpoint} answered ${status}${code}, with no access token`, { hint: HINT })
 }
 
+interface TokenRequest {
+  readonly fields: Readonly<Record<string, string>>
+  readonly authorization?: string
+}
+
+async function requestFor(grant: Exclude<Grant, { is: 'token-file' }>): Promise<TokenRequest> {
+  if (grant.is === 'client-secret') {
+    const encode = grant.isEncoded ? encodeURIComponent : String
+    const basic = Buffer.from(`${encode(grant.clientId)}:${encode(grant.clientSecret)}`).toString('base64')
+    return { fields: { grant_type: 'client_credentials' }, authorization: `Basic ${basic}` }
+  }
+  const assertion = await makeAssertion(grant.assertion)
+  if (grant.is === 'jwt-bearer')
+    return { fields: { grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer', assertion } }
+  const fields = {
+    grant_type: 'client_credentials',
+    client_assertion_type: 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer',
+    client_assertion: assertion,
+    ...(grant.clientId && { client_id: grant.clientId }),
+  }
+  return { fields }
+}
+
 async function post(
   login: OAuthLogin,
+  { fields, authorization }: TokenRequest,
   endpoint: string,
   signal: AbortSignal,
 ): Promise<{ status: number; body: string }> {
-  const encode = login.encodeCredentials ? encodeURIComponent : String
-  const basic = Buffer.from(`${encode(login.clientId)}:${encode(login.clientSecret)}`).toString('base64')
-  const form = new URLSearchParams({ grant_type: 'client_credentials', ...(login.scope && { scope: login.scope }) })
+  const form = new URLSearchParams({ ...fields, ...(login.scope && { scope: login.scope }) })
   const headers = {
-    authorization: `Basic ${basic}`,
+    ...(authorization && { authorization }),
     accept: 'application/json',
     'content-type': 'application/x-www-form-urlencoded',
   }

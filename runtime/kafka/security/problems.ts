@@ -1,6 +1,7 @@
 import type { ClientProperties } from '../contract.ts'
 import { listProperty, parseAddress, property, TIMEOUT_DEFAULTS } from '../settings.ts'
-import { readLogin, WrongProperty } from './login.ts'
+import { readLogin } from './login.ts'
+import { WrongProperty } from './wrong-property.ts'
 
 export interface PropertyProblem {
   readonly key: string
