@@ -7,6 +7,7 @@ import { Cluster } from '../runtime/cluster/cluster.ts'
 import type { WorkerContext } from '../runtime/cluster/context.ts'
 import { throughOutages } from '../runtime/cluster/waiting.ts'
 import { HealthWatch } from '../runtime/health/watch.ts'
+import { secretsIn } from '../runtime/config/secret-keys.ts'
 import { createKafkaClient, type KafkaClient } from '../runtime/kafka/index.ts'
 import { Inspector } from '../runtime/operations/inspector.ts'
 import { loadPlugins } from '../runtime/plugins/load.ts'
@@ -55,7 +56,8 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
 
   const plugins = await loadPlugins(builtinModuleUrls, settings['plugin.path'], logging.logger('penstock.plugins'))
   const stopping = stopSignal()
-  const environment = { plugins, properties }
+  const environment = { plugins, properties, secrets }
+  for (const secret of secretsIn(properties, plugins)) secrets.add(secret)
   const kafka = createKafkaClient(properties, logging.logger('penstock.kafka'))
   const listening = await Listening.open(setup)
   const identity = identityOf(listening.main, {

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer'
 import type { FastifyReply, FastifyRequest } from 'fastify'
 import { LetterBox, parseLetterId, type DeadLetter } from '../../runtime/operations/letter-box.ts'
 import { asWholeNumber } from '../../runtime/worker/documents.ts'
+import type { Secrets } from '../../runtime/worker/secrets.ts'
 import { stringifyJson, type Struct, type Value } from '../../sdk/index.ts'
 import type { RouteGroup } from '../context.ts'
 import { HttpError } from '../errors.ts'
@@ -38,7 +39,7 @@ function shown(content: Buffer | null): Value {
   return content && (isUtf8(content) ? content.toString() : { base64: content.toString('base64') })
 }
 
-function summarise(letter: DeadLetter, replayed: ReadonlyMap<string, number>): Struct {
+function summarise(letter: DeadLetter, replayed: ReadonlyMap<string, number>, secrets: Secrets): Struct {
   const { id, origin, culprit, stage, reason, transaction, record } = letter
   const at = replayed.get(id)
   const facts = {
@@ -47,7 +48,8 @@ function summarise(letter: DeadLetter, replayed: ReadonlyMap<string, number>): S
     culprit: culprit && { ...culprit },
     timestamp: record.timestamp,
     stage,
-    reason,
+    // Another worker, or an earlier release, may have written the letter.
+    reason: reason && secrets.hide(reason),
     transaction,
   }
   return { ...facts, replayed_at: at === undefined ? null : new Date(at).toISOString() }
@@ -103,7 +105,7 @@ export const deadLetterRoutes: RouteGroup = (app, context) => {
       for await (const letter of box.letters(signal, parseLetterId(from))) {
         if (onlyReplayable && (letter.origin === null || replayed.has(letter.id))) continue
         if (letters.length === limit) return { topic: box.topic, dead_letters: letters, next: letter.id }
-        letters.push(summarise(letter, replayed))
+        letters.push(summarise(letter, replayed, context.worker.secrets))
       }
       return { topic: box.topic, dead_letters: letters, next: null }
     }),
@@ -124,7 +126,9 @@ export const deadLetterRoutes: RouteGroup = (app, context) => {
           readable: await read(request.params.name, letter),
           culprit_id: (await box.culpritOf(letter, signal))?.id ?? null,
         }
-        return { ...summarise(letter, await box.replayed(signal)), trace: letter.trace, ...content }
+        const { secrets } = context.worker
+        const trace = letter.trace && secrets.hide(letter.trace)
+        return { ...summarise(letter, await box.replayed(signal), secrets), trace, ...content }
       })
     },
   )

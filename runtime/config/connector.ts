@@ -14,6 +14,7 @@ import { commonConfig, errorsConfig, subscriptionConfig } from './common-keys.ts
 import { consumerConfig } from './consumer-keys.ts'
 import type { Environment } from './environment.ts'
 import { Inspection, type InspectedKey, type UnknownKey } from './inspection.ts'
+import { secretsIn } from './secret-keys.ts'
 import { inspectStages } from './stages.ts'
 
 /** A connector's config, checked and read. */
@@ -95,6 +96,7 @@ function refuseReadingDeadLetters(raw: RawConfig, topics: Connector['subscriptio
 
 /** Checks a whole config without touching the network. */
 export async function inspectConnector(given: RawConfig, environment: Environment): Promise<ConnectorInspection> {
+  for (const secret of secretsIn(given, environment.plugins)) environment.secrets?.add(secret)
   const inspection = new Inspection(given)
   const common = inspection.read(commonConfig, given, { group: 'Common' })
   const sink = findSink(given, environment, inspection)

@@ -7,6 +7,8 @@ export interface Environment {
   readonly plugins: PluginRegistry
   /** The worker's properties, with placeholders resolved. */
   readonly properties: RawConfig
+  /** Is told the secrets of each config that is parsed, and takes them out of text. */
+  readonly secrets?: { add(secret: string): void; hide(text: string): string }
 }
 
 const MEBIBYTE = 1024 * 1024

@@ -49,13 +49,22 @@ export class DeadLetters {
   readonly #connector: Connector
   readonly #taskId: number
   readonly #log: Logger
+  readonly #hideSecrets: (text: string) => string
   readonly #originals: OriginalRecords
   readonly #producer: KafkaClient
   /** Recently sent, so that a write that is tried again through an outage does not send them each time. */
   readonly #sent = new Set<string>()
   #isCreated = false
 
-  constructor(topic: string, connector: Connector, taskId: number, source: KafkaClient, log: Logger) {
+  constructor(
+    topic: string,
+    connector: Connector,
+    taskId: number,
+    source: KafkaClient,
+    log: Logger,
+    hideSecrets: (text: string) => string,
+  ) {
+    this.#hideSecrets = hideSecrets
     this.#topic = topic
     this.#connector = connector
     this.#taskId = taskId
@@ -126,8 +135,11 @@ export class DeadLetters {
       '__connect.errors.stage': stage,
       '__connect.errors.class.name': plugin,
       '__connect.errors.exception.class.name': fault.name,
-      '__connect.errors.exception.message': ((isCause ? '' : bystander) + fault.message).slice(0, MAX_REASON_LENGTH),
-      '__connect.errors.exception.stacktrace': fault.trace.slice(0, MAX_REASON_LENGTH),
+      '__connect.errors.exception.message': ((isCause ? '' : bystander) + this.#hideSecrets(fault.message)).slice(
+        0,
+        MAX_REASON_LENGTH,
+      ),
+      '__connect.errors.exception.stacktrace': this.#hideSecrets(fault.trace).slice(0, MAX_REASON_LENGTH),
       ...(cause.transaction && {
         '__penstock.errors.format': 1,
         '__penstock.errors.transaction.id': cause.transaction.id,

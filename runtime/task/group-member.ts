@@ -49,8 +49,9 @@ export class GroupMember {
     const clientId = `connector-consumer-${connector.name}-${taskId}`
     const client = createKafkaClient(connector.clients.consumer, log, clientId)
     const deadLetterTopic = connector.errors['errors.deadletterqueue.topic.name']
+    const hide = (text: string): string => shared.environment.secrets?.hide(text) ?? text
     const deadLetters =
-      deadLetterTopic === null ? null : new DeadLetters(deadLetterTopic, connector, taskId, client, log)
+      deadLetterTopic === null ? null : new DeadLetters(deadLetterTopic, connector, taskId, client, log, hide)
     const group = client.joinConsumerGroup(groupOptions)
     const abortIfLapsed = (): void => {
       if (group.hasLapsed || spec.hasLapsed?.()) void this.tenure?.end(0)

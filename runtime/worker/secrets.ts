@@ -4,13 +4,20 @@ const MAX_DEPTH = 8
 /** A value shorter than this is hidden only where it stands as a word of its own. */
 const LONG_ENOUGH_TO_BE_UNIQUE = 8
 
+/** Longer ones, such as a whole key file, are too large for a regular expression. */
+const LONGEST_PATTERN = 2000
+/** Such a secret may be `postgres`. Hiding it in every spelling, and inside other words, would garble all messages. */
+const PLAIN_WORD = /^[a-z]{1,11}$/
+
 function patternOf(secret: string): string | RegExp {
-  if (secret.length >= LONG_ENOUGH_TO_BE_UNIQUE) return secret
+  if (secret.length > LONGEST_PATTERN) return secret
+  if (PLAIN_WORD.test(secret)) return new RegExp(`\\b(${secret}|${secret.toUpperCase()})\\b`, 'g')
   const literal = secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
-  return new RegExp(`(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])`, 'g')
+  const isUnique = secret.length >= LONG_ENOUGH_TO_BE_UNIQUE
+  return new RegExp(isUnique ? literal : `(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])`, 'gi')
 }
 
-/** Remembers what config providers have resolved, to take it out of any text that leaves the worker. */
+/** Remembers the secrets of every config, typed or resolved by a provider, to take them out of any text that leaves. */
 export class Secrets {
   readonly #known = new Set<string>()
   /** Longest first, so that a secret inside another leaves none of that one showing. */
@@ -21,7 +28,8 @@ export class Secrets {
     // Hiding every "1" or "true" would garble the text around it and protect nothing.
     if (value.length < 3 || /^(true|false)$/i.test(value) || this.#known.has(value)) return
     const urlEncoded = encodeURIComponent(Buffer.from(value).toString())
-    for (const form of [value, JSON.stringify(value).slice(1, -1), urlEncoded]) this.#known.add(form)
+    for (const form of [value, JSON.stringify(value).slice(1, -1), urlEncoded, value.replaceAll("'", "''")])
+      this.#known.add(form)
     this.#patterns = [...this.#known].sort((a, b) => b.length - a.length).map(patternOf)
   }
 

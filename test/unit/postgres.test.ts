@@ -43,7 +43,29 @@ t.test('connection URLs', async (t) => {
     'postgres://h?sslmode=yes',
     'postgres://u:hunter%@h',
     'jdbc:postgresql://h/?socketFactory=a.B',
+    'postgres://u:12/hunter@h/db',
+    'postgres://h/db?password=a&hunter',
+    'jdbc:postgresql://h/copy&password=hunter',
+    'jdbc:postgresql://h/copy;password=hunter',
+    'jdbc:postgresql://h;password=hunter',
+    'jdbc:postgresql://h/copy?user=postgres?password=hunter',
+    ...['postgres', 'jdbc:postgresql'].flatMap((scheme) =>
+      `ssl_mode=require slmode=require tls=true useSSL=true ssl=yes gssencmode=require sslnegotiation=direct sslcrldir=a
+       require_auth=md5,!none sslcert=a channel_binding=yes ssl=true&sslmode=disable sslrootcert=system&sslmode=prefer
+       target_session_attrs=standby`
+        .split(/\s+/)
+        .map((query) => `${scheme}://h/db?${query}`),
+    ),
   ]
+  for (const query of [
+    'sslrootcert=system',
+    'sslrootcert=ca.pem',
+    'ssl=require',
+    'requiressl=1',
+    'channelBinding=require',
+  ]) {
+    t.match(address(`postgres://h/db?${query}`).sslMode, /^(require|verify-full)$/, query)
+  }
   for (const url of refused) t.throws(() => address(url), { message: /^(?!.*hunter)/ }, url)
 })
 

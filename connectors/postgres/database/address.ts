@@ -1,4 +1,5 @@
 // Reads a connection URL in libpq's form or in JDBC's.
+import { readProtection, refuseUnknown, type Protection } from './parameters.ts'
 
 export interface ConnectionSettings {
   readonly url: string
@@ -8,19 +9,12 @@ export interface ConnectionSettings {
   readonly properties: Readonly<Record<string, string>>
 }
 
-const SSL_MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'] as const
-
-export type SslMode = (typeof SSL_MODES)[number]
-
-export interface Address {
+export interface Address extends Protection {
   /** Tried in turn, until one takes writes. */
   readonly servers: readonly { readonly host: string; readonly port: number }[]
   readonly database: string | undefined
   readonly user: string | undefined
   readonly password: string | undefined
-  readonly sslMode: SslMode
-  /** Paths of files, and the password of the key. */
-  readonly ssl: Readonly<Record<'rootCert' | 'cert' | 'key' | 'password', string | undefined>>
   /** Command-line options for the server's session. */
   readonly options: string | undefined
   readonly applicationName: string | undefined
@@ -33,15 +27,6 @@ const SERVER = /^(?:\[([^\]]+)\]|([^:]*))(?::(\d{1,5}))?$/
 
 const DEFAULT_PORT = 5432
 const DEFAULT_CONNECT_TIMEOUT_S = 10
-
-/** JDBC properties that name Java classes, and the classes whose behaviour we have. */
-const JAVA_HOOKS = new Map([
-  ['sslfactory', /\.(LibPQFactory|NonValidatingFactory|DefaultJavaSSLFactory)$/],
-  ['socketfactory', /^$/],
-  ['sslhostnameverifier', /^$/],
-  ['sslpasswordcallback', /^$/],
-  ['authenticationpluginclassname', /^$/],
-])
 
 function decode(text: string): string {
   try {
@@ -57,30 +42,24 @@ function splitOnce(text: string, separator: string): [string, string | undefined
 }
 
 function readParameters(query: string, isJdbc: boolean): [string, string][] {
-  return query.split('&').map((pair) => {
-    const [name, value = ''] = splitOnce(pair, '=')
-    return [name, decode(isJdbc ? value.replaceAll('+', ' ') : value)]
-  })
+  return query
+    .split('&')
+    .filter(Boolean)
+    .map((pair) => {
+      const [name, value = ''] = splitOnce(pair, '=')
+      return [decode(name).trim(), decode(isJdbc ? value.replaceAll('+', ' ') : value)]
+    })
 }
 
 function readServers(list: string, parameters: ReadonlyMap<string, string>): Address['servers'] {
   return list.split(',').map((server) => {
     const match = SERVER.exec(server.trim())
     const port = Number(match?.[3] ?? parameters.get('port') ?? DEFAULT_PORT)
-    if (!match || !Number.isInteger(port) || port < 1 || port > 65_535) {
+    if (!match || /[&;=]/.test(server) || !Number.isInteger(port) || port < 1 || port > 65_535) {
       throw new Error('The URL has a bad host or port. In a password, write / as %2F and ? as %3F')
     }
     return { host: parameters.get('host') ?? (decode(match[1] ?? match[2] ?? '') || 'localhost'), port }
   })
-}
-
-function readSslMode(parameters: ReadonlyMap<string, string>): SslMode {
-  const ssl = parameters.get('ssl')?.toLowerCase()
-  const implied = ssl === '' || ssl === 'true' || ssl === '1' ? 'verify-full' : 'prefer'
-  const mode = SSL_MODES.find((name) => name === (parameters.get('sslmode')?.toLowerCase() ?? implied))
-  if (mode === undefined) throw new Error(`sslmode must be one of: ${SSL_MODES.join(', ')}`)
-  const trustsAnyone = parameters.get('sslfactory')?.endsWith('.NonValidatingFactory') ?? false
-  return trustsAnyone && mode.startsWith('verify') ? 'require' : mode
 }
 
 function readOptions(parameters: ReadonlyMap<string, string>): string | undefined {
@@ -98,9 +77,10 @@ export function parseAddress({ url, user, password, properties }: ConnectionSett
   const [, credentials = '', servers = '', database = '', query = ''] = match
   const given = [...Object.entries(properties), ...readParameters(query, isJdbc)]
   const parameters = new Map(given.map(([name, value]) => [name.toLowerCase(), value]))
-  for (const [name, known] of JAVA_HOOKS) {
-    const javaClass = parameters.get(name)
-    if (javaClass && !known.test(javaClass)) throw new Error(`${name} names a Java class, which cannot be run here`)
+  refuseUnknown(parameters, isJdbc)
+  // Postgres would quote such a name in its answer.
+  if (/[&;@=]/.test(database)) {
+    throw new Error("The database's name runs on. Put ? before the parameters, and in a password write / as %2F")
   }
   const [urlUser, urlPassword] = splitOnce(credentials, ':')
   const timeout = Number(parameters.get('connect_timeout') ?? parameters.get('connecttimeout'))
@@ -109,13 +89,7 @@ export function parseAddress({ url, user, password, properties }: ConnectionSett
     database: parameters.get('dbname') ?? (decode(database) || undefined),
     user: parameters.get('user') ?? (decode(urlUser) || (user ?? undefined)),
     password: parameters.get('password') ?? (urlPassword ? decode(urlPassword) : (password ?? undefined)),
-    sslMode: readSslMode(parameters),
-    ssl: {
-      rootCert: parameters.get('sslrootcert'),
-      cert: parameters.get('sslcert'),
-      key: parameters.get('sslkey'),
-      password: parameters.get('sslpassword'),
-    },
+    ...readProtection(parameters),
     options: readOptions(parameters),
     applicationName: parameters.get('application_name') ?? parameters.get('applicationname'),
     connectTimeoutMs: (timeout >= 0 ? timeout : DEFAULT_CONNECT_TIMEOUT_S) * 1000,

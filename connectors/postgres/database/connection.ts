@@ -3,6 +3,7 @@ import pg from 'pg'
 import { FatalError, isUntrustedCertificate, messageOf, RetriableError } from '../../../sdk/index.ts'
 import type { Address } from './address.ts'
 import { toSinkError } from './errors.ts'
+import { logIn } from './login.ts'
 import { PreparedNames } from './prepared-names.ts'
 import { RoundTrip, type Outcome } from './round-trip.ts'
 import { hasState, isServerError, StatementError, type Result, type Row, type Statement } from './statement.ts'
@@ -18,6 +19,7 @@ function lacksPassword(error: unknown): boolean {
 }
 
 function connectError(error: unknown, server: string): Error {
+  if (error instanceof FatalError) return error
   if (isServerError(error)) return toSinkError(error, true)
   const message = `Cannot connect to Postgres at ${server}: ${messageOf(error)}`
   if (isUntrustedCertificate(error) || messageOf(error) === NO_TLS) {
@@ -53,7 +55,7 @@ export class Connection {
         } catch (error) {
           signal.throwIfAborted()
           // A try that got as far as logging in tells more than the next, which pg_hba.conf may not allow at all.
-          if (!isServerError(failure) && !lacksPassword(failure)) failure = error
+          if (!isServerError(failure) && !lacksPassword(failure) && !(failure instanceof FatalError)) failure = error
           if (error instanceof Error && ('syscall' in error || /timeout/.test(error.message))) break
         }
       }
@@ -79,11 +81,12 @@ export class Connection {
       keepAlive: true,
       keepAliveInitialDelayMillis: KEEP_ALIVE_AFTER_MS,
       ssl: ssl && { ...ssl },
+      enableChannelBinding: ssl !== false && address.channelBinding !== 'disable',
     })
     const connection = new Connection(client)
     try {
       await connection.until(signal, async () => {
-        await client.connect()
+        await logIn(client, address)
         const [row] = await connection.query({
           sql: `SELECT pg_is_in_recovery(), current_setting('transaction_read_only')`,
         })

@@ -33,7 +33,12 @@ async function identity({ cert, key, password }: Address['ssl']): Promise<Connec
 }
 
 /** The ways to connect that `sslmode` allows, in the order to try them. `false` is without TLS. */
-export async function tlsChoices({ sslMode, ssl }: Address): Promise<(ConnectionOptions | false)[]> {
+export async function tlsChoices({
+  sslMode,
+  ssl,
+  minTlsVersion,
+  maxTlsVersion,
+}: Address): Promise<(ConnectionOptions | false)[]> {
   if (sslMode === 'disable') return [false]
   const hasRoot = Boolean(ssl.rootCert) && ssl.rootCert !== 'system'
   // As in libpq, `require` checks the certificate's issuer once it is given a root.
@@ -41,6 +46,9 @@ export async function tlsChoices({ sslMode, ssl }: Address): Promise<(Connection
   const options: ConnectionOptions = {
     ...(await identity(ssl)),
     ...(verifies && hasRoot && { ca: await read('sslrootcert', ssl.rootCert ?? '') }),
+    ...(ssl.crl && { crl: await read('sslcrl', ssl.crl) }),
+    ...(minTlsVersion && { minVersion: minTlsVersion }),
+    ...(maxTlsVersion && { maxVersion: maxTlsVersion }),
     ...(sslMode !== 'verify-full' && { checkServerIdentity: () => undefined }),
     rejectUnauthorized: verifies,
   }

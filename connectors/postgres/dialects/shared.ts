@@ -48,7 +48,7 @@ export const sharedSettings = {
   'connection.url': string({
     doc:
       'Where the database is, as `postgres://user:password@host:port/database` or `jdbc:postgresql://host:port/database`. ' +
-      'It may list several hosts, and takes `sslmode`, `sslrootcert`, `sslcert`, `sslkey`, `sslpassword`, ' +
+      'It may list several hosts, and takes `sslmode`, `sslrootcert`, `sslcert`, `sslkey`, `sslpassword`, `require_auth`, `channel_binding`, ' +
       '`currentSchema` and `options` as parameters.',
     check: urlProblem,
   }),
@@ -161,7 +161,8 @@ type SharedConfig = {
 
 function connectionOf(config: SharedConfig, user: string | null, raw: RawConfig): ConnectionSettings {
   const given = { ...keysUnder(raw, 'hibernate.connection.'), ...keysUnder(raw, 'connection.') }
-  const isForDriver = ([name]: [string, string]): boolean => /^(ssl|socketFactory$|currentSchema$|options$)/i.test(name)
+  const isForDriver = ([name]: [string, string]): boolean =>
+    /^(ssl|gss|require_?(auth|ssl)$|channel_?binding$|socketFactory$|currentSchema$|options$)/i.test(name)
   const properties = Object.fromEntries(Object.entries(given).filter(isForDriver))
   return { url: config['connection.url'], user, password: config['connection.password'], properties }
 }

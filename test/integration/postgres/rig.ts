@@ -1,7 +1,7 @@
 // Stands in for the runtime: it encodes records, answers plans and hands batches to the real sink on a real server.
 import type { Test } from 'tap'
 import definitions from '../../../connectors/postgres/index.ts'
-import { RetriableError, toFault } from '../../../sdk/index.ts'
+import { FatalError, RetriableError, toFault } from '../../../sdk/index.ts'
 import type { Batch, Encoded, Provenance, SinkDefinition, SinkRecord } from '../../../sdk/index.ts'
 import { uniqueName } from '../../support/kafka.ts'
 import type { TestDatabase } from '../../support/postgres.ts'
@@ -128,12 +128,28 @@ export class Task {
     return this.writeAll(units)
   }
 
+  /** As the runtime does while there is nothing to write. */
+  async check() {
+    await this.sink.check!(this.#signal)
+  }
+
+  async resetOffsets() {
+    await this.sink.write(Object.assign(await this.batchOf([]), { isReset: true }), this.#signal)
+    await this.open()
+  }
+
   async writeAll(units: readonly Unit[], attemptsLeft = 3): Promise<void> {
     const batch = await this.batchOf(units)
     try {
       await this.sink.write(batch, this.#signal)
       this.nextOffset = batch.nextOffset
     } catch (error) {
+      const stop = error instanceof FatalError && error.at ? Number(error.at.offset) - this.nextOffset : 0
+      const before = units.filter((_, index) => units.slice(0, index + 1).flat().length <= stop)
+      if (before.length > 0) {
+        await this.writeAll(before)
+        return this.writeAll(units.slice(before.length))
+      }
       if (!(error instanceof RetriableError && error.afterMs === 0) || attemptsLeft === 0) throw error
       this.reopened++
       await this.open()

@@ -3,7 +3,8 @@ import { execFileSync } from 'node:child_process'
 import { chmod, chown, copyFile, stat, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import t from 'tap'
-import { privateServer } from '../../support/services.ts'
+import { execute } from '../../../dev/services/database.ts'
+import { privateServer, sharedPostgres } from '../../support/services.ts'
 import { Task } from './rig.ts'
 
 const folder = t.testdir()
@@ -28,7 +29,7 @@ const { address } = await privateServer(t, 'postgres', {
     }
     await writeFile(
       join(data, 'pg_hba.conf'),
-      'hostssl template1 all all cert\nhostssl postgres postgres all trust\nhostssl all all all scram-sha-256\n',
+      'hostssl template1 all all cert\nhostssl postgres postgres all trust\nhostssl all careless all password\nhostssl all all all scram-sha-256\n',
     )
   },
 })
@@ -72,4 +73,25 @@ await t.rejects(open(address.host, 'postgres', { 'connection.user': 'nobody', 'c
 await t.rejects(open(address.host, 'postgres', { 'connection.user': 'nobody' }), {
   name: 'FatalError',
   hint: /connection.password/,
+})
+
+t.test('demands on the login are held to', async (t) => {
+  const roles = `CREATE ROLE careful SUPERUSER LOGIN PASSWORD 'pw'; CREATE ROLE careless SUPERUSER LOGIN PASSWORD 'pw'`
+  await execute(`${address.url}?sslmode=no-verify`, roles)
+  const as = (user: string, query: string) =>
+    open(address.host, `postgres?${query}`, { 'connection.user': user, 'connection.password': 'pw' })
+  await t.resolves(as('careful', 'channel_binding=require&require_auth=scram-sha-256'))
+  await t.resolves(as('careless', 'require_auth=!md5,!none'))
+  await t.rejects(as('careless', 'require_auth=scram-sha-256'), { name: 'FatalError', message: /which is: password/ })
+  await t.rejects(as('careless', 'channelBinding=require'), { name: 'FatalError', message: /channel_binding/ })
+  await t.rejects(as('postgres', 'channel_binding=require'), { name: 'FatalError', message: /channel_binding/ })
+  await t.rejects(as('careful', 'ssl_max_protocol_version=TLSv1.1'), { message: /Cannot connect/ })
+})
+
+t.test('no demand for protection ends in plain text', async (t) => {
+  for (const query of ['sslrootcert=system', 'channel_binding=require', 'require_auth=scram-sha-256', 'ssl=require']) {
+    const url = `${sharedPostgres().url}?${query}`
+    const task = new Task({ name: 'plain', 'connector.class': 'PostgresSink', 'connection.url': url }, {})
+    await t.rejects(task.open(), { name: 'FatalError' }, query)
+  }
 })
