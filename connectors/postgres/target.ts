@@ -128,6 +128,8 @@ export interface RowTarget {
   readonly snapshot?: SnapshotMark
   /** For `delete` and `leave`: set if the key in `data` is followed by the rest of the row as it was. */
   readonly hasOldRow?: true
+  /** For an `update` with no old row: set if it may have changed `key`, since that is more than the source's key. */
+  readonly mayHaveMoved?: true
 }
 
 /** A record's `key` is the event's id, and its `data` a JSON list with the parameters of each statement. */

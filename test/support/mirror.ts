@@ -117,8 +117,8 @@ export class Copy {
   }
 
   /** Gives the copy the source's tables, as `pg_dump --schema-only` has them. */
-  async dump(programs?: string) {
-    const folder = programs ?? (await postgresPrograms())
+  async dump() {
+    const folder = this.source.db.programs ?? (await postgresPrograms())
     const only = this.schemas.flatMap((schema) => ['-n', schema])
     const sql = await run(join(folder, 'pg_dump'), ['--schema-only', ...only, this.source.db.url])
     const statements = sql.replace(/^\\.*$/gm, '').replace('CREATE SCHEMA public;', '')

@@ -1,5 +1,5 @@
 import { arrayOf } from '../copy-text.ts'
-import { parseTableName, spelling, spellings, type TableName } from '../names.ts'
+import { clip, parseTableName, quoteTable, spelling, spellings, type TableName } from '../names.ts'
 import type { LetterCase } from '../options.ts'
 import type { Plan, Shape } from '../target.ts'
 import { describeTable, readTable, type Table } from './catalog.ts'
@@ -69,6 +69,8 @@ export class Planner {
   }
 
   async #ask(connection: Connection, shapes: readonly Shape[]): Promise<Plan[]> {
+    // A name with capitals may find a table in lower case that another source has taken since.
+    if (shapes.some(({ keepsCase, table }) => keepsCase && /\p{Lu}/u.test(table.name))) this.#recollection = undefined
     const recollection = (this.#recollection ??= await this.#parts.recall(connection))
     const named = shapes.map((shape): Shape => {
       const target = shape.source === undefined ? undefined : recollection.targets.get(shape.source)
@@ -95,9 +97,16 @@ export class Planner {
     ]
   }
 
-  #planOf({ table, keepsCase }: Shape, [description, home]: readonly Result[], recollection: Recollection): Plan {
+  #planOf(
+    { table, source, keepsCase }: Shape,
+    [description, home]: readonly Result[],
+    recollection: Recollection,
+  ): Plan {
     const found = readTable(description?.rows ?? [])
-    if (!found) {
+    const isAnothers = (other: Table): boolean =>
+      other.name !== clip(table.name) &&
+      [...recollection.targets].some(([owner, target]) => owner !== source && target === quoteTable(other))
+    if (!found || (keepsCase && isAnothers(found))) {
       const letterCase = keepsCase ? 'exact' : this.#letterCase
       const schema = home?.rows[0]?.[0] ?? spelling(table.schema ?? 'public', letterCase)
       const name = spelling(table.name, letterCase)

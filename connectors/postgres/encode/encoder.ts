@@ -99,7 +99,8 @@ class RowEncoder {
     const before = change.before
     if (layout.hasKey) {
       // Debezium splits an update only if the record's key changes, and that need not be the target's key.
-      if (before === null || (layout.keyOf(before, record) ?? encoded.key) === encoded.key) return encoded
+      if (before === null) return layout.blindUpdate(encoded)
+      if ((layout.keyOf(before, record) ?? encoded.key) === encoded.key) return encoded
     } else if (before === null) {
       throw new BadRecordError(KEY_NEEDED)
     }

@@ -26,6 +26,8 @@ export class RowLayout {
   readonly #keyCells: readonly Cell[]
   readonly #isUnavailable: (value: Value) => boolean
   readonly #targets = new Map<string, RowTarget>()
+  readonly #hasSourcesKey: boolean
+  readonly #blind = new WeakMap<RowTarget, RowTarget>()
   readonly #marked = new WeakMap<SnapshotMark, RowTarget>()
 
   /** @param cells The key's cells come first. */
@@ -40,6 +42,7 @@ export class RowLayout {
     this.#cells = cells
     this.#keyCells = cells.filter((cell) => cell.isKey)
     this.#isUnavailable = isUnavailable
+    this.#hasSourcesKey = this.#keyCells.every(({ column }) => traits.schema?.key?.includes(column.name) ?? true)
     this.hasKey = this.#keyCells.length > 0
     this.isKeyInRow = this.hasKey && this.#keyCells.every((cell) => !cell.read)
   }
@@ -77,6 +80,14 @@ export class RowLayout {
     let target = this.#marked.get(mark)
     if (!target) this.#marked.set(mark, (target = { ...encoded.target, snapshot: mark }))
     return { target, key: encoded.key, data: encoded.data, needsParents: this.#facts.hasParents }
+  }
+
+  /** An update that does not bring the row as it was. */
+  blindUpdate(encoded: Encoded<RowTarget>): Encoded<RowTarget> {
+    if (this.#hasSourcesKey) return encoded
+    let target = this.#blind.get(encoded.target)
+    if (!target) this.#blind.set(encoded.target, (target = { ...encoded.target, mayHaveMoved: true }))
+    return { ...encoded, target }
   }
 
   /** What finds the row: its key, or with none, all of it. */

@@ -185,6 +185,14 @@ export class BatchWriter {
           'value sent, and transaction.topic keeps the values of a row whose key changes.',
       })
     }
+    if (target.mayHaveMoved && error.server.code === NO_STORED_ROW) {
+      return new BadRecordError(
+        `An update finds no row of ${table}, whose key is not its source's and may have changed`,
+        {
+          hint: "Give the table its source's key. Or set REPLICA IDENTITY FULL on the source, and take a new snapshot.",
+        },
+      )
+    }
     return new BadRecordError(`Postgres refused a row of ${table}: ${wording}`, { hint: refusalHint(error.server) })
   }
 }

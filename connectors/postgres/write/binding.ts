@@ -27,7 +27,7 @@ export interface Binding {
   readonly coversTable: boolean
   /** Whether INSERT … ON CONFLICT does just what an UPDATE, or else an INSERT, would. */
   readonly takesOnConflict: boolean
-  /** Whether it leaves out values that the source did not send, and so must not make a new row. */
+  /** Whether it must not make a new row: that would lack the values that were not sent, or leave the old row behind. */
   readonly needsStoredRow: boolean
 }
 
@@ -64,7 +64,7 @@ export function bindingOf(
     : blanks
   const nulls = [...(target.nulls ?? []), ...(verb === 'delete' ? [] : absent)]
   const nulled = verb === 'delete' && key.length > 0 ? [] : nulledColumns(nulls, target, table, options)
-  const needsStoredRow = options.isReplica && target.unavailable !== undefined
+  const needsStoredRow = options.isReplica && (target.unavailable ?? target.mayHaveMoved) !== undefined
   const columns = [...target.columns.flatMap(({ name }) => byName.get(name) ?? []), ...nulled]
   const unwritten = table.columns.filter((column) => !column.isGenerated && !columns.includes(column))
   const cascades =

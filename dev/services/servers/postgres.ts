@@ -5,7 +5,7 @@ import { freePort, loopback } from '../ports.ts'
 import { unprivileged } from '../processes.ts'
 import { run } from '../run.ts'
 import { defineServer } from '../server.ts'
-import { tool } from '../tools.ts'
+import { condaEnvironment, tool } from '../tools.ts'
 
 export interface PostgresAddress {
   /** The URL of the database `postgres`, as a superuser who needs no password. */
@@ -13,9 +13,13 @@ export interface PostgresAddress {
   host: string
   port: number
   user: string
+  /** The folder with the programs of its version, if that was chosen. */
+  programs?: string
 }
 
 export interface PostgresOptions {
+  /** A major version, which comes from conda-forge. Unless it is given, the one that is installed will do. */
+  version?: number
   /** Server settings to lay over ours. */
   settings?: Readonly<Record<string, string | number>>
   /** Called with the new data folder before the first start, say to write `pg_hba.conf`. */
@@ -38,8 +42,9 @@ function debianFolders(): string[] {
 
 export default defineServer({
   install: postgresPrograms,
-  async start(site, { settings, prepare }: PostgresOptions = {}): Promise<PostgresAddress> {
-    const programs = await postgresPrograms()
+  async start(site, { version, settings, prepare }: PostgresOptions = {}): Promise<PostgresAddress> {
+    const chosen = version && join(await condaEnvironment(`postgres-${version}`, [`postgresql=${version}`]), 'bin')
+    const programs = chosen || (await postgresPrograms())
     const data = join(site.directory, 'data')
     const port = await freePort()
     await chown(site.directory, unprivileged.uid ?? -1, unprivileged.gid ?? -1)
@@ -69,6 +74,12 @@ export default defineServer({
       // As abrupt as SIGKILL, but takes the backends and the shared memory with it.
       killSignal: 'SIGQUIT',
     })
-    return { url: `postgres://${user}@${loopback}:${port}/postgres`, host: loopback, port, user }
+    return {
+      url: `postgres://${user}@${loopback}:${port}/postgres`,
+      host: loopback,
+      port,
+      user,
+      ...(chosen && { programs }),
+    }
   },
 })

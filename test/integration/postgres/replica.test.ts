@@ -145,7 +145,7 @@ const CHANGED: [column: string, Schema | null, Value][] = [
   ['date', text, '2031-05-10 06:07'],
   ['date', text, 'today'],
   ['date', null, '05/10/2031'],
-  ['time', millis, 1_936_159_628_123n],
+  ['time', text, '2031-05-10 06:07:08'],
   ['time', debezium('string', 'time.ZonedTime'), '04:05:06+02:00'],
   ['timestamp', text, '2031-05-10 06:07:08 Europe/Oslo'],
   ['timestamp(0)', millis, 1_936_159_628_123n],

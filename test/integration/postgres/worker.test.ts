@@ -78,7 +78,7 @@ t.test('a target that is restored while the stream is quiet gets its later rows 
   const { db, name, send } = await connector(t, 'v text', { 'insert.mode': 'insert' })
   const holds = (count: number) =>
     worker.untilApplied(name, async () => (await db.value('SELECT count(*)::int FROM t')) === count)
-  const [programs, dump] = [await postgresPrograms(), join(t.testdir(), 'dump')]
+  const [programs, dump] = [db.programs ?? (await postgresPrograms()), join(t.testdir(), 'dump')]
   await holds(1)
   await run(join(programs, 'pg_dump'), ['-Fc', '-f', dump, db.url])
   await send(2, 3)
