@@ -1,3 +1,3 @@
-export { logicalType, type LogicalKind, type LogicalType } from './logical-type.ts'
+export { isProtobufUnsigned64, logicalType, type LogicalKind, type LogicalType } from './logical-type.ts'
 export { readableJson, readableText } from './readable.ts'
 export * from './union.ts'

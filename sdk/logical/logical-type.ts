@@ -137,6 +137,11 @@ const TYPES: readonly (readonly [name: string, LogicalKind, Text])[] = [
 
 const BY_NAME = new Map<string | undefined, LogicalType>(TYPES.map(([name, kind, text]) => [name, { kind, text }]))
 
+/** Whether this int64 is one of Protobuf's unsigned ones, whose values go up to 2^64. */
+export function isProtobufUnsigned64({ parameters }: Schema): boolean {
+  return /^(uint|fixed)64$/.test(parameters?.['io.confluent.connect.protobuf.Type'] ?? '')
+}
+
 /** `undefined` for a schema whose values need no decoding, such as a UUID, which is its own text. */
 export const logicalType: (schema: Schema) => LogicalType | undefined = perSchema((schema: Schema) =>
   schema.name === 'io.debezium.data.Bits' ? { kind: 'bits', text: bits(schema) } : BY_NAME.get(schema.name),

@@ -1,5 +1,5 @@
 // The column that is created for a field.
-import { Decimal, isList, isMap, isStruct, logicalType, LogicalName } from '../../../sdk/index.ts'
+import { Decimal, isList, isMap, isProtobufUnsigned64, isStruct, logicalType, LogicalName } from '../../../sdk/index.ts'
 import type { Schema, SchemaType, Value } from '../../../sdk/index.ts'
 import { MAX_NUMERIC_PRECISION, sqlType, type SqlType } from '../sql-type.ts'
 
@@ -110,7 +110,9 @@ function logicalColumn(schema: Schema, { connector }: TypeRules): SqlType | unde
 }
 
 function namedColumn(schema: Schema, rules: TypeRules): SqlType | undefined {
-  if (!rules.knowsDebezium) return schema.name?.startsWith('io.debezium.') ? undefined : logicalColumn(schema, rules)
+  if (isProtobufUnsigned64(schema)) return sqlType('numeric', 20, 0)
+  if (!rules.knowsDebezium)
+    return schema.name?.startsWith('org.apache.kafka.') ? logicalColumn(schema, rules) : undefined
   if (schema.name === 'io.debezium.data.FloatVector') {
     return sqlType(rules.connector === 'postgresql' ? 'halfvec' : 'vector')
   }

@@ -1,6 +1,7 @@
 // A value as the input text of its column's type. The column decides the form, and the schema what the value means.
 import {
   BadRecordError,
+  chosenBranch,
   isList,
   isMap,
   isStruct,
@@ -9,6 +10,8 @@ import {
   parseJson,
   readableJson,
   readableText,
+  unionBranches,
+  type Field,
   type Schema,
   type Value,
 } from '../../../sdk/index.ts'
@@ -214,7 +217,26 @@ function arrayText(schema: Schema | null, type: SqlType, rules: TextRules): Valu
   }
 }
 
+const PROTOBUF_WRAPPER = /^(google\.protobuf\.)?(Double|Float|U?Int(32|64)|Bool|String|Bytes)Value$/
+
+/** A union has one value to write, and so has one of Protobuf's wrappers. */
+function branchesOf(schema: Schema | null): readonly Field[] | undefined {
+  if (schema?.type !== 'struct') return undefined
+  return schema.fields.length === 1 && PROTOBUF_WRAPPER.test(schema.name ?? '') ? schema.fields : unionBranches(schema)
+}
+
+function branchText(fields: readonly Field[], type: SqlType, rules: TextRules): ValueText {
+  const branches = fields.map(({ name, schema }) => ({ name, text: valueText(schema, type, rules) }))
+  return (union) => {
+    const [value, branch] = chosenBranch(branches, union)
+    if (!branch) throw new BadRecordError('No branch of the union is set')
+    return branch.text(value)
+  }
+}
+
 export function valueText(schema: Schema | null, type: SqlType, rules: TextRules): ValueText {
+  const branches = type.name.startsWith('json') ? undefined : branchesOf(schema)
+  if (branches) return branchText(branches, type, rules)
   if (type.isArray) return arrayText(schema, type, rules)
   return schema === null ? schemalessText(type, rules) : scalarText(schema, type, rules)
 }

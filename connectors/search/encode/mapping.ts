@@ -1,4 +1,4 @@
-import { LogicalName, logicalType, perSchema } from '../../../sdk/index.ts'
+import { isProtobufUnsigned64, LogicalName, logicalType, perSchema, unionBranches } from '../../../sdk/index.ts'
 import type { LogicalKind, PrimitiveType, Schema, StructSchema } from '../../../sdk/index.ts'
 import type { FieldMapping, Properties } from '../target.ts'
 
@@ -38,7 +38,15 @@ function propertiesBy(mappingOf: (schema: Schema) => FieldMapping, { fields }: S
   return Object.fromEntries(fields.map(({ name, schema }) => [name, mappingOf(schema)]))
 }
 
+/** One field takes the values of every branch. */
+function unionMapping(branches: readonly FieldMapping[]): FieldMapping {
+  return branches.some(({ type = 'object' }) => type === 'object') ? LOGICAL.json : TEXT
+}
+
 function mappingOf(schema: Schema): FieldMapping {
+  const branches = unionBranches(schema)
+  if (branches) return unionMapping(branches.map((branch) => mappingOf(branch.schema)))
+  if (isProtobufUnsigned64(schema)) return { type: 'unsigned_long' }
   const logical = logicalType(schema)
   if (logical) return LOGICAL[logical.kind]
   if (schema.type === 'struct') return { properties: propertiesBy(mappingOf, schema) }
