@@ -9,7 +9,7 @@ const CHANGE_TYPE = /^io\.debezium\.(?:connector\.)?(\w+)\.datachangeevent$/i
 
 /** An attribute's name has lost its underscores. */
 const SOURCE_NAMES = new Map(
-  'ts_ms ts_us ts_ns server_id commit_scn commit_lsn change_lsn event_serial_no rs_id redo_thread lcr_position'
+  'ts_ms ts_us ts_ns server_id commit_scn commit_lsn change_lsn event_serial_no origin_lsn rs_id redo_thread lcr_position'
     .split(' ')
     .map((name) => [name.replaceAll('_', ''), name]),
 )
@@ -30,8 +30,7 @@ function restored(name: string, value: Value, connector: Value): Value {
 /** Whether only this node of a JSON schema tells what the values under it mean. */
 function givesMeaning(node: Value | undefined): boolean {
   if (!isStruct(node)) return false
-  if (isList(node.fields))
-    return node.fields.some(givesMeaning) || String(node.name as string).startsWith('io.debezium.data.')
+  if (isList(node.fields)) return node.fields.some(givesMeaning)
   return node.type === 'bytes' || node.type === 'map' || typeof node.name === 'string' || givesMeaning(node.items)
 }
 

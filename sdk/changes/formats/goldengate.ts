@@ -11,7 +11,8 @@ const METADATA = new Set(['table', 'op_type', 'op_ts', 'current_ts', 'pos', 'pri
 
 export function isGoldenGate(value: Struct): boolean {
   if (typeof value.op_type !== 'string' || typeof value.table !== 'string') return false
-  return 'pos' in value || 'op_ts' in value || isStruct(value.after) || isStruct(value.before)
+  if (isStruct(value.after) || isStruct(value.before)) return true
+  return /^[IUDT]$/.test(value.op_type) && ('pos' in value || 'op_ts' in value)
 }
 
 function image(value: Value | undefined): Struct | null {

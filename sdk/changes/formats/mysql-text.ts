@@ -46,7 +46,12 @@ function decimal(precision: string | undefined, scale = '0'): MysqlColumn {
 
 function integer(bits: number): MysqlColumn {
   if (bits > 64) return decimal('20')
-  return bits > 32 ? column('int64', whole) : column(bits > 16 ? 'int32' : 'int16', (text) => Number(whole(text)))
+  const read = (text: string): bigint => {
+    const number = whole(text)
+    if (BigInt.asIntN(bits, number) === number) return number
+    throw new BadRecordError('The number is out of range')
+  }
+  return bits > 32 ? column('int64', read) : column(bits > 16 ? 'int32' : 'int16', (text) => Number(read(text)))
 }
 
 function bitField(length = '1'): MysqlColumn {

@@ -122,7 +122,7 @@ for (const [format, given, row] of [
     const hasNoKey = given === records.flink
     t.strictSame(await intoPostgres(t, given, config, T), [{ id: '1', v: 'c' }])
     t.strictSame(await intoSearch(t, given, { ...config, ...(hasNoKey && { 'id.fields': 'id' }) }), { 1: row })
-    t.strictSame(await intoTopicTree(t, given, { ...config, ...(hasNoKey && { 'key.fields': 'id' }) }), [row])
+    t.strictSame(await intoTopicTree(t, given, { ...config, ...(hasNoKey && { 'primary.key.fields': 'id' }) }), [row])
   })
 }
 
@@ -186,7 +186,8 @@ t.test("what Debezium's real MongoDB connector sent keeps its types, and loses a
     ['mongodb-partial', PLAIN],
   ]) {
     const rows = await intoPostgres(t, recordedChanges(file), { ...converter, ...config })
-    t.hasStrict(rows, { length: 2, 0: { _id: '4', ratio: 'NaN' }, 1: expected }, file)
+    t.equal(rows.length, 2)
+    t.hasStrict(rows, [{ _id: '4', ratio: 'NaN' }, expected], file)
     t.equal(new Date(rows[1].at).toISOString(), '2031-05-10T06:07:08.123Z')
   }
   const documents = await intoSearch(t, recordedChanges('mongodb-full').slice(0, -1), SCHEMAS)
@@ -209,7 +210,8 @@ t.test("ExtractNewDocumentState feeds Debezium's sink", async (t) => {
     ...unwrap,
     'schema.evolution': 'basic',
   })
-  t.hasStrict(rows, { length: 1, 0: { id: OID, v: 'blue', big: '9007199254740993', at: '2031-05-10T06:07:08.123' } })
+  t.equal(rows.length, 1)
+  t.hasStrict(rows[0], { id: OID, v: 'blue', big: '9007199254740993', at: '2031-05-10T06:07:08.123' })
 })
 
 t.test("what Debezium's real CloudEvents converter sent is read by its schema, or not at all", async (t) => {
