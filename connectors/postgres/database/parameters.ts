@@ -43,6 +43,7 @@ const LIMITED = new Map([
   ['sslsni', /^1$/],
   // MySQL's, which JDBC configs often carry along.
   ['usessl', /^false$/i],
+  ['verifyservercertificate', /^false$/i],
   ['allowpublickeyretrieval', /^/],
 ])
 
@@ -78,7 +79,7 @@ function choice<Choice extends string>(name: string, text: string, choices: read
 function impliedSslMode(parameters: Parameters, bindsChannel: boolean): SslMode | undefined {
   const ssl = choice('ssl', (parameters.get('ssl') ?? 'false') || 'true', ['true', '1', 'require', 'false', '0'])
   if (parameters.get('sslrootcert') === 'system' || ssl === 'true' || ssl === '1') return 'verify-full'
-  const isRequired = choice('requiressl', parameters.get('requiressl') ?? '0', ['0', '1']) === '1'
+  const isRequired = choice('requiressl', parameters.get('requiressl') ?? '0', ['0', '1', 'false']) === '1'
   const setsUpTls = [...parameters].some(([name, value]) => value !== '' && /^ssl(rootcert|crl|cert|key|_m)/.test(name))
   return ssl === 'require' || isRequired || bindsChannel || setsUpTls ? 'require' : undefined
 }
