@@ -24,6 +24,8 @@ export interface TableVerification {
 
 export interface SinkContext extends ConnectorContext {
   readonly taskId: number
+  /** The topics of the task's partitions. Absent if no task has opened the sink, as for a preview or a change of offsets. */
+  readonly topics?: readonly string[]
   readonly log: Logger
   /** Aborts when the task stops, or gives this sink up. */
   readonly signal: AbortSignal

@@ -1,6 +1,5 @@
 import { coordinatesOf, type Binary } from './client/cells.ts'
 import type { Puts, TableName } from './client/store.ts'
-import type { RecentCells } from './recent-cells.ts'
 import type { Item } from './writer.ts'
 
 /** A region server spends much less on each cell of a large request. */
@@ -15,7 +14,6 @@ const EMPTY = -1
  */
 export class CellRound {
   readonly #fingerprints = new Float64Array(MOST_CELLS)
-  readonly #offsets = new BigInt64Array(MOST_CELLS)
   /** Places in the columns, hashed by fingerprint. */
   readonly #slots = new Int16Array(SLOTS).fill(EMPTY)
   readonly #mostCells: number
@@ -24,7 +22,6 @@ export class CellRound {
   #blocks: Uint8Array[] = []
   #length = 0
   #bytes = 0
-  #replaced = 0
 
   /** @param mostCells No more than the default. */
   constructor(mostCells = MOST_CELLS) {
@@ -40,7 +37,7 @@ export class CellRound {
   }
 
   /** The item takes the place of an earlier one for the same cell. */
-  add({ target: { table }, key, data, offset }: Item, fingerprint: number): void {
+  add({ target: { table }, key, data }: Item, fingerprint: number): void {
     const block = data as Uint8Array
     let slot = this.#slotFrom(fingerprint, fingerprint)
     // Two fingerprints can be equal by chance.
@@ -49,9 +46,7 @@ export class CellRound {
     }
     let place = this.#slots[slot] as number
     if (place === EMPTY) this.#slots[slot] = place = this.#length++
-    else this.#replaced++
     this.#fingerprints[place] = fingerprint
-    this.#offsets[place] = offset
     this.#tables[place] = table
     this.#rows[place] = key
     this.#blocks[place] = block
@@ -71,20 +66,11 @@ export class CellRound {
     return puts
   }
 
-  /** Notes its cells as written, and gives the number of records that they went over. */
-  noteWritten(recent: RecentCells): number {
-    let collisions = this.#replaced
-    for (let place = 0; place < this.#length; place++) {
-      if (recent.overwrites(this.#fingerprints[place] as number, this.#offsets[place] as bigint)) collisions++
-    }
-    return collisions
-  }
-
   clear(): void {
     if (this.isEmpty) return
     this.takePuts()
     this.#slots.fill(EMPTY)
-    this.#length = this.#bytes = this.#replaced = 0
+    this.#length = this.#bytes = 0
   }
 
   /** The first slot from `start` on that is empty or has this fingerprint. */

@@ -1,11 +1,14 @@
 import {
+  actionOf,
   BadRecordError,
+  keptColumns,
   perText,
-  readChange,
+  sentSchema,
+  sourceTable,
+  stepDetails,
   unavailableValueTest,
-  type SchemaAndValue,
-  type SinkRecord,
 } from '../../sdk/index.ts'
+import type { RowChange, SchemaAndValue, SinkRecord } from '../../sdk/index.ts'
 import { binaryOf, CellType, NO_BYTES, type Binary, type Cell } from './client/cells.ts'
 import type { HBaseConfig } from './config.ts'
 import type { Destination, Target } from './destinations.ts'
@@ -21,7 +24,10 @@ export interface RowCells {
 export const EVERY_FAMILY = ''
 
 /** Makes a cell for each field of a record. They have no version yet: the sink gives them one as it writes. */
-export function columnCells(config: HBaseConfig): (record: SinkRecord, row: Binary, to: Destination) => RowCells {
+export function columnCells(
+  config: HBaseConfig,
+): (record: SinkRecord, change: RowChange | null, row: Binary, to: Destination, formerRow?: Binary) => RowCells {
+  const keptIn = keptColumns(config)
   const isUnavailable = unavailableValueTest(config['unavailable.value.placeholder'])
   const toBytes = config['column.encoding'] === 'binary' ? javaBytes : textBytes
   const nestsFamilies = config['column.nesting'] === 'family'
@@ -36,7 +42,11 @@ export function columnCells(config: HBaseConfig): (record: SinkRecord, row: Bina
     return { row, family, qualifier, version: 0, type: CellType.put, value: toBytes(value, schema) }
   }
 
-  function spread(fields: readonly NamedValue[], row: Binary, to: Destination): RowCells {
+  function spread(
+    fields: readonly NamedValue[],
+    row: Binary,
+    to: Destination,
+  ): { families: Set<string>; cells: Cell[] } {
     const cells: Cell[] = []
     const families = new Set<string>()
     for (const field of fields) {
@@ -44,30 +54,44 @@ export function columnCells(config: HBaseConfig): (record: SinkRecord, row: Bina
       const name = binaryName(field.name)
       if (!nestsFamilies || !(field.schema ? field.schema.type === 'struct' : fieldsOf(field))) {
         for (const family of to.target.families) families.add(family)
-        cells.push(cellOf(row, to.family, name, field))
+        cells.push(cellOf(row, to.target.family, name, field))
         continue
       }
       families.add(checkedFamily(field.name))
       if (field.value === null) cells.push(emptied(row, name))
       for (const inner of fieldsOf(field) ?? []) cells.push(cellOf(row, name, binaryName(inner.name), inner))
     }
-    return { target: to.targetWith(families), cells }
+    return { families, cells }
   }
 
-  return (record, row, to) => {
-    const change = readChange(record)
-    if (record.value === null || change?.operation === 'delete') {
-      return { target: to.targetWith([]), cells: [emptied(row, EVERY_FAMILY)] }
+  return (record, change, row, to, formerRow) => {
+    const [source, action] = change
+      ? [sourceTable(change), actionOf(change)]
+      : ([null, record.value === null ? 'delete' : 'put'] as const)
+    const details = change
+      ? stepDetails(change, record, change.after ? keptIn(change.after) : [], formerRow)
+      : undefined
+    if (action === 'delete' || action === 'leave' || action === 'truncate') {
+      // A change may be ahead of its row's earlier ones, and the table must be there to hide those.
+      const target = to.targetWith(change ? to.target.families : [], source, action, details)
+      return { target, cells: action === 'truncate' ? [] : [emptied(row, EVERY_FAMILY)] }
     }
     const content = change
-      ? { value: change.after, schema: change.rowSchema }
+      ? { value: change.after, schema: sentSchema(change) }
       : { value: record.value, schema: record.valueSchema }
     const fields = fieldsOf(content)
     if (!fields && change) throw new BadRecordError('The change has no row in "after"')
-    if (!fields) return { target: to.target, cells: [cellOf(row, to.family, to.qualifier(record), content)] }
+    if (!fields) return { target: to.target, cells: [cellOf(row, to.target.family, to.qualifier(record), content)] }
     if (fields.length === 0) throw new BadRecordError('The value has no fields, and HBase has no empty rows')
-    const lacking = change?.isKeyChange === true ? fields.find(({ value }) => isUnavailable(value)) : undefined
-    if (lacking) throw new BadRecordError(`The row's key changed, and the source did not send ${lacking.name} again`)
-    return spread(fields, row, to)
+    const { families, cells } = spread(fields, row, to)
+    return {
+      target: to.targetWith(
+        details?.kept ? new Set([...families, ...to.target.families]) : families,
+        source,
+        action,
+        details,
+      ),
+      cells,
+    }
   }
 }

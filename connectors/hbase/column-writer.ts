@@ -1,76 +1,168 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { CellType, decodeCells, encodeCells, type Binary, type Cell } from './client/cells.ts'
-import type { Mutation, Store, TableName } from './client/store.ts'
-import { EVERY_FAMILY } from './column-cells.ts'
+import type { ChangeApplier, Columns, Notebook, RowStore, RowWrite, StoredRow } from '../../sdk/index.ts'
+import { asBuffer, binaryOf, bytesOf, CellType, decodeCells, NO_BYTES, type Binary, type Cell } from './client/cells.ts'
+import type { Store, TableName } from './client/store.ts'
+import type { Target } from './destinations.ts'
+import { RowEffect } from './row-effect.ts'
 import type { Item, Writer } from './writer.ts'
 
-/** The net effect of some records on one row. */
-class RowEffect {
-  readonly #table: TableName
-  readonly #row: Binary
-  readonly #emptied = new Map<Binary, Cell>()
-  readonly #columns = new Map<Binary, Cell>()
+/** Stands for a null among values in base64. A record has such values, and no stored row does. */
+const NULL = '-'
 
-  constructor(table: TableName, row: Binary) {
-    this.#table = table
-    this.#row = row
-  }
+/** The page that lists the columns which a table's changes have had. */
+export const columnsPage = (table: TableName): string => JSON.stringify({ columns: table })
 
-  apply(cell: Cell): void {
-    if (cell.type !== CellType.deleteFamily) {
-      this.#columns.set(`${cell.family}:${cell.qualifier}`, cell)
-      return
-    }
-    this.#emptied.set(cell.family, cell)
-    for (const [column, { family }] of this.#columns) {
-      if (cell.family === EVERY_FAMILY || cell.family === family) this.#columns.delete(column)
-    }
-  }
+/** A field's name, for a cell in the configured family. Any other has a zero byte before its family. */
+function nameOf({ family, qualifier }: Cell, target: Target): string {
+  return family === target.family ? bytesOf(qualifier).toString() : `\0${family}:${qualifier}`
+}
 
-  /** Deletes take `version` and puts the next one, so it does not matter which arrive first. */
-  *mutations(version: number): Generator<Mutation> {
-    const [table, row, columns] = [this.#table, this.#row, [...this.#columns.values()]]
-    const stamped = (kind: 'put' | 'delete', cells: readonly Cell[], at: number): Mutation[] => {
-      const block = encodeCells(cells.map((cell) => ({ ...cell, version: at })))
-      return cells.length === 0 ? [] : [{ kind, table, row, block, cellCount: cells.length }]
-    }
-    const puts = columns.filter(({ type }) => type === CellType.put)
-    const deletes = [...this.#emptied.values(), ...columns.filter(({ type }) => type !== CellType.put)]
-    if (this.#emptied.has(EVERY_FAMILY)) yield { kind: 'delete-row', table, row, version }
-    else yield* stamped('delete', deletes, version)
-    yield* stamped('put', puts, version + 1)
-  }
+function columnOf(name: string, target: Target): Pick<Cell, 'family' | 'qualifier'> {
+  if (!name.startsWith('\0')) return { family: target.family, qualifier: binaryOf(name) }
+  const colon = name.indexOf(':')
+  return { family: name.slice(1, colon), qualifier: name.slice(colon + 1) }
+}
+
+function columnsIn(cells: readonly Cell[], target: Target): Columns {
+  const textOf = ({ type, value }: Cell): string => (type === CellType.put ? asBuffer(value).toString('base64') : NULL)
+  return new Map(
+    cells.filter(({ type }) => type !== CellType.deleteFamily).map((cell) => [nameOf(cell, target), textOf(cell)]),
+  )
 }
 
 /**
  * Keeps rows in step with records that may delete. In HBase a delete hides every put up to its version, even one that
- * comes later. Records' timestamps tie and go backwards, so versions come from a clock that does neither.
+ * comes later, and records' timestamps tie and go backwards. So a change has the version that its applier gives it,
+ * and a plain record that of a clock which does neither.
  */
-export class ColumnWriter implements Writer {
-  readonly #store: Pick<Store, 'mutate'>
-  #lastVersion = 0
+export class ColumnWriter implements Writer, RowStore<Item> {
+  readonly versions: 'enforced' | 'ignored'
+  readonly #store: Pick<Store, 'mutate' | 'readRows' | 'rowsUpTo'>
+  readonly #applier: ChangeApplier<Item>
+  readonly #notebook: Notebook
+  /** By table, each as `family:qualifier`. */
+  readonly #knownColumns = new Map<TableName, Set<Binary>>()
+  #lastTime = 0
 
-  constructor(store: Pick<Store, 'mutate'>) {
+  constructor(
+    store: Pick<Store, 'mutate' | 'readRows' | 'rowsUpTo'>,
+    applier: ChangeApplier<Item>,
+    notebook: Notebook,
+    byClock: boolean,
+  ) {
+    this.versions = byClock ? 'ignored' : 'enforced'
     this.#store = store
+    this.#applier = applier
+    this.#notebook = notebook
   }
 
-  async write(chunks: AsyncIterable<readonly Item[]>): Promise<void> {
-    for await (const items of chunks) await this.#writeChunk(items)
-  }
-
-  async #writeChunk(items: readonly Item[]): Promise<void> {
-    const effects = new Map<string, RowEffect>()
-    for (const { target, key, data } of items) {
-      const id = `${target.table} ${key}`
-      const effect = effects.get(id) ?? new RowEffect(target.table, key)
-      effects.set(id, effect)
-      for (const cell of decodeCells(data as Uint8Array)) effect.apply(cell)
+  async writeAll(chunks: AsyncIterable<readonly Item[]>): Promise<void> {
+    try {
+      await this.#applier.apply(chunks, this)
+      await this.#applier.commit(this)
+    } catch (error) {
+      this.#knownColumns.clear()
+      throw error
     }
-    // Versions must not run ahead of the clock, from which the next owner of these rows starts.
-    if (Date.now() <= this.#lastVersion) await sleep(2)
-    const version = Math.max(Date.now(), this.#lastVersion + 1)
-    this.#lastVersion = version + 1
-    // G5: the store checks that the rows are still ours after this, so no later owner has lower versions.
-    await this.#store.mutate([...effects.values()].flatMap((effect) => [...effect.mutations(version)]))
   }
+
+  async write(writes: readonly RowWrite<Item>[]): Promise<void> {
+    const effects = new Map<string, RowEffect>()
+    const newColumns = new Map<string, Record<string, string>>()
+    const time = await this.#nextTime()
+    for (const { record, key, version, inherited } of writes) {
+      const { target } = record
+      const { step, table } = target
+      const cells = decodeCells(record.data as Uint8Array)
+      // Any other change leaves those cells where they are.
+      for (const [name, text] of step.action === 'arrive' ? (inherited ?? []) : []) {
+        if (text !== NULL)
+          cells.push({
+            row: key,
+            ...columnOf(name, target),
+            version: 0,
+            type: CellType.put,
+            value: Buffer.from(text, 'base64'),
+          })
+      }
+      if (step.table && step.action !== 'delete' && step.action !== 'leave') {
+        const known = this.#knownColumns.get(table) ?? (await this.#readColumns(table))
+        for (const added of addDropped(cells, key, target, known)) {
+          newColumns.set(columnsPage(table), { ...newColumns.get(columnsPage(table)), [added]: '' })
+        }
+      }
+      const effect = effects.get(`${table} ${key}`) ?? new RowEffect(table, key)
+      effects.set(`${table} ${key}`, effect)
+      const own = this.versions === 'enforced' ? version : null
+      for (const cell of cells)
+        effect.apply({ ...cell, version: own ?? (cell.type === CellType.put ? time + 1 : time) }, own === null)
+    }
+    if (newColumns.size > 0) await this.#notebook.write(newColumns)
+    // G5: the store checks that the rows are still ours after this, so no later owner has lower times.
+    await this.#store.mutate([...effects.values()].flatMap((effect) => [...effect.mutations()]))
+  }
+
+  flush(): Promise<void> {
+    return Promise.resolve()
+  }
+
+  async read(rows: readonly Pick<RowWrite<Item>, 'record' | 'key'>[]): Promise<(StoredRow | undefined)[]> {
+    const found = await this.#store.readRows(rows.map(({ record, key }) => ({ table: record.target.table, row: key })))
+    return rows.map(({ record }, at) => {
+      const cells = found[at] ?? []
+      if (cells.length === 0) return undefined
+      const version = cells.reduce((highest, cell) => (cell.version > highest ? BigInt(cell.version) : highest), 0n)
+      return { version: this.versions === 'enforced' ? version : null, columns: columnsIn(cells, record.target) }
+    })
+  }
+
+  columnsOf({ data, target }: Item): Columns {
+    return columnsIn(decodeCells(data as Uint8Array), target)
+  }
+
+  async truncate({ target: { table } }: Item, upTo: bigint): Promise<void> {
+    const version = this.versions === 'enforced' ? upTo : BigInt(await this.#nextTime())
+    for await (const rows of this.#store.rowsUpTo(table, version)) {
+      await this.#store.mutate(rows.map((row) => ({ kind: 'delete-row', table, row, version })))
+    }
+  }
+
+  /** Deletes take this time, and puts the next. Neither runs ahead of the clock, from which the next owner starts. */
+  async #nextTime(): Promise<number> {
+    if (Date.now() <= this.#lastTime) await sleep(2)
+    const time = Math.max(Date.now(), this.#lastTime + 1)
+    this.#lastTime = time + 1
+    return time
+  }
+
+  async #readColumns(table: TableName): Promise<Set<Binary>> {
+    const [page = {}] = await this.#notebook.read([columnsPage(table)])
+    const known = new Set(Object.keys(page))
+    this.#knownColumns.set(table, known)
+    return known
+  }
+}
+
+/** Adds a delete for each known column that a whole row no longer has. Gives the row's columns that are new to `known`. */
+function addDropped(cells: Cell[], row: Binary, { step, family }: Target, known: Set<Binary>): Binary[] {
+  const present = cells
+    .filter(({ type }) => type !== CellType.deleteFamily)
+    .map((cell) => `${cell.family}:${cell.qualifier}`)
+  const added = present.filter((column) => !known.has(column))
+  for (const column of added) known.add(column)
+  if (step.isPartial || present.length === known.size) return added
+  const spared = new Set([...present, ...(step.kept ?? []).map((name) => `${family}:${binaryOf(name)}`)])
+  for (const column of known) {
+    if (spared.has(column)) continue
+    const colon = column.indexOf(':')
+    cells.push({
+      row,
+      family: column.slice(0, colon),
+      qualifier: column.slice(colon + 1),
+      version: 0,
+      type: CellType.deleteColumn,
+      value: NO_BYTES,
+    })
+  }
+  return added
 }

@@ -1,12 +1,12 @@
 import {
   boolean,
+  changeSettings,
   compileJavaPattern,
   defineConfig,
   int,
   list,
   oneOf,
   string,
-  UNAVAILABLE_VALUE,
   type ConfigDefinition,
   type ConfigOf,
   type ConfigProblem,
@@ -32,7 +32,14 @@ const LAYOUTS: Readonly<Record<string, RawConfig>> = {
     'table.region.replication': '3',
     'column.family.compression': 'GZ',
   },
-  columns: { 'row.key': 'converted', 'column.family': 'cf', 'value.format': 'columns', 'counter.enabled': 'false' },
+  columns: {
+    'row.key': 'converted',
+    'column.family': 'cf',
+    'value.format': 'columns',
+    'counter.enabled': 'false',
+    'column.family.max.versions': '1',
+    'column.family.min.versions': '0',
+  },
 }
 
 /** Makes a setting's check from a function that throws. */
@@ -64,9 +71,9 @@ export const settings = {
     check: groupsProblem,
   }),
   'table.name.format': string({
-    doc: 'The table, made with `${topic}`, `${database}` and `${collection}`. In the last two, `-` and `.` become `_`.',
+    doc: 'The table, made with `${topic}`, `${prefix}` (the topic up to its first dot), `${database}` and `${collection}`. In the last three, `-` and `.` become `_`.',
     default: '${database}:${collection}',
-    check: templateCheck(['topic', 'database', 'collection'], checkedTable),
+    check: templateCheck(['topic', 'prefix', 'database', 'collection'], checkedTable),
   }),
   'table.renames': list({
     doc: '`from=to` pairs. `from` is a table name before `-` and `.` are replaced.',
@@ -86,7 +93,7 @@ export const settings = {
     check: templateCheck(['topic'], checkedFamily),
   }),
   'column.qualifier': string({
-    doc: "A message's column, made with `${topic}`, `${table}`, `${partition}` and `${offset}`. With the last two, records of one key and millisecond are all kept.",
+    doc: "A message's column, made with `${topic}`, `${table}`, `${partition}` and `${offset}`.",
     default: '${topic}',
     check: templateCheck(['topic', 'table', 'partition', 'offset']),
   }),
@@ -102,6 +109,11 @@ export const settings = {
     doc: 'write: a tombstone is an empty version, or with a column for each field deletes the row. fail: it is a bad record.',
     default: 'write',
   }),
+  'column.version': oneOf(['position', 'clock'], {
+    doc: "The version of a change event's fields. position: its place in the source's log. clock: the time of writing, which a TTL needs. By default `clock` only if `column.family.ttl.seconds` is set.",
+    default: null,
+    importance: 'LOW',
+  }),
   'column.encoding': oneOf(['text', 'binary'], {
     doc: "How a field's number or boolean is stored: as text, or as HBase's `Bytes.toBytes` writes it.",
     default: 'text',
@@ -110,10 +122,12 @@ export const settings = {
     doc: 'What a field that is a struct becomes: one column of JSON, or a family with a column for each of its fields.',
     default: 'json',
   }),
-  'unavailable.value.placeholder': string({
-    doc: 'What Debezium sends in place of a large value that did not change.',
-    default: UNAVAILABLE_VALUE,
+  ...changeSettings,
+  'notes.table': string({
+    doc: 'The table in which a column for each field keeps its notes on change events.',
+    default: 'penstock:notes',
     importance: 'LOW',
+    check: passes(checkedTable),
   }),
   'validation.schema': string({
     doc: 'Checks each message against a JSON Schema: `business`, `equality`, `audit`, or the path of a file.',
@@ -153,7 +167,13 @@ export function problemsOf(config: HBaseConfig, raw: RawConfig): ConfigProblem[]
   }
   if (config['value.format'] !== 'columns') return problems
   if (raw['version.source'] !== undefined) {
-    refuse('version.source', 'With a column for each field, versions are the time of writing. Remove version.source.')
+    refuse(
+      'version.source',
+      "With a column for each field, versions are the change's position or the time of writing. Remove version.source.",
+    )
+  }
+  if (config['column.version'] === 'position' && config['column.family.ttl.seconds'] !== null) {
+    refuse('column.version', 'A TTL needs column.version=clock.')
   }
   if (!raw.transforms && raw['value.converter']?.trim().endsWith('ByteArrayConverter') === true) {
     refuse('value.converter', 'A column for each field needs a value.converter that gives fields, and a key.converter.')

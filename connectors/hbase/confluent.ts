@@ -12,6 +12,7 @@ const DEFAULTS: RawConfig = {
   'value.format': 'columns',
   'column.encoding': 'binary',
   'column.nesting': 'family',
+  'column.version': 'clock',
   'counter.enabled': 'false',
   'auto.create.tables': 'false',
   'auto.create.column.families': 'false',

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer'
-import type { Encoded } from '../../sdk/index.ts'
+import { keyOfRow, type Encoded } from '../../sdk/index.ts'
 import { asBuffer, binaryOf, bytesOf, CellType, coordinatesOf, decodeCells, type Cell } from './client/cells.ts'
 import { EVERY_FAMILY } from './column-cells.ts'
 import type { Target } from './destinations.ts'
@@ -21,12 +21,16 @@ function describeCell({ family, qualifier, version, type, value }: Cell): object
 }
 
 /** Each version of a message is a place of its own. Fields have no version yet, and take their whole row. */
-export function placeOf({ target, key, data }: Encoded): { table: string; key: string } {
+export function placeOf({ target, key, data }: Encoded): { table: string; key: string | null } {
+  const { table, step } = target as Target
+  if (step.action === 'truncate') return { table, key: null }
   const [cell] = decodeCells(data as Uint8Array)
-  return { table: (target as Target).table, key: cell?.version ? coordinatesOf(data as Uint8Array) : key }
+  return { table, key: cell?.version ? coordinatesOf(data as Uint8Array) : keyOfRow(step, key) }
 }
 
 export function describe({ target, key, data }: Encoded): unknown {
   const cells = decodeCells(data as Uint8Array).map(describeCell)
-  return { table: (target as Target).table, row: printable(bytesOf(key)), cells }
+  const { table, step } = target as Target
+  if (step.action === 'truncate') return { table, delete: 'every row' }
+  return { table, row: printable(bytesOf(keyOfRow(step, key))), cells }
 }

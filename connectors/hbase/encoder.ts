@@ -1,13 +1,16 @@
 import {
   BadRecordError,
-  isSourceNotice,
+  changeKey,
+  changeReader,
+  faultKind,
+  isStruct,
+  keylessKey,
+  parseJson,
   readableJson,
-  readChange,
-  type Encoded,
-  type Encoder,
-  type RawRecord,
-  type SinkRecord,
+  readChanges,
+  rowKey,
 } from '../../sdk/index.ts'
+import type { Encoded, Encoder, RawRecord, RowChange, SinkRecord } from '../../sdk/index.ts'
 import { binaryOf, cellSize, CellType, encodeCells, MAX_ROW_BYTES, NO_BYTES, type Binary } from './client/cells.ts'
 import { columnCells, type RowCells } from './column-cells.ts'
 import type { HBaseConfig } from './config.ts'
@@ -17,6 +20,8 @@ import { K2hbBody } from './k2hb-body.ts'
 
 /** A larger request would only make the server hang up, again and again. */
 const MAX_RECORD_BYTES = 250 * 1024 * 1024
+
+const REGISTRY_MAGIC = 0
 
 /** Cells up to this size are all encoded in the same memory. */
 const REUSED_BYTES = 16 * 1024
@@ -41,6 +46,21 @@ class Message {
   }
 }
 
+/** A truncate has no key, and neither have the changes of a table with none. An archive's converters leave them as bytes. */
+function isFromCapture({ record, raw }: Message): boolean {
+  // The bytes of a schema registry's formats say nothing without it.
+  if (raw.value === null || raw.value[0] === REGISTRY_MAGIC) return true
+  try {
+    const value = isStruct(record.value) ? record.value : parseJson(raw.value)
+    return (
+      readChanges({ ...record, value: isStruct(value) && 'schema' in value ? (value.payload ?? null) : value }) !== null
+    )
+  } catch (error) {
+    // Only a change that it cannot apply makes the reader stop.
+    return faultKind(error) === 'fatal'
+  }
+}
+
 function checkedRow(row: Binary): Binary {
   if (row === '') throw new BadRecordError('The record has no key, and HBase needs one for the row')
   if (row.length > MAX_ROW_BYTES) {
@@ -55,7 +75,7 @@ function checkedVersion(version: number | null): number {
   throw new BadRecordError(`The timestamp ${version} cannot be a version: it is before 1970 or out of range`)
 }
 
-function packed({ target, cells }: RowCells, maxCellBytes: number, memory: ArrayBuffer): Encoded<Target> | null {
+function packed({ target, cells }: RowCells, key: string, maxCellBytes: number, memory?: ArrayBuffer): Encoded<Target> {
   let total = 0
   for (const cell of cells) {
     const size = cellSize(cell)
@@ -66,7 +86,7 @@ function packed({ target, cells }: RowCells, maxCellBytes: number, memory: Array
   }
   if (total > MAX_RECORD_BYTES)
     throw new BadRecordError(`The cells have ${total} bytes, more than one request can hold`)
-  return cells[0] ? { target, key: cells[0].row, data: encodeCells(cells, memory) } : null
+  return { target, key, data: encodeCells(cells, memory) }
 }
 
 /** @param escapesKeys See {@link convertedRows}. */
@@ -77,11 +97,13 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
   const destinationOf = destinations(config)
   const convertedRow = convertedRows(config, escapesKeys)
   const toColumns = columnCells(config)
+  const changesIn = changeReader(config['change.format'])
+  const maxCellBytes = config['hbase.client.keyvalue.maxsize']
   const memory = new ArrayBuffer(REUSED_BYTES)
 
   const rowOf: (message: Message) => Binary = {
     raw: ({ raw }: Message) => binaryOf(raw.key ?? NO_BYTES),
-    converted: ({ record }: Message) => convertedRow(record),
+    converted: ({ record }: Message) => convertedRow(rowKey(record)),
     'checksummed-id': ({ body }: Message) => binaryOf(body.row()),
   }[config['row.key']]
 
@@ -91,34 +113,67 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
     return message.record.value === null ? NO_BYTES : Buffer.from(message.json)
   }
 
-  function asVersion(message: Message): RowCells {
+  function asVersion(message: Message): Encoded<Target> {
     const { record } = message
     const to = destinationOf(record.topic)
-    const row = checkedRow(rowOf(message))
+    const own = rowOf(message)
+    const row = checkedRow(own === '' && isFromCapture(message) ? keylessKey(record) : own)
     const version = checkedVersion(config['version.source'] === 'body' ? message.body.version() : record.timestamp)
-    const [family, qualifier] = [to.family, to.qualifier(record)]
-    return {
-      target: to.target,
-      cells: [{ row, family, qualifier, version, type: CellType.put, value: valueOf(message) }],
+    const cell = {
+      row,
+      family: to.target.family,
+      qualifier: to.qualifier(record),
+      version,
+      type: CellType.put,
+      value: valueOf(message),
+    }
+    return packed({ target: to.target, cells: [cell] }, row, maxCellBytes, memory)
+  }
+
+  function rowOfChange(message: Message, change: RowChange, index: number): Binary {
+    if (change.operation === 'truncate') return ''
+    const row = config['row.key'] === 'converted' ? convertedRow(change.key) : rowOf(message)
+    if (row !== '') return checkedRow(row)
+    if (change.operation === 'create' || change.operation === 'read') return keylessKey(message.record, index)
+    throw new BadRecordError(`The ${change.operation} has no key to find its row by`, {
+      hint: "Give the source's table a primary key, or name its key in Debezium's message.key.columns.",
+    })
+  }
+
+  function formerRowOf({ formerKey }: RowChange): Binary | undefined {
+    try {
+      return formerKey && config['row.key'] === 'converted' ? convertedRow(formerKey) : undefined
+    } catch {
+      // A header's values have lost their types. The halves then pair by their position.
+      return undefined
     }
   }
 
-  function asColumns(message: Message): RowCells {
+  function asColumns(message: Message): Encoded<Target> | Encoded<Target>[] | null {
     const { record } = message
-    if (readChange(record)?.operation === 'truncate') throw new BadRecordError('A truncate cannot be applied to HBase')
-    return toColumns(record, checkedRow(rowOf(message)), destinationOf(record.topic))
+    const changes = changesIn(record)
+    if (!changes) {
+      // It follows the delete of a row with no key.
+      if (record.key === null && record.value === null) return null
+      const row = checkedRow(rowOf(message))
+      const cells = toColumns(record, null, row, destinationOf(record.topic))
+      return cells.cells.length === 0 ? null : packed(cells, row, maxCellBytes, memory)
+    }
+    return changes.map((change, index) => {
+      const row = rowOfChange(message, change, index)
+      const cells = toColumns(record, change, row, destinationOf(record.topic), formerRowOf(change))
+      return packed(cells, changeKey(change, record, row), maxCellBytes, changes.length === 1 ? memory : undefined)
+    })
   }
 
   return (record, raw) => {
     const message = new Message(record, raw)
     const isTombstone = (readsRawValue ? raw.value : record.value) === null
     if (isTombstone && onNull === 'fail') throw new BadRecordError('The record has no value')
-    if ((isTombstone && onNull === 'ignore') || (format === 'columns' && isSourceNotice(record))) return null
-    if (!isTombstone) validate?.(readsRawValue ? (raw.value ?? NO_BYTES) : message.json)
-    return packed(
-      format === 'columns' ? asColumns(message) : asVersion(message),
-      config['hbase.client.keyvalue.maxsize'],
-      memory,
-    )
+    if (isTombstone && onNull === 'ignore') return null
+    if (!isTombstone && validate && (format !== 'columns' || changesIn(record)?.length !== 0)) {
+      validate(readsRawValue ? (raw.value ?? NO_BYTES) : message.json)
+    }
+    return format === 'columns' ? asColumns(message) : asVersion(message)
   }
 }

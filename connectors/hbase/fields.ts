@@ -7,10 +7,8 @@ import {
   isStruct,
   LogicalName,
   readableText,
-  rowKey,
   type Schema,
   type SchemaAndValue,
-  type SinkRecord,
   type Value,
 } from '../../sdk/index.ts'
 import { binaryOf, type Binary } from './client/cells.ts'
@@ -78,13 +76,12 @@ function fieldAt({ value, schema }: SchemaAndValue, path: string): SchemaAndValu
  *
  * @param escapes Whether a backslash goes before delimiters and backslashes in a field, so that no two keys share a row.
  */
-export function convertedRows(config: HBaseConfig, escapes: boolean): (record: SinkRecord) => Binary {
+export function convertedRows(config: HBaseConfig, escapes: boolean): (key: SchemaAndValue) => Binary {
   const definition = config['row.key.definition']
   const delimiter = binaryOf(config['row.key.delimiter'])
   const escape = (part: Binary): Binary =>
     Array.from(part, (byte) => (byte === '\\' || byte === delimiter[0] ? `\\${byte}` : byte)).join('')
-  return (record) => {
-    const key = rowKey(record)
+  return (key) => {
     if (key.value === null) return ''
     const fields = definition.length > 0 ? definition.map((name) => ({ name, ...fieldAt(key, name) })) : fieldsOf(key)
     if (!fields) return binaryOf(textBytes(key.value, key.schema))

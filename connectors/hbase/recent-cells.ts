@@ -50,23 +50,30 @@ class Generation {
 export class RecentCells {
   #newer = new Generation()
   #older = new Generation()
+  readonly #onForget: (() => void) | undefined
 
-  /** Notes a write, and tells whether it went over that of another offset. */
-  overwrites(fingerprint: number, offset: bigint): boolean {
+  /** @param onForget Called when the older generation is given up. */
+  constructor(onForget?: () => void) {
+    this.#onForget = onForget
+  }
+
+  /** Notes a write, and gives the offset that had the cell before. */
+  replace(fingerprint: number, offset: bigint): bigint | undefined {
     if (this.#newer.size === REMEMBERED_CELLS) this.#forgetOlder()
     const newer = this.#newer
     const slot = newer.slotOf(fingerprint)
     const isNew = newer.fingerprints[slot] === EMPTY
     const holder = isNew ? this.#older : newer
     const held = isNew ? holder.slotOf(fingerprint) : slot
-    const wasAnothers = holder.fingerprints[held] !== EMPTY && holder.offsets[held] !== offset
+    const earlier = holder.fingerprints[held] === EMPTY ? undefined : holder.offsets[held]
     newer.fingerprints[slot] = fingerprint
     newer.offsets[slot] = offset
     if (isNew) newer.size++
-    return wasAnothers
+    return earlier
   }
 
   #forgetOlder(): void {
+    this.#onForget?.()
     const emptied = this.#older
     emptied.fingerprints.fill(EMPTY)
     emptied.size = 0

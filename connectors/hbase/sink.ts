@@ -1,23 +1,29 @@
-import type { Batch, Sink, SinkContext } from '../../sdk/index.ts'
+import { ChangeApplier, faultKind, placePage, type Batch, type Sink, type SinkContext } from '../../sdk/index.ts'
 import type { Store } from './client/store.ts'
-import { ColumnWriter } from './column-writer.ts'
+import { Collisions } from './collisions.ts'
+import { columnsPage, ColumnWriter } from './column-writer.ts'
 import type { HBaseConfig } from './config.ts'
 import { closingOnAbort, connect } from './connect.ts'
-import type { Target } from './destinations.ts'
+import { destinations, type Target } from './destinations.ts'
 import { checkedTable } from './names.ts'
+import { TableNotebook } from './notebook.ts'
 import { OffsetSpans } from './offset-spans.ts'
-import { blueprintOf, Tables, type Blueprint } from './tables.ts'
+import { blueprintOf, HBASE_DEFAULTS, Tables, type Blueprint, type Needs } from './tables.ts'
 import { TopicCounter } from './topic-counter.ts'
 import { VersionWriter } from './version-writer.ts'
 import type { Item, Writer } from './writer.ts'
-
-const HBASE_DEFAULTS: Blueprint = { familyAttributes: {}, attributes: {}, splitKeys: [] }
 
 function targetsOf(items: readonly Item[]): Set<Target> {
   const targets = new Set<Target>()
   let last: Target | undefined
   for (const { target } of items) if (target !== last) targets.add((last = target))
   return targets
+}
+
+/** A version from the body is the message's own, and another message with it is the same message. */
+function mayCollide(config: HBaseConfig): boolean {
+  const isOwn = config['version.source'] === 'body' || config['value.format'] === 'stamped'
+  return !isOwn && !config['column.qualifier'].includes('${offset}')
 }
 
 /**
@@ -29,16 +35,33 @@ export class HBaseSink implements Sink<Item> {
   readonly #tables: Tables
   readonly #blueprint: Blueprint
   readonly #writer: Writer
-  readonly #counting: { readonly counter: TopicCounter; readonly target: Target } | undefined
+  readonly #counting: { readonly counter: TopicCounter; readonly target: Needs } | undefined
 
   private constructor(config: HBaseConfig, context: SinkContext, store: Store) {
     this.#store = store
-    this.#tables = new Tables(store, config, context.log)
+    const hasColumns = config['value.format'] === 'columns'
+    const notesTable = checkedTable(config['notes.table'])
+    this.#tables = new Tables(store, config, context.log, async (table) => {
+      // They are of an earlier table with this name.
+      const pages = [placePage(table), columnsPage(table)].map((page) => [page, null] as const)
+      if (hasColumns && table !== notesTable) await notebook.write(new Map(pages))
+    })
+    const notebook = new TableNotebook(store, this.#tables, notesTable, context.log)
     this.#blueprint = blueprintOf(config)
-    this.#writer =
-      config['value.format'] === 'columns'
-        ? new ColumnWriter(store)
-        : new VersionWriter(store, (count) => context.count('version_collisions', count))
+    if (hasColumns) {
+      const placeHint = 'Give each table one of its own: have a topic for each, and ${prefix} in table.name.format.'
+      const byClock = config['column.version'] === 'clock' || config['column.family.ttl.seconds'] !== null
+      this.#writer = new ColumnWriter(
+        store,
+        new ChangeApplier({ config, context, notebook, placeHint }),
+        notebook,
+        byClock,
+      )
+    } else {
+      const count = (): void => context.count('version_collisions')
+      const collisions = new Collisions(store, (target) => this.#tables.keepsOne(target), count)
+      this.#writer = new VersionWriter(store, count, mayCollide(config) ? collisions : undefined)
+    }
     if (config['counter.enabled']) {
       const [table, family] = [checkedTable(config['counter.table']), config['counter.family']]
       const counter = new TopicCounter(store, { table, family, qualifier: config['counter.qualifier'] })
@@ -50,19 +73,46 @@ export class HBaseSink implements Sink<Item> {
     const schema = config['validation.schema']
     // A schema that cannot be used should fail the task now, and not when the first record comes.
     if (schema !== null) await (await import('./validation.ts')).loadValidator(schema)
-    return new HBaseSink(config, context, await connect(config, context))
+    const sink = new HBaseSink(config, context, await connect(config, context))
+    try {
+      await closingOnAbort(sink.#store, context.signal, () => sink.#createTables(config, context))
+      return sink
+    } catch (error) {
+      sink.close()
+      throw error
+    }
   }
 
   write(batch: Batch<Item>, signal: AbortSignal): Promise<void> {
     return closingOnAbort(this.#store, signal, async () => {
       const written = new OffsetSpans()
-      await this.#writer.write(this.#chunksOf(batch, written))
+      await this.#writer.writeAll(this.#chunksOf(batch, written))
       await this.#counting?.counter.count(written)
     })
   }
 
+  check(signal: AbortSignal): Promise<void> {
+    return closingOnAbort(this.#store, signal, () => this.#store.ping())
+  }
+
   close(): void {
     this.#store.close()
+  }
+
+  /** An archive's tables are there from the start. A transform or a record's fields may call for others later. */
+  async #createTables(config: HBaseConfig, { topics, rawConfig }: SinkContext): Promise<void> {
+    if (!topics || !this.#tables.mayCreate) return
+    if (this.#counting) await this.#tables.ensure(this.#counting.target, HBASE_DEFAULTS)
+    if (config['value.format'] === 'columns' || rawConfig.transforms?.trim()) return
+    const destinationOf = destinations(config)
+    for (const topic of topics.filter((name) => name !== rawConfig['transaction.topic']?.trim())) {
+      try {
+        await this.#tables.ensure(destinationOf(topic).target, this.#blueprint)
+      } catch (error) {
+        // The topic's records will be bad ones, and say why.
+        if (faultKind(error) !== 'bad-record') throw error
+      }
+    }
   }
 
   async *#chunksOf(batch: Batch<Item>, offsets: OffsetSpans): AsyncGenerator<readonly Item[]> {

@@ -1,10 +1,15 @@
 import { FatalError, RetriableError, type Logger } from '../../sdk/index.ts'
 import type { Binary } from './client/cells.ts'
-import type { Store, TableName, TableSpec } from './client/store.ts'
+import { DeniedError } from './client/faults.ts'
+import type { Family, Store, TableName, TableSpec } from './client/store.ts'
 import type { HBaseConfig } from './config.ts'
 import type { Target } from './destinations.ts'
 
+export type Needs = Pick<Target, 'table' | 'families'>
+
 export type Blueprint = Omit<TableSpec, 'families'>
+
+export const HBASE_DEFAULTS: Blueprint = { familyAttributes: {}, attributes: {}, splitKeys: [] }
 
 const TWO_BYTES = 65_536
 
@@ -35,33 +40,60 @@ export class Tables {
   readonly #store: Store
   readonly #config: HBaseConfig
   readonly #log: Logger
-  readonly #families = new Map<TableName, readonly string[]>()
+  readonly #beforeCreating: (table: TableName) => Promise<void>
+  /** `null` for a table that we may not look at. */
+  readonly #families = new Map<TableName, readonly Family[] | null>()
 
-  constructor(store: Store, config: HBaseConfig, log: Logger) {
+  constructor(store: Store, config: HBaseConfig, log: Logger, beforeCreating: (table: TableName) => Promise<void>) {
     this.#store = store
     this.#config = config
     this.#log = log
+    this.#beforeCreating = beforeCreating
+  }
+
+  get mayCreate(): boolean {
+    return this.#config['auto.create.tables']
   }
 
   /** Says whether the table exists now. One of which no family is needed, as by a row's delete, is not created. */
-  async ensure({ table, families }: Target, blueprint: Blueprint): Promise<boolean> {
+  async ensure({ table, families }: Needs, blueprint: Blueprint): Promise<boolean> {
+    const lacking = (present: readonly Family[]): string[] =>
+      families.filter((name) => !present.some((one) => one.name === name))
     const known = this.#families.get(table)
-    if (known && families.every((family) => known.includes(family))) return true
-    let present = await this.#store.familiesOf(table)
-    if (!present && families.length === 0) return false
-    present ??= await this.#create(table, { ...blueprint, families })
-    const missing = families.filter((family) => !present.includes(family))
+    if (known === null || (known && lacking(known).length === 0)) return true
+    let present = await this.#look(table)
+    if (present === undefined && families.length === 0) return false
+    if (present === undefined) present = await this.#create(table, { ...blueprint, families })
+    const missing = present ? lacking(present) : []
     for (const family of missing) {
       this.#require('auto.create.column.families', `The table ${table} has no family ${family}`)
       await this.#store.addFamily(table, family, blueprint.familyAttributes)
       this.#log.info({ table, family }, 'Added a column family')
     }
-    this.#families.set(table, [...present, ...missing])
+    const versions = Number(blueprint.familyAttributes.VERSIONS ?? 1)
+    this.#families.set(table, present && [...present, ...missing.map((name) => ({ name, versions }))])
     return true
   }
 
-  async #create(table: TableName, spec: TableSpec): Promise<readonly string[]> {
+  /** Whether the family of an ensured target keeps a single version. Where HBase does not say, the config does. */
+  keepsOne({ table, families: [name] }: Needs): boolean {
+    const family = this.#families.get(table)?.find((one) => one.name === name)
+    return (family?.versions ?? this.#config['column.family.max.versions']) === 1
+  }
+
+  /** A user who may not look may not create either, and the first write shows whether the table is there. */
+  async #look(table: TableName): Promise<readonly Family[] | null | undefined> {
+    try {
+      return await this.#store.familiesOf(table)
+    } catch (error) {
+      if (error instanceof DeniedError) return null
+      throw error
+    }
+  }
+
+  async #create(table: TableName, spec: TableSpec): Promise<readonly Family[]> {
     this.#require('auto.create.tables', `HBase has no table ${table}`)
+    await this.#beforeCreating(table)
     await this.#store.createTable(table, spec)
     const present = await this.#store.familiesOf(table)
     if (!present) throw new RetriableError(`The table ${table} is still being created`)

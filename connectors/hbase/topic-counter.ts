@@ -30,13 +30,13 @@ function int64(value: bigint): Buffer {
  * nor another task can count a record again.
  */
 export class TopicCounter {
-  readonly #store: Pick<Store, 'readRow' | 'compareAndPut'>
+  readonly #store: Pick<Store, 'readRows' | 'compareAndPut'>
   readonly #table: TableName
   readonly #family: Binary
   readonly #qualifier: Binary
   readonly #tallies = new Map<string, Tally>()
 
-  constructor(store: Pick<Store, 'readRow' | 'compareAndPut'>, { table, family, qualifier }: CounterColumn) {
+  constructor(store: Pick<Store, 'readRows' | 'compareAndPut'>, { table, family, qualifier }: CounterColumn) {
     this.#store = store
     this.#table = table
     this.#family = binaryOf(family)
@@ -70,7 +70,7 @@ export class TopicCounter {
   }
 
   async #read(topic: string): Promise<Tally> {
-    const cells = await this.#store.readRow(this.#table, topic)
+    const [cells = []] = await this.#store.readRows([{ table: this.#table, row: topic }])
     return new Map(cells.filter(({ family }) => family === this.#family).map((cell) => [cell.qualifier, cell.value]))
   }
 

@@ -1,45 +1,58 @@
 import { CellRound } from './cell-round.ts'
 import type { Store } from './client/store.ts'
+import type { Collisions } from './collisions.ts'
 import { fingerprintOf, RecentCells } from './recent-cells.ts'
 import type { Item, Writer } from './writer.ts'
+
+const MOST_HELD = 8000
 
 /** Writes each record as one version of one cell. */
 export class VersionWriter implements Writer {
   /** Few enough that their objects die young. */
   readonly chunkRecords = 500
   readonly #store: Pick<Store, 'put'>
-  readonly #onCollisions: (count: number) => void
-  readonly #recent = new RecentCells()
+  readonly #onOverwrite: () => void
+  readonly #collisions: Collisions | undefined
+  readonly #recent = new RecentCells(() => this.#collisions?.forgetOlder())
   #filling: CellRound
   #sent: CellRound
   #sending = Promise.resolve()
   /** Whether the two rounds may share a cell. */
   #mayMeet = false
 
-  constructor(store: Pick<Store, 'put'>, onCollisions: (count: number) => void, roundCells?: number) {
+  /** @param collisions Without it, a record replaces an earlier one with the same cell. */
+  constructor(store: Pick<Store, 'put'>, onOverwrite: () => void, collisions?: Collisions, roundCells?: number) {
     this.#store = store
-    this.#onCollisions = onCollisions
+    this.#onOverwrite = onOverwrite
+    this.#collisions = collisions
     this.#filling = new CellRound(roundCells)
     this.#sent = new CellRound(roundCells)
   }
 
-  async write(chunks: AsyncIterable<readonly Item[]>): Promise<void> {
+  async writeAll(chunks: AsyncIterable<readonly Item[]>): Promise<void> {
     try {
       for await (const items of chunks) {
         for (let next = 0; next < items.length;) {
           next = this.#fill(items, next)
           if (this.#filling.isFull) await this.#send()
         }
+        if ((this.#collisions?.held ?? 0) >= MOST_HELD) await this.#finish()
       }
-      if (!this.#filling.isEmpty) await this.#send()
-      await this.#sending
+      await this.#finish()
     } finally {
       await Promise.allSettled([this.#sending])
       this.#sending = Promise.resolve()
       this.#mayMeet = false
       this.#filling.clear()
       this.#sent.clear()
+      this.#collisions?.drop()
     }
+  }
+
+  async #finish(): Promise<void> {
+    if (!this.#filling.isEmpty) await this.#send()
+    await this.#sending
+    if (this.#collisions?.held) await this.#collisions.settle()
   }
 
   /** Gives the index of the first item that the round had no room for. */
@@ -49,6 +62,9 @@ export class VersionWriter implements Writer {
     for (; index < items.length && !round.isFull; index++) {
       const item = items[index] as Item
       const fingerprint = fingerprintOf(item.target.table, item.data as Uint8Array)
+      const earlier = this.#recent.replace(fingerprint, item.offset)
+      if (this.#collisions?.holds(item, earlier)) continue
+      if (earlier !== undefined && earlier !== item.offset) this.#onOverwrite()
       round.add(item, fingerprint)
       this.#mayMeet ||= this.#sent.mayHave(fingerprint)
     }
@@ -60,16 +76,11 @@ export class VersionWriter implements Writer {
     const [round, earlier, earlierSending] = [this.#filling, this.#sent, this.#sending]
     if (this.#mayMeet) await earlierSending
     this.#mayMeet = false
-    this.#sending = this.#store.put(round.takePuts()).then(() => this.#count(round))
+    this.#sending = this.#store.put(round.takePuts())
     this.#sending.catch(() => undefined)
     await earlierSending
     earlier.clear()
     this.#filling = earlier
     this.#sent = round
-  }
-
-  #count(round: CellRound): void {
-    const collisions = round.noteWritten(this.#recent)
-    if (collisions > 0) this.#onCollisions(collisions)
   }
 }

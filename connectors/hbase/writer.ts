@@ -8,5 +8,5 @@ export interface Writer {
   /** How many records it is best given at a time, if not all that fit in memory. */
   readonly chunkRecords?: number
   /** Even when it throws, no request is still under way. */
-  write(chunks: AsyncIterable<readonly Item[]>): Promise<void>
+  writeAll(chunks: AsyncIterable<readonly Item[]>): Promise<void>
 }

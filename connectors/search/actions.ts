@@ -28,6 +28,9 @@ const deleteAction = actionLines('delete')
 
 const VERSION_TYPES = { external: ',"version_type":"external"}}\n', external_gte: ',"version_type":"external_gte"}}\n' }
 
+const VERSION = /,"version":(\d+)(?=,"version_type":"\w+"\}\}$)/
+const [UPSERT_START, UPSERT_END] = ['{"doc":', ',"doc_as_upsert":true}']
+
 function versionEnding(version: Version): string | undefined {
   return version === null ? undefined : `,"version":${readableText(version[0], null)}${VERSION_TYPES[version[1]]}`
 }
@@ -41,7 +44,7 @@ export function createLines(address: Address, source: string): string {
 }
 
 export function upsertLines(address: Address, source: string): string {
-  return `${updateAction(address, ',"retry_on_conflict":5}}\n')}{"doc":${source},"doc_as_upsert":true}\n`
+  return `${updateAction(address, ',"retry_on_conflict":5}}\n')}${UPSERT_START}${source}${UPSERT_END}\n`
 }
 
 export function deleteLine(address: Address, version: Version): string {
@@ -51,6 +54,7 @@ export function deleteLine(address: Address, version: Version): string {
 export interface Action {
   readonly verb: string
   readonly address: Address
+  readonly version: bigint | null
   /** The first line, with its line break. */
   readonly line: string
   /** The lines that follow it. */
@@ -62,5 +66,24 @@ export function readAction(lines: string): Action {
   type Members = { _index: string; _id?: string; routing?: string }
   const [verb, members] = Object.entries(JSON.parse(line) as Record<string, Members>)[0] as [string, Members]
   const address = { index: members._index, id: members._id ?? null, routing: members.routing }
-  return { verb, address, line: `${line}\n`, rest }
+  const version = VERSION.exec(line)?.[1]
+  return { verb, address, version: version === undefined ? null : BigInt(version), line: `${line}\n`, rest }
+}
+
+/** Changes the version of an action that has one. */
+export function withVersion(lines: string, version: bigint): string {
+  const end = lines.indexOf('\n')
+  return lines.slice(0, end).replace(VERSION, `,"version":${version}`) + lines.slice(end)
+}
+
+/** The JSON of an action's document. */
+export function sourceOf({ verb, rest: [body = '{}'] }: Action): string {
+  return verb === 'update' ? body.slice(UPSERT_START.length, -UPSERT_END.length) : body
+}
+
+/** The lines of an action whose document has these members too, each as its JSON. */
+export function withMembers(action: Action, members: ReadonlyMap<string, string>): string {
+  const added = [...members].map(([name, json]) => `${stringifyJson(name)}:${json}`)
+  const source = `{${[sourceOf(action).slice(1, -1), ...added].filter(Boolean).join(',')}}`
+  return `${action.line}${action.verb === 'update' ? UPSERT_START + source + UPSERT_END : source}\n`
 }

@@ -1,4 +1,4 @@
-import type { Encoded } from '../../sdk/index.ts'
+import { keyOfRow, type Encoded } from '../../sdk/index.ts'
 import { readAction } from './actions.ts'
 import { textOf, type Target } from './target.ts'
 
@@ -6,20 +6,21 @@ import { textOf, type Target } from './target.ts'
 export function describe(encoded: Encoded): unknown {
   const [target, data] = [encoded.target as Target, textOf(encoded.data)]
   if (target.kind === 'invalid') return { action: 'drop', reason: data }
-  if (target.kind === 'truncate') return { action: 'truncate', index: target.destination.name }
+  const step = target.kind === 'document' ? target.step : undefined
+  if (step?.action === 'truncate') return { action: 'truncate', index: step.place }
   if (target.kind === 'table') {
     const { index, isDropped, columns, removedColumns } = target
     return isDropped ? { action: 'drop', index } : { action: 'map', index, columns, removedColumns }
   }
   const { verb, address, rest } = readAction(data)
   const action = target.kind === 'row' ? target.step : verb
-  return { action, ...address, document: rest[0], ...(target.kind === 'document' && { kept: target.kept }) }
+  return { action, ...address, document: rest[0], ...(step && { kept: step.kept }) }
 }
 
 /** Fabric's rows go by their instance, since most have no key. */
 export function rowOf({ target, key }: Encoded): { table: string; key: string | null } | undefined {
   const known = target as Target
   if (known.kind === 'invalid') return undefined
-  const table = 'index' in known ? known.index : known.destination.name
-  return { table, key: known.kind === 'document' || known.kind === 'row' ? key : null }
+  if (known.kind !== 'document') return { table: known.index, key: known.kind === 'row' ? key : null }
+  return { table: known.step.place, key: known.step.action === 'truncate' ? null : keyOfRow(known.step, key) }
 }

@@ -1,7 +1,7 @@
 import { BadRecordError, fillTemplate } from '../../sdk/index.ts'
 
 const MAX_NAME_BYTES = 255
-export const VARIABLES = ['topic', 'table', 'schema', 'database', 'lu'] as const
+export const VARIABLES = ['topic', 'table', 'schema', 'database', 'source', 'lu'] as const
 
 export type NameParts = Partial<Record<(typeof VARIABLES)[number], string | null>>
 

@@ -1,4 +1,4 @@
-import type { RawConfig } from '../../sdk/index.ts'
+import type { ChangeConfig, RawConfig } from '../../sdk/index.ts'
 
 export interface AwsOptions {
   readonly region: string
@@ -31,6 +31,8 @@ export interface BulkOptions {
   readonly maxActions: number
   readonly maxBytes: number
   readonly maxInFlight: number
+  /** The ingest pipeline. */
+  readonly pipeline?: string | null
 }
 
 /** Where a topic's documents go. */
@@ -75,14 +77,15 @@ export interface Options {
   readonly method: 'index' | 'upsert'
   readonly isDataStream: boolean
   readonly dataStreams: DataStreamOptions
-  readonly ignoresKey: boolean
+  /** Whether each record is a document of its own, which no later record finds again. */
+  readonly isLog: boolean
   /** Each is `field`, or `table:field` for one table alone. */
   readonly idFields: readonly string[]
   readonly routing: Routing | null
   readonly usesVersions: boolean
   readonly onNull: 'delete' | 'ignore' | 'fail'
   readonly truncates: boolean
-  readonly placeholder: string
+  readonly changes: ChangeConfig
   /** Whether a rejected document is passed over even if the connector tolerates no errors. */
   readonly passesOverMalformed: boolean
   readonly onConflict: 'count' | 'warn' | 'reject'

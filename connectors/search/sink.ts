@@ -9,19 +9,24 @@ import { DocumentWriter } from './write/documents.ts'
 import { Lanes } from './write/lanes.ts'
 import { recordHooks } from './write/records.ts'
 
+/** Shows whether a node answers and knows us. A user who may only write gets a 403 for it. */
+async function ping(api: Api): Promise<void> {
+  await api.attempt(
+    'GET',
+    '/_nodes/_local/_none',
+    undefined,
+    ({ status }) => status === 400 || (status > 401 && status < 407),
+  )
+}
+
 export async function openSink(options: Options, context: SinkContext): Promise<Sink<EncodedRecord<Target>>> {
   const client = await SearchClient.create(options.connection, context)
+  const ownApi = new Api(client, context.signal)
+  const ownLanes = new Lanes(ownApi, { ...options.bulk, pipeline: null }, context)
   const writer =
-    context.transactionFormat === 'fabric' ? new FabricWriter(context) : new DocumentWriter(options, context)
+    context.transactionFormat === 'fabric' ? new FabricWriter(context) : new DocumentWriter(options, context, ownLanes)
   try {
-    // It shows at once whether a node answers and knows us. A user who may only write gets a 403 for it.
-    const api = new Api(client, context.signal)
-    await api.attempt(
-      'GET',
-      '/_nodes/_local/_none',
-      undefined,
-      ({ status }) => status === 400 || (status > 401 && status < 407),
-    )
+    await ping(ownApi)
   } catch (error) {
     await client.close()
     throw error
@@ -32,7 +37,11 @@ export async function openSink(options: Options, context: SinkContext): Promise<
       const api = new Api(client, signal)
       const lanes = new Lanes(api, options.bulk, context)
       const hooks = recordHooks(api, batch, options, context)
-      await writer.write(batch.chunks(writer.chunkRecords), lanes, hooks)
+      await writer.write(batch, lanes, hooks)
+    },
+    async check(signal) {
+      await ping(new Api(client, signal))
+      if (writer instanceof DocumentWriter) writer.check()
     },
     close: () => client.close(),
   }

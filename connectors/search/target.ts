@@ -1,5 +1,5 @@
 // What passes between the encoder, in the threads, and the writer. All of it is plain JSON data.
-import type { ColumnDefinition, EncodedRecord } from '../../sdk/index.ts'
+import type { ChangeStep, ColumnDefinition, EncodedRecord } from '../../sdk/index.ts'
 import type { Destination } from './options.ts'
 
 export interface FieldMapping {
@@ -11,20 +11,14 @@ export interface FieldMapping {
 
 export type Properties = Readonly<Record<string, FieldMapping>>
 
-/** A record's `data` is its lines of a bulk request, and its `key` the document's id. */
+/** A record's `data` is its lines of a bulk request, and its `key` has the document's id. */
 export interface DocumentTarget {
   readonly kind: 'document'
   readonly destination: Destination
   readonly properties: Properties | null
-  /** Fields that the record has no value for, and that keep the stored document's. */
-  readonly kept?: readonly string[]
-  /** Set if the row's key has changed, so that those fields are in the document that the record before deletes. */
-  readonly hasMoved?: boolean
-}
-
-export interface TruncateTarget {
-  readonly kind: 'truncate'
-  readonly destination: Destination
+  readonly step: ChangeStep
+  /** Set if the record does not say what routing its document had. */
+  readonly isUnrouted?: boolean
 }
 
 /** A record that is passed over as the config asks. Its `data` says why. */
@@ -54,11 +48,12 @@ export interface FabricTableTarget {
   readonly removedColumns: readonly string[]
 }
 
-export type PlainTarget = DocumentTarget | TruncateTarget | InvalidTarget
+export type PlainTarget = DocumentTarget | InvalidTarget
 export type FabricTarget = FabricRowTarget | FabricTableTarget
 export type Target = PlainTarget | FabricTarget
 
 export type Item<Kind = Target> = EncodedRecord<Kind>
+export type DocumentItem = Item<DocumentTarget>
 
 /** The encoder makes text, which the writer borrows as bytes. */
 export function textOf(data: string | Uint8Array): string {

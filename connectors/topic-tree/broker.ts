@@ -46,8 +46,14 @@ export class Broker {
   }
 
   /** Queues a message. */
-  publish(path: string, payload: string | Uint8Array, properties: PublishProperties, onRefused: OnRefused): void {
-    const packet = this.#packetOrProblem(path, payload, properties)
+  publish(
+    path: string,
+    payload: string | Uint8Array,
+    properties: PublishProperties,
+    onRefused: OnRefused,
+    version?: bigint,
+  ): void {
+    const packet = this.#packetOrProblem(path, payload, properties, version)
     if (typeof packet === 'string') {
       onRefused(new BadRecordError(`Cannot publish to ${JSON.stringify(path.slice(0, 200))}: ${packet}`))
       return
@@ -81,10 +87,15 @@ export class Broker {
   }
 
   /** Any of these problems would make the broker drop the connection, again at every retry. */
-  #packetOrProblem(path: string, payload: string | Uint8Array, properties: PublishProperties): PublishPacket | string {
+  #packetOrProblem(
+    path: string,
+    payload: string | Uint8Array,
+    properties: PublishProperties,
+    version?: bigint,
+  ): PublishPacket | string {
     const { maxPacketBytes } = this.connection
     try {
-      const packet = new PublishPacket(path, payload, properties)
+      const packet = new PublishPacket(path, payload, properties, version)
       if (packet.size > maxPacketBytes) return `the message is over the broker's limit of ${maxPacketBytes} bytes`
       return pathProblem(path) ?? packet
     } catch (error) {

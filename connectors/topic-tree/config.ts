@@ -1,5 +1,6 @@
 import {
   boolean,
+  changeSettings,
   defineConfig,
   int,
   list,
@@ -7,11 +8,10 @@ import {
   prefixed,
   secret,
   string,
-  UNAVAILABLE_VALUE,
   type ConfigOf,
   type ConfigProblem,
 } from '../../sdk/index.ts'
-import { patternProblem } from './paths.ts'
+import { pathProblem, patternProblem } from './paths.ts'
 
 function urlProblem(text: string): string | undefined {
   const isBroker = URL.canParse(text) && /^(mqtts?|wss?|tcp|ssl|tls):$/.test(new URL(text).protocol)
@@ -37,6 +37,12 @@ export const topicTreeConfig = defineConfig(
       min: 0,
       importance: 'LOW',
     }),
+    'mqtt.read.batch.size': int({
+      doc: 'How many topics one subscription asks for, when rows are read back.',
+      default: 500,
+      min: 1,
+      importance: 'LOW',
+    }),
     'topic.mapping': oneOf(['OBJECT', 'ROW', 'RAW'], {
       doc: 'OBJECT: a topic for each table, holding its rows by key. ROW: a topic for each row. RAW: the same topics, holding the events as they were received.',
       default: 'OBJECT',
@@ -44,7 +50,7 @@ export const topicTreeConfig = defineConfig(
       aliases: ['topicMapping'],
     }),
     'topic.pattern': string({
-      doc: "A table's path, made with `${database}`, `${schema}` and `${table}`. ROW and RAW add the key as a level.",
+      doc: "A table's path, made with `${source}`, `${database}`, `${schema}` and `${table}`. ROW and RAW add the key as a level.",
       default: '${database}/${table}',
       aliases: ['diffusionTopicPattern'],
       check: patternProblem,
@@ -66,10 +72,12 @@ export const topicTreeConfig = defineConfig(
       min: 2,
       max: 250 * 1024 * 1024,
     }),
-    'unavailable.value.placeholder': string({
-      doc: 'What the source sends in place of a large value that did not change.',
-      default: UNAVAILABLE_VALUE,
+    ...changeSettings,
+    'state.topic': string({
+      doc: "The sink keeps its checkpoint and notes as retained messages below this topic and the connector's name.",
+      default: '_penstock',
       importance: 'LOW',
+      check: (path) => pathProblem(path) && `It cannot name a topic: ${pathProblem(path) ?? ''}`,
     }),
     publisher: string({
       doc: 'The name of a plugin under `plugin.path` that gets each update, and publishes it in its own way.',
@@ -91,8 +99,3 @@ export const topicTreeConfig = defineConfig(
 )
 
 export type TopicTreeConfig = ConfigOf<typeof topicTreeConfig>
-
-/** A table's object is made of rows from every partition. */
-export function needsOneWriter(config: TopicTreeConfig): boolean {
-  return config['topic.mapping'] === 'OBJECT'
-}

@@ -1,64 +1,47 @@
-import {
-  BadRecordError,
-  isSourceNotice,
-  perText,
-  readableJson,
-  readChange,
-  unavailableValueTest,
-  type Encoded,
-  type EncodedRecord,
-  type Encoder,
-  type Operation,
-  type RowChange,
-  type SinkRecord,
-  type Struct,
-} from '../../sdk/index.ts'
+import { actionOf, BadRecordError, changeKey, changeReader, formerRow, isStruct, keptColumns } from '../../sdk/index.ts'
+import { perText, readableJson, sentSchema, sourceTable, stepDetails, stepTargets } from '../../sdk/index.ts'
+import type { ChangeStep, Encoded, EncodedRecord, Encoder, Operation, RawRecord, RowChange } from '../../sdk/index.ts'
+import type { SinkRecord, SourceTable, StepDetails, Struct } from '../../sdk/index.ts'
 import type { TopicTreeConfig } from './config.ts'
 import { tablePath, type TableName } from './paths.ts'
-import { formerKey, keyColumns, keyText, vacatedKey } from './row-keys.ts'
+import { formerKeyText, keyColumns, keyIn, keyText } from './row-keys.ts'
 import { describeTable } from './table-schema.ts'
 
-/** What a change does, and to which table. The encoded key is the row's, and the data is what its topic holds. */
+/** What a change does, and to which table. The data is what the row's topic holds, with null for the kept columns. */
 export interface Step {
   readonly name: TableName
-  readonly path: string
   readonly operation: Operation | 'keyless'
   /** With `include.schema`. */
   readonly description?: string | undefined
-  /** Columns that keep their earlier value. The data has null for them. */
-  readonly kept?: readonly string[] | undefined
-  readonly isKeyChange?: true | undefined
-  readonly formerKey?: string | undefined
+  /** Its place is the table's path. */
+  readonly step: ChangeStep
 }
 
 export type Change = EncodedRecord<Step>
 
-interface KeyedRow {
-  readonly step: Step
-  readonly row: Struct
-  readonly columns: readonly string[]
-  readonly key: string
-  readonly vacated: string | undefined
-}
+type Targets = (action: ChangeStep['action'], details?: StepDetails) => Step
 
 /** Hands out one object for the ordinary steps of a table, which then travels once for many records. */
 class Table {
   readonly name: TableName
-  readonly path: string
-  readonly #steps = new Map<Step['operation'], Step>()
+  readonly #source: SourceTable
+  readonly #path: string
+  readonly #targets = new Map<Step['operation'], { description: string | undefined; targets: Targets }>()
   #described: { readonly shape: unknown; readonly text: string } | undefined
 
-  constructor(pattern: string, name: TableName) {
-    this.name = name
-    this.path = tablePath(pattern, name)
+  /** @param topic Names a table that its source does not. */
+  constructor(pattern: string, source: SourceTable, topic: string) {
+    this.name = { database: source.database, schema: source.namespace, table: source.table ?? topic }
+    this.#source = { ...source, table: this.name.table }
+    this.#path = tablePath(pattern, this.name, source.server)
   }
 
-  step(operation: Step['operation'], description?: string): Step {
-    const known = this.#steps.get(operation)
-    if (known && known.description === description) return known
-    const step = { name: this.name, path: this.path, operation, description }
-    this.#steps.set(operation, step)
-    return step
+  targets(operation: Step['operation'], description?: string): Targets {
+    const known = this.#targets.get(operation)
+    if (known && known.description === description) return known.targets
+    const targets = stepTargets(this.#path, this.#source, (step) => ({ name: this.name, operation, description, step }))
+    this.#targets.set(operation, { description, targets })
+    return targets
   }
 
   describe({ rowSchema }: RowChange, key: readonly string[], row: Struct): string {
@@ -71,56 +54,72 @@ class Table {
 }
 
 export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
-  const isUnavailable = unavailableValueTest(config['unavailable.value.placeholder'])
+  const changesIn = changeReader(config['change.format'])
+  const keptIn = keptColumns(config)
   const isRaw = config['topic.mapping'] === 'RAW'
   const configuredKey = config['primary.key.fields']
-  const tableNamed = perText((_id, name: TableName) => new Table(config['topic.pattern'], name))
+  const named = new WeakMap<SourceTable, Table>()
+  const unnamed = perText((topic, source: SourceTable) => new Table(config['topic.pattern'], source, topic))
 
-  function tableOf({ database, namespace: schema, table }: RowChange): Table {
-    if (table === null) throw new BadRecordError('The change does not name its table in source.table')
-    return tableNamed(`${database ?? ''}\0${schema ?? ''}\0${table}`, { database, schema, table })
+  function tableOf(change: RowChange, topic: string): Table {
+    const source = sourceTable(change)
+    if (source.table === null) return unnamed(topic, source)
+    let table = named.get(source)
+    if (!table) named.set(source, (table = new Table(config['topic.pattern'], source, topic)))
+    return table
   }
 
-  function asRow(record: SinkRecord, change: RowChange, { step, key, columns, row, vacated }: KeyedRow): Encoded<Step> {
-    if (change.operation === 'delete') {
-      return { target: change.isKeyChange ? { ...step, isKeyChange: true } : step, key, data: '' }
+  /** The row as it was, as far as its key goes. */
+  function earlierRow(change: RowChange): Struct | null {
+    const row = configuredKey.length > 0 ? formerRow(change, configuredKey, 'primary.key.fields') : change.before
+    return row ?? (isStruct(change.key.value) ? change.key.value : null)
+  }
+
+  function encode(change: RowChange, record: SinkRecord, raw: RawRecord): Encoded<Step>[] {
+    const { operation, after, rowSchema } = change
+    if (operation === 'read' && !config.snapshot) return []
+    const table = tableOf(change, record.topic)
+    const output = (target: Step, key: string, data: string): Encoded<Step> => {
+      return { target, key: changeKey(change, record, key), data: isRaw && key !== '' ? (raw.value ?? '') : data }
     }
-    const kept = Object.keys(row).filter((column) => isUnavailable(row[column]))
-    if (kept.length === 0) return { target: step, key, data: readableJson(row, change.rowSchema) }
-    const known = Object.fromEntries(
-      Object.entries(row).map(([name, value]) => [name, kept.includes(name) ? null : value]),
+    if (operation === 'truncate') return [output(table.targets(operation)(operation), '', '')]
+    const columns = keyColumns(change, configuredKey)
+    if (columns.length === 0) return [output(table.targets('keyless')('put'), '', '')]
+    // An event is whole as it is, so RAW has nothing to carry over from a former key.
+    const removal = (key: string, isMove: boolean): Encoded<Step> =>
+      output(table.targets('delete')(isMove && !isRaw ? 'leave' : 'delete'), key, '')
+    if (operation === 'delete')
+      return [removal(keyText(columns, earlierRow(change) ?? {}, rowSchema), change.isKeyChange)]
+    if (!after) throw new BadRecordError('The change has no row in "after"')
+
+    const key = keyText(columns, after, rowSchema)
+    const earlier =
+      operation === 'update' && configuredKey.length > 0 ? keyIn(columns, earlierRow(change), rowSchema) : key
+    const vacated = earlier === key ? undefined : earlier
+    const targets = table.targets(
+      operation,
+      config['include.schema'] ? table.describe(change, columns, after) : undefined,
     )
-    const target = { ...step, kept, formerKey: change.isKeyChange ? formerKey(record, change, columns) : vacated }
-    return { target, key, data: readableJson(known, change.rowSchema) }
+    const kept = isRaw ? [] : keptIn(after)
+    const known = kept.length === 0 ? after : { ...after, ...Object.fromEntries(kept.map((name) => [name, null])) }
+    const details = stepDetails(change, record, kept, vacated ?? formerKeyText(change, columns))
+    const written = isRaw
+      ? output(targets(operation === 'read' ? 'snapshot' : 'put'), key, '')
+      : output(
+          targets(vacated === undefined ? actionOf(change) : 'arrive', details),
+          key,
+          readableJson(known, sentSchema(change)),
+        )
+    return vacated === undefined ? [written] : [removal(vacated, true), written]
   }
 
   return (record, raw) => {
-    const change = readChange(record)
     // The delete event before a tombstone has done the work, and only the event says which table it is.
-    if (!change && (record.value === null || isSourceNotice(record))) return null
-    if (!change) throw new BadRecordError('The record is not a Debezium change: it has no op and source')
-    const { operation, rowSchema } = change
-    if (operation === 'read' && !config.snapshot) return null
-    const table = tableOf(change)
-    if (operation === 'truncate') return { target: table.step(operation), key: '', data: '' }
-
-    const isDelete = operation === 'delete'
-    const row = isDelete ? (change.before ?? (record.key as Struct | null) ?? {}) : change.after
-    if (!row) throw new BadRecordError('The change has no row in "after"')
-    const columns = keyColumns(record, row, configuredKey)
-    if (columns.length === 0) return { target: table.step('keyless'), key: '', data: '' }
-
-    const key = keyText(columns, row, rowSchema)
-    const step = table.step(
-      operation,
-      config['include.schema'] && !isDelete ? table.describe(change, columns, row) : undefined,
-    )
-    const vacated = configuredKey.length > 0 ? vacatedKey(change, columns, key) : undefined
-    const encoded = isRaw
-      ? { target: step, key, data: raw.value ?? '' }
-      : asRow(record, change, { step, key, columns, row, vacated })
-    if (vacated === undefined) return encoded
-    const removal: Step = { ...table.step('delete'), isKeyChange: true }
-    return [{ target: removal, key: vacated, data: isRaw ? encoded.data : '' }, encoded]
+    if (record.value === null) return null
+    const changes = changesIn(record)
+    if (!changes) throw new BadRecordError('The record is no change event in any change.format')
+    return changes.length === 1
+      ? encode(changes[0] as RowChange, record, raw)
+      : changes.flatMap((change) => encode(change, record, raw))
   }
 }

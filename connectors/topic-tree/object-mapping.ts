@@ -1,40 +1,66 @@
-import { FatalError, type Operation } from '../../sdk/index.ts'
+import { FatalError, type Notebook, type Operation, type Page, type RowWrite, type StoredRow } from '../../sdk/index.ts'
 import type { Change, Step } from './encoder.ts'
-import type { KeptValues } from './kept-values.ts'
-import type { Mapping } from './mapping.ts'
+import { membersOf, rowOf, versionToStore, type Mapping, type Wanted } from './mapping.ts'
 import { RETAINED_JSON, type Outlet } from './outlet.ts'
 import { TableObject } from './table-object.ts'
+
+/** The page with the versions of a table's rows, in its entry `rows`. */
+const versionsPage = (path: string): string => JSON.stringify({ versions: path })
 
 /** A topic for each table. It is published once a batch, so it shows whole source transactions. */
 export class ObjectMapping implements Mapping {
   readonly #outlet: Outlet
-  readonly #kept: KeptValues
+  readonly #notebook: Notebook
   readonly #maxBytes: number
   readonly #statePrefix: string
   readonly #tables = new Map<string, TableObject>()
   readonly #changed = new Map<TableObject, Step>()
 
   /** @param statePrefix Where the sink keeps objects for itself, when a publisher decides what subscribers get. */
-  constructor(outlet: Outlet, kept: KeptValues, maxBytes: number, statePrefix: string) {
+  constructor(outlet: Outlet, notebook: Notebook, maxBytes: number, statePrefix: string) {
     this.#outlet = outlet
-    this.#kept = kept
+    this.#notebook = notebook
     this.#maxBytes = maxBytes
     this.#statePrefix = outlet.publisher ? statePrefix : ''
   }
 
-  apply(change: Change): Promise<void> | undefined {
-    const table = this.#tables.get(change.target.path)
-    if (!table || change.target.kept) return this.#applyWithHistory(change)
-    this.#store(table, change, change.data as string)
+  apply(write: RowWrite<Change>): Promise<void> | undefined {
+    const table = this.#tables.get(write.record.target.step.place)
+    if (!table) return this.#load(write.record).then(() => this.apply(write))
+    table.set(write.key, rowOf(write), versionToStore(write))
+    this.#noteChanged(table, write.record)
     return undefined
+  }
+
+  async read(rows: readonly Wanted[]): Promise<(StoredRow | undefined)[]> {
+    const stored: (StoredRow | undefined)[] = []
+    for (const { record, key } of rows) {
+      const table = await this.#load(record)
+      const row = table.row(key)
+      stored.push(row === undefined ? undefined : { version: table.versions.get(key) ?? null, columns: membersOf(row) })
+    }
+    return stored
+  }
+
+  async truncate(change: Change, version: bigint): Promise<void> {
+    const table = await this.#load(change)
+    table.clear(version)
+    this.#noteChanged(table, change)
   }
 
   async endBatch(): Promise<void> {
     const { broker, publisher } = this.#outlet
     const refusals: Error[] = []
     const onRefused = (error: Error): void => void refusals.push(error)
-    for (const [table, { name, path, operation }] of this.#changed) {
+    const pages = new Map<string, Page | null>()
+    for (const [table, { name, operation, step }] of this.#changed) {
       if (table.isBehind) continue
+      const path = step.place
+      if (table.haveVersionsChanged) {
+        const rows = JSON.stringify([...table.versions].map(([key, version]) => [key, String(version)]))
+        pages.set(versionsPage(path), table.versions.size === 0 ? null : { rows })
+        table.haveVersionsChanged = false
+      }
       const { userProperties } = table
       const properties = { ...RETAINED_JSON, ...(userProperties && { userProperties }) }
       const value = table.toString()
@@ -47,21 +73,25 @@ export class ObjectMapping implements Mapping {
     this.#changed.clear()
     await broker.settled()
     if (refusals[0]) throw refusals[0]
+    if (pages.size > 0) await this.#notebook.write(pages)
   }
 
-  async #applyWithHistory(change: Change): Promise<void> {
-    const { path, kept } = change.target
-    const table =
-      this.#tables.get(path) ?? new TableObject(path, await this.#outlet.retained.read(this.#statePrefix + path))
-    this.#tables.set(path, table)
-    this.#store(table, change, kept ? await this.#kept.complete(change, table.row) : (change.data as string))
+  async #load({ target: { step } }: Change): Promise<TableObject> {
+    const known = this.#tables.get(step.place)
+    if (known) return known
+    const path = this.#statePrefix + step.place
+    const retained = (await this.#outlet.retained.read([path])).get(path)
+    const [page] = await this.#notebook.read([versionsPage(step.place)])
+    const versions = (JSON.parse(page?.rows ?? '[]') as [string, string][]).map(
+      ([key, text]) => [key, BigInt(text)] as const,
+    )
+    const table = new TableObject(step.place, retained, new Map(versions))
+    this.#tables.set(step.place, table)
+    return table
   }
 
-  #store(table: TableObject, change: Change, row: string): void {
-    const { operation, isKeyChange, path } = change.target
-    if (isKeyChange) this.#kept.noteMoved(change, table.row(change.key))
-    if (operation === 'truncate') table.clear()
-    else table.set(change.key, operation === 'delete' ? null : row)
+  #noteChanged(table: TableObject, change: Change): void {
+    const path = change.target.step.place
     table.noteApplied(change)
     this.#changed.set(table, change.target)
     if (table.bytes <= this.#maxBytes) return

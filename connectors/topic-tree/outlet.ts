@@ -10,6 +10,8 @@ export const RETAINED_JSON: PublishProperties = Object.freeze({ retain: true, co
 export interface Update extends Pick<TopicUpdateContext, 'path' | 'operation' | 'key' | 'properties'> {
   readonly name: TableName
   readonly value: string | Uint8Array | null
+  /** For a row, the version to store with it. For a truncate, the highest that it removes. */
+  readonly version?: bigint | undefined
 }
 
 /** Where updates go: to the broker as they are, or to the user's publisher. */
@@ -27,25 +29,28 @@ export class Outlet {
   /** Gives a promise only if there is something to wait for before the next update. */
   send(update: Update, onRefused: OnRefused): Promise<void> | undefined {
     if (this.publisher) return this.#handOver(this.publisher, update, onRefused)
-    const { path, value, operation, properties } = update
-    if (value !== null) this.broker.publish(path, value, properties, onRefused)
-    else if (operation === 'truncate') return this.retained.removeChildren(path, onRefused)
+    const { path, value, operation, properties, version } = update
+    if (value !== null) this.broker.publish(path, value, properties, onRefused, version)
+    else if (operation === 'truncate') return this.retained.removeChildren(path, onRefused, version)
     else this.broker.remove(path, onRefused)
     return undefined
   }
 
   async #handOver(publisher: TopicPublisher, update: Update, onRefused: OnRefused): Promise<void> {
-    const { name, value, ...facts } = update
+    const { name, value, version, ...facts } = update
+    const versionAt = (path: string): bigint | undefined => (path === update.path ? version : undefined)
     const removals: Promise<void>[] = []
     const context: TopicUpdateContext = {
       ...facts,
       database: name.database,
       table: name.table,
       publish: (path, payload, properties = update.properties) =>
-        this.broker.publish(path, payload, properties, onRefused),
+        this.broker.publish(path, payload, properties, onRefused, update.key === null ? undefined : versionAt(path)),
       remove: (path) => this.broker.remove(path, onRefused),
       removeChildren: (path) => {
-        const removal = Promise.all(removals).then(() => this.retained.removeChildren(path, onRefused))
+        const removal = Promise.all(removals).then(() =>
+          this.retained.removeChildren(path, onRefused, update.key === null ? versionAt(path) : undefined),
+        )
         removal.catch(() => undefined)
         removals.push(removal)
         return removal

@@ -38,11 +38,18 @@ export function pathProblem(path: string): string | undefined {
 
 export function patternProblem(pattern: string): string | undefined {
   const problem = pathProblem(fillTemplate(pattern, String))
-  return templateProblem(pattern, ['database', 'schema', 'table']) ?? (problem && `It cannot name a topic: ${problem}`)
+  return (
+    templateProblem(pattern, ['source', 'database', 'schema', 'table']) ??
+    (problem && `It cannot name a topic: ${problem}`)
+  )
 }
 
 /** A source with no schemas, such as MySQL, has its database for `${schema}`. */
-export function tablePath(pattern: string, { database, schema, table }: TableName): string {
-  const names = { database, schema: schema ?? database, table }
-  return fillTemplate(pattern, (name) => escapeLevel(names[name as keyof TableName]).replace(/^\$/, '%24'))
+export function tablePath(
+  pattern: string,
+  { database, schema, table }: TableName,
+  source: string | null = null,
+): string {
+  const names = { source, database, schema: schema ?? database, table }
+  return fillTemplate(pattern, (name) => escapeLevel(names[name as keyof typeof names]).replace(/^\$/, '%24'))
 }

@@ -1,5 +1,6 @@
 // MQTT 5's PUBLISH at QoS 1. MQTT.js copies each message and makes a system call for it, which costs more than all the
 // rest of a record's way, so the sink writes this one kind of packet itself, many at a time.
+import type { IPublishPacket } from 'mqtt'
 import type { PublishProperties } from '../../sdk/index.ts'
 
 const [PUBLISH_AT_QOS_1, RETAIN] = [0x32, 0x01]
@@ -7,6 +8,14 @@ const [CONTENT_TYPE, USER_PROPERTY] = [0x03, 0x26]
 const MAX_TEXT_BYTES = 65_535
 /** The topic's length and the packet's id. */
 const FIXED_BYTES = 4
+
+/** The user property with a row's version. Its name carries the format's. */
+const VERSION = 'penstock-version-1'
+
+export function versionOf({ properties }: IPublishPacket): bigint | null {
+  const text = properties?.userProperties?.[VERSION]
+  return typeof text === 'string' && /^\d+$/.test(text) ? BigInt(text) : null
+}
 
 function varintSize(value: number): number {
   return value < 2 ** 7 ? 1 : value < 2 ** 14 ? 2 : value < 2 ** 21 ? 3 : 4
@@ -25,6 +34,8 @@ function withLength(text: string): Buffer {
   bytes.writeUInt16BE(bytes.length - 2)
   return bytes
 }
+
+const VERSION_START = Buffer.concat([Buffer.of(USER_PROPERTY), withLength(VERSION)])
 
 /** Only frozen properties are remembered, as a publisher may change its own between two messages. */
 const encodedProperties = new WeakMap<PublishProperties, Buffer>()
@@ -46,11 +57,13 @@ export class PublishPacket {
   readonly #payload: string | Uint8Array
   readonly #retain: boolean
   readonly #properties: Buffer
+  readonly #version: string
+  readonly #propertiesLength: number
   /** What follows the fixed header. */
   readonly #length: number
 
   /** Throws a `RangeError` if MQTT cannot carry the properties. */
-  constructor(path: string, payload: string | Uint8Array, properties: PublishProperties) {
+  constructor(path: string, payload: string | Uint8Array, properties: PublishProperties, version?: bigint) {
     if (typeof payload !== 'string' && !((payload as unknown) instanceof Uint8Array)) {
       throw new TypeError('A payload must be a string or a Uint8Array')
     }
@@ -58,7 +71,10 @@ export class PublishPacket {
     this.#payload = payload
     this.#retain = properties.retain
     this.#properties = encodedProperties.get(properties) ?? encodeProperties(properties)
-    const propertyBytes = varintSize(this.#properties.length) + this.#properties.length
+    this.#version = version === undefined ? '' : String(version)
+    this.#propertiesLength =
+      this.#properties.length + (version === undefined ? 0 : VERSION_START.length + 2 + this.#version.length)
+    const propertyBytes = varintSize(this.#propertiesLength) + this.#propertiesLength
     this.#length = FIXED_BYTES + Buffer.byteLength(path) + propertyBytes + Buffer.byteLength(payload)
   }
 
@@ -72,9 +88,14 @@ export class PublishPacket {
     let at = writeVarint(block, this.#length, start + 1)
     const pathBytes = block.write(this.path, at + 2)
     at = block.writeUInt16BE(id, block.writeUInt16BE(pathBytes, at) + pathBytes)
-    at = writeVarint(block, this.#properties.length, at)
+    at = writeVarint(block, this.#propertiesLength, at)
     block.set(this.#properties, at)
     at += this.#properties.length
+    if (this.#version !== '') {
+      block.set(VERSION_START, at)
+      at = block.writeUInt16BE(this.#version.length, at + VERSION_START.length)
+      at += block.write(this.#version, at, 'latin1')
+    }
     if (typeof this.#payload === 'string') return at + block.write(this.#payload, at)
     block.set(this.#payload, at)
     return at + this.#payload.length

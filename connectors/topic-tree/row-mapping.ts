@@ -1,81 +1,61 @@
-import type { Operation } from '../../sdk/index.ts'
+import type { Operation, PublishProperties, RowWrite, StoredRow } from '../../sdk/index.ts'
 import { RETAINED, type OnRefused } from './broker.ts'
 import type { Change } from './encoder.ts'
-import type { KeptValues } from './kept-values.ts'
-import type { Mapping } from './mapping.ts'
+import { membersOf, rowOf, versionToStore, type Mapping, type Wanted } from './mapping.ts'
 import { RETAINED_JSON, type Outlet, type Update } from './outlet.ts'
+import { versionOf } from './publish-packet.ts'
 
-function updateFor({ target, key }: Change, value: Update['value'], properties = RETAINED_JSON): Update {
-  const { name, path } = target
-  const operation = target.operation as Operation
-  if (operation === 'truncate') return { name, path, operation, key: null, value: null, properties }
-  return { name, path: `${path}/${key}`, operation, key, value, properties }
+const PASSING = Object.freeze({ retain: false })
+
+const pathOf = ({ record, key }: Wanted): string => `${record.target.step.place}/${key}`
+
+function updateFor(write: RowWrite<Change>, value: Update['value'], properties: PublishProperties): Update {
+  const { name, operation } = write.record.target
+  const version = versionToStore(write)
+  return { name, path: pathOf(write), operation: operation as Operation, key: write.key, value, properties, version }
 }
 
 /** A topic for each row, which gets every change. */
 export class RowMapping implements Mapping {
   readonly #outlet: Outlet
-  readonly #kept: KeptValues
-  /** A key change's delete. It waits for the next change, so that no crash finds the row in neither place. */
-  #heldRemoval: { readonly change: Change; readonly onRefused: OnRefused } | undefined
+  readonly #isRaw: boolean
 
-  constructor(outlet: Outlet, kept: KeptValues) {
+  /** @param isRaw Whether the topics hold events as they were received. Live subscribers then see a delete too. */
+  constructor(outlet: Outlet, isRaw: boolean) {
     this.#outlet = outlet
-    this.#kept = kept
+    this.#isRaw = isRaw
   }
 
-  apply(change: Change, onRefused: OnRefused): Promise<void> | undefined {
-    const { kept, isKeyChange, operation } = change.target
-    if (kept || isKeyChange || this.#heldRemoval) return this.#applyWithHistory(change, onRefused)
-    return this.#outlet.send(updateFor(change, operation === 'delete' ? null : change.data), onRefused)
+  apply(write: RowWrite<Change>, onRefused: OnRefused): Promise<void> | undefined {
+    if (!this.#isRaw) return this.#outlet.send(updateFor(write, rowOf(write), RETAINED_JSON), onRefused)
+    if (write.record.target.operation === 'delete') return this.#deleteRaw(write, onRefused)
+    return this.#outlet.send(updateFor(write, write.record.data, RETAINED), onRefused)
   }
 
-  async endBatch(): Promise<void> {
-    const held = this.#heldRemoval
-    this.#heldRemoval = undefined
-    if (held) await this.#outlet.send(updateFor(held.change, null), held.onRefused)
+  async read(rows: readonly Wanted[]): Promise<(StoredRow | undefined)[]> {
+    const found = await this.#outlet.retained.read(rows.map(pathOf))
+    return rows.map((row) => {
+      const packet = found.get(pathOf(row))
+      return (
+        packet && {
+          version: versionOf(packet),
+          columns: this.#isRaw ? new Map() : membersOf(packet.payload.toString()),
+        }
+      )
+    })
   }
 
-  async #applyWithHistory(change: Change, onRefused: OnRefused): Promise<void> {
-    const { kept, isKeyChange, formerKey, operation, path } = change.target
-    const rowAt = async (key: string): Promise<string | undefined> =>
-      (await this.#outlet.retained.read(`${path}/${key}`))?.payload.toString()
-    const held = this.#heldRemoval?.change
-    const isOtherHalf = held?.target.path === path && held.key === formerKey && held.key !== change.key
-    if (!isOtherHalf) await this.endBatch()
-
-    if (isKeyChange) {
-      this.#kept.noteMoved(change, await rowAt(change.key))
-      this.#heldRemoval = { change, onRefused }
-      return
-    }
-    const value = kept ? await this.#kept.complete(change, rowAt) : operation === 'delete' ? null : change.data
-    await this.#outlet.send(updateFor(change, value), onRefused)
-    await this.endBatch()
-  }
-}
-
-const PASSING = Object.freeze({ retain: false })
-
-/** The same topics, holding events as they were received. Live subscribers see a delete, and then its topic clears. */
-export class RawMapping implements Mapping {
-  readonly #outlet: Outlet
-
-  constructor(outlet: Outlet) {
-    this.#outlet = outlet
-  }
-
-  apply(change: Change, onRefused: OnRefused): Promise<void> | undefined {
-    if (change.target.operation === 'delete') return this.#delete(change, onRefused)
-    return this.#outlet.send(updateFor(change, change.data, RETAINED), onRefused)
+  async truncate({ target: { name, step } }: Change, version: bigint, onRefused: OnRefused): Promise<void> {
+    const update = { name, path: step.place, key: null, value: null, properties: RETAINED_JSON, version }
+    await this.#outlet.send({ ...update, operation: 'truncate' }, onRefused)
   }
 
   endBatch(): Promise<void> {
     return Promise.resolve()
   }
 
-  async #delete(change: Change, onRefused: OnRefused): Promise<void> {
-    await this.#outlet.send(updateFor(change, change.data, PASSING), onRefused)
-    await this.#outlet.send(updateFor(change, null, RETAINED), onRefused)
+  async #deleteRaw(write: RowWrite<Change>, onRefused: OnRefused): Promise<void> {
+    await this.#outlet.send(updateFor(write, write.record.data, PASSING), onRefused)
+    await this.#outlet.send(updateFor(write, null, RETAINED), onRefused)
   }
 }

@@ -1,24 +1,17 @@
-import {
-  FatalError,
-  faultKind,
-  RetriableError,
-  TOPIC_PUBLISHER,
-  type Batch,
-  type Sink,
-  type SinkContext,
-  type TopicPublisher,
-} from '../../sdk/index.ts'
-import { Broker, type OnRefused } from './broker.ts'
+import { ChangeApplier, faultKind, RetriableError, TOPIC_PUBLISHER } from '../../sdk/index.ts'
+import type { Batch, Checkpoint, Sink, SinkContext, TopicPartition, TopicPublisher } from '../../sdk/index.ts'
+import { Broker } from './broker.ts'
 import type { TopicTreeConfig } from './config.ts'
 import { connect } from './connect.ts'
 import type { Change, Step } from './encoder.ts'
-import { KeptValues } from './kept-values.ts'
 import type { Mapping } from './mapping.ts'
 import { ObjectMapping } from './object-mapping.ts'
-import { Outlet, RETAINED_JSON } from './outlet.ts'
-import { escapeLevel, type TableName } from './paths.ts'
+import { Outlet } from './outlet.ts'
+import { escapeLevel } from './paths.ts'
 import { RetainedReader } from './retained.ts'
-import { RawMapping, RowMapping } from './row-mapping.ts'
+import { RowMapping } from './row-mapping.ts'
+import { BrokerState } from './state.ts'
+import { TreeStore } from './tree-store.ts'
 
 /** The broker idles while a chunk's messages are made, and they all stay in memory until it has answered. */
 const CHUNK_RECORDS = 2000
@@ -29,7 +22,8 @@ const warnedAbout = new Set<string>()
 export class TopicTreeSink implements Sink<Change> {
   readonly #config: TopicTreeConfig
   readonly #context: SinkContext
-  readonly #tableAt = new Map<string, TableName>()
+  readonly #state: BrokerState
+  readonly #applier: ChangeApplier<Change>
   readonly #descriptions = new Map<string, string>()
   #outlet: Outlet
   #mapping: Mapping
@@ -38,6 +32,9 @@ export class TopicTreeSink implements Sink<Change> {
     this.#config = config
     this.#context = context
     this.#outlet = outlet
+    this.#state = new BrokerState(() => this.#outlet, `${config['state.topic']}/${escapeLevel(context.connector)}`)
+    const placeHint = 'Add ${schema} or ${source} to topic.pattern, so that each table has a path of its own.'
+    this.#applier = new ChangeApplier({ config, context, notebook: this.#state, placeHint })
     this.#mapping = this.#createMapping()
   }
 
@@ -54,26 +51,42 @@ export class TopicTreeSink implements Sink<Change> {
     }
   }
 
+  claim(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Checkpoint> {
+    this.#applier.expect(partitions)
+    return this.#connected(signal, () => this.#state.checkpoint())
+  }
+
   async write(batch: Batch<Change>, signal: AbortSignal): Promise<void> {
-    const abort = (): void => this.#outlet.broker.close()
-    signal.throwIfAborted()
-    signal.addEventListener('abort', abort)
     try {
-      await this.#reconnectAfterRefusal()
-      await this.#publish(batch)
+      await this.#connected(signal, () => this.#publish(batch))
     } catch (error) {
       // A smaller batch may follow, and it must start from what the broker holds.
       this.#mapping = this.#createMapping()
+      this.#applier.forget()
       this.#descriptions.clear()
       throw error
-    } finally {
-      signal.removeEventListener('abort', abort)
     }
+  }
+
+  check(signal: AbortSignal): Promise<void> {
+    return this.#connected(signal, () => this.#state.verify())
   }
 
   async close(): Promise<void> {
     this.#outlet.broker.close()
     await this.#outlet.publisher?.close?.()
+  }
+
+  async #connected<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const abort = (): void => this.#outlet.broker.close()
+    signal.throwIfAborted()
+    signal.addEventListener('abort', abort)
+    try {
+      await this.#reconnectAfterRefusal()
+      return await work()
+    } finally {
+      signal.removeEventListener('abort', abort)
+    }
   }
 
   async #reconnectAfterRefusal(): Promise<void> {
@@ -85,66 +98,31 @@ export class TopicTreeSink implements Sink<Change> {
   }
 
   async #publish(batch: Batch<Change>): Promise<void> {
-    const refusals = new Map<Change, Error>()
-    const settle = async (): Promise<void> => {
-      // G1: nothing counts as written before the broker has acknowledged it.
-      await this.#outlet.broker.settled()
-      const rejections = Array.from(refusals, ([change, error]) => batch.reject(change, error))
-      refusals.clear()
-      await Promise.all(rejections)
-    }
-    for await (const chunk of batch.chunks(CHUNK_RECORDS)) {
-      for (const change of chunk) {
-        const onRefused = (error: Error): void => void refusals.set(change, error)
-        if (!this.#admits(change.target)) continue
-        const { description, path } = change.target
-        if (description !== undefined && description !== this.#descriptions.get(path)) {
-          await this.#publishSchema(change.target, description, onRefused)
-        }
-        const applying = this.#mapping.apply(change, onRefused)
-        if (applying) await applying
-      }
-      await settle()
-    }
+    const store = new TreeStore(this.#outlet, this.#mapping, batch, this.#descriptions)
+    await this.#applier.apply(this.#keyedChanges(batch), store)
     await this.#mapping.endBatch()
-    await settle()
+    await this.#applier.commit(store)
+    await this.#state.storeCheckpoint(batch.checkpoint)
   }
 
-  #admits({ name, path, operation }: Step): boolean {
+  async *#keyedChanges(batch: Batch<Change>): AsyncGenerator<readonly Change[]> {
+    for await (const chunk of batch.chunks(CHUNK_RECORDS)) yield chunk.filter(({ target }) => this.#hasKey(target))
+  }
+
+  #hasKey({ name, operation, step }: Step): boolean {
+    if (operation !== 'keyless') return true
     const { connector, log } = this.#context
-    if (operation === 'keyless') {
-      this.#context.count('keyless_rows_ignored')
-      if (!warnedAbout.has(`${connector}/${path}`)) log.warn(name, 'Ignoring a table with no primary key')
-      warnedAbout.add(`${connector}/${path}`)
-      return false
-    }
-    const other = this.#tableAt.get(path)
-    if (!other) this.#tableAt.set(path, name)
-    else if (other.schema !== name.schema && other.table === name.table && other.database === name.database) {
-      const message = `The table ${name.table} is in the schemas ${other.schema ?? ''} and ${name.schema ?? ''}`
-      throw new FatalError(`${message}, and both would go to ${path}`, { hint: 'Add ${schema} to topic.pattern.' })
-    }
-    return true
-  }
-
-  async #publishSchema({ name, path }: Step, value: string, onRefused: OnRefused): Promise<void> {
-    this.#descriptions.set(path, value)
-    const update = { name, path: `_schema/${path}`, key: null, value, properties: RETAINED_JSON }
-    await this.#outlet.send({ ...update, operation: 'schema' }, onRefused)
+    this.#context.count('keyless_rows_ignored')
+    if (!warnedAbout.has(`${connector}/${step.place}`)) log.warn(name, 'Ignoring a table with no primary key')
+    warnedAbout.add(`${connector}/${step.place}`)
+    return false
   }
 
   #createMapping(): Mapping {
-    const kept = new KeptValues((event) => this.#context.count(event))
-    switch (this.#config['topic.mapping']) {
-      case 'ROW':
-        return new RowMapping(this.#outlet, kept)
-      case 'RAW':
-        return new RawMapping(this.#outlet)
-      case 'OBJECT': {
-        const statePrefix = `_state/${escapeLevel(this.#context.connector)}/`
-        return new ObjectMapping(this.#outlet, kept, this.#config['object.max.bytes'], statePrefix)
-      }
-    }
+    const mapping = this.#config['topic.mapping']
+    if (mapping !== 'OBJECT') return new RowMapping(this.#outlet, mapping === 'RAW')
+    const statePrefix = `_state/${escapeLevel(this.#context.connector)}/`
+    return new ObjectMapping(this.#outlet, this.#state, this.#config['object.max.bytes'], statePrefix)
   }
 }
 
@@ -154,5 +132,9 @@ async function openOutlet(
   publisher: TopicPublisher | undefined,
 ): Promise<Outlet> {
   const broker = new Broker(await connect(config, context), () => context.checkOwnership())
-  return new Outlet(broker, new RetainedReader(broker, config['mqtt.read.wait.ms']), publisher)
+  return new Outlet(
+    broker,
+    new RetainedReader(broker, config['mqtt.read.wait.ms'], config['mqtt.read.batch.size']),
+    publisher,
+  )
 }

@@ -15,6 +15,9 @@ const sizeOf = (key: string, row: string): number => Buffer.byteLength(key) + Bu
 /** One table's rows, as its topic holds them. */
 export class TableObject {
   bytes = 2
+  /** Of the rows that have one. */
+  readonly versions: Map<string, bigint>
+  haveVersionsChanged = false
   readonly #rows: Map<string, string>
   /** What the retained object already held when it was read back. */
   readonly #recovered: Progress | undefined
@@ -22,7 +25,8 @@ export class TableObject {
   #transaction: SourceTransaction | null = null
   #isBehind = false
 
-  constructor(path: string, retained: IPublishPacket | undefined) {
+  constructor(path: string, retained: IPublishPacket | undefined, versions: Map<string, bigint>) {
+    this.versions = versions
     try {
       this.#rows = splitMembers(retained?.payload.toString() ?? '{}')
       const progress = retained?.properties?.userProperties?.[PROGRESS]
@@ -53,7 +57,13 @@ export class TableObject {
   readonly row = (key: string): string | undefined => this.#rows.get(key)
 
   /** `null` deletes the row. */
-  set(key: string, row: string | null): void {
+  set(key: string, row: string | null, version?: bigint): void {
+    if (row !== null && version !== undefined) {
+      this.versions.set(Buffer.from(key).toString(), version)
+      this.haveVersionsChanged = true
+    } else if (this.versions.delete(key)) {
+      this.haveVersionsChanged = true
+    }
     const old = this.#rows.get(key)
     this.bytes += (row === null ? 0 : sizeOf(key, row)) - (old === undefined ? 0 : sizeOf(key, old))
     if (row === null) this.#rows.delete(key)
@@ -61,9 +71,9 @@ export class TableObject {
     else this.#rows.set(old === undefined ? Buffer.from(key).toString() : key, Buffer.from(row).toString())
   }
 
-  clear(): void {
-    this.#rows.clear()
-    this.bytes = 2
+  /** Deletes the rows that have no version, or one up to this. */
+  clear(highest: bigint): void {
+    for (const key of this.#rows.keys()) if ((this.versions.get(key) ?? 0n) <= highest) this.set(key, null)
   }
 
   noteApplied({ origin, offset, transaction }: Provenance): void {

@@ -45,7 +45,7 @@ export function resumePoints(
 function missingCheckpoint({ topic, partition }: TopicPartition): FatalError {
   return new FatalError(
     `The target has no checkpoint for topic ${topic}, partition ${partition}, though this connector has written one. ` +
-      'It is another target, or its checkpoint was removed',
+      'It is another target, or it has lost what it stored, as when a broker loses its retained messages',
     { hint: 'Stop the connector. Reset its offsets to fill the target anew, or set them to go on from there.' },
   )
 }

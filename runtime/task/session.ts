@@ -55,6 +55,7 @@ export class Session {
       ...scope,
       plugins: scope.environment.plugins,
       signal: this.#end.signal,
+      topics: [...new Set(assignment.partitions.map(({ topic }) => topic))],
       count: (event, by) => scope.monitor.count(event, by),
       onWaiting: (reason) => scope.monitor.wait('sink', reason),
       onVerified: (tables) => scope.monitor.noteVerified(tables),

@@ -35,6 +35,7 @@ export interface WatchOptions {
   readonly connector: Connector
   readonly plugins: PluginRegistry
   readonly taskId: number
+  readonly topics?: readonly string[]
   readonly log: Logger
   readonly signal: AbortSignal
   readonly count: (event: string, by: number) => void
@@ -133,10 +134,11 @@ export class WatchedSink {
   }
 
   #context(): SinkContext {
-    const { connector, plugins, taskId, log, signal, count, onWaiting, abortIfLapsed } = this.#options
+    const { connector, plugins, taskId, topics, log, signal, count, onWaiting, abortIfLapsed } = this.#options
     return {
       ...connectorContext(connector),
       taskId,
+      ...(topics && { topics }),
       log,
       signal,
       checkOwnership: () => {

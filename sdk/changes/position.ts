@@ -1,7 +1,7 @@
 import type { Struct, Value } from '../value.ts'
 
-/** Positions have 56 bits, which leaves a sink room for its own in a version of 63. */
-export const POSITION_LIMIT = 1n << 56n
+/** Positions have 53 bits, which leaves a sink room for its own in a version of 63. */
+export const POSITION_LIMIT = 1n << 53n
 
 const BINLOG_NUMBER = /\.(\d{1,9})$/
 const SQL_SERVER_LSN = /^([\da-f]{8}):([\da-f]{8}):[\da-f]{4}$/i
@@ -41,7 +41,9 @@ export function debeziumPosition(source: Struct): bigint | null {
   const [milliseconds, ordinal] = [whole(source.ts_ms), whole(source.ord)]
   // MongoDB's log counts in seconds, and in steps within each.
   if (milliseconds !== null && ordinal !== null) {
-    return ordinal < 0n ? null : asPosition(((milliseconds / 1000n) << 24n) + ordinal)
+    return ordinal < 0n
+      ? null
+      : asPosition(((milliseconds / 1000n) << 21n) + (ordinal < 1n << 21n ? ordinal : (1n << 21n) - 1n))
   }
   // A row of an incremental snapshot from Postgres has only the place at which its chunk was read.
   return asPosition(whole(groups(LAST_OF_SEQUENCE, source.sequence)[0]))

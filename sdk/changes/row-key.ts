@@ -50,12 +50,9 @@ function isWhole(before: Struct, key: Struct, schema: StructSchema | null): bool
 
 /**
  * For a sink that is told to find rows by `fields`: the row in which those have the values that they had before an
- * `update` or a `delete`. It throws a `FatalError` if they lie outside the table's key and the source left them out,
- * since the wrong row would be removed, or the old one left behind.
- *
- * @param setting The setting that names the fields.
+ * `update` or a `delete`. `undefined` if they lie outside the table's key, and the source left them out.
  */
-export function formerRow(change: RowChange, fields: readonly string[], setting: string): Struct | null {
+export function formerRowIfSent(change: RowChange, fields: readonly string[]): Struct | null | undefined {
   const { operation, before, after } = change
   const key = change.key.value
   const known = before ?? after ?? key
@@ -66,9 +63,19 @@ export function formerRow(change: RowChange, fields: readonly string[], setting:
   // An update has an old row only if that is whole, or is as much of it as has changed.
   if (before && operation === 'update') return { ...after, ...before }
   const hasFields = before && fields.every((name) => getField(before, name) !== undefined)
-  if (hasFields && isWhole(before, key, change.rowSchema)) return before
+  return hasFields && isWhole(before, key, change.rowSchema) ? before : undefined
+}
+
+/**
+ * As {@link formerRowIfSent}, but throws a `FatalError` where the wrong row would be removed, or the old one left behind.
+ *
+ * @param setting The setting that names the fields.
+ */
+export function formerRow(change: RowChange, fields: readonly string[], setting: string): Struct | null {
+  const row = formerRowIfSent(change, fields)
+  if (row !== undefined) return row
   throw new FatalError(
-    `${setting} needs whole old rows, and this ${operation} of ${tableLabel(change)} does not say what ${fields.join(', ')} was`,
+    `${setting} needs whole old rows, and this ${change.operation} of ${tableLabel(change)} does not say what ${fields.join(', ')} was`,
     { hint: `Set REPLICA IDENTITY FULL on the source's table, or name only columns of its key in ${setting}.` },
   )
 }

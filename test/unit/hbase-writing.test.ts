@@ -50,7 +50,7 @@ t.test(
           rows.forEach((row, at) => stored.set(row, Number(String(decodeCells(blocks[at])[0].value))))
           underWay--
         }
-        await new VersionWriter({ put }, (count) => (collisions += count), roundCells).write(chunksOf(rows))
+        await new VersionWriter({ put }, () => collisions++, undefined, roundCells).writeAll(chunksOf(rows))
         const all = rows.flat()
         const isLast = all.every((row) => stored.get(row) === all.lastIndexOf(row))
         return isLast && underWay === 0 && collisions === all.length - stored.size
@@ -69,10 +69,10 @@ t.test('a write that fails waits for the round that is under way, and starts no 
     await nextTurn()
     landed.push(row)
   }
-  const writer = new VersionWriter({ put }, () => undefined, 1)
-  await t.rejects(writer.write(chunksOf([['a'], ['b'], ['c']])), /refused/)
+  const writer = new VersionWriter({ put }, () => undefined, undefined, 1)
+  await t.rejects(writer.writeAll(chunksOf([['a'], ['b'], ['c']])), /refused/)
   t.same(landed, ['b'])
-  await writer.write(chunksOf([['d']]))
+  await writer.writeAll(chunksOf([['d']]))
   t.same(landed, ['b', 'd'], 'the next write has nothing of it')
 })
 
@@ -175,14 +175,18 @@ t.test('a fingerprint goes by table, row and version, and not by the value', asy
   t.ok(prints.has(fingerprintOf('t3', blockOf('7', 5, 'another value'))))
 })
 
-t.test('the latest cells are remembered, and a replay is no collision', async (t) => {
+t.test('the latest cells are remembered, each with its offset', async (t) => {
   const recent = new RecentCells()
   const count = 2 * REMEMBERED_CELLS + 10
   const printAt = (index: number) => fingerprintOf('t', blockOf(String(index), 1))
-  t.notOk(Array.from({ length: count }, (_, index) => recent.overwrites(printAt(index), BigInt(index))).includes(true))
-  t.equal(recent.overwrites(printAt(count - 1), BigInt(count - 1)), false)
-  t.equal(recent.overwrites(printAt(count - REMEMBERED_CELLS), BigInt(count)), true)
-  t.equal(recent.overwrites(printAt(0), BigInt(count + 1)), false, 'the oldest are forgotten')
+  t.notOk(
+    Array.from({ length: count }, (_, index) => recent.replace(printAt(index), BigInt(index))).some(
+      (offset) => offset !== undefined,
+    ),
+  )
+  t.equal(recent.replace(printAt(count - 1), BigInt(count - 1)), BigInt(count - 1))
+  t.equal(recent.replace(printAt(count - REMEMBERED_CELLS), BigInt(count)), BigInt(count - REMEMBERED_CELLS))
+  t.equal(recent.replace(printAt(0), BigInt(count + 1)), undefined, 'the oldest are forgotten')
 })
 
 t.test('spans count the offsets that a list would', async (t) => {

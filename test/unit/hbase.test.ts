@@ -20,7 +20,15 @@ import { K2hbBody } from '../../connectors/hbase/k2hb-body.ts'
 import { splitKeys } from '../../connectors/hbase/tables.ts'
 import { loadValidator } from '../../connectors/hbase/validation.ts'
 import type { Item } from '../../connectors/hbase/writer.ts'
-import { Decimal, LogicalName, type Encoded, type SinkRecord, type Value } from '../../sdk/index.ts'
+import {
+  ChangeApplier,
+  Decimal,
+  LogicalName,
+  MemoryNotebook,
+  type Encoded,
+  type SinkRecord,
+  type Value,
+} from '../../sdk/index.ts'
 import { testRecord } from '../../sdk/testing/index.ts'
 import { k2hbMessage } from '../integration/hbase/k2hb-message.ts'
 
@@ -34,7 +42,7 @@ async function encoderOf(raw: Record<string, string> = {}) {
   const bytes = (value: Value) => (typeof value === 'string' ? Buffer.from(value) : null)
   return (fields: Partial<SinkRecord>) => {
     const record = testRecord({ topic: 'db.my.data', key: 'k', value: 'v', timestamp: 7, ...fields })
-    const encoded = encode(record, { key: bytes(record.key), value: bytes(record.value) }) as Encoded
+    const [encoded] = [encode(record, { key: bytes(record.key), value: bytes(record.value) })].flat() as Encoded[]
     return encoded && { ...encoded, data: Buffer.from(encoded.data) }
   }
 }
@@ -103,7 +111,10 @@ void t.test('fields become rows and columns', async (t) => {
   t.equal(encode({ key: { a: 'x#', b: 'y' } }).key, 'x\\##y')
   t.equal(encode({ key: { a: 'x', b: '#y' } }).key, 'x#\\#y')
   t.throws(() => encode({ key: { a: null } }), bad(/no value for a/))
-  t.throws(() => encode({ value: { op: 't', source: { table: 't' } } }), bad(/truncate/))
+  t.strictSame(describe(encode({ value: { op: 't', source: { table: 't' } } })), {
+    table: 'my:data',
+    delete: 'every row',
+  })
   const chosen = await encoderOf({ layout: 'columns', 'row.key.definition': 'b.c,a' })
   t.equal(chosen({ key: { a: 1n, b: { c: 'x' }, d: 2n } }).key, 'x#1')
   const decimal = { type: 'bytes', optional: false, name: LogicalName.decimal } as const
@@ -222,8 +233,17 @@ void t.test('no delete hides a later put, wherever batches end', async (t) => {
     fc.array(fc.array(value, { minLength: 1 }), { minLength: 1, maxLength: 4 }),
     async (batches) => {
       const sent: Mutation[] = []
-      const writer = new ColumnWriter({ mutate: async (mutations) => void sent.push(...mutations) })
-      for (const batch of batches) await writer.write(Readable.from([batch.map((value) => encode({ value }) as Item)]))
+      const notebook = new MemoryNotebook()
+      const context = { transactionFormat: null, rawConfig: {} }
+      const applier = new ChangeApplier({ config: configOf(), context, notebook })
+      const writer = new ColumnWriter(
+        { mutate: async (mutations) => void sent.push(...mutations) },
+        applier,
+        notebook,
+        false,
+      )
+      for (const batch of batches)
+        await writer.writeAll(Readable.from([batch.map((value) => encode({ value }) as Item)]))
       const cells = sent.flatMap(
         (one) =>
           (one.kind === 'delete-row' ? { version: one.version, type: 0, value: '' } : decodeCells(one.block)) as {

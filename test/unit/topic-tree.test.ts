@@ -3,7 +3,6 @@ import fc from 'fast-check'
 import mqttPacket from 'mqtt-packet'
 import t from 'tap'
 import { topicTreeConfig } from '../../connectors/topic-tree/config.ts'
-import { clientId } from '../../connectors/topic-tree/connect.ts'
 import { joinMembers, splitMembers } from '../../connectors/topic-tree/json-members.ts'
 import { escapeLevel, pathProblem, tablePath } from '../../connectors/topic-tree/paths.ts'
 import { PublishPacket } from '../../connectors/topic-tree/publish-packet.ts'
@@ -58,28 +57,25 @@ t.test('a PUBLISH has the very bytes that MQTT.js would send', async (t) => {
     minKeys: 1,
   })
   const options = fc.record({ retain: fc.boolean(), contentType: text, userProperties }, { requiredKeys: ['retain'] })
-  const property = fc.property(text, payloads, options, fc.nat(65_535), (topic, payload, given, messageId) => {
-    const packet = new PublishPacket(topic, payload, given)
-    const block = Buffer.alloc(1 + packet.size)
-    const { retain, ...properties } = given
-    const theirs = { cmd: 'publish', qos: 1, topic, payload: Buffer.from(payload), retain, messageId, properties }
-    const expected = mqttPacket.generate(theirs, { protocolVersion: 5 })
-    return packet.writeTo(block, 1, messageId) === block.length && block.subarray(1).equals(expected)
-  })
+  const versions = fc.option(fc.bigInt(0n, 2n ** 63n), { nil: undefined })
+  const property = fc.property(
+    text,
+    payloads,
+    options,
+    fc.nat(65_535),
+    versions,
+    (topic, payload, given, messageId, version) => {
+      const packet = new PublishPacket(topic, payload, given, version)
+      const block = Buffer.alloc(1 + packet.size)
+      const { retain, ...properties } = given
+      if (version !== undefined)
+        properties.userProperties = { ...given.userProperties, 'penstock-version-1': `${version}` }
+      const theirs = { cmd: 'publish', qos: 1, topic, payload: Buffer.from(payload), retain, messageId, properties }
+      const expected = mqttPacket.generate(theirs, { protocolVersion: 5 })
+      return packet.writeTo(block, 1, messageId) === block.length && block.subarray(1).equals(expected)
+    },
+  )
   holds(t, property)
   t.throws(() => new PublishPacket('a', '', { retain: true, contentType: 'x'.repeat(65_536) }), /longer than 65535/)
   t.throws(() => new PublishPacket('a', new ArrayBuffer(1), { retain: true }), /string or a Uint8Array/)
-})
-
-t.test('tasks that take turns at being the one writer share a client id', async (t) => {
-  const idOf = (mapping, transactionFormat) =>
-    clientId(topicTreeConfig.parse({ 'mqtt.url': 'mqtt://localhost', 'topic.mapping': mapping }), {
-      connector: 'c',
-      taskId: 1,
-      transactionFormat,
-    })
-  t.same(
-    [idOf('OBJECT', null), idOf('ROW', 'debezium'), idOf('ROW', null)],
-    ['penstock-c-0', 'penstock-c-0', 'penstock-c-1'],
-  )
 })

@@ -11,8 +11,8 @@ export interface Cell {
   readonly row: Binary
   readonly family: Binary
   readonly qualifier: Binary
-  /** Milliseconds since the epoch, or {@link SERVER_TIME}. */
-  readonly version: number
+  /** Milliseconds since the epoch, {@link SERVER_TIME}, or the version of a change. */
+  readonly version: number | bigint
   readonly type: number
   readonly value: Uint8Array
 }
@@ -56,7 +56,8 @@ function writeBinary(block: Uint8Array, binary: Binary, at: number): number {
   return at + binary.length
 }
 
-function writeVersion(block: Uint8Array, version: number, at: number): number {
+function writeVersion(block: Buffer, version: Cell['version'], at: number): number {
+  if (typeof version === 'bigint') return block.writeBigInt64BE(version, at)
   if (version === SERVER_TIME) return writeUint32(block, 2 ** 32 - 1, writeUint32(block, 2 ** 31 - 1, at))
   // The server takes a negative version, and can then no longer scan the region.
   if (!Number.isSafeInteger(version) || version < 0) throw new RangeError(`A cell cannot have the version ${version}`)
@@ -85,6 +86,11 @@ export function encodeCells(cells: readonly Cell[], memory?: ArrayBuffer): Buffe
   return block
 }
 
+/** A number, where that loses nothing. */
+export function asVersion(version: bigint): Cell['version'] {
+  return version <= Number.MAX_SAFE_INTEGER ? Number(version) : version
+}
+
 /** The values point into the block. */
 export function decodeCells(bytes: Uint8Array): Cell[] {
   const block = asBuffer(bytes)
@@ -93,12 +99,12 @@ export function decodeCells(bytes: Uint8Array): Cell[] {
     const valueStart = at + KEY_START + block.readUInt32BE(at + 4)
     const rowEnd = at + KEY_START + 2 + block.readUInt16BE(at + KEY_START)
     const familyEnd = rowEnd + 1 + block.readUInt8(rowEnd)
-    const version = Number(block.readBigInt64BE(valueStart - 9))
+    const version = block.readBigInt64BE(valueStart - 9)
     cells.push({
       row: block.toString('latin1', at + KEY_START + 2, rowEnd),
       family: block.toString('latin1', rowEnd + 1, familyEnd),
       qualifier: block.toString('latin1', familyEnd, valueStart - 9),
-      version: version === 2 ** 63 ? SERVER_TIME : version,
+      version: version === 2n ** 63n - 1n ? SERVER_TIME : asVersion(version),
       type: block.readUInt8(valueStart - 1),
       value: block.subarray(valueStart, valueStart + block.readUInt32BE(at + 8)),
     })
@@ -115,4 +121,12 @@ export function coordinateBytesOf(block: Uint8Array): [start: number, end: numbe
 
 export function coordinatesOf(block: Uint8Array): Binary {
   return asBuffer(block).toString('latin1', ...coordinateBytesOf(block))
+}
+
+/** The version of a block's first cell, which must be a time. */
+export function versionIn(block: Uint8Array): number {
+  const end = coordinateBytesOf(block)[1] - 1
+  let version = 0
+  for (let at = end - 8; at < end; at++) version = version * 256 + (block[at] as number)
+  return version
 }

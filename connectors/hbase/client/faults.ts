@@ -6,6 +6,9 @@ export class MissingSchemaError extends RetriableError {}
 /** Something that we set out to create is there already. */
 export class AlreadyExistsError extends RetriableError {}
 
+/** The user is known, and lacks a right. */
+export class DeniedError extends FatalError {}
+
 /** What a Java exception says. */
 export interface RemoteException {
   readonly className: string
@@ -18,9 +21,10 @@ const MAX_MESSAGE_LENGTH = 500
 const REFUSED_CELL =
   /Cell.{0,80}exceeds limit of|with size \d+ exceeds limit|KeyValue size too large|Timestamp for KV out of range|ConstraintException/
 const MISSING = /^(TableNotFound|NoSuchColumnFamily|NamespaceNotFound)Exception$/
-const DENIED = /^(AccessDenied|BadAuth|FatalConnection)Exception$/
+const DENIED = /^(BadAuth|FatalConnection)Exception$/
 /** These pass, though some of them are marked as not worth retrying. */
-const PASSING = /Region|Stopped|NotRunning|PleaseHold|TableNotEnabled|FailedSanityCheck|UnknownScanner|Throttling/
+const PASSING =
+  /Region|Stopped|NotRunning|PleaseHold|TableNotEnabled|FailedSanityCheck|UnknownScanner|Throttling|ResultTooLarge/
 
 export const ACCESS_HINT = 'Check what this user may do in HBase. Kerberos is not supported.'
 
@@ -42,6 +46,7 @@ export function classify({ className, trace, doNotRetry = false }: RemoteExcepti
   if (/^(NamespaceExist|TableExists|InvalidFamilyOperation)Exception$/.test(name)) {
     return new AlreadyExistsError(message)
   }
+  if (name === 'AccessDeniedException') return new DeniedError(message, { hint: ACCESS_HINT })
   if (DENIED.test(name)) return new FatalError(message, { hint: ACCESS_HINT })
   if (refusesCell(trace)) return new BadRecordError(message)
   const isPermanent = !PASSING.test(name) && (doNotRetry || name === 'DoNotRetryIOException')

@@ -3,7 +3,7 @@ import http from 'node:http'
 import https from 'node:https'
 import type { SecureContextOptions } from 'node:tls'
 import { BadRecordError, FatalError, isUntrustedCertificate, messageOf, RetriableError } from '../../../sdk/index.ts'
-import { ACCESS_HINT, headlineOf, MissingSchemaError, refusesCell } from './faults.ts'
+import { ACCESS_HINT, DeniedError, headlineOf, MissingSchemaError, refusesCell } from './faults.ts'
 
 export interface GatewayOptions {
   /** It may have a path, such as `/hbaserest`. */
@@ -25,13 +25,20 @@ export interface GatewayRequest {
   readonly also?: number
 }
 
+interface GatewayAnswer {
+  readonly status: number
+  readonly body: Buffer
+  readonly location: string | undefined
+}
+
 export const GATEWAY_CONNECTIONS = 8
 const MAX_ANSWER_BYTES = 64 * 1024 * 1024
 
 /** The gateway's statuses say little: 503 stands for most failures, passing or not. */
 export function classifyStatus(status: number, text: string): Error {
   const message = `The HBase gateway answered ${status}: ${headlineOf(text)}`
-  if (status === 401 || status === 403) return new FatalError(message, { hint: ACCESS_HINT })
+  if (status === 403) return new DeniedError(message, { hint: ACCESS_HINT })
+  if (status === 401) return new FatalError(message, { hint: ACCESS_HINT })
   if (status === 413 || refusesCell(text)) return new BadRecordError(message)
   if (status === 404) return new MissingSchemaError(message)
   return status >= 500 || status === 408 || status === 429 ? new RetriableError(message) : new FatalError(message)
@@ -61,7 +68,7 @@ export class GatewayHttp {
     this.#headers = { 'x-xsrf-header': 'penstock', ...(basic && { authorization: `Basic ${basic}` }) }
   }
 
-  async request(request: GatewayRequest): Promise<{ status: number; body: Buffer }> {
+  async request(request: GatewayRequest): Promise<GatewayAnswer> {
     this.#checkOwnership()
     const answer = await this.#exchange(request).catch((error: unknown) => {
       const message = `Cannot reach the HBase gateway at ${this.#url.host}: ${messageOf(error)}`
@@ -77,7 +84,7 @@ export class GatewayHttp {
     this.#agent.destroy()
   }
 
-  async #exchange({ method, path, format, body }: GatewayRequest): Promise<{ status: number; body: Buffer }> {
+  async #exchange({ method, path, format, body }: GatewayRequest): Promise<GatewayAnswer> {
     const { signal } = this.#closing
     signal.throwIfAborted()
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
@@ -99,6 +106,6 @@ export class GatewayHttp {
       if ((length += chunk.length) > MAX_ANSWER_BYTES) throw new Error('its answer is too large')
       chunks.push(chunk)
     }
-    return { status: response.statusCode ?? 0, body: Buffer.concat(chunks) }
+    return { status: response.statusCode ?? 0, body: Buffer.concat(chunks), location: response.headers.location }
   }
 }

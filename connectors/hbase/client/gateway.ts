@@ -1,21 +1,24 @@
 import { FatalError, RetriableError } from '../../../sdk/index.ts'
-import { binaryOf, bytesOf, CellType, decodeCells, SERVER_TIME, type Binary, type Cell } from './cells.ts'
-import { MissingSchemaError } from './faults.ts'
+import { asVersion, binaryOf, bytesOf, CellType, decodeCells, SERVER_TIME, type Binary, type Cell } from './cells.ts'
+import { DeniedError, MissingSchemaError } from './faults.ts'
 import { GATEWAY_CONNECTIONS, GatewayHttp, type GatewayOptions } from './gateway-http.ts'
 import { inLanes, intoRequests } from './lanes.ts'
 import { messageType } from './protocol.ts'
-import { putOf, splitTableName } from './store.ts'
-import type { Attributes, Mutation, Puts, Store, TableName, TableSpec } from './store.ts'
+import { putOf, ROWS_PER_PAGE, splitTableName } from './store.ts'
+import type { Attributes, Family, Mutation, Puts, RowQuery, Store, TableName, TableSpec } from './store.ts'
 
 const JSON_FORMAT = 'application/json'
 const PROTOBUF = 'application/x-protobuf'
-const [NOT_MODIFIED, NOT_FOUND] = [304, 404]
+const [NO_CONTENT, NOT_MODIFIED, NOT_FOUND] = [204, 304, 404]
 /** Keeps a path well inside the 64 KiB of headers that the gateway takes, and the 8 KiB of most proxies. */
 const COLUMNS_PER_DELETE = 50
 const PUT_LIMITS = { actions: 1000, bytes: 2 * 1024 * 1024 }
 
 interface RestRows {
-  readonly rows: readonly { readonly cells: readonly { column: Buffer; version: unknown; value: Uint8Array }[] }[]
+  readonly rows: readonly {
+    readonly key: Buffer
+    readonly cells: readonly { column: Buffer; version: { toString(): string }; value: Uint8Array }[]
+  }[]
 }
 
 /** A path cannot hold bytes above 127, so rows and columns go in base64, which `e=b64` announces. */
@@ -30,11 +33,21 @@ function columnOf({ family, qualifier, type }: Cell): Binary {
 function encodeRows(rows: readonly (readonly Cell[])[]): Uint8Array {
   const toMessage = (cell: Cell): object => ({
     column: bytesOf(columnOf(cell)),
-    version: cell.version === SERVER_TIME ? null : cell.version,
+    version: cell.version === SERVER_TIME ? null : String(cell.version),
     value: cell.value,
   })
   const message = { rows: rows.map((cells) => ({ key: bytesOf(cells[0]?.row ?? ''), cells: cells.map(toMessage) })) }
   return messageType('RestRows').encode(message).finish()
+}
+
+function decodeRows(body: Buffer): Cell[] {
+  return (messageType('RestRows').decode(body) as unknown as RestRows).rows.flatMap(({ key, cells }) =>
+    cells.map(({ column, version, value }) => {
+      const [family = '', ...qualifier] = binaryOf(column).split(':')
+      const coordinates = { row: binaryOf(key), family, qualifier: qualifier.join(':') }
+      return { ...coordinates, version: asVersion(BigInt(version.toString())), type: CellType.put, value }
+    }),
+  )
 }
 
 function readJson(body: Buffer): unknown {
@@ -57,11 +70,12 @@ export class GatewayStore implements Store {
     await this.#http.request({ method: 'GET', path: '/version', format: JSON_FORMAT })
   }
 
-  async familiesOf(table: TableName): Promise<readonly string[] | undefined> {
+  async familiesOf(table: TableName): Promise<readonly Family[] | undefined> {
     const path = `/${table}/schema`
     const { status, body } = await this.#http.request({ method: 'GET', path, format: JSON_FORMAT, also: NOT_FOUND })
     if (status === NOT_FOUND) return undefined
-    return (readJson(body) as { ColumnSchema?: { name: string }[] }).ColumnSchema?.map(({ name }) => name) ?? []
+    const { ColumnSchema = [] } = readJson(body) as { ColumnSchema?: { name: string; VERSIONS?: string }[] }
+    return ColumnSchema.map(({ name, VERSIONS = '1' }) => ({ name, versions: Number(VERSIONS) }))
   }
 
   /** The gateway takes no split keys. */
@@ -82,9 +96,10 @@ export class GatewayStore implements Store {
       const own = mutations.filter((mutation) => mutation.table === table)
       const puts = own.filter(({ kind }) => kind === 'put')
       for (const request of intoRequests(puts, PUT_LIMITS)) calls.push(() => this.#put(table, request))
-      const deletesRows = own.some(({ kind }) => kind === 'delete-row')
-      const families = deletesRows ? await this.familiesOf(table) : []
-      if (!families) throw new MissingSchemaError(`HBase has no table ${table}`)
+      const families = await this.#familiesToDelete(
+        table,
+        own.filter(({ kind }) => kind === 'delete-row'),
+      )
       for (const mutation of own) if (mutation.kind !== 'put') calls.push(() => this.#delete(mutation, families))
     }
     await inLanes(GATEWAY_CONNECTIONS, calls, (call) => call())
@@ -94,15 +109,35 @@ export class GatewayStore implements Store {
     return this.mutate(blocks.map((block, index) => putOf(tables[index] as TableName, rows[index] as Binary, block)))
   }
 
-  async readRow(table: TableName, row: Binary): Promise<readonly Cell[]> {
-    const path = `/${table}/${inPath(row)}?e=b64`
-    const { status, body } = await this.#http.request({ method: 'GET', path, format: PROTOBUF, also: NOT_FOUND })
-    if (status === NOT_FOUND) return []
-    const { rows } = messageType('RestRows').decode(body) as unknown as RestRows
-    return (rows[0]?.cells ?? []).map(({ column, version, value }) => {
-      const [family = '', ...qualifier] = binaryOf(column).split(':')
-      return { row, family, qualifier: qualifier.join(':'), version: Number(version), type: CellType.put, value }
+  async readRows(queries: readonly RowQuery[]): Promise<Cell[][]> {
+    const answers: Cell[][] = queries.map(() => [])
+    await inLanes(GATEWAY_CONNECTIONS, [...queries.entries()], async ([at, { table, row, family, version }]) => {
+      const part =
+        (family === undefined ? '' : `/${inPath(family)}`) + (version === undefined ? '' : `/${version},${version + 1}`)
+      const path = `/${table}/${inPath(row)}${part}?e=b64`
+      const { status, body } = await this.#http.request({ method: 'GET', path, format: PROTOBUF, also: NOT_FOUND })
+      if (status !== NOT_FOUND) answers[at] = decodeRows(body)
     })
+    return answers
+  }
+
+  async *rowsUpTo(table: TableName, version: bigint): AsyncGenerator<Binary[]> {
+    const filter = JSON.stringify('{"type":"KeyOnlyFilter"}')
+    const body = `{"batch":${ROWS_PER_PAGE},"endTime":${version + 1n},"filter":${filter}}`
+    const { location = '' } = await this.#http.request({
+      method: 'PUT',
+      path: `/${table}/scanner`,
+      format: JSON_FORMAT,
+      body,
+    })
+    // The gateway may know itself by another address than we do.
+    const path = `/${table}/scanner/${location.slice(location.lastIndexOf('/') + 1)}`
+    while (true) {
+      const page = await this.#http.request({ method: 'GET', path, format: PROTOBUF })
+      if (page.status === NO_CONTENT) break
+      yield [...new Set(decodeRows(page.body).map(({ row }) => row))]
+    }
+    await this.#http.request({ method: 'DELETE', path, format: JSON_FORMAT, also: NOT_FOUND })
   }
 
   async compareAndPut(table: TableName, cells: readonly [Cell, ...Cell[]], expected: Uint8Array): Promise<boolean> {
@@ -122,10 +157,24 @@ export class GatewayStore implements Store {
     return this.#http.request({ method: 'PUT', path: `/${table}/row`, format: PROTOBUF, body })
   }
 
+  /** A user who may not see the table's families goes by those that the rows have. */
+  async #familiesToDelete(table: TableName, rows: readonly Mutation[]): Promise<readonly Binary[]> {
+    if (rows.length === 0) return []
+    try {
+      const families = await this.familiesOf(table)
+      if (families) return families.map(({ name }) => binaryOf(name))
+      throw new MissingSchemaError(`HBase has no table ${table}`)
+    } catch (error) {
+      if (!(error instanceof DeniedError)) throw error
+      const stored = await this.readRows(rows.map(({ row }) => ({ table, row })))
+      return [...new Set(stored.flat().map(({ family }) => family))]
+    }
+  }
+
   /** A path can give a version only after some columns, so a row is deleted by naming all its families. */
-  async #delete(mutation: Mutation, families: readonly string[]): Promise<void> {
-    const columnsAt = new Map<number, Binary[]>()
-    if (mutation.kind === 'delete-row') columnsAt.set(mutation.version, families.map(binaryOf))
+  async #delete(mutation: Mutation, families: readonly Binary[]): Promise<void> {
+    const columnsAt = new Map<Cell['version'], Binary[]>()
+    if (mutation.kind === 'delete-row') columnsAt.set(mutation.version, [...families])
     else {
       for (const cell of decodeCells(mutation.block)) {
         columnsAt.set(cell.version, [...(columnsAt.get(cell.version) ?? []), columnOf(cell)])

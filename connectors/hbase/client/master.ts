@@ -2,7 +2,7 @@ import { RetriableError } from '../../../sdk/index.ts'
 import { bytesOf } from './cells.ts'
 import type { Cluster } from './cluster.ts'
 import { AlreadyExistsError, classify } from './faults.ts'
-import { splitTableName, type Attributes, type TableName, type TableSpec } from './store.ts'
+import { splitTableName, type Attributes, type Family, type TableName, type TableSpec } from './store.ts'
 
 const [PROCEDURE_UNKNOWN, PROCEDURE_RUNNING] = [0, 1]
 const POLL_MS = 50
@@ -28,11 +28,14 @@ export class Master {
     this.#cluster = cluster
   }
 
-  async familiesOf(table: TableName): Promise<readonly string[] | undefined> {
+  async familiesOf(table: TableName): Promise<readonly Family[] | undefined> {
     const { body } = await this.#cluster.retrying(() =>
       this.#cluster.callHolder('master', 'GetTableDescriptors', { tables: [tableMessage(table)] }),
     )
-    return body.schemas[0]?.families.map(({ name }) => name.toString())
+    return body.schemas[0]?.families.map(({ name, attributes }) => ({
+      name: name.toString(),
+      versions: Number(attributes.find((attribute) => attribute.name.toString() === 'VERSIONS')?.value.toString() ?? 1),
+    }))
   }
 
   async createTable(table: TableName, spec: TableSpec): Promise<void> {

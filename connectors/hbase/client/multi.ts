@@ -16,7 +16,7 @@ function toMessage(mutation: Action): object {
   if (mutation instanceof Uint8Array) return PLAIN_PUT
   // The server takes the row from the cells, if there are any.
   if (mutation.kind !== 'delete-row') return { type: MutationType[mutation.kind], cellCount: mutation.cellCount }
-  return { type: MutationType.delete, row: bytesOf(mutation.row), version: mutation.version }
+  return { type: MutationType.delete, row: bytesOf(mutation.row), version: String(mutation.version) }
 }
 
 function encoded(share: object): Uint8Array {

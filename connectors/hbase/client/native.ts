@@ -1,10 +1,11 @@
-import { bytesOf, decodeCells, encodeCells, type Binary, type Cell } from './cells.ts'
+import { bytesOf, encodeCells, type Binary, type Cell } from './cells.ts'
 import { Cluster, type ClusterOptions } from './cluster.ts'
 import { Delivery } from './delivery.ts'
 import { Master } from './master.ts'
 import { MutationType } from './protocol.ts'
+import { readRows, rowsUpTo } from './reading.ts'
 import { Regions, type Region } from './regions.ts'
-import type { Attributes, Mutation, Puts, Store, TableName, TableSpec } from './store.ts'
+import type { Attributes, Family, Mutation, Puts, RowQuery, Store, TableName, TableSpec } from './store.ts'
 
 const EQUAL = 2
 const BINARY_COMPARATOR = 'org.apache.hadoop.hbase.filter.BinaryComparator'
@@ -22,10 +23,10 @@ export class NativeStore implements Store {
   }
 
   async ping(): Promise<void> {
-    await this.#cluster.findHolder('meta')
+    await this.#regions.ping()
   }
 
-  familiesOf(table: TableName): Promise<readonly string[] | undefined> {
+  familiesOf(table: TableName): Promise<readonly Family[] | undefined> {
     return this.#master.familiesOf(table)
   }
 
@@ -47,12 +48,12 @@ export class NativeStore implements Store {
     return this.#cluster.retrying(() => delivery.attempt())
   }
 
-  readRow(table: TableName, row: Binary): Promise<readonly Cell[]> {
-    const scan = { start: bytesOf(row), stop: bytesOf(`${row}\0`) }
-    return this.#atRegion(table, row, async ({ server, specifier: region }) => {
-      const { block } = await this.#cluster.call(server, 'Scan', { region, scan, rows: 1, close: true })
-      return decodeCells(block)
-    })
+  readRows(queries: readonly RowQuery[]): Promise<Cell[][]> {
+    return readRows(this.#cluster, this.#regions, queries)
+  }
+
+  rowsUpTo(table: TableName, version: bigint): AsyncIterable<readonly Binary[]> {
+    return rowsUpTo(this.#cluster, this.#atRegion.bind(this), table, version)
   }
 
   compareAndPut(table: TableName, cells: readonly [Cell, ...Cell[]], expected: Uint8Array): Promise<boolean> {

@@ -37,14 +37,21 @@ message ProcedureFailure { optional Exception exception = 2; }
 message ProcedureReply { optional uint32 state = 1; optional ProcedureFailure failure = 5; }
 
 message Column { optional bytes family = 1; }
-message Scan { repeated Column columns = 1; optional bytes start = 3; optional bytes stop = 4; optional bool reversed = 15; }
+message Versions { optional uint64 from = 1; optional uint64 to = 2; }
+message Filter { optional string className = 1; optional bytes settings = 2; }
+message Get { optional bytes row = 1; repeated Column columns = 2; optional Versions versions = 5; }
+message Result { optional int32 cellCount = 2; }
+message Scan {
+  repeated Column columns = 1; optional bytes start = 3; optional bytes stop = 4; optional Filter filter = 5;
+  optional Versions versions = 6; optional bool reversed = 15;
+}
 message ScanRequest { optional Region region = 1; optional Scan scan = 2; optional uint32 rows = 4; optional bool close = 5; }
 
 message Mutation { optional bytes row = 1; optional uint32 type = 2; optional uint64 version = 4; optional int32 cellCount = 8; }
-message Action { optional uint32 index = 1; optional Mutation mutation = 2; }
+message Action { optional uint32 index = 1; optional Mutation mutation = 2; optional Get get = 3; }
 message RegionActions { optional Region region = 1; repeated Action actions = 3; }
 message MultiRequest { repeated bytes regions = 1; } // Each is an encoded RegionActions.
-message Outcome { optional uint32 index = 1; optional Exception exception = 3; }
+message Outcome { optional uint32 index = 1; optional Result result = 2; optional Exception exception = 3; }
 message RegionOutcomes { repeated Outcome outcomes = 1; optional Exception exception = 2; }
 message MultiReply { repeated RegionOutcomes regions = 1; }
 
@@ -89,15 +96,24 @@ export interface ReplyHeader {
 export interface MultiReply {
   readonly regions: readonly {
     readonly exception: ExceptionMessage | null
-    readonly outcomes: readonly { readonly index: number; readonly exception: ExceptionMessage | null }[]
+    readonly outcomes: readonly {
+      readonly index: number
+      readonly result: { readonly cellCount: number } | null
+      readonly exception: ExceptionMessage | null
+    }[]
   }[]
+}
+
+interface FamilyMessage {
+  readonly name: Buffer
+  readonly attributes: readonly { readonly name: Buffer; readonly value: Buffer }[]
 }
 
 /** What each method answers. */
 export interface Replies {
   GetActiveMaster: { readonly server: ServerMessage | null }
   GetMetaRegionLocations: { readonly locations: readonly { readonly server: ServerMessage | null }[] }
-  GetTableDescriptors: { readonly schemas: readonly { readonly families: readonly { readonly name: Buffer }[] }[] }
+  GetTableDescriptors: { readonly schemas: readonly { readonly families: readonly FamilyMessage[] }[] }
   ListNamespaceDescriptors: { readonly namespaces: readonly { readonly name: Buffer }[] }
   CreateNamespace: object
   CreateTable: object

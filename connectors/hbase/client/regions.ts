@@ -42,6 +42,10 @@ export class Regions {
     this.#cluster = cluster
   }
 
+  async ping(): Promise<void> {
+    await this.#cluster.callHolder('meta', 'Scan', { region: META, scan: {}, rows: 1, close: true })
+  }
+
   cached(table: TableName, row: Binary): Region | undefined {
     const regions = this.#known.get(table) ?? []
     let [low, high] = [0, regions.length]

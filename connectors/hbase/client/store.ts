@@ -16,7 +16,7 @@ export interface TableSpec {
 /** A change to one row. It names its versions, so it can be sent twice, and in any order with others. */
 export type Mutation = { readonly table: TableName; readonly row: Binary } & (
   | { readonly kind: 'put' | 'delete'; readonly block: Uint8Array; readonly cellCount: number }
-  | { readonly kind: 'delete-row'; readonly version: number }
+  | { readonly kind: 'delete-row'; readonly version: Cell['version'] }
 )
 
 /** Puts of one cell each, as columns of one length. */
@@ -26,6 +26,22 @@ export interface Puts {
   readonly blocks: readonly Uint8Array[]
 }
 
+export interface Family {
+  readonly name: string
+  /** The most that it keeps. */
+  readonly versions: number
+}
+
+export interface RowQuery {
+  readonly table: TableName
+  readonly row: Binary
+  readonly family?: Binary
+  /** Only the cells of this version, which needs a family. */
+  readonly version?: number
+}
+
+export const ROWS_PER_PAGE = 2000
+
 export function putOf(table: TableName, row: Binary, block: Uint8Array): Mutation {
   return { kind: 'put', table, row, block, cellCount: 1 }
 }
@@ -34,8 +50,8 @@ export function putOf(table: TableName, row: Binary, block: Uint8Array): Mutatio
 export interface Store {
   /** Tries once to reach the cluster. */
   ping(): Promise<void>
-  /** `undefined` if there is no such table. */
-  familiesOf(table: TableName): Promise<readonly string[] | undefined>
+  /** `undefined` if there is no such table. HBase tells only a user who may create tables. */
+  familiesOf(table: TableName): Promise<readonly Family[] | undefined>
   /** Creates the namespace too. It is no error if someone else was quicker. */
   createTable(table: TableName, spec: TableSpec): Promise<void>
   addFamily(table: TableName, family: string, attributes: Attributes): Promise<void>
@@ -44,7 +60,9 @@ export interface Store {
   /** As `mutate`, with fewer objects. */
   put(puts: Puts): Promise<void>
   /** The newest version of each column. */
-  readRow(table: TableName, row: Binary): Promise<readonly Cell[]>
+  readRows(queries: readonly RowQuery[]): Promise<Cell[][]>
+  /** Walks the rows that have a cell up to this version, a page at a time. */
+  rowsUpTo(table: TableName, version: bigint): AsyncIterable<readonly Binary[]>
   /**
    * Puts the cells of one row at once, if the first one's column holds `expected`; empty stands for absent. `false`
    * may also mean that they were put, by an attempt whose reply was lost.

@@ -1,5 +1,5 @@
 // What Confluent's and Aiven's sinks have in common.
-import { boolean, harmlessKeys, int, list, long, UNAVAILABLE_VALUE } from '../../../sdk/index.ts'
+import { boolean, harmlessKeys, int, list, long, changeSettings, defineConfig } from '../../../sdk/index.ts'
 import type { ConfigOf, RawConfig, RetryPolicy } from '../../../sdk/index.ts'
 import { basic } from '../http/access.ts'
 import { legalName } from '../names.ts'
@@ -90,11 +90,11 @@ export function javaOptions(config: JavaConfig, own: OwnParts): Options {
     },
     indexName: null,
     isDataStream: false,
-    ignoresKey: config['key.ignore'],
+    isLog: config['key.ignore'],
     idFields: [],
     usesVersions: true,
     truncates: false,
-    placeholder: UNAVAILABLE_VALUE,
+    changes: defineConfig(changeSettings).parse({}),
     java: {
       ...own.java,
       destination: (topic) => {

@@ -1,5 +1,5 @@
 import { boolean, defineConfig, int, list, long, oneOf, prefixed, secret, string } from '../../../sdk/index.ts'
-import { templateProblem, UNAVAILABLE_VALUE, type ConfigOf } from '../../../sdk/index.ts'
+import { changeSettings, templateProblem, type ConfigOf } from '../../../sdk/index.ts'
 import { basic } from '../http/access.ts'
 import { VARIABLES } from '../names.ts'
 import { awsOptions, awsRules, awsSettings, bothOrNeither, connectionSettings } from './shared.ts'
@@ -32,13 +32,14 @@ const config = defineConfig(
     'index.name': string({
       default: null,
       importance: 'HIGH',
-      doc: "The index, alias or data stream, with `${topic}`, `${table}`, `${schema}`, `${database}` and `${lu}`. By default the topic, followed by the table if the topic is not that table's own; for Fabric, `${lu}_${table}`.",
+      doc: "The index, alias or data stream, with `${topic}`, `${table}`, `${schema}`, `${database}`, `${source}` and `${lu}`. By default the topic, followed by the table if the topic is not that table's own; for Fabric, `${lu}_${table}`.",
       check: (template) => templateProblem(template, VARIABLES),
     }),
     'write.method': oneOf(['index', 'upsert', 'data_stream'], {
       default: 'index',
       doc: 'Whether a record replaces its document, is merged into it, or is appended to a data stream.',
     }),
+    'ingest.pipeline': string({ default: null, doc: "The ingest pipeline to use in place of the index's default." }),
     'id.fields': list({
       default: [],
       doc: "Fields of the row that make a document's id, in place of the record's key. `table:field` is for one table.",
@@ -50,7 +51,7 @@ const config = defineConfig(
     }),
     'version.source': oneOf(['offset', 'none'], {
       default: 'offset',
-      doc: 'With `offset` the server refuses a record that is older than its document. With `none` the last write wins, as it must after a topic is rebuilt or repartitioned.',
+      doc: "With `offset` the server refuses a record that is older than its document, going by a change's place in its source's log or by a plain record's offset. With `none` the last write wins, as it must after a topic of plain records is rebuilt or repartitioned.",
     }),
     'data.stream.timestamp.field': list({
       default: ['@timestamp'],
@@ -61,11 +62,7 @@ const config = defineConfig(
       doc: 'What a tombstone does.',
     }),
     'truncate.enabled': boolean({ default: true, doc: "Whether a truncate event empties its table's index." }),
-    'unavailable.value.placeholder': string({
-      default: UNAVAILABLE_VALUE,
-      importance: 'LOW',
-      doc: 'What the source sends in place of a value that did not change. The stored value is kept.',
-    }),
+    ...changeSettings,
   },
   (values, raw) => {
     const logins = [values['connection.username'], values['connection.api.key'], values['aws.region']]
@@ -119,18 +116,19 @@ export const native: Dialect<ConfigOf<typeof config>> = {
       maxActions: values['batch.size'],
       maxBytes: values['bulk.size.bytes'],
       maxInFlight: values['max.in.flight.requests'],
+      pipeline: values['ingest.pipeline'],
     },
     indexName: values['index.name'],
     method: values['write.method'] === 'upsert' ? 'upsert' : 'index',
     isDataStream: values['write.method'] === 'data_stream',
     dataStreams: { timestampFields: values['data.stream.timestamp.field'], createsTemplate: true },
-    ignoresKey: values['key.ignore'],
+    isLog: values['write.method'] === 'data_stream' || (values['key.ignore'] && values['id.fields'].length === 0),
     idFields: values['id.fields'],
     routing: values['routing.field'] === null ? null : { from: 'value', path: [values['routing.field']] },
     usesVersions: values['version.source'] === 'offset',
     onNull: values['behavior.on.null.values'],
     truncates: values['truncate.enabled'],
-    placeholder: values['unavailable.value.placeholder'],
+    changes: values,
     passesOverMalformed: false,
     onConflict: 'count',
     java: null,

@@ -44,12 +44,16 @@ function at(value: Value | undefined, path: readonly string[]): Value | undefine
   }, value)
 }
 
-/** A field that the row lacks, as a tombstone does, is looked for in the key. */
+/** A field that the row lacks, as a tombstone does, is looked for in the key. Empty if neither has it. */
+export function routingIn({ from, path }: Routing, key: Value, row: Value): string {
+  const value = from === 'key' ? key : (at(row, path) ?? (path.length > 0 ? at(key, path) : null) ?? null)
+  return value === null ? '' : readableText(value, null)
+}
+
 export function routingOf(routing: Routing | null, key: Value, row: Value): string | undefined {
   if (routing === null) return undefined
-  const { from, path } = routing
-  const value = from === 'key' ? key : (at(row, path) ?? (path.length > 0 ? at(key, path) : null) ?? null)
-  const text = value === null ? '' : readableText(value, null)
+  const text = routingIn(routing, key, row)
   if (text !== '') return text
+  const { from, path } = routing
   throw new BadRecordError(`The record has no ${path.length > 0 ? path.join('/') : from} to route its document by`)
 }

@@ -67,7 +67,7 @@ export function javaEncoder(options: Options, java: JavaOptions, throwsInvalid: 
     const key = address.id ?? String(record.offset)
     const isVersioned = idSource === 'key' && options.method === 'index' && !isDataStream
     const version = isVersioned ? versionOf(record, java.versionHeader) : null
-    if (value === null) return { target: place.target(null), key, data: deleteLine(address, version) }
+    if (value === null) return { target: place.target(null, 'delete'), key, data: deleteLine(address, version) }
 
     if (typeof value === 'string' || value instanceof Uint8Array) throw new BadRecordError(NO_OBJECT)
     const ignoresSchema = java.ignoresSchema(topic)

@@ -1,30 +1,42 @@
-import { perText } from '../../../sdk/index.ts'
+import { stepTargets, type ChangeStep, type SourceTable, type StepDetails } from '../../../sdk/index.ts'
 import type { Destination } from '../options.ts'
 import type { DocumentTarget, Properties } from '../target.ts'
+
+type Targets = (action: ChangeStep['action'], details?: StepDetails) => DocumentTarget
+
+const UNMAPPED: Properties = {}
 
 /** Hands out one target object for the many records that go to one place with one schema. */
 export class Place {
   readonly destination: Destination
-  readonly #unmapped: DocumentTarget
-  readonly #mapped = new WeakMap<Properties, DocumentTarget>()
-  readonly #partial = new WeakMap<DocumentTarget, (gaps: string) => DocumentTarget>()
+  readonly #table: SourceTable | null
+  readonly #targets = new WeakMap<Properties, Targets>()
+  readonly #unrouted = new WeakMap<DocumentTarget, DocumentTarget>()
 
-  constructor(destination: Destination) {
+  /** @param table Of the changes that go there. */
+  constructor(destination: Destination, table: SourceTable | null = null) {
     this.destination = destination
-    this.#unmapped = { kind: 'document', destination, properties: null }
+    this.#table = table
   }
 
-  target(properties: Properties | null): DocumentTarget {
-    if (properties === null) return this.#unmapped
-    let target = this.#mapped.get(properties)
-    if (!target) this.#mapped.set(properties, (target = { ...this.#unmapped, properties }))
-    return target
+  target(properties: Properties | null, action: ChangeStep['action'] = 'put', details?: StepDetails): DocumentTarget {
+    let targets = this.#targets.get(properties ?? UNMAPPED)
+    if (!targets) {
+      const { destination } = this
+      targets = stepTargets(destination.name, this.#table, (step) => ({
+        kind: 'document',
+        destination,
+        properties,
+        step,
+      }))
+      this.#targets.set(properties ?? UNMAPPED, targets)
+    }
+    return targets(action, details)
   }
 
-  keeping(target: DocumentTarget, kept: readonly string[], hasMoved: boolean): DocumentTarget {
-    let partial = this.#partial.get(target)
-    if (!partial)
-      this.#partial.set(target, (partial = perText((gaps) => ({ ...target, ...(JSON.parse(gaps) as object) }))))
-    return partial(JSON.stringify({ kept, hasMoved }))
+  unrouted(target: DocumentTarget): DocumentTarget {
+    const unrouted = this.#unrouted.get(target) ?? { ...target, isUnrouted: true }
+    this.#unrouted.set(target, unrouted)
+    return unrouted
   }
 }

@@ -3,7 +3,7 @@
 import { FatalError, isStruct } from '../../../sdk/index.ts'
 import { isNotFound, type Api } from '../http/api.ts'
 import { pathOf } from '../names.ts'
-import { existsAlready } from '../write/indexes.ts'
+import { existsAlready, HIDDEN_INDEX } from '../write/indexes.ts'
 import { getSources } from '../write/stored.ts'
 import { readRow, stampOf, withoutFields, withRow, type RowItem } from './row.ts'
 import { isBefore, type Stamp } from './stamp.ts'
@@ -39,8 +39,7 @@ export async function readRemovals(api: Api, indexes: readonly string[]): Promis
 
 /** Of two removals of the same thing, the later is kept. */
 export async function noteRemoval(api: Api, index: string, removal: Removal): Promise<void> {
-  const settings = { hidden: true, number_of_shards: 1, auto_expand_replicas: '0-1' }
-  await api.attempt('PUT', pathOf(REMOVALS_INDEX), { settings, mappings: { enabled: false } }, existsAlready)
+  await api.attempt('PUT', pathOf(REMOVALS_INDEX), HIDDEN_INDEX, existsAlready)
   const path = pathOf(REMOVALS_INDEX, `_doc${pathOf(index)}`)
   while (true) {
     type Stored = { _source: Entry; _seq_no: bigint; _primary_term: bigint }

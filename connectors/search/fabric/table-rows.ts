@@ -37,7 +37,7 @@ function directWrites(record: RowItem): RecordWrite[] {
   }
   if (former === undefined) return [deleting(address.id)]
   const formerId = JSON.parse(former) as string
-  const merge = { record, key, data: `${line}${source}\n`, merge: { fields: null, formerId } }
+  const merge = { record, key, data: `${line}${source}\n`, merge: { formerId } }
   return formerId === address.id ? [merge] : [merge, deleting(formerId)]
 }
 

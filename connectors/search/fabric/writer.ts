@@ -1,4 +1,4 @@
-import { BadRecordError, parseJson, type SinkContext, type SourceTransaction } from '../../../sdk/index.ts'
+import { BadRecordError, parseJson, type Batch, type SinkContext, type SourceTransaction } from '../../../sdk/index.ts'
 import { textOf, type FabricTableTarget, type FabricTarget, type Item } from '../target.ts'
 import type { LaneHooks, Lanes } from '../write/lanes.ts'
 import type { RecordWrite } from '../write/records.ts'
@@ -9,8 +9,6 @@ import { TableRows, type RowWrites } from './table-rows.ts'
 import { Tables } from './tables.ts'
 
 export class FabricWriter {
-  /** Each chunk costs several round trips. */
-  readonly chunkRecords = Infinity
   readonly #context: SinkContext
   readonly #tables: Tables
   /** Indexes that are known to exist. One that was ever dropped is looked for anew each time. */
@@ -22,8 +20,9 @@ export class FabricWriter {
     this.#tables = new Tables(context)
   }
 
-  async write(chunks: AsyncIterable<readonly Item[]>, lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
-    for await (const records of chunks) await this.#writeChunk(records, lanes, hooks)
+  async write(batch: Batch<Item>, lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {
+    // Each chunk costs several round trips, so they are as large as can be.
+    for await (const records of batch.chunks()) await this.#writeChunk(records, lanes, hooks)
   }
 
   async #writeChunk(records: readonly Item[], lanes: Lanes, hooks: LaneHooks<RecordWrite>): Promise<void> {

@@ -12,6 +12,13 @@ export interface Refusal {
   readonly error: ServerError
 }
 
+/** The user is known, and lacks a privilege. */
+export class DeniedError extends FatalError {}
+
+export function isDenied({ status, error }: Refusal): boolean {
+  return status === 403 && error.type !== 'cluster_block_exception'
+}
+
 export type Verdict = 'busy' | 'outage' | 'conflict' | 'bad-request' | 'fatal'
 
 /** Nothing is wrong with the document, although some of these come with a 400 or a 429. */
@@ -53,9 +60,9 @@ export function errorFor(refusal: Refusal, what: string): Error {
   const message = `The search server refused ${what}: ${describeRefusal(refusal)}`
   const verdict = judge(refusal)
   if (verdict !== 'fatal' && verdict !== 'bad-request') return new RetriableError(message)
-  const isDenied = refusal.status === 401 || refusal.status === 403
-  const hint = isDenied
-    ? "Check the connector's credentials, and their privileges."
-    : 'Check connection.url, and how the index is set up.'
-  return new FatalError(message, { hint })
+  const hint =
+    refusal.status === 401 || refusal.status === 403
+      ? "Check the connector's credentials, and their privileges."
+      : 'Check connection.url, and how the index is set up.'
+  return new (isDenied(refusal) ? DeniedError : FatalError)(message, { hint })
 }

@@ -34,9 +34,11 @@ export class BulkSender<W extends Write> {
   readonly #api: Api
   readonly #outcomes: Outcomes<W>
   readonly #context: SinkContext
+  readonly #path: string
   #waitMs = FIRST_WAIT_MS
 
-  constructor(api: Api, outcomes: Outcomes<W>, context: SinkContext) {
+  constructor(api: Api, outcomes: Outcomes<W>, context: SinkContext, pipeline: string | null = null) {
+    this.#path = pipeline === null ? BULK_PATH : `${BULK_PATH}&pipeline=${encodeURIComponent(pipeline)}`
     this.#api = api
     this.#outcomes = outcomes
     this.#context = context
@@ -46,7 +48,7 @@ export class BulkSender<W extends Write> {
     for (let left = bulk; left.length > 0;) {
       const { status, body, retryAfterMs } = await this.#api.client.send(
         'POST',
-        BULK_PATH,
+        this.#path,
         left.body(),
         this.#api.signal,
       )

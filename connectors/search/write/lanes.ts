@@ -25,7 +25,7 @@ export class Lanes {
   /** For writes that come a few at a time. */
   open<W extends Write>(hooks: LaneHooks<W>, newBulk: () => Bulk<W>): LaneFlow<W> {
     const newSend = (): ((bulk: Bulk<W>) => Promise<void>) => {
-      const sender = new BulkSender(this.api, hooks, this.#context)
+      const sender = new BulkSender(this.api, hooks, this.#context, this.#options.pipeline)
       return async (bulk) => sender.send((await hooks.prepare?.(bulk)) ?? bulk)
     }
     return new LaneFlow(this.#options, newSend, newBulk)

@@ -8,9 +8,8 @@ import type { Write } from './bulk.ts'
 import { getSources } from './stored.ts'
 
 export interface MergingWrite extends Write {
+  /** Set if it takes the fields that it lacks from the stored document. */
   readonly merge?: {
-    /** The fields to take from the stored document. `null` takes all that the write lacks. */
-    readonly fields: readonly string[] | null
     /** The id that the document had until now, if it had another. */
     readonly formerId?: string
   }
@@ -20,11 +19,11 @@ function nameOf({ index, id }: Address): string {
   return `${index}/${id ?? ''}`
 }
 
-function merged(source: string, stored: Struct | undefined, fields: readonly string[] | null): string {
+function merged(source: string, stored: Struct | undefined): string {
   if (!stored) return source
   const own = parseJson(source) as Struct
   const taken: Struct = {}
-  for (const name of fields ?? Object.keys(stored)) {
+  for (const name of Object.keys(stored)) {
     const value = getField(stored, name)
     if (value !== undefined && !Object.hasOwn(own, name)) setField(taken, name, value)
   }
@@ -52,7 +51,7 @@ export async function completeWrites<W extends MergingWrite>(api: Api, writes: r
     let [source] = action.rest
     if (write.merge && source !== undefined) {
       const stored = bases.map((base) => documents.get(nameOf(base))).find((document) => document !== undefined)
-      source = merged(source, typeof stored === 'string' ? (parseJson(stored) as Struct) : stored, write.merge.fields)
+      source = merged(source, typeof stored === 'string' ? (parseJson(stored) as Struct) : stored)
     }
     documents.set(nameOf(action.address), source)
     return write.merge ? { ...write, data: `${action.line}${source ?? ''}\n` } : write

@@ -1,9 +1,10 @@
 // Reads documents back.
 import { RetriableError, type Struct } from '../../../sdk/index.ts'
-import type { Address } from '../actions.ts'
+import { deleteLine, type Address } from '../actions.ts'
 import { isNotFound, type Api } from '../http/api.ts'
-import { describeRefusal, type ServerError } from '../http/faults.ts'
+import { describeRefusal, errorFor, type ServerError } from '../http/faults.ts'
 import { pathOf } from '../names.ts'
+import type { Lanes } from './lanes.ts'
 
 export interface Hit {
   readonly address: Address & { readonly id: string }
@@ -34,14 +35,22 @@ const PAGE_SIZE = 1000
 const SCROLL_LIFE = '5m'
 
 /** The documents as they are this moment, refreshed or not. `undefined` stands for one that does not exist. */
-export async function getSources(api: Api, addresses: readonly Address[]): Promise<(Struct | undefined)[]> {
+export async function getDocuments(
+  api: Api,
+  addresses: readonly Address[],
+): Promise<(Omit<Hit, 'address'> | undefined)[]> {
   if (addresses.length === 0) return []
   const docs = addresses.map(({ index, id, routing }) => ({ _index: index, _id: id, ...(routing && { routing }) }))
   const answer = await api.call<{ docs: readonly RawHit[] }>('POST', '/_mget', { docs })
-  return answer.docs.map(({ _index, _source, error }) => {
-    if (!error || error.type === 'index_not_found_exception') return _source
+  return answer.docs.map(({ _index, _source, _version, error }) => {
+    if (!error || error.type === 'index_not_found_exception') return _source && { version: _version, source: _source }
+    if (error.type === 'security_exception') throw errorFor({ status: 403, error }, `a read of ${_index}`)
     throw new RetriableError(`Cannot read a document of ${_index}: ${describeRefusal({ status: 200, error })}`)
   })
+}
+
+export async function getSources(api: Api, addresses: readonly Address[]): Promise<(Struct | undefined)[]> {
+  return (await getDocuments(api, addresses)).map((document) => document?.source)
 }
 
 /**
@@ -80,5 +89,25 @@ export async function* scan(
   } finally {
     // The server lets it go by itself in the end.
     await api.call('DELETE', '/_search/scroll', { scroll_id: page._scroll_id ?? '' }).catch(() => undefined)
+  }
+}
+
+/**
+ * Deletes each document at the version that it has. Delete-by-query would leave a tombstone one version higher, and
+ * after a replay that would shut out the rows that followed the truncate.
+ *
+ * @param highest Documents with a higher version stay.
+ */
+export async function deleteMatching(
+  lanes: Lanes,
+  index: string,
+  query: object,
+  highest: bigint | null = null,
+): Promise<void> {
+  for await (const hits of scan(lanes.api, index, query, false)) {
+    const older = hits.filter(({ version }) => highest === null || version <= highest)
+    await lanes.maintain(
+      older.map(({ address, version }) => ({ key: address.id, data: deleteLine(address, [version, 'external_gte']) })),
+    )
   }
 }

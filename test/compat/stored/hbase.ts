@@ -30,7 +30,7 @@ export async function open(t: Test, { topic, cells }) {
   })
   const counts = []
   const store = {
-    readRow: async () => row,
+    readRows: async () => [row],
     compareAndPut: async (_table, [count]) => counts.push(count.value.readBigInt64BE()) > 0,
   }
   const at = (partition: number, offset: bigint) => ({ origin: { topic, partition }, offset, transaction: null })

@@ -7,7 +7,12 @@ const bytesOf = (value: unknown) =>
   typeof value === 'string' || value instanceof Uint8Array ? Buffer.from(value) : null
 
 /** Opens a sink with no runtime around it, so that a test decides where batches end. Offsets count up unless given. */
-export async function openSink(t: Test, raw: Record<string, string>, definition: SinkDefinition = hbaseSink) {
+export async function openSink(
+  t: Test,
+  raw: Record<string, string>,
+  definition: SinkDefinition = hbaseSink,
+  topics: string[] = [],
+) {
   const counters: Record<string, number> = {}
   const { signal } = new AbortController()
   const context: SinkContext = {
@@ -15,6 +20,7 @@ export async function openSink(t: Test, raw: Record<string, string>, definition:
     transactionFormat: null,
     rawConfig: raw,
     taskId: 0,
+    topics,
     signal,
     log: { debug() {}, info() {}, warn() {}, error() {} },
     count: (event, by = 1) => void (counters[event] = (counters[event] ?? 0) + by),
@@ -33,17 +39,10 @@ export async function openSink(t: Test, raw: Record<string, string>, definition:
       const record = testRecord({ offset: nextOffset++, timestamp: 1000, ...fields })
       const encoded = encode(record, { key: bytesOf(record.key), value: bytesOf(record.value) })
       // As in the runtime, the bytes are copied before the encoder uses their memory again.
-      return encoded
-        ? [
-            {
-              ...encoded,
-              data: Buffer.from(encoded.data),
-              origin: record.origin,
-              offset: record.offset,
-              transaction: null,
-            },
-          ]
-        : []
+      const { origin, offset } = record
+      return [encoded ?? []]
+        .flat()
+        .map((one) => ({ ...one, data: Buffer.from(one.data), origin, offset, transaction: null }))
     })
     const batch: Batch<Provenance> = {
       records,

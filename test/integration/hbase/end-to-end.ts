@@ -97,7 +97,12 @@ export function endToEnd(t: Test, hbase: HBaseAddress) {
     const record = (value: string) => ({ key: 'k', value, timestamp: 1e12 })
     await freezeAndWake(t, { sink: 'hbase', configs, records: [record('first'), record('old'), record('new')] })
     for (const config of configs) {
-      t.strictSame(await reader.rows(config['table.name.format']), { k: { 'cf:value': 'new' } }, JSON.stringify(config))
+      const earlier = config.layout === 'archive' && { 'cf:value:before:0:1': 'first', 'cf:value:before:0:2': 'old' }
+      t.strictSame(
+        await reader.rows(config['table.name.format']),
+        { k: { 'cf:value': 'new', ...earlier } },
+        JSON.stringify(config),
+      )
     }
   })
   t.end()

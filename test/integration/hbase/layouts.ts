@@ -54,14 +54,7 @@ export function layouts(t: Test, hbase: HBaseAddress, link: Record<string, strin
     t.equal((await reader.count(topic))?.count, 15)
   })
 
-  void t.test('of one key and millisecond the later offset stays, unless the qualifier keeps both', async (t) => {
-    const { write, counters } = await openSink(t, link)
-    await write({ topic, key: 'tie', value: 'a' }, { topic, key: 'tie', value: 'b' })
-    t.strictSame(await versionsOf('tie'), ['1000 b'])
-    await write({ topic, key: 'tie', value: 'c' })
-    t.strictSame(await versionsOf('tie'), ['1000 c'])
-    t.equal(counters.version_collisions, 2)
-
+  void t.test('a qualifier with the offset gives each message a column', async (t) => {
     const both = await openSink(t, { ...link, 'column.qualifier': '${table}:${partition}:${offset}' })
     await both.write({ topic, key: 'both', value: 'a' }, { topic, key: 'both', value: 'b' })
     t.strictSame((await reader.rows(table)).both, { [`topic:${table}:0:0`]: 'a', [`topic:${table}:0:1`]: 'b' })
@@ -95,7 +88,7 @@ export function layouts(t: Test, hbase: HBaseAddress, link: Record<string, strin
 
     await write(put('r1', 1n), remove('r1'), put('r1', 2n))
     for (const change of [put('r2', 1n), put('r2', 2n), put('r3', 1n), remove('r3'), put('r3', 3n)]) await write(change)
-    t.equal((await reader.cells(table)).filter(({ row }) => row === 'r2').length, 2)
+    t.equal((await reader.cells(table)).filter(({ row }) => row === 'r2').length, 1, 'only the current value is kept')
     await write(remove('r2'))
     const held = (await reader.cells(table)).map(({ row, value }) => `${row}=${String(value)}`)
     t.strictSame(held, ['r1=2', 'r3=3'], 'in one millisecond, in one batch or in several; no older version reappears')

@@ -1,10 +1,13 @@
 import { execFileSync } from 'node:child_process'
+import { once } from 'node:events'
 import { readFileSync, writeFileSync } from 'node:fs'
+import { connect, createServer } from 'node:net'
 import { join } from 'node:path'
+import mqttPacket from 'mqtt-packet'
 import t from 'tap'
 import topicTreeSink from '../../../connectors/topic-tree/index.ts'
 import { mosquittoTool } from '../../../dev/services/servers/mosquitto.ts'
-import { sinkChecks } from '../../../sdk/testing/index.ts'
+import { changeChecks, sinkChecks } from '../../../sdk/testing/index.ts'
 import { runConnector } from '../../support/connector.ts'
 import { freezeAndWake } from '../../support/freeze.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
@@ -47,6 +50,26 @@ for (const mapping of ['OBJECT', 'ROW']) {
   for (const check of checks) t.test(`${mapping}: ${check.name}`, (t) => t.resolves(check.run()))
 }
 
+for (const mapping of ['OBJECT', 'ROW']) {
+  const checks = changeChecks({
+    sink: topicTreeSink,
+    guarantee: 'converges',
+    keyedBy: (column) => ({ 'primary.key.fields': column }),
+    // As in Diffusion's adapter, such a table is left out, and counted.
+    except: ['keyless'],
+    createTarget: () => ({
+      config: { 'mqtt.url': broker.url, 'topic.mapping': mapping, 'mqtt.read.wait.ms': '0' },
+      async read({ database, table }) {
+        const values = Object.values(await retained(broker.url, `${database}/${table}/#`)).map((text) =>
+          JSON.parse(text),
+        )
+        return mapping === 'ROW' ? values : Object.values(values[0] ?? {})
+      },
+    }),
+  })
+  for (const check of checks) t.test(`${mapping}: ${check.name}`, (t) => t.resolves(check.run()))
+}
+
 /** Runs a connector on schemaless changes, in a database of its own. */
 async function publishing(t, config, url = broker.url) {
   const [topic, db] = [await kafka.topic(), uniqueName('db')]
@@ -74,7 +97,8 @@ async function publishing(t, config, url = broker.url) {
 
 for (const mapping of ['OBJECT', 'ROW']) {
   t.test(`${mapping}: large values are kept, keys move and tables empty, across restarts`, async (t) => {
-    const { connector, change, apply, rows } = await publishing(t, { 'topic.mapping': mapping })
+    const config = { 'topic.mapping': mapping, 'unavailable.value.missing': 'omit' }
+    const { connector, change, apply, rows } = await publishing(t, config)
     await apply(
       change('r', { id: 1 }, { id: 1, n: 1, body: 'large' }),
       change('c', { id: 2 }, { id: 2, n: 1, body: '' }),
@@ -196,7 +220,7 @@ t.test('OBJECT refuses a table that is too large, and advises ROW', async (t) =>
   t.match(await connector.failure(), /^Use topic\.mapping=ROW/)
 })
 
-t.test('TLS, passwords, and publishes that the broker refuses', async (t) => {
+t.test('TLS, passwords, and publishes that the user may not make', async (t) => {
   const folder = t.testdir()
   const [key, cert, passwords, acl] = ['key.pem', 'cert.pem', 'passwords', 'acl'].map((name) => join(folder, name))
   const subject = ['-subj', '/CN=localhost', '-addext', 'subjectAltName=IP:127.0.0.1']
@@ -204,28 +228,80 @@ t.test('TLS, passwords, and publishes that the broker refuses', async (t) => {
     stdio: 'ignore',
   })
   execFileSync(await mosquittoTool('mosquitto_passwd'), ['-c', '-b', passwords, 'app', 's3cret'])
-  writeFileSync(acl, 'user app\ntopic +/bin/#\ntopic marker/#\n', { mode: 0o600 })
+  writeFileSync(acl, 'user app\ntopic +/bin/#\ntopic marker/#\ntopic _penstock/#\n', { mode: 0o600 })
   const settings = [`certfile ${cert}`, `keyfile ${key}`, `password_file ${passwords}`, `acl_file ${acl}`]
-  const { address } = await privateServer(t, 'mosquitto', { settings })
+  const server = await privateServer(t, 'mosquitto', { settings, persists: true })
+  const { address } = server
   const url = `mqtts://${address.host}:${address.port}`
 
-  const dlq = uniqueName('dlq')
+  const dlq = await kafka.topic()
   const errors = { 'errors.tolerance': 'all', 'errors.deadletterqueue.topic.name': dlq }
   const login = { 'mqtt.username': 'app', 'mqtt.password': 'wr0ng' }
-  const { connector, db, change, apply } = await publishing(t, { 'topic.mapping': 'ROW', ...errors, ...login }, url)
+  const { connector, db, change, send } = await publishing(t, { 'topic.mapping': 'ROW', ...errors, ...login }, url)
   t.match(await connector.failure(), /^Set mqtt\.ssl\.ca\.location/)
   await connector.restart({ 'mqtt.ssl.ca.location': cert })
   const trace = await connector.failure()
   t.match(trace, /^Correct mqtt\.username/)
   t.notMatch(trace, /wr0ng/)
   await connector.restart({ 'mqtt.password': 's3cret' })
-  const forbidden = change('c', { id: 1 }, { id: 1 }, { table: 'secret' })
-  await apply(forbidden, change('c', { id: 2 }, { id: 2 }))
-  t.same(
-    (await kafka.read(dlq)).map(({ value }) => String(value)),
-    [forbidden.value],
-  )
-  t.same(await retained(url, '#', { username: 'app', password: 's3cret', ca: readFileSync(cert) }), {
+  await send(change('c', { id: 1 }, { id: 1 }, { table: 'secret' }), change('c', { id: 2 }, { id: 2 }))
+  t.match(await connector.failure(), /^Let the user publish[^]*not authorized/)
+  await server.stop()
+  writeFileSync(acl, 'user app\ntopic #\n')
+  await server.start()
+  await connector.restart()
+  await connector.untilCommitted(2)
+  t.same(await kafka.read(dlq), [], 'no good record is a dead letter')
+  t.same(await retained(url, `${db}/#`, { username: 'app', password: 's3cret', ca: readFileSync(cert) }), {
+    [`${db}/secret/1`]: '{"id":1}',
     [`${db}/bin/2`]: '{"id":2}',
   })
 })
+
+t.test('a broker that has lost what it retained stops the task, until the offsets are reset', async (t) => {
+  const server = await privateServer(t, 'mosquitto')
+  const { connector, db, change, send, apply } = await publishing(t, {}, server.address.url)
+  await apply(...[1, 2, 3].map((id) => change('c', { id }, { id })))
+  await server.kill()
+  await server.start()
+  await send(change('u', { id: 3 }, { id: 3, n: 1 }))
+  t.match(await connector.failure(), /broker loses its retained messages/)
+  await connector.stop()
+  await connector.resetOffsets()
+  connector.start()
+  await connector.untilCommitted(4)
+  const rows = { 1: { id: 1 }, 2: { id: 2 }, 3: { id: 3, n: 1 } }
+  t.same(await retained(server.address.url, `${db}/#`), { [`${db}/bin`]: JSON.stringify(rows) })
+})
+
+t.test('ROW reads left-out values back many at a time', async (t) => {
+  let subscriptions = 0
+  const front = await frontFor(t, (packet) => void (subscriptions += Number(packet.cmd === 'subscribe')))
+  const { change, apply, rows } = await publishing(t, { 'topic.mapping': 'ROW' }, front)
+  const [ids, body] = [Array.from({ length: 1000 }, (_, id) => id), 'a'.repeat(3000)]
+  await apply(...ids.map((id) => change('c', { id }, { id, n: 1, body })))
+  await apply(...ids.map((id) => change('u', { id }, { id, n: 2, body: TOAST })))
+  t.equal(Object.values(await rows()).filter((row) => row.n === 2 && row.body === body).length, 1000)
+  t.ok(subscriptions < 100, `${subscriptions} round trips, each of which some brokers delay by 40 ms`)
+})
+
+t.test('a broker that hangs up on MQTT 5 is refused by name', async (t) => {
+  const front = await frontFor(t, (packet) => packet.cmd === 'connect' && packet.protocolVersion === 5)
+  const { connector } = await publishing(t, {}, front)
+  t.match(await connector.failure(), /speaks only MQTT 3\.1\.1/)
+})
+
+/** A relay to the broker that sees the client's packets, and hangs up if told to. */
+async function frontFor(t, hangsUp) {
+  const front = createServer((client) => {
+    const [server, parser] = [connect(broker.port, broker.host), mqttPacket.parser()]
+    for (const socket of [client, server])
+      socket.on('error', () => {}).on('close', () => (client.destroy(), server.destroy()))
+    parser.on('packet', (packet) => hangsUp(packet) && client.destroy())
+    client.on('data', (bytes) => (parser.parse(bytes), client.destroyed || server.write(bytes)))
+    server.pipe(client)
+  })
+  await once(front.listen(0, '127.0.0.1'), 'listening')
+  t.teardown(() => void front.close())
+  return `mqtt://127.0.0.1:${front.address().port}`
+}

@@ -1,0 +1,290 @@
+// A version is a tick of its table's clock, and the partition that the change came from. The clock follows the source's
+// position, and never goes back within a partition: there the offset decides, also after the source was replaced.
+import type { Provenance } from '../../batch.ts'
+import { FatalError } from '../../faults.ts'
+import type { TopicPartition } from '../../record.ts'
+import type { SourceTable } from '../source-table.ts'
+import type { ChangeStep } from './step.ts'
+import type { Page } from './store.ts'
+
+/** Above the offsets and the milliseconds that earlier releases wrote as versions. */
+const FIRST_VERSION = 1n << 44n
+/** Leaves room for changes that tie. */
+const TICKS_PER_POSITION = 16n
+/** A prime, so that a key which moves when partitions are doubled gets another tag. */
+const PARTITION_TAGS = 61
+const TAGS = BigInt(PARTITION_TAGS)
+/** No clock steps back by this much, so a change that is this much later than a truncate is from another log. */
+const MOST_CLOCK_STEP_MS = 60_000
+
+function versionOf(tick: bigint, partition: number): bigint {
+  return FIRST_VERSION + tick * TAGS + BigInt(partition % PARTITION_TAGS)
+}
+
+/** The version that a change usually gets, for an encoder that writes it ahead. */
+export function usualVersion(position: bigint | null, { origin, offset }: Omit<Provenance, 'transaction'>): bigint {
+  return versionOf((position ?? offset) * TICKS_PER_POSITION, origin.partition)
+}
+
+/** `null` for a version that no applier gave. */
+export function tickOf(version: bigint | null): bigint | null {
+  return version === null || version < FIRST_VERSION ? null : (version - FIRST_VERSION) / TAGS
+}
+
+export function isFromPartition(version: bigint | null, { partition }: TopicPartition): boolean {
+  if (version === null || version < FIRST_VERSION) return partition === 0
+  return Number((version - FIRST_VERSION) % TAGS) === partition % PARTITION_TAGS
+}
+
+interface Clock {
+  tick: bigint
+  /** The highest position so far. */
+  position: number
+  /** When the source made the change at that position. An earlier one at a lower position is being sent again. */
+  positionTime: number
+}
+
+/** What one partition has done to one place. */
+interface Note extends Clock {
+  table: SourceTable | null
+  /** The last record that is applied, and the latest time up to it. */
+  offset: bigint
+  time: number
+  /** How far an unfinished replay has come. Its clock must not go back either, when it is taken up again. */
+  replayedOffset: bigint
+  replayedTick: bigint
+  /** Changes up to this tick may have been applied. */
+  begun: bigint
+  /** The last truncate, and its time. */
+  truncated: bigint
+  truncatedTime: number
+  /** Changes before this tick may have been overtaken by a change of their row from this partition. */
+  overtaken: bigint
+}
+
+const BLANK: Readonly<Note> = {
+  ...{ tick: 0n, position: -1, positionTime: 0, table: null, offset: -1n, time: 0 },
+  ...{ replayedOffset: -1n, replayedTick: 0n, begun: 0n, truncated: 0n, truncatedTime: 0, overtaken: 0n },
+}
+
+function noteText(note: Note): string {
+  return JSON.stringify({ penstock: 1, ...note }, (_, value: unknown) =>
+    typeof value === 'bigint' ? `${value}` : value,
+  )
+}
+
+function readNote(text: string, place: string): Note {
+  const isBigint = (name: string): boolean => typeof BLANK[name as keyof Note] === 'bigint'
+  const revive = (name: string, value: unknown): unknown => (isBigint(name) ? BigInt(value as string) : value)
+  const { penstock, ...note } = JSON.parse(text, revive) as Note & { penstock: number }
+  if (penstock === 1) return note
+  throw new FatalError(`The notes on ${place} are in format ${penstock}`, { hint: 'Upgrade this worker.' })
+}
+
+/** A partition that this session reads. */
+interface Reading {
+  readonly note: Note
+  readonly clock: Clock
+  offset: bigint
+  time: number
+  /** Whether it has passed the records that were applied before. */
+  isNew: boolean
+  /** The tick of the snapshot that it is in, which all of that snapshot's rows share. */
+  snapshotTick: bigint
+}
+
+export interface Timing {
+  readonly tick: bigint
+  readonly version: bigint
+  readonly isUsual: boolean
+  /** Whether the change is known to have been applied before. */
+  readonly isApplied: boolean
+  /** Whether it may have been, and later ones after it. */
+  readonly isRepeat: boolean
+  /** Whether an earlier change of its partition had a higher position. */
+  readonly hasGoneBack: boolean
+}
+
+const nameOf = ({ topic, partition }: TopicPartition): string => `${topic}:${partition}`
+const higher = (one: bigint, other: bigint): bigint => (one > other ? one : other)
+
+/** Gives the changes of one place their versions. A replay gives none a higher one than it had. */
+export class Versions {
+  /** Of the last truncate, from whichever partition. */
+  truncated = 0n
+  /** No change from this tick on has been overtaken. */
+  overtaken = 0n
+  readonly #place: string
+  readonly #notes = new Map<string, Note>()
+  readonly #stored = new Map<string, string>()
+  readonly #readings = new Map<string, Reading>()
+  /** Set if all partitions' changes come in the source's order. */
+  readonly #sharedClock: Clock | undefined
+  #truncatedTime = 0
+  #noted = 0n
+  #last: { readonly origin: TopicPartition; readonly reading: Reading } | undefined
+
+  constructor(place: string, page: Page, isSequenced: boolean) {
+    this.#place = place
+    this.#sharedClock = isSequenced ? { tick: 0n, position: -1, positionTime: 0 } : undefined
+    this.learn(page)
+  }
+
+  /** How many partitions have written to the place. */
+  get partitions(): number {
+    return this.#notes.size
+  }
+
+  get tables(): SourceTable[] {
+    return [...this.#notes.values()].flatMap(({ table }) => table ?? [])
+  }
+
+  /** No change so far has a later tick. */
+  get highWater(): bigint {
+    const noted = [...this.#notes.values()].map(({ tick, begun }) => higher(tick, begun))
+    return [...noted, ...[...this.#readings.values()].map(({ clock }) => clock.tick)].reduce(higher, 0n)
+  }
+
+  /** Takes in the notes of the partitions that other tasks read. */
+  learn(page: Page): void {
+    for (const [name, text] of Object.entries(page)) {
+      if (this.#readings.has(name)) continue
+      this.#notes.set(name, readNote(text, this.#place))
+      this.#stored.set(name, text)
+    }
+    this.#summarize()
+  }
+
+  noteTable(origin: TopicPartition, table: SourceTable): void {
+    this.#readingOf(origin).note.table = table
+  }
+
+  /** The record must be the next of its partition. */
+  time(record: Provenance, step: ChangeStep, position: number | null, time: number): Timing {
+    const reading = this.#readingOf(record.origin)
+    const { clock, note } = reading
+    // A topic that was made anew has low offsets, but later times.
+    if (!reading.isNew && (record.offset > note.offset || time > note.time)) this.#passApplied(reading)
+    if (record.offset > note.replayedOffset && clock.tick < note.replayedTick) clock.tick = note.replayedTick
+    if (record.offset > reading.offset) reading.offset = record.offset
+    if (time > reading.time) reading.time = time
+
+    const usual = step.table ? (position === null ? record.offset : BigInt(position)) * TICKS_PER_POSITION : 0n
+    let tick = usual
+    const hasGoneBack = position !== null && position < clock.position
+    const isResent = hasGoneBack && time < clock.positionTime
+    if (!isResent) {
+      const isTied = step.action === 'snapshot' && reading.snapshotTick === clock.tick
+      if (tick <= clock.tick) tick = isTied ? clock.tick : clock.tick + 1n
+      if (reading.isNew) tick = this.#afterOthers(tick, step, position, time)
+      clock.tick = tick
+      reading.snapshotTick = step.action === 'snapshot' ? tick : -1n
+      if (position !== null && position > clock.position) {
+        clock.position = position
+        // A transaction that was open during a snapshot has earlier positions, and may have an earlier time.
+        clock.positionTime = step.action === 'snapshot' ? 0 : time
+      }
+    }
+    const isApplied = isResent || !reading.isNew
+    const isRepeat = isApplied || tick <= note.begun
+    return {
+      tick,
+      version: versionOf(tick, record.origin.partition),
+      isUsual: tick === usual,
+      isApplied,
+      isRepeat,
+      hasGoneBack,
+    }
+  }
+
+  hasApplied(origin: TopicPartition, tick: bigint): boolean {
+    return (this.#notes.get(nameOf(origin))?.tick ?? 0n) >= tick
+  }
+
+  noteBegun(origin: TopicPartition, tick: bigint): void {
+    const { note } = this.#readingOf(origin)
+    note.begun = higher(note.begun, tick)
+  }
+
+  noteOvertaking(origin: TopicPartition, tick: bigint): void {
+    const { note } = this.#readingOf(origin)
+    note.overtaken = higher(note.overtaken, tick)
+    this.#summarize()
+  }
+
+  noteTruncate(origin: TopicPartition, tick: bigint, time: number): void {
+    const { note } = this.#readingOf(origin)
+    if (tick > note.truncated) Object.assign(note, { truncated: tick, truncatedTime: time })
+    this.#summarize()
+  }
+
+  /** The highest version that the last truncate covers. */
+  get truncatedVersion(): bigint {
+    return versionOf(this.truncated, PARTITION_TAGS - 1)
+  }
+
+  /** Every record that was timed is now applied. */
+  noteApplied(): void {
+    for (const { note, clock, offset, time, isNew } of this.#readings.values()) {
+      if (isNew) Object.assign(note, clock, { offset, time })
+      if (offset >= note.offset) Object.assign(note, { replayedOffset: -1n, replayedTick: 0n })
+      else if (offset > note.replayedOffset) Object.assign(note, { replayedOffset: offset, replayedTick: clock.tick })
+    }
+    this.#summarize()
+  }
+
+  /** The entries that have changed since they were last taken. */
+  takeChanges(): Page | undefined {
+    const texts = [...this.#readings].map(([name, { note }]) => [name, noteText(note)] as const)
+    const changed = texts.filter(([name, text]) => this.#stored.get(name) !== text)
+    for (const [name, text] of changed) this.#stored.set(name, text)
+    return changed.length === 0 ? undefined : Object.fromEntries(changed)
+  }
+
+  #afterOthers(tick: bigint, { table, action }: ChangeStep, position: number | null, time: number): bigint {
+    if (position !== null) {
+      const isFromAnotherLog = tick <= this.truncated && time > this.#truncatedTime + MOST_CLOCK_STEP_MS
+      return isFromAnotherLog ? this.truncated + 1n : tick
+    }
+    // A tombstone only follows its own partition's changes.
+    if (!table && action === 'delete') return tick
+    // With no position, what is read later is newer.
+    const clocks = action === 'truncate' ? [...this.#readings.values()].map(({ clock }) => clock.tick) : []
+    const least = clocks.reduce(higher, this.#noted)
+    return tick > least ? tick : least + 1n
+  }
+
+  #passApplied(reading: Reading): void {
+    const { clock } = reading
+    reading.isNew = true
+    for (const note of this.#sharedClock ? this.#notes.values() : [reading.note]) {
+      clock.tick = higher(clock.tick, note.tick)
+      if (note.position <= clock.position) continue
+      clock.position = note.position
+      clock.positionTime = note.positionTime
+    }
+  }
+
+  #readingOf(origin: TopicPartition): Reading {
+    if (this.#last?.origin === origin) return this.#last.reading
+    const name = nameOf(origin)
+    let reading = this.#readings.get(name)
+    if (!reading) {
+      const note = this.#notes.get(name) ?? { ...BLANK }
+      const clock = this.#sharedClock ?? { tick: 0n, position: -1, positionTime: 0 }
+      reading = { note, clock, offset: -1n, time: note.time, isNew: false, snapshotTick: -1n }
+      this.#notes.set(name, note)
+      this.#readings.set(name, reading)
+    }
+    this.#last = { origin, reading }
+    return reading
+  }
+
+  #summarize(): void {
+    for (const note of this.#notes.values()) {
+      if (note.truncated > this.truncated) [this.truncated, this.#truncatedTime] = [note.truncated, note.truncatedTime]
+      this.overtaken = higher(this.overtaken, note.overtaken)
+      this.#noted = higher(this.#noted, higher(note.tick, note.truncated))
+    }
+  }
+}
