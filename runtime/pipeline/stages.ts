@@ -12,6 +12,7 @@ import {
   type TopicPartition,
   type Transform,
 } from '../../sdk/index.ts'
+import { undeclaredField } from '../../sdk/host/undeclared-field.ts'
 import type { RecordFailure, Stage } from '../transactions/contract.ts'
 import { loadUse, type PluginUse } from './plugin-use.ts'
 
@@ -50,6 +51,8 @@ export class StageError extends Error {
     this.failure = { stage, plugin, fault }
   }
 }
+
+const SCHEMA_HINT = 'Have the transform add the field to the schema too, or set the schema to null.'
 
 interface Step {
   readonly spec: TransformSpec
@@ -123,6 +126,8 @@ export class Stages {
         const result: unknown = transform(record)
         if (result === null) return null
         if (!isRecord(result)) throw new FatalError('A transform must return a record or null, and cannot be async')
+        const field = running.builtIn ? undefined : undeclaredField(record, result)
+        if (field !== undefined) throw new FatalError(`${running.name} has added ${field}`, { hint: SCHEMA_HINT })
         record = result
       } catch (error) {
         throw new StageError('TRANSFORMATION', running.name, error)

@@ -1,67 +1,61 @@
 import { fail } from 'node:assert'
+import { Exclusions, UnitBatch } from '../host/unit-batch.ts'
 import type { Batch, Checkpoint, Provenance } from '../index.ts'
-import type { Unit } from './records.ts'
+import type { Sendable } from './records.ts'
 
 /** Small, so that transactions run on from one piece into the next. */
-const CHUNK_LENGTH = 7
+const RECORDS_PER_CHUNK = 7
 
-export type DeadLetter = (unit: Unit, error: unknown) => Promise<void>
+export type DeadLetter<Unit> = (unit: Unit, error: unknown) => Promise<void>
 
-/** A batch in memory that keeps the worker's contract. */
-export class TestBatch implements Batch<Provenance> {
-  readonly checkpoint: Checkpoint
-  /** Calls to {@link reject} that have not ended. */
-  pendingRejections = 0
-  readonly #items: Map<Unit, readonly Provenance[]>
-  readonly #units: ReadonlyMap<bigint, Unit>
-  readonly #deadLetter: DeadLetter
+/** The worker's own batch, and what the kit needs to know of it. */
+export interface TestBatch {
+  readonly batch: Batch<Provenance>
+  /** What the encoder gave for it. */
+  readonly outputs: readonly object[]
+  /** Calls to `reject` that have not ended. */
+  pendingRejections: number
+}
 
-  constructor(items: Map<Unit, readonly Provenance[]>, checkpoint: Checkpoint, deadLetter: DeadLetter) {
-    this.checkpoint = checkpoint
-    this.#items = items
-    this.#units = new Map(
-      [...items].flatMap(([unit, records]) => records.map((record) => [record.offset, unit] as const)),
-    )
-    this.#deadLetter = deadLetter
-  }
+/** @param encoded For each unit, the outputs of each of its records. */
+export function testBatch<Unit extends Sendable>(
+  encoded: ReadonlyMap<Unit, readonly (readonly object[])[]>,
+  checkpoint: Checkpoint,
+  deadLetter: DeadLetter<Unit>,
+): TestBatch {
+  const exclusions = new Exclusions()
+  const units = [...encoded].map(([{ transaction, changes }, outputs]) => {
+    const pieces = changes.map(({ record: { origin, offset, timestamp } }, at) => [
+      { origin, offset, timestamp, outputs: outputs[at] ?? [], size: 1 },
+    ])
+    return { transaction, pieces: () => pieces }
+  })
+  const has = ({ changes }: Unit, { origin, offset }: Provenance): boolean =>
+    changes.some(({ record }) => record.offset === offset && record.origin === origin)
 
-  get records(): readonly Provenance[] {
-    return [...this.#items.values()].flat()
-  }
-
-  get transactions(): Batch<Provenance>['transactions'] {
-    return [...this.#items].flatMap(([{ transaction }, records]) =>
-      transaction && records.length > 0 ? [{ ...transaction, records }] : [],
-    )
-  }
-
-  // Properties, so that a sink may destructure the batch.
-  readonly chunks = (): AsyncIterable<readonly Provenance[]> => this.#chunks()
-
-  readonly reject = (record: Provenance, error: unknown): Promise<void> => this.#reject(record, error)
-
-  async *#chunks(): AsyncIterable<readonly Provenance[]> {
-    const records = this.records
-    for (let start = 0; start < records.length; start += CHUNK_LENGTH) {
-      // Reading a spilled piece takes a turn of the event loop.
-      await new Promise(setImmediate)
-      const chunk = records.slice(start, start + CHUNK_LENGTH).filter((record) => this.#items.has(this.#unitOf(record)))
-      if (chunk.length > 0) yield chunk
-    }
-  }
-
-  async #reject(record: Provenance, error: unknown): Promise<void> {
-    const unit = this.#unitOf(record)
-    this.pendingRejections++
+  async function reject(record: Provenance, error: unknown): Promise<void> {
+    const unit = [...encoded.keys()].find((one) => has(one, record))
+    test.pendingRejections++
     try {
-      await this.#deadLetter(unit, error)
-      this.#items.delete(unit)
+      await deadLetter(unit ?? fail("reject() was given an object that is not one of the batch's records"), error)
+      exclusions.add(record)
     } finally {
-      this.pendingRejections--
+      test.pendingRejections--
     }
   }
 
-  #unitOf(record: Provenance): Unit {
-    return this.#units.get(record.offset) ?? fail("reject() was given an object that is not one of the batch's records")
+  const test: TestBatch = {
+    outputs: [...encoded.values()].flat(2),
+    pendingRejections: 0,
+    batch: new UnitBatch<object>({
+      units,
+      exclusions,
+      present: (output, { origin, offset }, transaction) => ({ ...output, origin, offset, transaction }),
+      chunkBytes: RECORDS_PER_CHUNK,
+      checkpoint: () => checkpoint,
+      reject,
+      onChunk: () => undefined,
+    }),
   }
+  return test
 }

@@ -47,7 +47,9 @@ export type CheckId =
   | 'lost-reply'
   | 'abort'
   | 'checkpoint'
+  | 'atomic'
   | 'fence'
+  | 'siblings'
   | 'leaks'
 
 /** The fields of a record to replace. Unless `raw` is given, the bytes are those of a string, or else JSON. */

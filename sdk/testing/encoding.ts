@@ -1,5 +1,5 @@
 import type { ConnectorContext, Encoded, Encoder, SinkDefinition } from '../index.ts'
-import type { Change } from './records.ts'
+import type { Sent } from './records.ts'
 
 class PlanUnknown extends Error {}
 
@@ -26,7 +26,7 @@ export class Encoding {
   }
 
   /** What the sink gets for a record, or the error that the encoder threw. The errors of `plan` are thrown. */
-  async encode(change: Change): Promise<{ items: readonly object[] } | { error: unknown }> {
+  async encode(change: Sent): Promise<{ items: readonly object[] } | { error: unknown }> {
     if (!this.#encoder) return { items: [change.record] }
     for (;;) {
       try {
@@ -46,7 +46,7 @@ export class Encoding {
     for (const item of items) if ('data' in item && item.data instanceof Uint8Array) item.data.fill(0)
   }
 
-  #encodeWith(encoder: Encoder<unknown>, { record, raw }: Change): Encoded[] {
+  #encodeWith(encoder: Encoder<unknown>, { record, raw }: Sent): Encoded[] {
     const lent = { key: copyOf(raw.key), value: copyOf(raw.value) }
     const items = [encoder(record, lent) ?? []].flat().map((encoded) => this.#carry(encoded))
     // The worker reuses this memory, so an encoder that kept it must show here too.

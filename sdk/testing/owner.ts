@@ -1,42 +1,45 @@
 import { fail } from 'node:assert'
 import { ConfigError, toFault } from '../index.ts'
 import type { Checkpoint, Provenance, RawConfig, Sink, SinkContext, SinkDefinition, TopicPartition } from '../index.ts'
-import { TestBatch, type DeadLetter } from './batch.ts'
+import { testBatch, type DeadLetter, type TestBatch } from './batch.ts'
 import { Encoding } from './encoding.ts'
 import type { HandleLedger } from './handles.ts'
-import type { Unit } from './records.ts'
+import type { Sendable } from './records.ts'
 import { within } from './waiting.ts'
 
-export interface OwnerSetup {
+export interface OwnerSetup<Unit> {
   readonly definition: SinkDefinition
   readonly connector: string
+  readonly topics: readonly string[]
+  readonly taskId?: number
   readonly rawConfig: RawConfig
   readonly isTransactional: boolean
   readonly timeoutMs: number
   readonly handles: HandleLedger
-  readonly deadLetter: DeadLetter
+  readonly deadLetter: DeadLetter<Unit>
 }
 
 const ignore = (): void => undefined
 
 /** One opened sink with its encoder, from `open` to `close`. Every call has a deadline. */
-export class Owner {
-  readonly #setup: OwnerSetup
+export class Owner<Unit extends Sendable> {
+  readonly #setup: OwnerSetup<Unit>
   readonly #givenUp = new AbortController()
   readonly #encoding = new Encoding((shape) => this.#plan(shape))
   #sink: Sink<Provenance, unknown, unknown> | undefined
 
-  constructor(setup: OwnerSetup) {
+  constructor(setup: OwnerSetup<Unit>) {
     this.#setup = setup
   }
 
   async open(): Promise<void> {
-    const { definition, connector, rawConfig, isTransactional } = this.#setup
+    const { definition, connector, topics, taskId = 0, rawConfig, isTransactional } = this.#setup
     const config = definition.config.parse(rawConfig)
     const shared = { connector, rawConfig, transactionFormat: isTransactional ? ('debezium' as const) : null }
     const context: SinkContext = {
       ...shared,
-      taskId: 0,
+      taskId,
+      topics,
       log: { debug: ignore, info: ignore, warn: ignore, error: ignore },
       signal: this.#givenUp.signal,
       checkOwnership: () => this.#givenUp.signal.throwIfAborted(),
@@ -57,21 +60,21 @@ export class Owner {
 
   /** Encodes the units, last first as threads may, and dead-letters those that the encoder refuses. */
   async prepare(units: readonly Unit[], checkpoint: Checkpoint): Promise<TestBatch> {
-    const encoded: [Unit, Provenance[]][] = []
+    const encoded: [Unit, (readonly object[])[]][] = []
     for (const unit of units.toReversed()) {
       const items = await this.#encode(unit)
       if (items) encoded.unshift([unit, items])
     }
-    return new TestBatch(new Map(encoded), checkpoint, this.#setup.deadLetter)
+    return testBatch(new Map(encoded), checkpoint, this.#setup.deadLetter)
   }
 
-  async write(batch: TestBatch): Promise<void> {
+  async write(test: TestBatch): Promise<void> {
     const sink = this.#opened()
-    await this.#call('write()', () => sink.write(batch, this.#givenUp.signal))
-    if (batch.pendingRejections > 0) {
+    await this.#call('write()', () => sink.write(test.batch, this.#givenUp.signal))
+    if (test.pendingRejections > 0) {
       fail('write() resolved before batch.reject() did, so a crash here would lose the record. Await reject().')
     }
-    this.#encoding.takeBack(batch.records)
+    this.#encoding.takeBack(test.outputs)
   }
 
   /** Closes the sink, and only then aborts its signal: the end of a task that stops in good time. */
@@ -91,8 +94,8 @@ export class Owner {
     await this.close()
   }
 
-  async #encode(unit: Unit): Promise<Provenance[] | null> {
-    const items: Provenance[] = []
+  async #encode(unit: Unit): Promise<(readonly object[])[] | null> {
+    const items: (readonly object[])[] = []
     for (const change of unit.changes) {
       const result = await this.#encoding.encode(change)
       if ('error' in result) {
@@ -100,8 +103,7 @@ export class Owner {
         await this.#setup.deadLetter(unit, result.error)
         return null
       }
-      const { origin, offset } = change.record
-      items.push(...result.items.map((item) => ({ ...item, origin, offset, transaction: unit.transaction })))
+      items.push(result.items)
     }
     return items
   }

@@ -1,6 +1,6 @@
 import { fail } from 'node:assert'
 import { stringifyJson } from '../index.ts'
-import type { RawRecord, SinkRecord, SourceTransaction, StructSchema, Value } from '../index.ts'
+import type { RawRecord, SinkRecord, SourceTransaction, StructSchema, TopicPartition, Value } from '../index.ts'
 import type { Row, SinkDriver } from './driver.ts'
 
 /** A record with the given fields. The rest are those of a schemaless, empty record at the start of the topic `test`. */
@@ -21,16 +21,23 @@ export function testRecord(fields: Partial<SinkRecord> = {}): SinkRecord {
   }
 }
 
-/** A row on its way to the sink. */
-export interface Change {
-  readonly row: Row
+/** A record on its way to the sink. */
+export interface Sent {
   readonly record: SinkRecord
   readonly raw: RawRecord
 }
 
+export interface Change extends Sent {
+  readonly row: Row
+}
+
 /** What is written or rejected as a whole: a source transaction, or one loose record. */
-export interface Unit {
+export interface Sendable {
   readonly transaction: SourceTransaction | null
+  readonly changes: readonly Sent[]
+}
+
+export interface Unit extends Sendable {
   readonly changes: readonly Change[]
   readonly isBad: boolean
 }
@@ -53,11 +60,22 @@ function bytesOf(value: Value): Buffer | null {
   return Buffer.from(stringifyJson(value))
 }
 
+export function withBytes(record: SinkRecord): Sent {
+  return { record, raw: { key: bytesOf(record.key), value: bytesOf(record.value) } }
+}
+
 /** Makes the record for a row, in the shape that the driver asks for. */
-export function changeFor(driver: SinkDriver, topic: string, offset: number, row: Row, isBad: boolean): Change {
+export function changeFor(
+  driver: SinkDriver,
+  origins: readonly TopicPartition[],
+  offset: number,
+  row: Row,
+  isBad: boolean,
+): Change {
+  const origin = origins[partitionOf(row)] as TopicPartition
   const standard = testRecord({
-    topic,
-    partition: partitionOf(row),
+    ...origin,
+    origin,
     offset: BigInt(offset),
     timestamp: FIRST_TIMESTAMP + offset,
     key: { id: row.id },
@@ -66,7 +84,7 @@ export function changeFor(driver: SinkDriver, topic: string, offset: number, row
   })
   const { raw: goodRaw, ...good } = { ...standard, ...driver.record?.(standard, row) }
   const { raw, ...record } = isBad ? { ...good, ...spoil(driver, good) } : { ...good, raw: goodRaw }
-  return { row, record, raw: raw ?? { key: bytesOf(record.key), value: bytesOf(record.value) } }
+  return { row, ...(raw ? { record, raw } : withBytes(record)) }
 }
 
 function spoil(driver: SinkDriver, record: SinkRecord): ReturnType<NonNullable<SinkDriver['badRecord']>> {

@@ -8,8 +8,8 @@ import type { CheckId, SinkDriver } from './driver.ts'
 import { Network } from './network.ts'
 import { Trial } from './trial.ts'
 
-export interface SinkCheck {
-  readonly id: CheckId
+export interface SinkCheck<Id = CheckId> {
+  readonly id: Id
   /** A title for the test. */
   readonly name: string
   /** Rejects with an error that says which promise the sink broke. */

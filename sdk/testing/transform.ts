@@ -1,5 +1,6 @@
 import { fail } from 'node:assert'
 import { inspect, isDeepStrictEqual } from 'node:util'
+import { undeclaredField } from '../host/undeclared-field.ts'
 import type { RawConfig, SinkRecord, TransformDefinition } from '../index.ts'
 import { testRecord } from './records.ts'
 
@@ -29,6 +30,8 @@ export async function tryTransform(
     if (changed.offset !== record.offset || !isDeepStrictEqual(changed.origin, record.origin)) {
       fail(`${definition.name} changed the record's offset or origin, which say where it was read`)
     }
+    const field = undeclaredField(record, changed)
+    if (field !== undefined) fail(`${definition.name} has added ${field}`)
     return changed
   }
 }

@@ -1,6 +1,6 @@
 import { AssertionError, fail } from 'node:assert'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { FatalError, faultKind, messageOf, type Checkpoint, type TopicPartition } from '../index.ts'
+import { FatalError, faultKind, messageOf, type Checkpoint, type RawConfig, type TopicPartition } from '../index.ts'
 import type { TestBatch } from './batch.ts'
 import { checkpointAt, positionsIn } from './checkpoints.ts'
 import type { Row, SinkDriver, TestTarget } from './driver.ts'
@@ -9,8 +9,8 @@ import { differenceFrom } from './judge.ts'
 import type { Network } from './network.ts'
 import { Owner } from './owner.ts'
 import { changeFor, FIRST_TIMESTAMP, PARTITIONS, type Unit } from './records.ts'
+import { DEFAULT_TIMEOUT_MS } from './waiting.ts'
 
-const DEFAULT_TIMEOUT_MS = 30_000
 const BACKOFF_MS = 20
 const DEAD_LETTER_MS = 50
 const UNITS_PER_BATCH = 50
@@ -24,6 +24,7 @@ export class Trial {
   readonly target: TestTarget
   readonly network: Network
   readonly topic: string
+  readonly partitions: readonly TopicPartition[]
   readonly timeoutMs: number
   readonly handles = new HandleLedger()
   /** How many units count as written: the consumer group's offsets. */
@@ -33,8 +34,8 @@ export class Trial {
   toleratesErrors = true
   readonly #units: Unit[] = []
   readonly #deadLetters = new Set<Unit>()
-  readonly #owners: Owner[] = []
-  #current: Owner | undefined
+  readonly #owners: Owner<Unit>[] = []
+  #current: Owner<Unit> | undefined
   #nextOffset = 0
   #hasEnded = false
 
@@ -43,11 +44,16 @@ export class Trial {
     this.target = target
     this.network = network
     this.topic = topic
+    this.partitions = PARTITIONS.map((partition) => ({ topic, partition }))
     this.timeoutMs = driver.timeoutMs ?? DEFAULT_TIMEOUT_MS
   }
 
-  get partitions(): TopicPartition[] {
-    return PARTITIONS.map((partition) => ({ topic: this.topic, partition }))
+  get rawConfig(): RawConfig {
+    return { ...this.driver.sink.connectorDefaults, name: this.#connector, topics: this.topic, ...this.target.config }
+  }
+
+  get #connector(): string {
+    return this.topic.replaceAll('_', '-')
   }
 
   /** How many units the topic holds. */
@@ -93,7 +99,7 @@ export class Trial {
   }
 
   /** The current owner. A new one opens the sink and resumes where its claim says. */
-  async owner(): Promise<Owner> {
+  async owner(): Promise<Owner<Unit>> {
     if (this.#current) return this.#current
     const owner = (this.#current = this.newOwner())
     await owner.open()
@@ -102,13 +108,14 @@ export class Trial {
   }
 
   /** An owner that is not opened yet, and that {@link deliver} does not use. */
-  newOwner(): Owner {
+  newOwner(taskId = 0): Owner<Unit> {
     const { sink } = this.driver
-    const connector = this.topic.replaceAll('_', '-')
-    const owner = new Owner({
+    const owner = new Owner<Unit>({
       definition: sink,
-      connector,
-      rawConfig: { ...sink.connectorDefaults, name: connector, topics: this.topic, ...this.target.config },
+      connector: this.#connector,
+      taskId,
+      topics: [this.topic],
+      rawConfig: this.rawConfig,
       isTransactional: this.#units.some((unit) => unit.transaction),
       timeoutMs: this.timeoutMs,
       handles: this.handles,
@@ -119,8 +126,19 @@ export class Trial {
   }
 
   /** The batch from the current position up to `end`. */
-  prepare(owner: Owner, end = this.end): Promise<TestBatch> {
+  prepare(owner: Owner<Unit>, end = this.end): Promise<TestBatch> {
     return owner.prepare(this.#living(this.position, end), checkpointAt(this.topic, end))
+  }
+
+  /** One partition's share of the rest of the topic. */
+  prepareShare(owner: Owner<Unit>, partition: number): Promise<TestBatch> {
+    const units = this.#living(this.position, this.end).filter(
+      ({ changes }) => changes[0]?.record.partition === partition,
+    )
+    return owner.prepare(
+      units,
+      checkpointAt(this.topic, this.end).filter((entry) => entry.partition === partition),
+    )
   }
 
   /** Forgets the current owner and leaves it open, like a worker that froze. */
@@ -151,7 +169,7 @@ export class Trial {
 
   #append(transaction: Unit['transaction'], rows: readonly Row[], badIndex: number): void {
     const changes = rows.map((row, index) =>
-      changeFor(this.driver, this.topic, this.#nextOffset++, row, index === badIndex),
+      changeFor(this.driver, this.partitions, this.#nextOffset++, row, index === badIndex),
     )
     this.#units.push({ transaction, changes, isBad: badIndex >= 0 })
   }
@@ -161,7 +179,7 @@ export class Trial {
   }
 
   /** Writes up to `end`, in halves if the sink cannot tell which record is bad. */
-  async #write(owner: Owner, end: number): Promise<void> {
+  async #write(owner: Owner<Unit>, end: number): Promise<void> {
     const batch = await this.prepare(owner, end)
     try {
       await owner.write(batch)

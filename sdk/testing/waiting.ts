@@ -1,6 +1,7 @@
 import { AssertionError } from 'node:assert'
 import { setTimeout as sleep } from 'node:timers/promises'
 
+export const DEFAULT_TIMEOUT_MS = 30_000
 const POLL_MS = 5
 
 /** Gives the outcome of `work`, or fails the check if there is none in time. */

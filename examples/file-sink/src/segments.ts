@@ -3,13 +3,21 @@ import { link, open, readdir, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { FatalError, messageOf, RetriableError, type Checkpoint } from 'penstock/sdk'
 
-/** One file. Its first line holds the checkpoint, and the rest are the records of one batch. */
-export interface Segment {
-  readonly number: number
+/** Where one connector stands. */
+export interface Progress {
+  readonly connector: string
+  /** The number of the file with which its task claimed the folder. */
+  readonly claim: number
   readonly checkpoint: Checkpoint
 }
 
-const FORMAT = 1
+/** One file. Its first line holds every connector's progress, and the rest are the records of one batch. */
+export interface Segment {
+  readonly number: number
+  readonly progress: readonly Progress[]
+}
+
+const FORMAT = 2
 const DIGITS = 12
 const SEGMENT_NAME = new RegExp(`^\\d{${DIGITS}}\\.jsonl$`)
 
@@ -23,12 +31,12 @@ function classify(error: unknown): unknown {
   return isSystemError ? new RetriableError(messageOf(error), { cause: error }) : error
 }
 
-async function readCheckpoint(path: string): Promise<Checkpoint> {
+async function readProgress(path: string): Promise<Segment['progress']> {
   const file = await open(path)
   try {
     for await (const line of file.readLines()) {
-      const header = JSON.parse(line) as { format?: number; checkpoint: Checkpoint }
-      if (header.format === FORMAT) return header.checkpoint
+      const header = JSON.parse(line) as { format?: number; progress: Progress[] }
+      if (header.format === FORMAT) return header.progress
       break
     }
     throw new FatalError(`${path} does not start with a checkpoint in format ${FORMAT}`)
@@ -41,7 +49,7 @@ export async function lastSegment(directory: string): Promise<Segment> {
   try {
     const names = (await readdir(directory)).filter((name) => SEGMENT_NAME.test(name))
     const number = names.reduce((highest, name) => Math.max(highest, parseInt(name, 10)), 0)
-    return { number, checkpoint: number === 0 ? [] : await readCheckpoint(pathOf(directory, number)) }
+    return { number, progress: number === 0 ? [] : await readProgress(pathOf(directory, number)) }
   } catch (error) {
     throw classify(error)
   }
@@ -55,12 +63,12 @@ async function sync(path: string): Promise<void> {
 /** Makes the segment appear whole and durable, or not at all. Gives `false` if its number is taken. */
 export async function addSegment(
   directory: string,
-  { number, checkpoint }: Segment,
+  { number, progress }: Segment,
   lines: Iterable<string> | AsyncIterable<string>,
   signal: AbortSignal,
 ): Promise<boolean> {
   async function* content(): AsyncIterable<string> {
-    yield `${JSON.stringify({ format: FORMAT, checkpoint })}\n`
+    yield `${JSON.stringify({ format: FORMAT, progress })}\n`
     yield* lines
   }
   const draft = join(directory, `.${randomUUID()}.draft`)

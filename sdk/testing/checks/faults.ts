@@ -11,13 +11,13 @@ const OUTAGE_MS = 1500
 const WIND_DOWN_MS = 3000
 const MOST_REPLIES_PER_WRITE = 30
 
-async function warmUp(trial: Trial): Promise<void> {
+export async function warmUp(trial: Trial): Promise<void> {
   trial.produce(trial.rows(6, 4))
   await trial.deliver()
 }
 
 /** Some records that change earlier rows, and some that add new ones. */
-function produceMore(trial: Trial): void {
+export function produceMore(trial: Trial): void {
   trial.produce(trial.rows(6, 4))
   trial.produce(trial.rows(10))
 }
@@ -71,6 +71,18 @@ async function abortWrite(trial: Trial, moment: (hasEnded: () => boolean) => Pro
   await trial.verify('After an aborted write')
 }
 
+/** Writes again and again, and loses a later reply each time. */
+export async function loseEachReply(trial: Trial): Promise<void> {
+  for (let nth = 1; trial.network.isUsed && nth <= MOST_REPLIES_PER_WRITE; nth++) {
+    produceMore(trial)
+    trial.network.loseReply(nth)
+    await trial.deliver().catch(explainUnretried)
+    trial.network.heal()
+    await trial.verify(`After reply ${nth} of a write was lost`)
+    if (!trial.network.lostReply) break
+  }
+}
+
 export const faultChecks: readonly Check[] = [
   {
     id: 'outage',
@@ -86,14 +98,7 @@ export const faultChecks: readonly Check[] = [
     promise: 'keeps its guarantee when the target acts and the reply is lost',
     async run(trial: Trial): Promise<void> {
       await warmUp(trial)
-      for (let nth = 1; trial.network.isUsed && nth <= MOST_REPLIES_PER_WRITE; nth++) {
-        produceMore(trial)
-        trial.network.loseReply(nth)
-        await trial.deliver().catch(explainUnretried)
-        trial.network.heal()
-        await trial.verify(`After reply ${nth} of a write was lost`)
-        if (!trial.network.lostReply) break
-      }
+      await loseEachReply(trial)
 
       // The last reply that can be lost is that of write() itself, when the worker dies before it commits.
       produceMore(trial)

@@ -1,9 +1,13 @@
 import { AssertionError, fail } from 'node:assert'
 import { isDeepStrictEqual } from 'node:util'
-import type { Checkpoint } from '../../index.ts'
+import { messageOf, type Checkpoint } from '../../index.ts'
 import { checkpointAt, positionsIn } from '../checkpoints.ts'
+import { crashesAfter } from '../disk.ts'
 import type { Trial } from '../trial.ts'
 import type { Check } from './check.ts'
+import { loseEachReply, produceMore, warmUp } from './faults.ts'
+
+const MOST_CHANGES_PER_WRITE = 60
 
 /** Opens the sink, gives what it claims, writes a batch with no records if there is a checkpoint, and closes it. */
 async function visit(trial: Trial, checkpoint?: Checkpoint): Promise<(number | null)[]> {
@@ -13,6 +17,21 @@ async function visit(trial: Trial, checkpoint?: Checkpoint): Promise<(number | n
   if (checkpoint) await owner.write(await owner.prepare([], checkpoint))
   await owner.close()
   return positionsIn(trial.topic, claimed)
+}
+
+/** Crashes a write before each of its changes to files in turn. Says whether it makes any. */
+async function crashAtEachChange(trial: Trial): Promise<boolean> {
+  for (let changes = 0; changes <= MOST_CHANGES_PER_WRITE; changes++) {
+    produceMore(trial)
+    const owner = await trial.owner()
+    const batch = await trial.prepare(owner)
+    const hasCrashed = await crashesAfter(changes, () => owner.write(batch))
+    await trial.giveUp()
+    await trial.deliver()
+    await trial.verify('After a crash in the middle of a write')
+    if (!hasCrashed) return changes > 0
+  }
+  return true
 }
 
 /** For sinks that store the checkpoint. */
@@ -28,6 +47,45 @@ export const ownershipChecks: readonly Check[] = [
       if (!isDeepStrictEqual(await visit(trial), [7, 3])) {
         fail('A checkpoint must replace the entries of the partitions that it names, and leave the others')
       }
+    },
+  },
+  {
+    id: 'atomic',
+    promise: 'stores the checkpoint atomically with the records, wherever a write is cut short',
+    async run(trial: Trial): Promise<void> {
+      await warmUp(trial)
+      if (trial.network.isUsed) return loseEachReply(trial)
+      if (await crashAtEachChange(trial)) return
+      fail(
+        'Atomicity was not checked: the kit can cut a write short only behind setup.relay(), or in node:fs. ' +
+          "Use one of them, or give except: ['atomic'] and test it yourself.",
+      )
+    },
+  },
+  {
+    id: 'siblings',
+    promise: 'lets the owners of different partitions write side by side, unless it is a single writer',
+    async run(trial: Trial): Promise<void> {
+      const { sink } = trial.driver
+      if (sink.singleWriter?.(sink.config.parse(trial.rawConfig))) return
+      const owners = trial.partitions.map((partition, taskId) => ({ partition, owner: trial.newOwner(taskId) }))
+      for (const { partition, owner } of owners) {
+        await owner.open()
+        await owner.claim([partition])
+      }
+      for (const count of [6, 4]) {
+        trial.produce(trial.rows(count, 4))
+        for (const { partition, owner } of owners) {
+          await owner.write(await trial.prepareShare(owner, partition.partition)).catch((error: unknown) => {
+            const advice = 'Fence only the partitions that claim() is given, or declare singleWriter.'
+            fail(`A task could not write after its sibling's claim(). ${advice} The sink threw: ${messageOf(error)}`)
+          })
+        }
+        trial.position = trial.end
+      }
+      for (const { owner } of owners) await owner.close()
+      // It resumes from both of their checkpoints.
+      await trial.deliver()
     },
   },
   {

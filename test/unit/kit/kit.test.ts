@@ -1,3 +1,5 @@
+import * as fs from 'node:fs'
+import { appendFile, open } from 'node:fs/promises'
 import t from 'tap'
 import { BadRecordError, defineConfig, defineSink, defineTransform, string } from '../../../sdk/index.ts'
 import { sinkChecks, tryTransform } from '../../../sdk/testing/index.ts'
@@ -53,6 +55,8 @@ const brokenSinks = [
   ['checkpoint', once, 'skips empty batches', /no records was not stored/],
   ['checkpoint', once, 'overwrites other partitions', /leave the others/],
   ['fence', once, 'has no fence', /former owner's write\(\) resolved/],
+  ['atomic', keyedOnce, 'stores the checkpoint apart', /stored atomically with the data/],
+  ['siblings', once, 'evicts its siblings', /after its sibling's claim/],
   ['leaks', log, 'leaks a timer', /still holds a timer$/],
   ['leaks', log, 'leaks a socket', /still holds a socket$/],
   ['leaks', log, 'leaks a file', /still holds a file$/],
@@ -151,6 +155,44 @@ t.test('a check that the driver cannot support fails, and is never passed over',
   await t.rejects(run(driver, 'bad-record'), { message: /no badRecord/ })
 })
 
+t.test('a sink that keeps its rows and its checkpoint in two files is caught', async (t) => {
+  const linesIn = (path) =>
+    fs
+      .readFileSync(path, { encoding: 'utf8', flag: 'a+' })
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line))
+  const driverFor = (append, rowsFile) => {
+    const folder = fs.mkdtempSync(`${root}/`)
+    const write = async ({ records, checkpoint }) => {
+      const rows = records.map(({ value }) => value)
+      if (rowsFile !== 'log') await append(`${folder}/${rowsFile}`, `${JSON.stringify({ rows })}\n`)
+      await append(`${folder}/log`, `${JSON.stringify({ rows, checkpoint })}\n`)
+    }
+    const spec = () => ({
+      open: () => ({ claim: async () => linesIn(`${folder}/log`).at(-1)?.checkpoint, write, close() {} }),
+    })
+    const read = () => linesIn(`${folder}/${rowsFile}`).flatMap(({ rows }) => rows)
+    return memoryDriver(spec, { guarantee: 'exactly-once', createTarget: () => ({ config: {}, read }) })
+  }
+  const root = t.testdir()
+  const byHandle = (path, text) => open(path, 'a').then((file) => file.write(text).finally(() => file.close()))
+  for (const append of [(...given) => appendFile(...given), (...given) => fs.appendFileSync(...given), byHandle]) {
+    await t.rejects(run(driverFor(append, 'rows'), 'atomic'), { message: /stored atomically with the data/ })
+    await t.resolves(run(driverFor(append, 'log'), 'atomic'), 'one that has both in one line passes')
+  }
+})
+
+t.test('the kit says so when it cannot cut a write short', async (t) => {
+  let stored
+  const write = (rows) => (batch) =>
+    void (rows.push(...batch.records.map(({ value }) => value)), (stored = batch.checkpoint))
+  const spec = (rows) => ({ open: () => ({ claim: async () => stored, write: write(rows), close() {} }) })
+  await t.rejects(run(memoryDriver(spec, { guarantee: 'exactly-once' }), 'atomic'), {
+    message: /Atomicity was not checked/,
+  })
+})
+
 t.test('tryTransform', async (t) => {
   const config = defineConfig({ prefix: string({ doc: 'A prefix.', default: '' }) })
   const tried = (create, raw?) => tryTransform(defineTransform({ name: 'Tried', config, create }), raw)
@@ -173,4 +215,10 @@ t.test('tryTransform', async (t) => {
     const apply = await tried(() => transform)
     t.throws(() => apply({ value: { deep: { n: 1n } } }), { message })
   }
+
+  const row = { type: 'struct', optional: false, fields: [] }
+  const valueSchema = { ...row, fields: [{ name: 'lines', schema: { type: 'array', optional: false, items: row } }] }
+  const adding = await tried(() => (record) => ({ ...record, value: { lines: [{ region: 'north' }] } }))
+  t.throws(() => adding({ value: { lines: [] }, valueSchema }), /field value.lines\[\].region, which valueSchema lacks/)
+  t.ok(adding({ value: { lines: [] } }), 'with no schema it may add what it likes')
 })

@@ -8,11 +8,15 @@ import { BadRecordError, defineConfig, defineSink, FatalError, RetriableError, s
 import type { SinkDriver } from '../../../sdk/testing/index.ts'
 
 async function startStore(keeps) {
-  const store = { rows: [], checkpoint: new Map(), fence: 0 }
+  const store = { rows: [], checkpoint: new Map(), fence: 0, owners: [] }
   const routes = {
-    '/claim': () => ({ fence: ++store.fence, checkpoint: [...store.checkpoint.values()] }),
+    '/claim': ({ partitions }) => {
+      store.fence++
+      for (const partition of partitions) store.owners[partition] = store.fence
+      return { fence: store.fence, checkpoint: [...store.checkpoint.values()] }
+    },
     '/write': ({ rows = [], checkpoint = [], fence, replacesAll }) => {
-      if (fence !== undefined && fence !== store.fence) return { fenced: true }
+      if (fence !== undefined && !store.owners.includes(fence)) return { fenced: true }
       for (const row of rows) {
         if (keeps === 'latest-by-key') store.rows = store.rows.filter(({ id }) => id !== row.id)
         if (keeps === 'every-record' || row.text !== null) store.rows.push(row)
@@ -83,8 +87,9 @@ function storeSink(guarantee, flaw) {
         leftOpen.push(() => file.close())
       }
 
-      const claim = async (_partitions, signal) => {
-        const claimed = await post('/claim', {}, signal)
+      const claim = async (own, signal) => {
+        const partitions = flaw === 'evicts its siblings' ? [0, 1] : own.map(({ partition }) => partition)
+        const claimed = await post('/claim', { partitions }, signal)
         if (flaw !== 'has no fence') fence = claimed.fence
         return flaw === 'forgets its checkpoint' ? null : claimed.checkpoint
       }
