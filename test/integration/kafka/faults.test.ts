@@ -6,7 +6,7 @@ import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { startProxy } from '../../support/proxy.ts'
 import { freePort, privateServer } from '../../support/services.ts'
 import { until } from '../../support/wait.ts'
-import { startRelay } from './relay.ts'
+import { capVersions, startRelay } from './relay.ts'
 import { connect, newTopic, numbers, readAll, signal, silent, texts, valuesOf } from './support.ts'
 import { watchConsumer, watchFetcher, write } from './support.ts'
 
@@ -115,11 +115,7 @@ t.test('versions are agreed with the broker', async (t) => {
   const asked = new Set<string>()
   await startRelay(t, relayPort, relayed, {
     onRequest: ({ apiKey, version }) => void asked.add(`${apiKey}v${version}`),
-    onVersions(reply) {
-      for (let at = 10; at < reply.length; at += 6) {
-        if (reply.readInt16BE(at) in newest) reply.writeInt16BE(newest[reply.readInt16BE(at)], at + 4)
-      }
-    },
+    onVersions: (reply) => capVersions(reply, newest),
   })
   const viaRelay = { 'bootstrap.servers': `127.0.0.1:${relayPort}` }
 
