@@ -1,5 +1,5 @@
 # From the root of the repository: docker build -f docker/Dockerfile -t penstock .
-ARG NODE_IMAGE=node:22-slim
+ARG NODE_IMAGE=node:20-slim
 
 FROM ${NODE_IMAGE} AS build
 WORKDIR /build

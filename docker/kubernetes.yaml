@@ -16,12 +16,19 @@ spec:
     spec:
       # A service named connect-something would otherwise add CONNECT_* variables.
       enableServiceLinks: false
+      # The Kubernetes config providers need this to be true.
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         fsGroup: 1000
         seccompProfile: { type: RuntimeDefault }
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: { app: penstock }
       containers:
         - name: worker
           image: penstock:0.1.0
@@ -33,6 +40,8 @@ spec:
             - { name: CONNECT_KEY_CONVERTER, value: org.apache.kafka.connect.json.JsonConverter }
             - { name: CONNECT_VALUE_CONVERTER, value: org.apache.kafka.connect.json.JsonConverter }
             - { name: CONNECT_PIPELINE_THREADS, value: '2' }
+            # Below the volume's sizeLimit, so that a task waits where Kubernetes would evict the pod.
+            - { name: CONNECT_SPILL_MAX_BYTES, value: '19327352832' }
             - name: CONNECT_REST_ADVERTISED_HOST_NAME
               valueFrom:
                 fieldRef: { fieldPath: status.podIP }
@@ -40,8 +49,12 @@ spec:
               valueFrom:
                 secretKeyRef: { name: penstock, key: admin-password }
           resources:
-            requests: { cpu: '2', memory: 1Gi }
+            requests: { cpu: '2', memory: 1Gi, ephemeral-storage: 20Gi }
             limits: { memory: 2Gi }
+          startupProbe:
+            tcpSocket: { port: rest }
+            periodSeconds: 2
+            failureThreshold: 60
           readinessProbe:
             httpGet: { path: /health, port: rest }
             periodSeconds: 5
@@ -49,7 +62,6 @@ spec:
           # Not /health, which fails while Kafka is away. A restart would not help then.
           livenessProbe:
             tcpSocket: { port: rest }
-            initialDelaySeconds: 10
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -58,7 +70,7 @@ spec:
             - { name: spill, mountPath: /var/lib/penstock/spill }
       volumes:
         - name: spill
-          emptyDir: {}
+          emptyDir: { sizeLimit: 20Gi }
 ---
 apiVersion: v1
 kind: Service

@@ -71,14 +71,14 @@ export const subscriptionConfig = defineConfig(
     }),
     'topics.regex': string({
       doc: 'Reads every topic whose whole name matches this Java pattern, those created later too.',
-      default: null,
+      default: '',
       importance: 'HIGH',
       check: (source) => void compileJavaPattern(source),
     }),
   },
   (config) => {
     const hasList = config.topics.length > 0
-    if (hasList !== (config['topics.regex'] !== null)) return []
+    if (hasList !== (config['topics.regex'] !== '')) return []
     const message = hasList
       ? 'topics and topics.regex are mutually exclusive options, but both are set.'
       : 'Must configure one of topics or topics.regex'

@@ -70,7 +70,7 @@ function findSink(raw: RawConfig, { plugins }: Environment, inspection: Inspecti
 function readDataTopics(raw: RawConfig, inspection: Inspection): Connector['subscription'] | undefined {
   const config = inspection.read(subscriptionConfig, raw, { group: 'Common' })
   if (!config) return undefined
-  if (config['topics.regex'] === null) return config.topics
+  if (config['topics.regex'] === '') return config.topics
   const pattern = compileJavaPattern(config['topics.regex'])
   return (topic) => pattern.matches(topic)
 }

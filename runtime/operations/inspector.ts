@@ -7,6 +7,8 @@ import { createKafkaClient, type KafkaClient } from '../kafka/index.ts'
 import { LagMeter, type PartitionLag } from './lag.ts'
 
 const FORGET_AFTER_MS = 120_000
+/** A provider may ask a server, and consoles and scrapers look at every connector all the time. */
+const RESOLVE_EVERY_MS = 30_000
 
 /** A connector, and a way into Kafka with its own credentials. */
 export interface ConnectorView {
@@ -27,8 +29,11 @@ export class Inspector {
   readonly #worker: WorkerContext
   readonly #clients = new Map<string, Kept<KafkaClient>>()
   readonly #meters = new Map<string, Kept<LagMeter>>()
-  /** By the stored config. Placeholders are resolved each time, since their values may change. */
-  readonly #parsed = new WeakMap<RawConfig, { readonly resolved: RawConfig; readonly connector: Connector }>()
+  /** By the stored config. Placeholders are resolved again from time to time, since their values may change. */
+  readonly #parsed = new WeakMap<
+    RawConfig,
+    { readonly resolved: RawConfig; readonly connector: Connector; readonly at: number }
+  >()
 
   constructor(worker: WorkerContext) {
     this.#worker = worker
@@ -36,11 +41,12 @@ export class Inspector {
 
   async view({ name, config }: StoredConnector): Promise<ConnectorView> {
     const { providers, environment } = this.#worker
-    const resolved = { ...(await providers.resolve(config)), name }
     const known = this.#parsed.get(config)
+    const isFresh = known !== undefined && Date.now() - known.at < RESOLVE_EVERY_MS
+    const resolved = isFresh ? known.resolved : { ...(await providers.resolve(config)), name }
     const isKnown = known !== undefined && isDeepStrictEqual(known.resolved, resolved)
     const connector = isKnown ? known.connector : await parseConnector(resolved, environment)
-    this.#parsed.set(config, { resolved, connector })
+    if (!isFresh) this.#parsed.set(config, { resolved, connector, at: Date.now() })
     return { connector, client: this.#clientFor(connector.clients.consumer) }
   }
 

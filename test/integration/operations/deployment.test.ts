@@ -1,4 +1,7 @@
 import { readFileSync } from 'node:fs'
+import { Deployment } from 'kubernetes-models/apps/v1/Deployment'
+import { PodDisruptionBudget } from 'kubernetes-models/policy/v1/PodDisruptionBudget'
+import { Service } from 'kubernetes-models/v1/Service'
 import t, { type Test } from 'tap'
 import { parse, parseAllDocuments } from 'yaml'
 import { ConnectApi } from '../../../dev/services/connect-api.ts'
@@ -55,6 +58,28 @@ t.test('the compose file is valid, and its worker starts, takes the sink, and st
   child.kill('SIGTERM')
   t.equal((await ended).code, 0)
   t.notOk(await isHealthy())
+})
+
+t.test("the manifests fit Kubernetes' schemas, and the image has the Node that the package is tested on", async (t) => {
+  const documents = parseAllDocuments(read('kubernetes.yaml')).map((document) => document.toJS())
+  const models = { Deployment, Service, PodDisruptionBudget }
+  t.same(
+    documents.map(({ kind }) => kind),
+    Object.keys(models),
+  )
+  for (const document of documents) {
+    const model = Object.assign(new models[document.kind](), document)
+    t.doesNotThrow(() => model.validate(), document.kind)
+  }
+  const [deployment, , budget] = documents
+  t.throws(() => new Deployment({ spec: { ...deployment.spec, replicas: 'two' } }).validate(), /replicas/)
+  const { metadata, spec } = deployment.spec.template
+  t.same(budget.spec.selector.matchLabels, metadata.labels)
+  const spillBytes = spec.containers[0].env.find(({ name }) => name === 'CONNECT_SPILL_MAX_BYTES').value
+  t.ok(Number(spillBytes) < Number(spec.volumes[0].emptyDir.sizeLimit.replace('Gi', '')) * 2 ** 30)
+
+  const { engines } = JSON.parse(read('../package.json'))
+  t.equal(instruction('ARG'), `NODE_IMAGE=node:${/\d+/.exec(engines.node)}-slim`)
 })
 
 t.test("the Kubernetes manifest's worker asks for its password, but not of the probe", async (t) => {

@@ -7,7 +7,7 @@ import { clientPropertyProblems, createKafkaClient } from '../../../runtime/kafk
 import { BufferPool } from '../../../runtime/kafka/network/buffer-pool.ts'
 import { FrameReader } from '../../../runtime/kafka/network/frame-reader.ts'
 import { partitionName } from '../../../runtime/kafka/partitions.ts'
-import { parseJaas } from '../../../runtime/kafka/security/jaas.ts'
+import { jaasEntryFor, parseJaas } from '../../../runtime/kafka/security/jaas.ts'
 import { abortable, childOf, sleep } from '../../../runtime/kafka/waiting.ts'
 
 const seed = 20_260_101
@@ -154,6 +154,16 @@ t.test('JAAS entries', async (t) => {
   ] as const) {
     t.throws(() => parseJaas(text), { name: 'SyntaxError', message })
   }
+})
+
+t.test('JAAS files', async (t) => {
+  const file = `KafkaServer { a.PlainLoginModule required password="server"; };
+    // KafkaClient { a.PlainLoginModule required password="comment"; };
+    KafkaClient{a.PlainLoginModule required password="};" ; b.ScramLoginModule optional password='{x}';};`
+  t.equal(parseJaas(jaasEntryFor(file, 'PLAIN')).options.password, '};')
+  t.equal(parseJaas(jaasEntryFor(file, 'scram-sha-512')).options.password, '{x}')
+  t.throws(() => jaasEntryFor('Client { M required; };'), /no section "KafkaClient/)
+  t.throws(() => jaasEntryFor('KafkaClient { M required password="hunter2" };'), /semicolon/)
 })
 
 t.test('problems in client properties are listed by key, with no secret', async (t) => {
