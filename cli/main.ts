@@ -2,7 +2,11 @@
 import { Argument, Command, Option } from 'commander'
 import { VERSION } from '../runtime/version.ts'
 import { faultKind, toFault } from '../sdk/faults.ts'
+import type { CutoverOptions } from './commands/cutover.ts'
 import type { ListOptions, ReplayOptions } from './commands/dead-letters.ts'
+import type { DoctorOptions } from './commands/doctor.ts'
+import type { ResyncOptions } from './commands/resync.ts'
+import type { SetupOptions } from './commands/setup.ts'
 import type { TopOptions } from './commands/top.ts'
 import type { VerifyOptions } from './commands/verify.ts'
 import type { Remote } from './connect-client.ts'
@@ -114,13 +118,43 @@ remoteCommand(program, 'rewind', 'move a stopped connector to a point in time')
     (await import('./commands/repairs.ts')).rewind(name, time, options),
   )
 
-program
-  .command('verify')
-  .description('compare a source Postgres with its copy, and name the rows that differ')
-  .argument('[table...]', 'as name, schema.name or source=copy; by default every table of the source')
-  .requiredOption('--source <url>', 'as postgres://user:password@host:port/database')
-  .requiredOption('--copy <url>', 'likewise')
+const SOURCE = ['--source <url>', 'the source, as postgres://user:password@host:port/database'] as const
+const COPY = ['--copy <url>', 'the copy, likewise'] as const
+const CONNECTOR = ['--connector <name>', 'the sink that writes the copy'] as const
+const DEBEZIUM = ['--debezium <url>', 'the REST API of the Kafka Connect worker that runs Debezium'] as const
+const TIMEOUT = ['--timeout <seconds>', 'the longest wait for the sink to catch up, or for a lock', '600'] as const
+
+remoteCommand(program, 'setup', 'write the configs and scripts that make one Postgres database a mirror of another')
+  .requiredOption(...SOURCE)
+  .requiredOption(...COPY)
+  .requiredOption('--topic-prefix <prefix>', 'names the topic, the slot and the two connectors')
+  .requiredOption('--out <folder>', 'where to write the files')
+  .option(
+    '--tables <table...>',
+    'only these, as name or schema.name; by default all, and those that are yet to be made',
+  )
+  .option('--write-passwords', 'put the passwords into the configs, and not placeholders')
+  .option('--apply', 'also run the scripts, and post the configs to --debezium and --url')
+  .option(...DEBEZIUM)
+  .action(async (options: SetupOptions) => (await import('./commands/setup.ts')).setup(options))
+
+remoteCommand(program, 'doctor', 'check a pipeline for what would make its copy differ, and name the cures')
+  .requiredOption(...CONNECTOR)
+  .option(...DEBEZIUM)
+  .option('--source-connector <name>', "Debezium's connector, if the sink's topics do not tell")
+  .option(...SOURCE)
+  .option(...COPY)
+  .addHelpText('after', '\nThe exit code is 0 if it finds no error, 2 if it does, and 1 if it could not look.')
+  .action(async (options: DoctorOptions) => (await import('./commands/doctor.ts')).doctor(options))
+
+remoteCommand(program, 'verify', 'compare a source Postgres with its copy, and name the rows that differ')
+  .argument('[table...]', 'as name, schema.name or source=copy; by default all')
+  .requiredOption(...SOURCE)
+  .requiredOption(...COPY)
+  .option(CONNECTOR[0], 'the sink that writes the copy; with a mirror, the source may then be in use')
+  .option('--repair', 'mend what differs')
   .option('-n, --limit <count>', 'how many differing rows to name in each table', '20')
+  .option(...TIMEOUT)
   .addHelpText(
     'after',
     '\nThe exit code is 0 if they are equal, 2 if they differ, and 1 if they could not be compared.',
@@ -128,6 +162,24 @@ program
   .action(async (tables: string[], options: VerifyOptions) =>
     (await import('./commands/verify.ts')).verify(tables, options),
   )
+
+remoteCommand(program, 'resync', "have a mirror's source send tables again, and wait until the copy has them")
+  .argument('<table...>', 'as name or schema.name')
+  .requiredOption(...SOURCE)
+  .requiredOption(...CONNECTOR)
+  .option('--lock-writers', 'also for a table of more than 100 MB, whose writers wait while it is read')
+  .option(...TIMEOUT)
+  .action(async (tables: string[], options: ResyncOptions) =>
+    (await import('./commands/resync.ts')).resync(tables, options),
+  )
+
+remoteCommand(program, 'cutover', "once the source's writers have stopped, make a mirror's copy ready for them")
+  .requiredOption(...SOURCE)
+  .requiredOption(...COPY)
+  .requiredOption(...CONNECTOR)
+  .option('--quiet <seconds>', 'how long the source must go unchanged, at the least', '3')
+  .option(...TIMEOUT)
+  .action(async (options: CutoverOptions) => (await import('./commands/cutover.ts')).cutover(options))
 
 program
   .command('new')

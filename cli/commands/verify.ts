@@ -1,71 +1,107 @@
-import { count } from '../../api/overview.ts'
+import { fullName } from '../../connectors/postgres/ddl/description.ts'
+import { Comparison } from '../../connectors/postgres/verify/comparison.ts'
+import { LiveVerifier } from '../../connectors/postgres/verify/live.ts'
+import type { Mirror, Sessions } from '../../connectors/postgres/verify/marks.ts'
+import { byLikeName } from '../../connectors/postgres/verify/pairing.ts'
+import type { Session } from '../../connectors/postgres/verify/session.ts'
+import { listTables } from '../../connectors/postgres/verify/tables.ts'
+import { isEqual, judge, lacksTable, type Verdict } from '../../connectors/postgres/verify/verdict.ts'
 import { FatalError } from '../../sdk/index.ts'
-import { printable } from '../terminal.ts'
-import { compareRows, missingColumns, type Difference, type Side } from '../verify/compare.ts'
-import { Database } from '../verify/database.ts'
-import { fullName, pairTables } from '../verify/pairing.ts'
+import { chooseTables, EXIT_DIFFERENT, fullSpeed, printVerdict } from '../mirror/comparing.ts'
+import { inDatabase, wholeNumber } from '../mirror/databases.ts'
+import { progress } from '../mirror/progress.ts'
+import { isQuickToRefill, refill } from '../mirror/refill.ts'
+import { SinkConnector, type MirrorOptions } from '../mirror/sink-connector.ts'
 
-const EXIT_DIFFERENT = 2
-const MAX_ROW_CHARACTERS = 200
-
-export interface VerifyOptions {
-  readonly source: string
+export interface VerifyOptions extends Omit<MirrorOptions, 'connector'> {
   readonly copy: string
+  readonly connector?: string
+  readonly repair?: boolean
   readonly limit: string
 }
 
-const print = (line: string): void => console.log(printable(line))
-
-function describe({ row, kind, columns }: Difference): string {
-  const shown = row.length > MAX_ROW_CHARACTERS ? `${row.slice(0, MAX_ROW_CHARACTERS)}…` : row
-  return `${kind.padEnd(7)} ${shown}${kind === 'changed' ? ` in ${columns.join(', ')}` : ''}`
+interface Request {
+  readonly wanted: readonly string[]
+  readonly limit: number
+  readonly sessions: Sessions
 }
 
-/** Prints the verdict on one table, and says whether it is equal. */
-async function verifyTable(source: Side, copy: Side, limit: number): Promise<boolean> {
-  const counts = { missing: 0, extra: 0, changed: 0 }
-  const named: string[] = []
-  const rows = await compareRows(source, copy, (difference) => {
-    counts[difference.kind]++
-    if (named.length < limit) named.push(describe(difference))
+/** Compares the two as they are now. */
+async function verifyAtRest({ wanted, limit, sessions }: Request, sink: SinkConnector | undefined): Promise<Verdict[]> {
+  const { source, copy } = sessions
+  const usual = (await sink?.pairing(source.database, copy)) ?? byLikeName
+  await Promise.all([source.begin(), copy.begin()])
+  const [{ tables, pairing }, copies] = await Promise.all([chooseTables(source, wanted, usual), listTables(copy)])
+  const verdicts: Verdict[] = []
+  for (const table of tables) {
+    const copied = pairing(table, copies)
+    const comparison = copied && new Comparison({ session: source, table }, { session: copy, table: copied })
+    const verdict = comparison
+      ? await judge(comparison, await comparison.sum(null, fullSpeed), limit)
+      : lacksTable(table)
+    printVerdict(verdict)
+    verdicts.push(verdict)
+  }
+  if (sink && !verdicts.every(isEqual)) {
+    console.error(
+      `${sink.name} was not made by penstock setup, so changes that are still on their way count as differences.`,
+    )
+  }
+  return verdicts
+}
+
+/** Rows are written straight to the copy. A table or a column that it lacks comes through the stream. */
+async function repair(verifier: LiveVerifier, mirror: Mirror, source: Session, verdict: Verdict): Promise<Verdict> {
+  const table = verdict.source
+  if (verdict.flaws.length === 0) await verifier.repair(table)
+  else if (await isQuickToRefill(source, table)) await refill(mirror, source, table)
+  else progress.print(`${fullName(table)} must be sent whole, and is large. Run penstock resync with --lock-writers.`)
+  for await (const again of verifier.verify([table])) {
+    printVerdict(again, 'After the repair, ')
+    return again
+  }
+  return verdict
+}
+
+async function verifyLive(request: Request, sink: SinkConnector, mirror: Mirror, repairs: boolean): Promise<Verdict[]> {
+  const { source, copy } = request.sessions
+  await sink.requireRunning()
+  const { tables, pairing } = await chooseTables(
+    source,
+    request.wanted,
+    await sink.pairing(source.database, copy),
+    mirror,
+  )
+  return LiveVerifier.use(mirror, { pairing, pace: fullSpeed, limit: request.limit }, async (verifier) => {
+    const verdicts: Verdict[] = []
+    for await (const verdict of verifier.verify(tables)) {
+      printVerdict(verdict)
+      verdicts.push(verdict)
+    }
+    for (const [index, verdict] of verdicts.entries()) {
+      if (repairs && !isEqual(verdict)) verdicts[index] = await repair(verifier, mirror, source, verdict)
+    }
+    return verdicts
   })
-  const flaws = [
-    ...Object.entries(counts).flatMap(([kind, amount]) => (amount > 0 ? `${count(amount)} ${kind}` : [])),
-    ...missingColumns(source.table, copy.table).map(({ name }) => `no column ${name} in the copy`),
-  ]
-  print(`${fullName(source.table)}: ${count(rows)} ${rows === 1 ? 'row' : 'rows'}, ${flaws.join(', ') || 'equal'}`)
-  for (const line of named) print(`  ${line}`)
-  return flaws.length === 0
 }
 
 export async function verify(wanted: readonly string[], options: VerifyOptions): Promise<void> {
-  if (!/^\d{1,6}$/.test(options.limit)) throw new FatalError('--limit must be a whole number from 0 to 999999')
-  const [source, copy] = await Promise.all([
-    Database.open(options.source, 'source'),
-    Database.open(options.copy, 'copy'),
-  ])
-  try {
-    const pairs = pairTables(wanted, ...(await Promise.all([source.tables(), copy.tables()])))
-    if (pairs.length === 0) throw new FatalError('The source has no tables.')
-    let equal = 0
-    for (const { source: original, copy: copied } of pairs) {
-      if (!copied) {
-        print(`${fullName(original)}: no such table in the copy`)
-        continue
-      }
-      const sides = [
-        { database: source, table: original },
-        { database: copy, table: copied },
-      ] as const
-      if (await verifyTable(...sides, Number(options.limit))) equal++
-    }
-    if (equal === pairs.length) {
-      console.log('\nThe copy equals the source.')
-      return
-    }
-    console.log(`\nTables that differ: ${pairs.length - equal} of ${pairs.length}`)
-    process.exitCode = EXIT_DIFFERENT
-  } finally {
-    await Promise.all([source.close(), copy.close()])
-  }
+  const { connector, repair: repairs = false } = options
+  const limit = wholeNumber(options.limit, '--limit')
+  if (repairs && connector === undefined) throw new FatalError('--repair needs --connector, to keep in step with it.')
+  const sink = connector === undefined ? undefined : await SinkConnector.find({ ...options, connector })
+  const isLive = repairs || sink?.setting('mirror.prefix') !== undefined
+  const mirror = isLive ? sink?.mirror({ ...options, connector: sink.name }) : undefined
+  const verdicts = await inDatabase(options.source, 'source', (source) =>
+    inDatabase(options.copy, 'copy', (copy) => {
+      const request = { wanted, limit, sessions: { source, copy } }
+      return sink && mirror ? verifyLive(request, sink, mirror, repairs) : verifyAtRest(request, sink)
+    }),
+  )
+  const differing = verdicts.filter((verdict) => !isEqual(verdict)).length
+  progress.print('')
+  progress.print(
+    differing === 0 ? 'The copy equals the source.' : `Tables that differ: ${differing} of ${verdicts.length}`,
+  )
+  if (differing > 0) process.exitCode = EXIT_DIFFERENT
 }

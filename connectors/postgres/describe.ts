@@ -18,7 +18,7 @@ const OPERATIONS: Readonly<Record<Action, string>> = {
 /** An outbox event's statements may write anything. */
 export function rowOf({ target, key }: Encoded): { table: string; key: string | null } | undefined {
   const known = target as Target
-  return known.action === 'event'
+  return known.action === 'event' || known.action === 'instruction'
     ? undefined
     : { table: quoteTable(known.table), key: known.key.length > 0 && known.fabric !== 'purge' ? key : null }
 }
@@ -28,6 +28,7 @@ export function describe(encoded: Encoded): unknown {
   const target = encoded.target as Target
   const data = encoded.data as string
   if (target.action === 'event') return { event: target.type, id: encoded.key, parameters: JSON.parse(data) as unknown }
+  if (target.action === 'instruction') return { operation: `mirror ${target.kind}`, content: data }
   const values = target.action === 'alter' ? [] : valuesOf(data)
   return {
     operation: OPERATIONS[target.action],

@@ -1,4 +1,5 @@
 import { defineSink, type SinkDefinition } from '../../sdk/index.ts'
+import type { Answer, Question } from './ddl/instructions.ts'
 import { describe, rowOf } from './describe.ts'
 import { confluent } from './dialects/confluent.ts'
 import { debezium } from './dialects/debezium.ts'
@@ -8,7 +9,7 @@ import type { Plan, Shape, Target } from './target.ts'
 
 /** Each half is loaded where it runs: the encoder in the threads, and the driver on the main thread alone. */
 function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
-  return defineSink<Config, Target, Shape, Plan>({
+  return defineSink<Config, Target, Question, Answer>({
     name: dialect.name,
     aliases: dialect.aliases ?? [],
     doc: dialect.doc,
@@ -18,8 +19,12 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     retryPolicy: (config) => dialect.retryPolicy(config),
     describe,
     rowOf,
-    async encoder(config, plan, context) {
+    async encoder(config, ask, context) {
       const options = dialect.options(config, context.rawConfig)
+      if (options.mirror) {
+        return (await import('./ddl/encoder.ts')).mirrorEncoder(options, options.mirror.prefix, ask, context)
+      }
+      const plan = ask as (shape: Shape) => Plan
       if (context.transactionFormat === 'fabric' && !options.outbox) {
         return (await import('./encode/fabric.ts')).fabricEncoder(options, plan)
       }

@@ -22,6 +22,19 @@ export interface OutboxOptions {
   readonly idRetentionMs: number
 }
 
+export interface VerifyOptions {
+  /** The source's. */
+  readonly url: string
+  readonly intervalMs: number
+  readonly bytesPerSecond: number
+}
+
+export interface MirrorOptions {
+  /** The source's topic prefix. */
+  readonly prefix: string
+  readonly verify: VerifyOptions | null
+}
+
 /** What the one writer does, in whichever dialect it was configured. */
 export interface Options {
   readonly connection: ConnectionSettings
@@ -87,4 +100,5 @@ export interface Options {
   readonly showsValues: boolean
 
   readonly outbox: OutboxOptions | null
+  readonly mirror?: MirrorOptions
 }

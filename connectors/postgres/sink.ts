@@ -8,25 +8,31 @@ import { ensureOwnTable, ownTable } from './database/own-tables.ts'
 import { Planner } from './database/planner.ts'
 import { SideConnection } from './database/side-connection.ts'
 import { StatementError } from './database/statement.ts'
+import { Follower } from './ddl/follower.ts'
+import { PENDING_PLANS, type Answer, type Question } from './ddl/instructions.ts'
+import { Notes } from './ddl/notes.ts'
 import { parseTableName, quoteTable } from './names.ts'
 import type { Options } from './options.ts'
 import { Outbox } from './outbox/outbox.ts'
 import { Roles } from './replica/roles.ts'
 import { formerFields, TableStates } from './replica/table-states.ts'
-import type { Item, Plan, Shape } from './target.ts'
+import type { Item } from './target.ts'
+import { Watcher } from './verify/watcher.ts'
 import { BatchWriter } from './write/batch-writer.ts'
 import { Sources } from './write/sources.ts'
 
 /** How long a write may take before we ask the server what holds it up (G7). */
 const LOCK_WATCH_MS = 1000
 
-class PostgresSink implements Sink<Item, Shape, Plan> {
+class PostgresSink implements Sink<Item, Question, Answer> {
   readonly #connection: Connection
   readonly #side: SideConnection
   readonly #checkpoints: Checkpoints
   readonly #states: TableStates
   readonly #writer: BatchWriter
   readonly #planner: Planner
+  readonly #follower: Follower | null
+  readonly #watcher: Watcher | null
   readonly #options: Options
   readonly #context: SinkContext
 
@@ -40,12 +46,16 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
     this.#options = options
     this.#context = context
     this.#checkpoints = new Checkpoints(connection, ownTable('checkpoints', place), connector)
+    const notes = new Notes(ownTable('notes', place), connector)
+    this.#follower = options.mirror ? new Follower({ connection, notes, roles, options, context }) : null
+    this.#watcher = Watcher.for(options, context)
     this.#writer = new BatchWriter({
       connection,
       checkpoints: this.#checkpoints,
       sources,
       states,
       roles,
+      follower: this.#follower,
       outbox: options.outbox && new Outbox(options.outbox, ownTable('events', place), context),
       options,
       context,
@@ -62,8 +72,9 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
     })
   }
 
-  plan(shape: Shape): Promise<Plan> {
-    return this.#classified(() => this.#planner.plan(shape))
+  plan(question: Question): Answer | Promise<Answer> {
+    if (question === PENDING_PLANS) return this.#follower?.plans.all ?? []
+    return this.#classified(() => this.#planner.plan(question))
   }
 
   claim(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Checkpoint> {
@@ -73,9 +84,12 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
       await ensureOwnTable(this.#connection, this.#options.outbox ? 'events' : 'sources', place)
       const keepsStates = this.#options.isReplica && !this.#options.outbox
       if (keepsStates) await ensureOwnTable(this.#connection, 'tables', place)
+      if (this.#follower) await ensureOwnTable(this.#connection, 'notes', place)
       const onWait = (): void => this.#context.waitingFor('a lock on the checkpoint table')
       const checkpoint = await this.#checkpoints.claim(partitions, onWait)
       if (keepsStates) await this.#states.load(this.#connection)
+      await this.#follower?.plans.load(this.#connection)
+      this.#watcher?.start()
       return checkpoint
     })
   }
@@ -97,7 +111,7 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#connection.close(), this.#side.close()])
+    await Promise.all([this.#connection.close(), this.#side.close(), this.#watcher?.stop()])
   }
 
   #run<Answer>(signal: AbortSignal, work: () => Promise<Answer>): Promise<Answer> {
@@ -136,7 +150,7 @@ class PostgresSink implements Sink<Item, Shape, Plan> {
   }
 }
 
-export async function openSink(options: Options, context: SinkContext): Promise<Sink<Item, Shape, Plan>> {
+export async function openSink(options: Options, context: SinkContext): Promise<Sink<Item, Question, Answer>> {
   const address = parseAddress(options.connection)
   const name = `penstock ${context.connector} ${context.taskId}`
   const connect = (signal: AbortSignal): Promise<Connection> => Connection.open(address, name, signal)

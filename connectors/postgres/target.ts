@@ -1,5 +1,6 @@
 // What passes between the encoder, in the threads, and the writer. All of it is plain JSON data.
 import type { EncodedRecord } from '../../sdk/index.ts'
+import type { InstructionTarget } from './ddl/instructions.ts'
 import type { QualifiedName, TableName } from './names.ts'
 import type { SqlType } from './sql-type.ts'
 
@@ -138,6 +139,6 @@ export interface EventTarget {
   readonly type: string
 }
 
-export type Target = RowTarget | EventTarget
+export type Target = RowTarget | EventTarget | InstructionTarget
 
 export type Item = EncodedRecord<Target>

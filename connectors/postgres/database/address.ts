@@ -19,6 +19,8 @@ export interface Address extends Protection {
   readonly options: string | undefined
   readonly applicationName: string | undefined
   readonly connectTimeoutMs: number
+  /** Set if a server that takes no writes will do. */
+  readonly isForReading?: true
 }
 
 const URL_PARTS = /^postgres(?:ql)?:\/\/(?:([^/?]*)@)?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/is

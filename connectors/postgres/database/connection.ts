@@ -87,6 +87,7 @@ export class Connection {
     try {
       await connection.until(signal, async () => {
         await logIn(client, address)
+        if (address.isForReading) return
         const [row] = await connection.query({
           sql: `SELECT pg_is_in_recovery(), current_setting('transaction_read_only')`,
         })

@@ -15,6 +15,8 @@ const DEFINITIONS = {
     updated_at timestamptz NOT NULL DEFAULT now(), ${VERSION_COLUMN}, PRIMARY KEY (connector, topic, partition)`,
   sources: `connector text, target text, source text NOT NULL, ${VERSION_COLUMN}, PRIMARY KEY (connector, target)`,
   tables: `connector text, target text, state text NOT NULL, ${VERSION_COLUMN}, PRIMARY KEY (connector, target)`,
+  notes: `connector text, kind text, key text, value text NOT NULL, noted_at timestamptz NOT NULL DEFAULT now(),
+    ${VERSION_COLUMN}, PRIMARY KEY (connector, kind, key)`,
   events: `connector text, id text, applied_at timestamptz NOT NULL DEFAULT now(), ${VERSION_COLUMN},
     PRIMARY KEY (connector, id)`,
 }

@@ -16,6 +16,7 @@ import type { OutboxOptions } from '../options.ts'
 import { parseScript } from '../outbox/script.ts'
 import { addressRules, cloudDefaults, cloudOptions, cloudSettings } from './cloud.ts'
 import { confluentRules } from './confluent-keys.ts'
+import { mirrorOptions, mirrorProblems, mirrorSettings } from './mirror.ts'
 import * as shared from './shared.ts'
 
 const WEEK_MS = 7 * 24 * 3_600_000
@@ -122,11 +123,13 @@ const config = defineConfig(
       importance: 'LOW',
       doc: 'How long the id of an applied outbox event is remembered. -1 is for ever.',
     }),
+    ...mirrorSettings,
     ...cloudSettings,
   },
   (parsed, raw) => [
     ...shared.connectionProblems(parsed, raw),
     ...scriptProblems(parsed['outbox.sql.']),
+    ...mirrorProblems(parsed, raw),
     ...shared.broken([
       ...addressRules(raw),
       ...confluentRules(parsed, parsed['pk.mode'], parsed['primary.key.fields']),
@@ -179,6 +182,7 @@ export const native: shared.Dialect<Config> = {
     replacesNullWithDefault: parsed['replace.null.with.default'],
     outbox: outboxOptions(parsed),
     ...cloudOptions(parsed, raw),
+    ...mirrorOptions(parsed),
   }),
   retryPolicy: (parsed) => shared.retryPolicy(parsed['max.retries'], parsed['retry.backoff.ms']),
 }

@@ -35,7 +35,7 @@ export interface Dialect<Config> {
 
 const DRIVER_PROPERTY = "Read as the URL's parameter of that name, unless the URL has it."
 
-function urlProblem(url: string): string | undefined {
+export function urlProblem(url: string): string | undefined {
   const scheme = /^(?:jdbc:([\w-]+):|([\w+-]+):\/\/)/i.exec(url)?.slice(1).join('')
   if (scheme && !/^postgres(ql)?$/i.test(scheme)) {
     return `Postgres is the only database that Penstock writes to, and this URL is for ${scheme}`

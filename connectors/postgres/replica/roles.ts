@@ -72,7 +72,7 @@ export class Roles {
   }
 
   /** The table as it behaves for a target's rows, and the switch to their role. */
-  settingFor({ upstream }: RowTarget, table: Table): { table: Table; role: Statement | undefined } {
+  settingFor({ upstream }: Pick<RowTarget, 'upstream'>, table: Table): { table: Table; role: Statement | undefined } {
     const wantsReplica = upstream?.wantsReplicaRole ?? false
     const role = this.switchFor(wantsReplica, table)
     if (wantsReplica && this.takesReplica(table)) return { table: asReplica(table), role }

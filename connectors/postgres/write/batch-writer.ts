@@ -14,6 +14,9 @@ import type { Connection } from '../database/connection.ts'
 import { isBadData, kindOf, refusalHint, wordingOf } from '../database/errors.ts'
 import { StatementError, type Statement } from '../database/statement.ts'
 import { COMMIT_DURABLY, DEFER_CONSTRAINTS, Transaction } from '../database/transaction.ts'
+import type { Follower } from '../ddl/follower.ts'
+import type { Rows } from '../ddl/pieces.ts'
+import { NewPlans } from '../ddl/plans.ts'
 import { quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Outbox } from '../outbox/outbox.ts'
@@ -38,6 +41,7 @@ export interface WriterParts {
   readonly states: TableStates
   readonly roles: Roles
   readonly outbox: Outbox | null
+  readonly follower: Follower | null
   readonly options: Options
   readonly context: SinkContext
 }
@@ -66,7 +70,8 @@ export class BatchWriter {
   readonly #parts: WriterParts
   readonly #knowledge: Knowledge
   readonly #guesses = new Guesses()
-  readonly #shifts = new KeyShifts()
+  /** One for each piece of a batch. Only a mirror's have several. */
+  readonly #shifts: KeyShifts[] = []
   readonly #replica: Replica | null
   readonly #settings: Statement
 
@@ -96,21 +101,23 @@ export class BatchWriter {
   }
 
   async write(batch: Batch<Item>, isQuiet = false): Promise<void> {
-    const { connection, options, context } = this.#parts
+    const { connection, follower } = this.#parts
     this.#guesses.nextBatch()
     let method: Method = 'set-wise'
     for (let tableChanges = 0; tableChanges < MAX_TABLE_CHANGES;) {
       const transaction = new Transaction(connection)
       this.#replica?.begin(transaction, isQuiet)
-      const binder = new Binder(transaction, this.#knowledge, this.#replica, options, context.log)
+      const binders: Binder[] = []
       try {
-        await this.#attempt(batch, method, transaction, binder)
+        await this.#attempt(batch, method, transaction, binders)
         return
       } catch (error) {
         if (isOutage(error)) throw error
         await transaction.rollBack()
         if (connection.stopsPreparingAfter(error)) continue
-        if ((await binder.forgetChanged(connection)) || error instanceof TableChanged) {
+        if (error instanceof NewPlans) await follower?.plans.adopt(error, connection)
+        const changes = await Promise.all(binders.map((binder) => binder.forgetChanged(connection)))
+        if (changes.includes(true) || error instanceof TableChanged) {
           connection.preparedNames.forget()
           tableChanges++
         } else {
@@ -121,23 +128,33 @@ export class BatchWriter {
     throw new RetriableError('The definitions of the tables keep changing')
   }
 
-  async #attempt(batch: Batch<Item>, method: Method, transaction: Transaction, binder: Binder): Promise<void> {
-    const { checkpoints, outbox, context } = this.#parts
+  /** @param binders Gets those that go by what is known of the committed tables. */
+  async #attempt(batch: Batch<Item>, method: Method, transaction: Transaction, binders: Binder[]): Promise<void> {
+    const { checkpoints, outbox, follower, options, context } = this.#parts
     const { checkpoint } = batch
+    let pieces = 0
+    const writeRows = async (rows: Rows, isAltered: boolean): Promise<void> => {
+      const knowledge = isAltered ? { ...this.#knowledge, tables: new Map<string, Table>() } : this.#knowledge
+      const binder = new Binder(transaction, knowledge, this.#replica, options, context.log)
+      if (!isAltered) binders.push(binder)
+      const reorder = await (this.#shifts[pieces++] ??= new KeyShifts()).plan(rows, transaction)
+      const walk = (): AsyncIterable<readonly Step[]> => reorder(stepsOf(rows, binder))
+      if (method === 'set-wise') await applySetWise(walk(), transaction, this.#guesses)
+      else await applyInSourceOrder(walk, transaction)
+      await binder.finish()
+    }
     transaction.add([...checkpoints.store(checkpoint), this.#settings, DEFER_CONSTRAINTS])
-    let repeats = 0
-    const reorder = await this.#shifts.plan(batch, transaction)
-    const walk = (): AsyncIterable<readonly Step[]> => reorder(stepsOf(batch, binder))
-    if (outbox) repeats = await outbox.apply(batch, transaction)
-    else if (method === 'set-wise') await applySetWise(walk(), transaction, this.#guesses)
-    else await applyInSourceOrder(walk, transaction)
-    await binder.finish()
+    const repeats = (await outbox?.apply(batch, transaction)) ?? 0
+    const followed = await follower?.apply(batch, transaction, writeRows)
+    if (!outbox && !follower) await writeRows(batch, false)
     await this.#replica?.finish(batch.isReset ?? false)
     await transaction.commit()
     checkpoints.committed(checkpoint)
-    binder.committed()
+    for (const binder of binders) binder.committed()
     this.#replica?.committed()
     if (repeats > 0) context.count('repeated_events', repeats)
+    if (followed?.catalog.isAltered) this.#knowledge.tables.clear()
+    if (followed) await follower?.committed(followed)
   }
 
   /** Gives the method for the next attempt, or throws if none could do better. */
@@ -174,6 +191,7 @@ export class BatchWriter {
   #explained({ target }: Item, error: Error): Error {
     if (!(error instanceof StatementError)) return error
     const wording = wordingOf(error.server, this.#parts.options.showsValues)
+    if (target.action === 'instruction') return error
     if (target.action === 'event')
       return new BadRecordError(`Postgres refused an event of type ${target.type}: ${wording}`)
     const table = quoteTable(target.table)

@@ -132,7 +132,7 @@ export class KeyShifts {
   #areExpected = false
 
   /** Gives what turns the steps of a walk over the batch into ones that never need a key twice. */
-  async plan(batch: Batch<Item>, transaction: Transaction): Promise<(chunks: Steps) => Steps> {
+  async plan(batch: Pick<Batch<Item>, 'chunks'>, transaction: Transaction): Promise<(chunks: Steps) => Steps> {
     const suspects = this.#areExpected ? await this.#suspects(batch) : new Map<string, Set<string>>()
     this.#areExpected = suspects.size > 0
     if (!this.#areExpected) return (chunks) => this.#watch(chunks)
@@ -158,11 +158,11 @@ export class KeyShifts {
     }
   }
 
-  async #suspects(batch: Batch<Item>): Promise<Map<string, Set<string>>> {
+  async #suspects(batch: Pick<Batch<Item>, 'chunks'>): Promise<Map<string, Set<string>>> {
     const suspects = new Map<string, Set<string>>()
     for await (const records of batch.chunks()) {
       for (const { target, key } of records) {
-        if (target.action === 'event' || !mayShare(target)) continue
+        if (!('table' in target) || !mayShare(target)) continue
         const place = placeOf(target)
         suspects.set(place, (suspects.get(place) ?? new Set<string>()).add(key))
       }

@@ -1,0 +1,111 @@
+// The encoder of a mirror. Rows are encoded ahead of the writer, so the catalog may not have their table's shape yet. The
+// writer therefore notes each change that it meets as a pending plan, and has the rows after it encoded again.
+//
+// DDL locks its table, so that table's rows are of the old shape before the change's position and of the new one after it.
+import {
+  faultKind,
+  isStruct,
+  messageOf,
+  type BadRecordError,
+  type ConnectorContext,
+  type Encoded,
+  type Encoder,
+  type PlanLookup,
+  type Struct,
+} from '../../../sdk/index.ts'
+import { rowEncoder } from '../encode/encoder.ts'
+import { quoteTable } from '../names.ts'
+import type { Options } from '../options.ts'
+import type { Plan, Shape, Target } from '../target.ts'
+import {
+  INSTRUCTIONS,
+  PENDING_PLANS,
+  type Answer,
+  type InstructionTarget,
+  type Question,
+  type PendingPlan,
+  type Refusal,
+} from './instructions.ts'
+import { withSchema } from './naming.ts'
+
+const text = (value: unknown): string => (typeof value === 'string' ? value : '')
+
+function instruction(kind: InstructionTarget['kind'], source: Struct, data: string): Encoded<InstructionTarget> {
+  const origin = { name: text(source.name), db: text(source.db), connector: text(source.connector) }
+  const key = typeof source.lsn === 'bigint' || typeof source.lsn === 'number' ? String(source.lsn) : '0'
+  return { target: { action: 'instruction', kind, source: origin }, key, data }
+}
+
+function readLog({ op, after }: Struct, source: Struct, prefix: string): Encoded<InstructionTarget> | null {
+  if (source.table !== 'log' || op !== 'c' || !isStruct(after) || after.pipeline !== prefix) return null
+  const kind = INSTRUCTIONS.find((known) => known === after.kind)
+  if (kind === undefined) return null
+  // A change is committed at once: it holds locks, and a new label of an enum cannot be used until then.
+  const endsBatch = kind === 'mark' || kind === 'end'
+  return { ...instruction(kind, source, text(after.body)), ...(endsBatch && { endsBatch }) }
+}
+
+/**
+ * A snapshot that is taken in mid-stream has no exact place among the transactions, and does not say which rows are gone.
+ * A mirror has every change already, and its signal table sends a refill instead. The first snapshot follows no commit.
+ */
+function isSnapshotOnDemand({ op }: Struct, { snapshot, sequence }: Struct): boolean {
+  return op === 'r' && (snapshot === 'incremental' || text(sequence).startsWith('["'))
+}
+
+export function mirrorEncoder(
+  options: Options,
+  prefix: string,
+  ask: PlanLookup<Question, Answer>,
+  context: ConnectorContext,
+): Encoder<Target> {
+  let stretches: { readonly from: bigint; readonly encode: Encoder<Target> }[] | undefined
+
+  function encoderAfter(pending: readonly PendingPlan[]): Encoder<Target> {
+    let encode: Encoder<Target> | undefined
+    const plan = (shape: Shape): Plan => {
+      const table = withSchema(shape.table)
+      const latest = pending.findLast((it) => quoteTable(it.plan.table) === quoteTable(table))
+      if (latest) return latest.plan
+      // An enum's labels may change too, and Postgres refuses an unknown one by itself.
+      const found = ask({ ...shape, table }) as Plan
+      return { ...found, columns: found.columns.map((column) => ({ ...column, enum: null })) }
+    }
+    return (record, raw) => (encode ??= rowEncoder(options, plan, context))(record, raw)
+  }
+
+  function encoderAt({ lsn }: Struct): Encoder<Target> {
+    if (!stretches) {
+      const pending = ask(PENDING_PLANS) as readonly PendingPlan[]
+      stretches = [-1n, ...pending.map((it) => BigInt(it.lsn))].map((from, count) => ({
+        from,
+        encode: encoderAfter(pending.slice(0, count)),
+      }))
+    }
+    // The rows of an incremental snapshot have no position.
+    const position = typeof lsn === 'bigint' || typeof lsn === 'number' ? lsn : Infinity
+    let index = stretches.length - 1
+    while (position < (stretches[index]?.from ?? -1n)) index--
+    return (stretches[index] as (typeof stretches)[number]).encode
+  }
+
+  return (record, raw) => {
+    const envelope = isStruct(record.value) ? record.value : {}
+    const source = isStruct(envelope.source) ? envelope.source : {}
+    if (source.schema === 'penstock') return readLog(envelope, source, prefix)
+    if (isSnapshotOnDemand(envelope, source)) return null
+    try {
+      return encoderAt(source)(record, raw)
+    } catch (error) {
+      // Only the writer can tell whether it is the record's fault, or that of a change which it has not met yet.
+      const kind = faultKind(error)
+      if (kind !== 'bad-record' && kind !== 'fatal') throw error
+      const refusal: Refusal = {
+        isFatal: kind === 'fatal',
+        message: messageOf(error),
+        hint: (error as BadRecordError).hint,
+      }
+      return instruction('refusal', source, JSON.stringify(refusal))
+    }
+  }
+}
