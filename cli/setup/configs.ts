@@ -38,6 +38,9 @@ const pattern = (text: string): string =>
 
 const tablePattern = ({ schema, name }: QualifiedName): string => pattern(`${schema}.${name}`)
 
+/** The one that this command has logged in with. */
+const passwordOf = ({ password }: Address): string | undefined => password ?? process.env.PGPASSWORD
+
 const present = (settings: Record<string, string | undefined>): Record<string, string> =>
   Object.fromEntries(Object.entries(settings).filter((entry): entry is [string, string] => entry[1] !== undefined))
 
@@ -56,7 +59,7 @@ function parentOverrides({ tables }: Survey): Settings {
   ]
 }
 
-/** @param secret Gives what to write in the place of a secret, and is told the name of a variable for it. */
+/** Gives what to write in the place of a secret, and is told the name of a variable for it. */
 export type Secret = (value: string | undefined, variable: string) => string | undefined
 
 export function sourceSettings(survey: Survey, { prefix, slot }: Pipeline, address: Address, secret: Secret): Settings {
@@ -80,7 +83,7 @@ export function sourceSettings(survey: Survey, { prefix, slot }: Pipeline, addre
         'database.port': String(server?.port),
         'database.dbname': survey.database,
         'database.user': survey.user.name,
-        'database.password': secret(address.password, 'SOURCE_PASSWORD'),
+        'database.password': secret(passwordOf(address), 'SOURCE_PASSWORD'),
         'database.sslmode': address.sslMode,
         'database.channelBinding': address.channelBinding === 'require' ? 'require' : undefined,
         'database.sslrootcert': address.ssl.rootCert,
@@ -170,7 +173,7 @@ export function sinkSettings(survey: Survey, { prefix }: Pipeline, url: string, 
         'connector.class': 'PostgresSink',
         'connection.url': bare.replace(/([?&])&+/g, '$1').replace(/[?&]$/, ''),
         'connection.user': survey.user.name,
-        'connection.password': secret(addressOf(url).password, 'COPY_PASSWORD'),
+        'connection.password': secret(passwordOf(addressOf(url)), 'COPY_PASSWORD'),
         'checkpoint.table': 'penstock.checkpoints',
       }),
     ],

@@ -4,6 +4,7 @@ import { measureIdleDelay } from './parts/delay.ts'
 import { measureGrowth } from './parts/growth.ts'
 import { measureLoad } from './parts/load.ts'
 import { measureScaling } from './parts/scaling.ts'
+import { measureVerify } from './parts/verify.ts'
 import type { Settings } from './settings.ts'
 
 /** The measurements that are not one race through a backlog. They are chosen like workloads, and give Markdown. */
@@ -13,4 +14,5 @@ export const parts: Readonly<Record<string, (lab: Lab, settings: Settings) => Pr
   scaling: measureScaling,
   growth: measureGrowth,
   cluster: measureCluster,
+  verify: measureVerify,
 }

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
-import { fingerprint, withConnection } from '../services/database.ts'
-import { Auditor, tables, Teller } from './bank.ts'
+import { execute, withConnection } from '../services/database.ts'
+import { Auditor, Teller } from './bank.ts'
 import { Board } from './board.ts'
 import { startPipeline, type Pipeline } from './pipeline.ts'
 
 const busyMs = 7000
 const downMs = 3000
+const rename = 'ALTER TABLE transfers RENAME made_at TO booked_at'
 
 /** `npm run demo [-- --keep]` */
 export default async function demo(args: string[]): Promise<number> {
@@ -14,13 +15,11 @@ export default async function demo(args: string[]): Promise<number> {
   const pipeline = await startPipeline()
   console.log(`Watch it in the console: ${pipeline.worker.url}/console\n`)
   const auditor = await transferThroughCrash(pipeline)
-  const equal = await compare(pipeline)
-  const verdict = equal ? 'The copy equals the source.' : 'THE COPY DIFFERS FROM THE SOURCE.'
-  console.log(`\n${verdict} A reader checked ${auditor.checked} states, and ${auditor.torn} were torn.`)
+  console.log(`A reader checked ${auditor.checked} states, and ${auditor.torn} were torn.`)
   if (keep) await keepRunning(pipeline)
   await pipeline.close()
   console.log('Everything has been stopped.')
-  return equal && auditor.torn === 0 ? 0 : 1
+  return auditor.torn === 0 ? 0 : 1
 }
 
 async function transferThroughCrash(pipeline: Pipeline): Promise<Auditor> {
@@ -41,7 +40,16 @@ async function transferThroughCrash(pipeline: Pipeline): Promise<Auditor> {
     board.remark('Started the worker again.')
     const madeByRestart = teller.made
     await pipeline.until(() => auditor.applied >= madeByRestart, 'the worker to resume')
+    await execute(sourceUrl, rename)
+    board.remark(`At the source: ${rename}`)
+    await pipeline.until(
+      () => execute(copyUrl, 'SELECT booked_at FROM transfers LIMIT 1').then(() => true),
+      'the new name',
+    )
+    board.remark('The copy has the new name.')
     await sleep(busyMs)
+    board.close('Comparing the two while the transfers go on.')
+    console.log(`${await pipeline.verify()}\n`)
     closingTime.abort()
     await transferring
     await pipeline.until(() => auditor.applied >= teller.made, 'the last transfer')
@@ -49,19 +57,7 @@ async function transferThroughCrash(pipeline: Pipeline): Promise<Auditor> {
   }
 
   await Promise.all([story(), transferring, auditing])
-  board.close('The transfers have stopped and the copy has caught up.\n')
   return auditor
-}
-
-async function compare({ sourceUrl, copyUrl }: Pipeline): Promise<boolean> {
-  let equal = true
-  for (const table of tables) {
-    const source = await withConnection(sourceUrl, (client) => fingerprint(client, table))
-    const copy = await withConnection(copyUrl, (client) => fingerprint(client, table))
-    console.log(`${table.padEnd(10)} source: ${source}\n${''.padEnd(10)} copy:   ${copy}`)
-    equal &&= source === copy
-  }
-  return equal
 }
 
 async function keepRunning({ worker, sourceUrl, copyUrl, bootstrap }: Pipeline): Promise<void> {
@@ -70,7 +66,7 @@ async function keepRunning({ worker, sourceUrl, copyUrl, bootstrap }: Pipeline):
   console.log(`
 Still running, with ten transfers a second. Ctrl-C stops everything.
   Console ${worker.url}/console
-  Status  curl ${worker.url}/connectors/bank/status
+  Status  curl ${worker.url}/connectors/bank-copy/status
   Source  psql ${sourceUrl}
   Copy    psql ${copyUrl}
   Kafka   ${bootstrap}`)

@@ -1,12 +1,14 @@
-import { ConnectApi, type ConnectorConfig } from '../services/connect-api.ts'
+import { ConnectApi } from '../services/connect-api.ts'
 import { createDatabase, execute, withConnection } from '../services/database.ts'
-import { WorkerProcess } from '../services/penstock.ts'
+import { builtEntry, WorkerProcess } from '../services/penstock.ts'
 import { freePort } from '../services/ports.ts'
 import { step } from '../services/progress.ts'
+import { run } from '../services/run.ts'
+import { scratch } from '../services/scratch.ts'
 import { startServer } from '../services/server.ts'
 import connect from '../services/servers/connect.ts'
 import kafka from '../services/servers/kafka.ts'
-import postgres, { type PostgresAddress } from '../services/servers/postgres.ts'
+import postgres from '../services/servers/postgres.ts'
 import { Hopeless, until } from '../services/wait.ts'
 import { accountCount, openAccounts, schema } from './bank.ts'
 
@@ -18,6 +20,8 @@ export interface Pipeline {
   worker: WorkerProcess
   /** Waits until `condition` holds, or says which connector has failed. */
   until(condition: () => boolean | Promise<boolean>, what: string): Promise<void>
+  /** Gives what `penstock verify` prints. It throws unless the copy is equal. */
+  verify(): Promise<string>
   close(): Promise<void>
 }
 
@@ -32,26 +36,31 @@ export async function startPipeline(): Promise<Pipeline> {
   const sourceUrl = await createDatabase(database.address, 'source')
   const copyUrl = await createDatabase(database.address, 'copy')
   await execute(sourceUrl, `${schema}; ${openAccounts}`)
-  await execute(copyUrl, schema)
 
   const java = await step('Starting Debezium in Java Connect', () => startServer('connect', connect, { bootstrap }))
   const debezium = new ConnectApi(java.address.url)
-  await debezium.create('debezium', sourceConfig(database.address))
-
   const worker = new WorkerProcess({ bootstrap, port: await freePort() })
   await step('Starting Penstock', () => worker.start())
-  const config = sinkConfig(copyUrl)
-  console.log(`\nPOST ${worker.url}/connectors\n${JSON.stringify({ name: 'bank', config }, null, 2)}\n`)
-  await worker.create('bank', config)
+
+  const folder = scratch('demo')
+  const penstock = (command: string, ...args: string[]): Promise<string> => {
+    const words = [command, '--source', sourceUrl, '--copy', copyUrl, '--url', worker.url, ...args]
+    console.log(`\n$ penstock ${words.join(' ')}`)
+    return run(process.execPath, [builtEntry, ...words])
+  }
+  console.log(
+    await penstock('setup', '--topic-prefix', 'bank', '--out', folder.path, '--apply', '--debezium', debezium.url),
+  )
 
   const pipeline: Pipeline = {
     sourceUrl,
     copyUrl,
     bootstrap,
     worker,
+    verify: () => penstock('verify', '--connector', 'bank-copy'),
     async until(condition, what) {
       await until(async () => {
-        const failure = (await debezium.failure('debezium')) ?? (await worker.failure('bank'))
+        const failure = (await debezium.failure('bank-source')) ?? (await worker.failure('bank-copy'))
         if (failure) throw new Hopeless(failure)
         return condition()
       }, what)
@@ -59,6 +68,7 @@ export async function startPipeline(): Promise<Pipeline> {
     async close() {
       await Promise.all([worker.close(), java.close()])
       await Promise.all([broker.close(), database.close()])
+      folder.remove()
     },
   }
   await step(`Copying the snapshot of ${accountCount} accounts`, () =>
@@ -67,34 +77,4 @@ export async function startPipeline(): Promise<Pipeline> {
     ),
   )
   return pipeline
-}
-
-export function sinkConfig(copyUrl: string): ConnectorConfig {
-  return {
-    'connector.class': 'PostgresSink',
-    'connection.url': copyUrl,
-    'topics.regex': 'bank\\.public\\..*',
-    'transaction.topic': 'bank.transaction',
-  }
-}
-
-export function sourceConfig({ host, port, user }: PostgresAddress): ConnectorConfig {
-  return {
-    'connector.class': 'io.debezium.connector.postgresql.PostgresConnector',
-    'plugin.name': 'pgoutput',
-    'database.hostname': host,
-    'database.port': port,
-    'database.user': user,
-    'database.password': 'unused',
-    'database.dbname': 'source',
-    'topic.prefix': 'bank',
-    'provide.transaction.metadata': true,
-    'poll.interval.ms': 20,
-    // Each table is spread over three partitions. The transaction topic has one, which gives the commit order.
-    'topic.creation.default.replication.factor': 1,
-    'topic.creation.default.partitions': 3,
-    'topic.creation.groups': 'ordered',
-    'topic.creation.ordered.include': 'bank\\.transaction',
-    'topic.creation.ordered.partitions': 1,
-  }
 }

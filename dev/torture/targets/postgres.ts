@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { sinkConfig } from '../../demo/pipeline.ts'
+import { sinkConfig } from '../configs.ts'
 import { createDatabase, databaseUrl, execute, withConnection } from '../../services/database.ts'
 import { openProxy, type TcpProxy } from '../../services/proxy.ts'
 import { startServer } from '../../services/server.ts'
