@@ -34,7 +34,7 @@ export const consumerConfig = defineConfig({
   }),
   'session.timeout.ms': int({ doc: 'How long the group waits for a silent task.', default: 6000, min: 1 }),
   'heartbeat.interval.ms': int({
-    doc: 'How often a task tells its group that it is there. One that stays alone in its group slows to 1.5 s.',
+    doc: 'How often a task tells its group that it is there. One that stays alone in its group slows to 2 s.',
     default: 500,
     min: 1,
   }),

@@ -12,7 +12,7 @@ import type { FetcherOptions } from './contract.ts'
 const LONG_POLL_MS = 500
 const SHORT_POLL_MS = 5
 /** A poll ends as soon as there are records, so a longer one delays nothing. */
-const IDLE_POLL_MS = 5000
+const IDLE_POLL_MS = 10_000
 const RESPONSE_BYTES = 4 * 1024 * 1024
 const SMALLEST_SHARE_BYTES = 1024 * 1024
 
@@ -132,10 +132,14 @@ export class BrokerPoller {
     this.wake()
   }
 
-  /** Grows while nothing comes, unless a partition is left out that could be resumed meanwhile. */
+  /**
+   * Grows while nothing comes, unless a partition is left out that could be resumed meanwhile. The longest ones of all
+   * fetchers end at the same moments, and so wake the process once.
+   */
   #longPollMs(wanted: readonly Cursor[], now: number): number {
     if (wanted.length < this.#cursors.size) return LONG_POLL_MS
-    return Math.round(Math.min(Math.max(now - this.#activeAt, LONG_POLL_MS), IDLE_POLL_MS))
+    const quietMs = now - this.#activeAt
+    return Math.round(Math.max(quietMs < IDLE_POLL_MS ? quietMs : IDLE_POLL_MS - (now % IDLE_POLL_MS), LONG_POLL_MS))
   }
 
   /**

@@ -27,7 +27,7 @@ export interface FetcherOptions {
   readonly maxPartitionBytes?: number
   /** Gets each partition's runs in offset order, with no gap. A run is at most 1 MiB, unless it is one bigger batch. */
   readonly onRun: (run: Run) => void
-  /** A fetch found nothing to read: the partition has been delivered up to its end. Repeats every few seconds, or sooner. */
+  /** A fetch found nothing to read: the partition has been delivered up to its end. Repeats every 10 s, or sooner. */
   readonly onIdle?: (partition: TopicPartition, endOffset: bigint) => void
   /** Names an open Kafka transaction that has hidden a partition's newest records for some seconds. */
   readonly onOpenTransaction?: WaitListener

@@ -21,7 +21,7 @@ const ABOUT_THE_MEMBER: readonly number[] = [
   Code.FENCED_INSTANCE_ID,
 ]
 
-const SLOWEST_HEARTBEAT_MS = 1500
+const SLOWEST_HEARTBEAT_MS = 2000
 /** A connector's other tasks have joined by then. */
 const SETTLING_MS = 5000
 
@@ -92,7 +92,7 @@ export class Session {
   #restMs(): number {
     const { heartbeatIntervalMs, sessionTimeoutMs } = this.#options
     const now = performance.now()
-    const slowMs = Math.min(SLOWEST_HEARTBEAT_MS, sessionTimeoutMs / 4)
+    const slowMs = Math.min(SLOWEST_HEARTBEAT_MS, sessionTimeoutMs / 3)
     if (slowMs <= heartbeatIntervalMs || now - this.aloneSince < SETTLING_MS) return heartbeatIntervalMs
     return Math.ceil(slowMs - (now % slowMs)) + 1
   }

@@ -97,7 +97,11 @@ export class Cluster {
     return new ClusterView(reply)
   }
 
-  /** The metadata of the next periodic refresh, which all who wait for it share. It may hold other topics too. */
+  /**
+   * The metadata of the next periodic refresh, which all who wait for it share. It may hold other topics too.
+   *
+   * @param signal Must fire when `closed` does.
+   */
   nextView(topics: readonly string[] | null, signal: AbortSignal): Promise<ClusterView> {
     return this.#watch.next(topics, signal)
   }

@@ -54,7 +54,7 @@ export class SharingCluster extends Cluster {
   }
 
   override nextView(topics: readonly string[] | null, signal: AbortSignal): Promise<ClusterView> {
-    return this.#whileOpen(() => this.#hub.nextView(topics, signal))
+    return this.#hub.nextView(topics, signal)
   }
 
   async #whileOpen<Result>(ask: () => Promise<Result>): Promise<Result> {

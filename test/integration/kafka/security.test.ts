@@ -163,7 +163,7 @@ t.test('OAUTHBEARER', async (t) => {
   const topic = await newTopic(clients[0])
   const readers = clients.map((client) => watchFetcher(client))
   for (const { fetcher } of readers) fetcher.add({ topic, partition: 0 }, 0n)
-  await until(() => readers.every(({ idle }) => idle.get(0) > 5), 'longer than a login lasts')
+  await until(() => readers.every(({ idle }) => idle.get(0) > 4), 'longer than a login lasts')
   t.same(ended, [], 'a connection logs in again before the broker ends it')
   t.same(requests, ['grant_type=client_credentials&scope=a+b'], 'one token serves every login')
 })
