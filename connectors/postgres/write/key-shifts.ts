@@ -75,6 +75,7 @@ class Walk {
   readonly #byBinding = new Map<Binding, Keys | undefined>()
   /** The tables that may have rows waiting. */
   readonly #busy = new Set<Keys>()
+  readonly #emptied = new Set<number>()
 
   constructor(lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>) {
     this.#lookUp = lookUp
@@ -109,6 +110,7 @@ class Walk {
   }
 
   #empty({ table }: Binding): void {
+    this.#emptied.add(table.oid)
     for (const [binding, keys] of this.#byBinding) {
       if (!keys || binding.table.oid !== table.oid) continue
       keys.waiting.clear()
@@ -119,8 +121,10 @@ class Walk {
   async #keysOf(binding: Binding): Promise<Keys | undefined> {
     const place = placeOf(binding.target)
     if (!this.#byPlace.has(place)) {
-      const isTaken = await this.#lookUp(binding)
-      this.#byPlace.set(place, isTaken && { isTaken: new Map(isTaken), waiting: new Map() })
+      const atStart = await this.#lookUp(binding)
+      const isEmpty = this.#emptied.has(binding.table.oid)
+      const isTaken = new Map([...(atStart ?? [])].map(([key, isStored]) => [key, isStored && !isEmpty]))
+      this.#byPlace.set(place, atStart && { isTaken, waiting: new Map() })
     }
     this.#byBinding.set(binding, this.#byPlace.get(place))
     return this.#byPlace.get(place)
