@@ -4,7 +4,7 @@ import { NULL_FIELD, toField } from '../copy-text.ts'
 import { alterType, hintWith } from '../hints.ts'
 import { columnSpelling, literal, quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
-import { holds, isInteger, sqlType, unlimited, widened, type SqlType } from '../sql-type.ts'
+import { holds, isInteger, sqlType, typeText, unlimited, widened, type SqlType } from '../sql-type.ts'
 import type { FieldDefault, Plan, PlannedColumn, TargetColumn } from '../target.ts'
 import { columnForSchema, columnNameForValue } from './column-type.ts'
 import { Inexact } from './exactness.ts'
@@ -86,15 +86,16 @@ export class TooNarrow extends Error {
   readonly column: string
   readonly needs: SqlType
 
-  constructor(table: QualifiedName, column: string, needs: SqlType) {
+  constructor(table: QualifiedName, column: TargetColumn, needs: SqlType) {
     super('The column is too narrow')
     this.column = columnLabel(table, column)
     this.needs = needs
   }
 }
 
-export function columnLabel(table: QualifiedName, column: string): string {
-  return `${quoteTable(table)}.${quote(column)}`
+/** What one schema's values need says nothing about those of a later schema, which may have narrowed the column. */
+function columnLabel(table: QualifiedName, { name, declared }: Pick<TargetColumn, 'name' | 'declared'>): string {
+  return `${quoteTable(table)}.${quote(name)} ${declared ? typeText(declared) : ''}`
 }
 
 function writer(request: CellRequest, column: TargetColumn, connector: string | null, options: Options): Cell['write'] {
@@ -114,7 +115,7 @@ function writer(request: CellRequest, column: TargetColumn, connector: string | 
       return (isNumber && !isBytea) || !NEEDS_CARE.test(written) ? written : careful(written, column, stripsNul)
     } catch (error) {
       const wider = error instanceof Inexact && error.isTooFine && widensColumns && widerType(column, connector)
-      if (wider) throw new TooNarrow(table, column.name, wider)
+      if (wider) throw new TooNarrow(table, column, wider)
       const hint = error instanceof Inexact ? cure(error, request, column) : (error as BadRecordError).hint
       const message = `Column ${quote(column.name)} of ${quoteTable(table)}: ${messageOf(error)}`
       throw new BadRecordError(message, { cause: error, hint })
@@ -175,7 +176,7 @@ export function makeCell(request: CellRequest, connector: string | null, options
   const name = columnName(request, connector, options)
   const type = planned?.type ?? declared ?? sqlType(columnNameForValue(sample, isKey))
   const fieldDefault = defaultOf(field, type, connector, options)
-  const needs = request.needs?.get(columnLabel(request.table, name))
+  const needs = request.needs?.get(columnLabel(request.table, { name, declared }))
   const column: TargetColumn = {
     name,
     type,

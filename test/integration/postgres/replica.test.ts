@@ -299,6 +299,21 @@ t.test('unique values swap under an index that is not deferrable', async (t) => 
   t.same(await rows(ALL), ['1|b', '2|a'])
 })
 
+t.test('a key that a truncate has freed is not waited for', async (t) => {
+  const { task, rows } = await rig(t, db, T)
+  await task.write(TWO)
+  await task.write([source.truncate(), TWO[0]!], source.changeKey({ id: 1 }, { id: 2, v: UNAVAILABLE }))
+  t.same(await rows(ALL), ['2|a'])
+})
+
+t.test('a repeat of an old row, which is encoded and never written, widens nothing', async (t) => {
+  const { task, columns } = await rig(t, db, 'CREATE TABLE t (id int PRIMARY KEY, n real)')
+  const [old, narrow] = ['float64', 'float32'].map((type) => sourceTable('t', { id: int32, n: schema(type) }))
+  await task.encode(old!.create({ id: 1, n: 1.2345678901234567 }))
+  await task.write(narrow!.create({ id: 2, n: 0.5 }))
+  t.same(await columns('t'), ['id integer!', 'n real'])
+})
+
 t.test('thousands of keys shift in one transaction', async (t) => {
   const { task, rows } = await rig(t, db, T, { chunkSize: 333 })
   const ids = range(3000)
