@@ -8,11 +8,16 @@ export function hintWith(advice: string, cures: readonly Cure[]): string {
   return [advice, ...cures.map(([label, sql]) => `${label}:\n  ${sql};`)].join('\n')
 }
 
-export function alterSql(table: QualifiedName, ...changes: readonly string[]): string {
-  return `ALTER TABLE ${quoteTable(table)} ${changes.join(', ')}`
+/** A partition has the columns and the key of the table at the top. */
+export interface Alterable extends QualifiedName {
+  readonly root?: QualifiedName | null
 }
 
-export function alterType(table: QualifiedName, column: string, type: SqlType): string {
+export function alterSql(table: Alterable, ...changes: readonly string[]): string {
+  return `ALTER TABLE ${quoteTable(table.root ?? table)} ${changes.join(', ')}`
+}
+
+export function alterType(table: Alterable, column: string, type: SqlType): string {
   return alterSql(
     table,
     `ALTER COLUMN ${quote(column)} TYPE ${typeText(type)} USING ${quote(column)}::${typeText(type)}`,

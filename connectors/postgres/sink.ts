@@ -82,12 +82,11 @@ class PostgresSink implements Sink<Item, Question, Answer> {
       const place = parseTableName(this.#options.checkpointTable)
       await ensureOwnTable(this.#connection, 'checkpoints', place)
       await ensureOwnTable(this.#connection, this.#options.outbox ? 'events' : 'sources', place)
-      const keepsStates = this.#options.isReplica && !this.#options.outbox
-      if (keepsStates) await ensureOwnTable(this.#connection, 'tables', place)
+      if (this.#options.isReplica) await ensureOwnTable(this.#connection, 'tables', place)
       if (this.#follower) await ensureOwnTable(this.#connection, 'notes', place)
       const onWait = (): void => this.#context.waitingFor('a lock on the checkpoint table')
       const checkpoint = await this.#checkpoints.claim(partitions, onWait)
-      if (keepsStates) await this.#states.load(this.#connection)
+      if (this.#options.isReplica) await this.#states.load(this.#connection)
       await this.#follower?.plans.load(this.#connection)
       this.#watcher?.start()
       return checkpoint
@@ -156,7 +155,9 @@ export async function openSink(options: Options, context: SinkContext): Promise<
   const connect = (signal: AbortSignal): Promise<Connection> => Connection.open(address, name, signal)
   const connection = await connect(context.signal)
   try {
-    const roles = await connection.until(context.signal, () => Roles.of(connection))
+    const roles = options.isReplica
+      ? await connection.until(context.signal, () => Roles.of(connection))
+      : Roles.UNTOUCHED
     return new PostgresSink(connection, new SideConnection(connect), roles, options, context)
   } catch (error) {
     await connection.close()

@@ -30,6 +30,8 @@ export interface Plan {
   /** Where the table is, or where it would be created. */
   readonly table: QualifiedName
   readonly exists: boolean
+  /** Set for a partition: the table at the top. */
+  readonly root?: QualifiedName
   readonly columns: readonly PlannedColumn[]
   readonly primaryKey: readonly string[]
   readonly hasParents: boolean
@@ -66,8 +68,8 @@ export interface TargetColumn {
 export interface RowSchema {
   /** The same for schemas with the same fields, types and key. */
   readonly id: string
-  /** In the source's order. */
-  readonly columns: readonly TargetColumn[]
+  /** In the source's order. A target travels with every run of records, so one that it has too is only its index there. */
+  readonly columns: readonly (TargetColumn | number)[]
   /** The columns of the source's key. `null` if the record is keyed by something else. */
   readonly key: readonly string[] | null
   /** The table's columns that the config leaves out. */
@@ -131,6 +133,10 @@ export interface RowTarget {
   readonly hasOldRow?: true
   /** For an `update` with no old row: set if it may have changed `key`, since that is more than the source's key. */
   readonly mayHaveMoved?: true
+}
+
+export function sourceColumns({ schema, columns }: RowTarget): TargetColumn[] {
+  return schema?.columns.flatMap((column) => (typeof column === 'number' ? (columns[column] ?? []) : column)) ?? []
 }
 
 /** A record's `key` is the event's id, and its `data` a JSON list with the parameters of each statement. */

@@ -46,6 +46,7 @@ for (let start = 0; start < seeds.length; start += RUNS_PER_SOURCE) {
           trace = await copy.settle()
         }
         const history = database.history.filter((sql) => /^(CREATE TABLE|ALTER)/.test(sql))
+        if (SEED) t.comment(database.history.join(';\n'))
         if (trace) t.match(trace, UNANSWERABLE, 'it stops, and says why', { history })
         else t.same(await copy.differences(), [], 'the copy equals its source', { history })
         tally[trace ? 'stopped' : answers > 0 ? 'equal after the printed ALTER' : 'equal']++

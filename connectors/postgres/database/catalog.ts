@@ -25,6 +25,8 @@ export interface Table extends QualifiedName {
   readonly version: string
   /** `other` is a view or a foreign table. */
   readonly kind: 'plain' | 'partitioned' | 'other'
+  /** Set for a partition: the table at the top, which alone can change its columns. */
+  readonly root: QualifiedName | null
   readonly columns: readonly Column[]
   readonly primaryKey: readonly string[]
   readonly primaryKeyName: string | null
@@ -138,9 +140,13 @@ const DESCRIBE = `
     'name', c.relname,
     'version', ${VERSION},
     'kind', CASE c.relkind WHEN 'r' THEN 'plain' WHEN 'p' THEN 'partitioned' ELSE 'other' END,
+    'root', (
+      SELECT json_build_object('schema', (SELECT nspname FROM pg_namespace WHERE oid = r.relnamespace), 'name', r.relname)
+      FROM pg_class r WHERE c.relispartition AND r.oid = pg_partition_root(c.oid)),
     'columns', coalesce((${COLUMNS}), '[]'),
     'primaryKey', coalesce((SELECT ${INDEX_COLUMNS} FROM pg_index i WHERE i.indrelid = c.oid AND i.indisprimary), '[]'),
-    'primaryKeyName', (SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'),
+    'primaryKeyName', (
+      SELECT conname FROM pg_constraint WHERE conrelid = coalesce(pg_partition_root(c.oid), c.oid) AND contype = 'p'),
     'hasDeferrableKey', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate),
     'uniqueKeys', array(
       SELECT ${INDEX_COLUMNS} FROM pg_index i

@@ -117,6 +117,7 @@ export class Planner {
     return {
       table: { schema: found.schema, name: found.name },
       exists: true,
+      ...(found.root && { root: found.root }),
       columns: found.columns.map(({ name, number, type, isGenerated, hasDefault, enum: labels }) => {
         const formerField = formerFields.get(number)
         return {

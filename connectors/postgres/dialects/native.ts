@@ -172,7 +172,7 @@ export const native: shared.Dialect<Config> = {
     addsColumns: parsed['auto.evolve'],
     widensColumns: parsed['auto.evolve'],
     dropsColumns: parsed['auto.drop'],
-    isReplica: true,
+    isReplica: outboxOptions(parsed) === null,
     followsDrift: true,
     firesTriggers: parsed['triggers.fire'],
     snapshotScope: parsed['snapshot.scope'],

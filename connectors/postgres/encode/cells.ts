@@ -1,7 +1,7 @@
 // Fields matched to columns, each with the function that writes its values.
 import { BadRecordError, LogicalName, messageOf, type Value } from '../../../sdk/index.ts'
 import { NULL_FIELD, toField } from '../copy-text.ts'
-import { alterType, hintWith } from '../hints.ts'
+import { alterType, hintWith, type Alterable } from '../hints.ts'
 import { columnSpelling, literal, quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
 import { holds, isInteger, sqlType, typeText, unlimited, widened, type SqlType } from '../sql-type.ts'
@@ -56,16 +56,21 @@ function careful(text: string, column: TargetColumn, stripsNul: boolean): string
 }
 
 /** Says what to do about a value that its column would change. */
-function cure(error: Inexact, { table, planned }: CellRequest, column: TargetColumn): string {
+function cure(error: Inexact, { table, planned }: CellRequest, column: TargetColumn, { showsValues }: Options): string {
   if (planned?.enum && error.label !== undefined) {
+    const label = literal(showsValues ? error.label : '<label>')
     const alter = `ALTER TYPE ${planned.enum.type}`
     return hintWith("Give the enum the source's label, then restart the task.", [
-      ['If the label is new', `${alter} ADD VALUE ${literal(error.label)}`],
-      ['If it took the place of another', `${alter} RENAME VALUE '<old label>' TO ${literal(error.label)}`],
+      ['If the label is new', `${alter} ADD VALUE ${label}`],
+      ['If it took the place of another', `${alter} RENAME VALUE '<old label>' TO ${label}`],
     ])
   }
   const { declared, type } = column
-  const wanted = declared && !holds(type, declared) ? declared : (unlimited(type) ?? sqlType('text'))
+  const wanted = error.fits
+    ? error.fits
+    : declared && !holds(type, declared)
+      ? declared
+      : (unlimited(type) ?? sqlType('text'))
   const advice = 'Give the column a type that holds the value, then restart the task.'
   const loss = 'inexact.value.handling=coerce would store a changed value instead.'
   return hintWith(`${advice} ${loss}`, planned ? [['To change the type', alterType(table, column.name, wanted)]] : [])
@@ -116,7 +121,7 @@ function writer(request: CellRequest, column: TargetColumn, connector: string | 
     } catch (error) {
       const wider = error instanceof Inexact && error.isTooFine && widensColumns && widerType(column, connector)
       if (wider) throw new TooNarrow(table, column, wider)
-      const hint = error instanceof Inexact ? cure(error, request, column) : (error as BadRecordError).hint
+      const hint = error instanceof Inexact ? cure(error, request, column, options) : (error as BadRecordError).hint
       const message = `Column ${quote(column.name)} of ${quoteTable(table)}: ${messageOf(error)}`
       throw new BadRecordError(message, { cause: error, hint })
     }
@@ -143,7 +148,7 @@ function defaultOf({ schema }: Field, type: SqlType, connector: string | null, o
 }
 
 export interface CellRequest {
-  readonly table: QualifiedName
+  readonly table: Alterable
   readonly field: Field
   readonly isKey: boolean
   readonly planned: PlannedColumn | undefined

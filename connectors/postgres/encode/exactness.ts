@@ -8,11 +8,14 @@ export class Inexact extends BadRecordError {
   readonly isTooFine: boolean
   /** Set for an enum that lacks it. */
   readonly label: string | undefined
+  /** Set if the value itself shows what its type has become. */
+  readonly fits: SqlType | undefined
 
-  constructor(type: SqlType, harm: string, facts: { isTooFine?: true; label?: string } = {}) {
+  constructor(type: SqlType, harm: string, facts: { isTooFine?: true; label?: string; fits?: SqlType } = {}) {
     super(`The type ${typeText(type).replaceAll('"', '')} ${harm}`)
     this.isTooFine = facts.isTooFine ?? false
     this.label = facts.label
+    this.fits = facts.fits
   }
 }
 
@@ -106,7 +109,11 @@ function lengthCheck(type: SqlType, isChange: boolean): Check | undefined {
     const length = Array.from(text).length
     // Postgres refuses the rest by itself, but a source's column that has grown is to be followed.
     if (length > most && (isChange || text.endsWith(' ')))
-      throw new Inexact(type, 'is too short for the value', TOO_FINE)
+      throw new Inexact(
+        type,
+        'is too short for the value',
+        pads ? { fits: { ...type, modifiers: [length] } } : TOO_FINE,
+      )
     if (pads && length < most && text.endsWith(' ')) throw new Inexact(type, 'would lose the spaces at the end')
     return text
   }

@@ -155,7 +155,7 @@ export class Layouts {
       options,
     )
     const requests = fields.map((field, index) => ({
-      table: plan.table,
+      table: { ...plan.table, root: plan.root ?? null },
       field,
       isKey: index < key.fields.length,
       planned: columnOf(field.name),

@@ -1,7 +1,7 @@
 import { BadRecordError, type Encoded, type SinkRecord, type Struct, type Value } from '../../../sdk/index.ts'
 import { NULL_FIELD } from '../copy-text.ts'
 import { quote } from '../names.ts'
-import type { Action, RowTarget, SnapshotMark } from '../target.ts'
+import type { Action, RowSchema, RowTarget, SnapshotMark, TargetColumn } from '../target.ts'
 import type { Cell } from './cells.ts'
 
 export type TableTraits = Omit<RowTarget, 'action' | 'columns' | 'key'>
@@ -14,6 +14,11 @@ export interface TableFacts {
 
 /** A table may see every subset of its large columns left out, but seldom more than a few. */
 const MAX_PARTIAL_TARGETS = 1000
+
+function abridged(schema: RowSchema, columns: readonly TargetColumn[]): RowSchema {
+  const places = new Map<TargetColumn | number, number>(columns.map((column, index) => [column, index]))
+  return { ...schema, columns: schema.columns.map((column) => places.get(column) ?? column) }
+}
 
 /** Writes the rows of one schema for one table. Everything that does not depend on a row's values is done by now. */
 export class RowLayout {
@@ -42,7 +47,9 @@ export class RowLayout {
     this.#cells = cells
     this.#keyCells = cells.filter((cell) => cell.isKey)
     this.#isUnavailable = isUnavailable
-    this.#hasSourcesKey = this.#keyCells.every(({ column }) => traits.schema?.key?.includes(column.name) ?? true)
+    const sourceKey = traits.schema?.key ?? []
+    this.#hasSourcesKey =
+      sourceKey.length === 0 || this.#keyCells.every(({ column }) => sourceKey.includes(column.name))
     this.hasKey = this.#keyCells.length > 0
     this.isKeyInRow = this.hasKey && this.#keyCells.every((cell) => !cell.read)
   }
@@ -134,15 +141,17 @@ export class RowLayout {
     if (!target) {
       if (this.#targets.size > MAX_PARTIAL_TARGETS) this.#targets.clear()
       const { schema, ...traits } = this.#traits
+      const columns = cells.filter((_, index) => !omitted?.includes(index)).map((cell) => cell.column)
       const isFinder = action === 'leave' || action === 'delete'
       // Where two rows may share a key for a moment, the rest of the row says which of them is meant.
       const hasOldRow = this.hasKey && (action === 'leave' || (isFinder && this.#facts.hasDeferrableKey))
       target = {
         action,
         ...traits,
-        ...(schema && (!isFinder || schema.columns.some(({ declared }) => declared)) && { schema }),
+        // With no schema, an old row may have only some of the fields.
+        ...(schema && (!isFinder || cells.some((cell) => cell.schema)) && { schema: abridged(schema, columns) }),
         ...(hasOldRow && { hasOldRow }),
-        columns: cells.filter((_, index) => !omitted?.includes(index)).map((cell) => cell.column),
+        columns,
         key: this.#keyCells.map((cell) => cell.column.name),
         ...(omitted && { unavailable: omitted.map((index) => (cells[index] as Cell).column.name) }),
       }

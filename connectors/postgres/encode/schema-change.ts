@@ -39,6 +39,11 @@ function declaredType({ typeName, length, scale }: Struct): SqlType | undefined 
   return plain === undefined ? undefined : sqlType(plain)
 }
 
+/** Whether a column that is added gives a value to the rows that are there. */
+function fillsRows({ optional, defaultValueExpression, generated }: Struct): boolean {
+  return optional === false || generated === true || (defaultValueExpression ?? null) !== null
+}
+
 export function encodeSchemaChange(
   { value, topic }: SinkRecord,
   plan: PlanLookup<Shape, Plan>,
@@ -55,12 +60,19 @@ export function encodeSchemaChange(
     const fields = structs(definition.columns).flatMap((column) => {
       const type = declaredType(column)
       const { name } = column
-      return type && typeof name === 'string' && isWanted(name, topic, options) ? [{ name, type }] : []
+      return type && typeof name === 'string' && isWanted(name, topic, options)
+        ? [{ name, type, fillsRows: fillsRows(column) }]
+        : []
     })
     const names = fields.map((field) => field.name)
     const found = plan(named.shape)
     const columnOf = columnFinder(found, names, options)
-    const columns = fields.map(({ name, type }) => ({
+    const all = structs(definition.columns).flatMap(({ name }) => (typeof name === 'string' ? name : []))
+    const kept = new Set(all.map(columnFinder(found, all, options)))
+    const mayBeRename = found.columns.some((column) => !kept.has(column))
+    // A column that is there counts as settled, so one whose rows need a decision is left to its first row.
+    const settled = fields.filter(({ name, fillsRows }) => columnOf(name) ?? !(fillsRows || mayBeRename))
+    const columns = settled.map(({ name, type }) => ({
       name: columnOf(name)?.name ?? columnSpelling(name, options.letterCase),
       type,
       declared: type,

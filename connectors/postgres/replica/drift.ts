@@ -6,7 +6,7 @@ import { alterSql, alterType, type Cure } from '../hints.ts'
 import { quote } from '../names.ts'
 import type { Options } from '../options.ts'
 import { isSameType, keepsValues, typeText } from '../sql-type.ts'
-import type { RowSchema, RowTarget, TargetColumn } from '../target.ts'
+import { sourceColumns, type RowSchema, type RowTarget, type TargetColumn } from '../target.ts'
 import { addition, loosening, missingColumns } from '../write/ddl.ts'
 import type { ColumnId, StoredField, StoredSchema } from './table-states.ts'
 
@@ -69,17 +69,15 @@ export class Drift {
 
   constructor(situation: Situation) {
     const { table, schema, stored, target } = (this.#situation = situation)
+    const columns = (this.#columns = sourceColumns(target))
     const isFed = (name: string): boolean =>
-      schema.columns.some((column) => column.name === name) ||
-      schema.excluded.includes(name) ||
-      !!target.nulls?.includes(name)
+      columns.some((column) => column.name === name) || schema.excluded.includes(name) || !!target.nulls?.includes(name)
     this.#table = table
-    this.#columns = schema.columns
     this.#earlier = new Map(stored?.fields.map((field) => [field.field, field]))
     this.#unfed = table.columns.filter(({ name, isGenerated }) => !isGenerated && !isFed(name))
     this.#added = stored
-      ? schema.columns.filter((column) => !this.#earlier.has(fieldOf(column)))
-      : missingColumns(schema.columns, table)
+      ? columns.filter((column) => !this.#earlier.has(fieldOf(column)))
+      : missingColumns(columns, table)
     this.#vanished = this.#unfed.filter((column) => (stored ? this.#storedAs(column) : !column.hasDefault))
   }
 
@@ -211,7 +209,7 @@ export class Drift {
     const { schema, stored } = this.#situation
     const { primaryKey, primaryKeyName } = this.#table
     const { key } = schema
-    if (key === null || primaryKeyName === null || haveSameItems(primaryKey, key)) return undefined
+    if (key === null || primaryKey.length === 0 || haveSameItems(primaryKey, key)) return undefined
     if (!haveSameItems(primaryKey, stored?.key ?? []) && !primaryKey.every((name) => key.includes(name)))
       return undefined
     const names = key.map(quote).join(', ')
@@ -219,7 +217,7 @@ export class Drift {
       ...missingColumns(this.#columns, this.#table)
         .filter(({ name }) => key.includes(name))
         .map((column) => this.#addition(column)),
-      `DROP CONSTRAINT ${quote(primaryKeyName)}`,
+      `DROP CONSTRAINT ${quote(primaryKeyName ?? `${this.#table.name}_pkey`)}`,
       ...(key.length > 0 ? [`ADD PRIMARY KEY (${names})`] : []),
     ]
     return {

@@ -1,6 +1,6 @@
 import { FatalError, type Provenance } from '../../../sdk/index.ts'
 import type { Table } from '../database/catalog.ts'
-import { alterSql, hintWith } from '../hints.ts'
+import { hintWith } from '../hints.ts'
 import { quote, quoteTable } from '../names.ts'
 
 export function vanished(table: string, at: Provenance): FatalError {
@@ -16,7 +16,7 @@ export function refuseUnsafe(table: Table, user: string): void {
     throw new FatalError(`Row-level security on ${quoteTable(table)} would hide rows from updates and deletes`, {
       hint: hintWith("Exempt the connector's user, then restart the task.", [
         ['To exempt the user', `ALTER ROLE ${quote(user)} BYPASSRLS`],
-        ['To turn it off for everyone', alterSql(table, 'DISABLE ROW LEVEL SECURITY')],
+        ['To turn it off for everyone', `ALTER TABLE ${quoteTable(table)} DISABLE ROW LEVEL SECURITY`],
       ]),
     })
   }

@@ -91,7 +91,7 @@ export class Replica {
     const [stored, isCreated] = [this.#storedSchema(target), state?.isCreated ?? false]
     const drift = new Drift({ target, schema, data: record.data as string, table, stored, isCreated, options })
     const questions = drift.questions()
-    const hasRows = questions.length > 0 && (await this.#hasRows(table))
+    const hasRows = questions.length > 0 && (await this.#hasRows(table, table.root))
     const [question] = questions.filter(({ isAboutNewRows }) => hasRows || isAboutNewRows)
     if (question?.mayBeAnsweredByRow && (target.action === 'delete' || target.action === 'leave')) return undefined
     if (question) throw this.#stop(record, table, question)
@@ -120,7 +120,7 @@ export class Replica {
     } else if (upstream && action !== 'read') {
       await this.#snapshots.follow(this.#transaction)
     }
-    if (action !== 'delete' && action !== 'truncate') this.#written.add(name)
+    if (action !== 'delete' && action !== 'truncate') this.#written.add(name).add(quoteTable(table.root ?? table))
     return review !== undefined || isNewSnapshot
   }
 
@@ -174,9 +174,13 @@ export class Replica {
     return isSame
   }
 
-  async #hasRows(table: Table): Promise<boolean> {
-    if (this.#written.has(quoteTable(table))) return true
-    return (await this.#transaction.flush({ sql: `SELECT FROM ${only(table)} LIMIT 1` })).length > 0
+  /** @param root Counts the rows of all its partitions. */
+  async #hasRows(table: Table, root: QualifiedName | null = null): Promise<boolean> {
+    if (this.#written.has(quoteTable(root ?? table))) return true
+    return (
+      (await this.#transaction.flush({ sql: `SELECT FROM ${root ? quoteTable(root) : only(table)} LIMIT 1` })).length >
+      0
+    )
   }
 
   #stop(at: Item, table: Table, { finding, advice, cures, mayBeSettings }: Question): FatalError {

@@ -43,6 +43,9 @@ export class Roles {
     this.#switches = maySwitch ? { replica: switchTo('replica'), usual: switchTo(usual) } : undefined
   }
 
+  /** For a sink that leaves the role as it is. */
+  static readonly UNTOUCHED = new Roles('', 'origin', false)
+
   /** Hosted services grant the right in ways of their own, so only trying tells. */
   static async of(connection: Connection): Promise<Roles> {
     const [row] = await connection.query({ sql: `SELECT current_user, current_setting('${SETTING}')` })

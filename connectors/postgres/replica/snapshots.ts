@@ -14,6 +14,8 @@ import type { StoredSnapshot, TableStates } from './table-states.ts'
 const SILENCE_MS = { quiet: 10_000, busy: 60_000 }
 /** Incremental snapshots have no id, so rows that come within this time of each other are taken for one. */
 const INCREMENTAL_GAP_MS = 600_000
+/** A source that starts anew and takes a snapshot this soon after one whose end never came is making a new attempt. */
+const RESTART_WITHIN_MS = 3_600_000
 const SEEN_AT_STEP_MS = 3000
 
 /** `$1` is the first transaction that counts as new. A frozen row's xmin may have wrapped round into the future. */
@@ -173,6 +175,15 @@ export class Snapshots {
     }
   }
 
+  /** The row that ends a snapshot may be in a table that is not read, so that it never came proves little by itself. */
+  #wasCutShort({ id, takenAt }: StoredSnapshot, next: SnapshotMark): boolean {
+    if (next.takenAt - takenAt < RESTART_WITHIN_MS) return true
+    return this.#all().some(
+      ({ snapshot }) =>
+        (snapshot.id === id && !snapshot.hasTableEnded) || (snapshot.id === next.id && snapshot.isWhole),
+    )
+  }
+
   async #isShared(transaction: Transaction, table: Table): Promise<boolean> {
     const name = quoteTable(table)
     if (Object.keys(this.#states.get(name)?.sources ?? {}).length > 1) return true
@@ -191,7 +202,7 @@ export class Snapshots {
   ): Promise<StoredSnapshot> {
     const { key, columns } = record.target as RowTarget
     const name = quoteTable(table)
-    const isRestart = earlier !== undefined && restarts(earlier, mark)
+    const isRestart = earlier !== undefined && restarts(earlier, mark) && this.#wasCutShort(earlier, mark)
     if (isRestart && isWritten) {
       this.#superseded.add(`${name} ${source} ${earlier.id}`)
       throw new StartOver()

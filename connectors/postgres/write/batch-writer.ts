@@ -78,7 +78,7 @@ export class BatchWriter {
   constructor(parts: WriterParts) {
     this.#parts = parts
     this.#knowledge = { tables: new Map(), bindings: new WeakMap(), sources: parts.sources, roles: parts.roles }
-    this.#replica = parts.options.isReplica && !parts.outbox ? new Replica(parts) : null
+    this.#replica = parts.options.isReplica ? new Replica(parts) : null
     // A plan that is kept from when a table was small must not scan it once it has grown, and no statement of ours
     // runs long enough for compiling it to pay. The user's own SQL is planned as usual.
     const tuning = parts.outbox ? '' : `, set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`

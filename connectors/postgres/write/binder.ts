@@ -10,7 +10,7 @@ import { refuseUnsafe, vanished } from '../replica/guards.ts'
 import type { Replica } from '../replica/replica.ts'
 import type { Roles } from '../replica/roles.ts'
 import { holds, isSameType, keepsValues, typeText, widened } from '../sql-type.ts'
-import type { Item, RowTarget, TargetColumn } from '../target.ts'
+import { sourceColumns, type Item, type RowTarget, type TargetColumn } from '../target.ts'
 import { bindingOf, type Binding } from './binding.ts'
 import { addition, createTable, loosening, missingColumns, surplusColumns, widenings, type Widening } from './ddl.ts'
 import { instanceIndex } from './fabric.ts'
@@ -133,8 +133,7 @@ export class Binder {
     const name = quoteTable(table)
     this.#transaction.add([lockForDdl(name)])
     await this.#tables.verify(table)
-    for (const column of missingColumns(target.schema?.columns ?? [], table))
-      this.#created.add(`${name}.${column.name}`)
+    for (const column of missingColumns(sourceColumns(target), table)) this.#created.add(`${name}.${column.name}`)
     return this.#tables.alter(table, changes)
   }
 
