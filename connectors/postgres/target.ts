@@ -72,6 +72,8 @@ export interface RowSchema {
   readonly columns: readonly (TargetColumn | number)[]
   /** The columns of the source's key. `null` if the record is keyed by something else. */
   readonly key: readonly string[] | null
+  /** Set if the config names the key, which then need not be the source's. */
+  readonly hasChosenKey?: true
   /** The table's columns that the config leaves out. */
   readonly excluded: readonly string[]
 }
@@ -89,6 +91,7 @@ export interface SnapshotMark {
 
 /** The source's table, for a change event that the sink applies as a replica. */
 export interface Upstream {
+  /** Its name, with the server's. */
   readonly table: string
   /** Debezium's name for the source, such as `postgresql`. */
   readonly connector: string

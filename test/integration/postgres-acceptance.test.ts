@@ -1,7 +1,7 @@
 import t from 'tap'
 import { builtinModuleUrls } from '../../cli/builtins.ts'
 import { PluginRegistry } from '../../runtime/plugins/registry.ts'
-import { sinkChecks, type SinkDriver } from '../../sdk/testing/index.ts'
+import { changeChecks, sinkChecks, type SinkDriver } from '../../sdk/testing/index.ts'
 import { freshDatabase } from '../support/postgres.ts'
 
 const { definition: sink } = (await PluginRegistry.load(builtinModuleUrls)).find('sink', 'PostgresSink')
@@ -39,3 +39,16 @@ for (const [table, one] of Object.entries(drivers)) {
     for (const check of sinkChecks(one)) await t.resolves(check.run(), check.name)
   })
 }
+
+t.test('change events', async (t) => {
+  const checks = changeChecks({
+    sink,
+    guarantee: 'exactly-once',
+    keyedBy: (column) => ({ 'primary.key.fields': column }),
+    createTarget: () => ({
+      config: { 'connection.url': db.url },
+      read: ({ namespace, table }) => db.query(`SELECT * FROM ${namespace}.${table}`),
+    }),
+  })
+  for (const check of checks) await t.resolves(check.run(), check.name)
+})

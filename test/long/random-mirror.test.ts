@@ -1,7 +1,7 @@
 // Random schemas, DML and DDL through real Debezium, under default settings. Every run ends equal, or loudly stopped.
-// SEED=17 runs one again, and RUNS=200 more of them.
+// SEED=17 runs one again, and RUNS=200 more of them. Every other twenty seeds have the guides' source config.
 import t from 'tap'
-import { newCopy, newSource, statementsIn } from '../support/mirror.ts'
+import { FAITHFUL_SOURCE, newCopy, newSource, statementsIn } from '../support/mirror.ts'
 import { RandomDatabase } from '../support/random-database.ts'
 import { startWorker } from '../support/worker.ts'
 
@@ -28,7 +28,7 @@ for (let start = 0; start < seeds.length; start += RUNS_PER_SOURCE) {
       if (seed % 2 === 0) await copy.dump()
       runs.push({ seed, database, copy })
     }
-    await source.start(t)
+    await source.start(t, Math.floor((seeds[start]! - 1) / RUNS_PER_SOURCE) % 2 === 0 ? {} : FAITHFUL_SOURCE)
     const witness = await newCopy(t, source, [])
     await witness.start(t, worker)
 

@@ -23,6 +23,16 @@ const PATIENCE_MS = 300_000
 const CONTROL = `CREATE SCHEMA control; CREATE TABLE control.marks (id serial PRIMARY KEY);
   CREATE TABLE control.signals (id text PRIMARY KEY, type text, data text)`
 
+/** What a Postgres source must be told, so that all of each value and every change reach Kafka. */
+export const FAITHFUL_SOURCE = {
+  'skipped.operations': 'none',
+  'value.converter.replace.null.with.default': 'false',
+  'decimal.handling.mode': 'string',
+  'interval.handling.mode': 'string',
+  'include.unknown.datatypes': 'true',
+  'column.propagate.source.type': '.*',
+}
+
 export class Source {
   readonly db: TestDatabase
   readonly prefix = uniqueName('src')

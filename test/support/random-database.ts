@@ -144,7 +144,7 @@ export class RandomDatabase {
       return true
     } catch (error) {
       if (error instanceof pg.DatabaseError && /^2[23]/.test(error.code ?? '')) return false
-      throw new Error(`${sql}: ${error}`)
+      throw new Error(`${sql}: ${error}`, { cause: error })
     }
   }
 
@@ -208,7 +208,7 @@ export class RandomDatabase {
 
   /**
    * Debezium tells of a change to a table only with the table's next row, and reads defaults and keys from the catalog
-   * when it gets there. So each change comes with a write to every partition, once Debezium has caught up.
+   * when it gets there. So each change is followed by a write to every partition, once Debezium has caught up.
    */
   async #ddl(table: Table, caughtUp: () => Promise<unknown>) {
     const { name, columns } = table
@@ -239,6 +239,7 @@ export class RandomDatabase {
     const [change, note] = this.#pick([...choices, ...choices.slice(-1)])
     await caughtUp()
     const touch = `UPDATE ${name} SET tenant = tenant WHERE id IN (SELECT min(id) FROM ${name} GROUP BY tableoid)`
-    if (await this.#try(`ALTER TABLE ${name} ${change}; ${touch}`)) note()
+    if (await this.#try(`ALTER TABLE ${name} ${change}`)) note()
+    await this.#run(touch)
   }
 }

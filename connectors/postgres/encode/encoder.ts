@@ -1,6 +1,7 @@
 import {
   BadRecordError,
   changeReader,
+  formerRow,
   isMap,
   isStruct,
   readableText,
@@ -113,6 +114,8 @@ class RowEncoder {
     const row = change.before ?? (isStruct(record.key) ? record.key : {})
     const layout = this.#layouts.for(record, change.source, row, change.before && change.rowSchema)
     if (!layout.hasKey && change.before === null) throw new BadRecordError(KEY_NEEDED)
+    // It stops at an old row in which those fields are mere zeros.
+    if (layout.ownKeyFields) formerRow(change, layout.ownKeyFields, "The target's key")
     return layout.finder(pairsHalves && change.isKeyChange ? 'leave' : 'delete', row, record)
   }
 

@@ -25,13 +25,14 @@ export class RowLayout {
   readonly hasKey: boolean
   /** Whether the key is read from the row, so that two images of a row can be compared by it. */
   readonly isKeyInRow: boolean
+  /** Set if the key is not within the source's, so that a change may move a row without saying so: its fields. */
+  readonly ownKeyFields: readonly string[] | undefined
   readonly #traits: TableTraits
   readonly #facts: TableFacts
   readonly #cells: readonly Cell[]
   readonly #keyCells: readonly Cell[]
   readonly #isUnavailable: (value: Value) => boolean
   readonly #targets = new Map<string, RowTarget>()
-  readonly #hasSourcesKey: boolean
   readonly #blind = new WeakMap<RowTarget, RowTarget>()
   readonly #marked = new WeakMap<SnapshotMark, RowTarget>()
 
@@ -48,8 +49,10 @@ export class RowLayout {
     this.#keyCells = cells.filter((cell) => cell.isKey)
     this.#isUnavailable = isUnavailable
     const sourceKey = traits.schema?.key ?? []
-    this.#hasSourcesKey =
-      sourceKey.length === 0 || this.#keyCells.every(({ column }) => sourceKey.includes(column.name))
+    const hasSourcesKey =
+      sourceKey.length === 0 || this.#keyCells.every(({ column, read }) => read ?? sourceKey.includes(column.name))
+    const inRow = this.#keyCells.filter((cell) => !cell.read)
+    this.ownKeyFields = hasSourcesKey ? undefined : inRow.map(({ name }) => name)
     this.hasKey = this.#keyCells.length > 0
     this.isKeyInRow = this.hasKey && this.#keyCells.every((cell) => !cell.read)
   }
@@ -91,7 +94,7 @@ export class RowLayout {
 
   /** An update that does not bring the row as it was. */
   blindUpdate(encoded: Encoded<RowTarget>): Encoded<RowTarget> {
-    if (this.#hasSourcesKey) return encoded
+    if (!this.ownKeyFields) return encoded
     let target = this.#blind.get(encoded.target)
     if (!target) this.#blind.set(encoded.target, (target = { ...encoded.target, mayHaveMoved: true }))
     return { ...encoded, target }

@@ -8,6 +8,9 @@ import { isWanted, readField, shardField, type Field } from './fields.ts'
 import { borneOutKey, listedNames, type KeyQuestion } from './key-choice.ts'
 import { sourceLabel, type Origin } from './table-name.ts'
 
+/** Stands between a source table's name and its server's. */
+export const ON_SERVER = ' of the source '
+
 export function connectorOf(source: Struct): string {
   return typeof source.connector === 'string' ? source.connector : 'unknown'
 }
@@ -17,7 +20,9 @@ export function upstreamOf(origin: Origin, { isReplica, firesTriggers }: Options
   const connector = connectorOf(origin.source)
   // Their log leaves out what a foreign key's cascade did, so the target must do it again.
   const logsCascades = connector !== 'mysql' && connector !== 'mariadb'
-  return { table: sourceLabel(origin), connector, wantsReplicaRole: logsCascades && !firesTriggers }
+  const { name: server } = origin.source
+  const table = sourceLabel(origin) + (typeof server === 'string' ? `${ON_SERVER}${server}` : '')
+  return { table, connector, wantsReplicaRole: logsCascades && !firesTriggers }
 }
 
 /** Whether a field that a row lacks is one that its table lacks. Debezium's rows have every column, even with no schema. */
@@ -30,15 +35,21 @@ export function rowSchemaOf(question: KeyQuestion, cells: readonly Cell[]): RowS
   const byField = new Map(cells.map(({ name, column }) => [name, column]))
   const columns = fields.flatMap(({ name }) => byField.get(name) ?? [])
   const keyFields = record.key === null ? [] : borneOutKey(question)
-  const key =
-    keyFields && listedNames(question).length === 0
-      ? keyFields.map(({ name }) => byField.get(name)?.name ?? name)
-      : null
-  const facts = [fields.map(({ name }) => [name, byField.get(name)?.name, byField.get(name)?.declared]), key]
+  const key = keyFields?.map(({ name }) => byField.get(name)?.name ?? name) ?? null
+  const facts = [
+    fields.map(({ name }) => [
+      name,
+      byField.get(name)?.name,
+      byField.get(name)?.declared,
+      byField.get(name)?.isNotNull,
+    ]),
+    key,
+  ]
   return {
     id: createHash('sha256').update(JSON.stringify(facts)).digest('base64url').slice(0, 16),
     columns,
     key,
+    ...(listedNames(question).length > 0 && { hasChosenKey: true }),
     excluded: plan.columns.map(({ name }) => name).filter((name) => !isWanted(name, record.topic, options)),
   }
 }

@@ -100,15 +100,13 @@ export class Drift {
     const { options, stored } = this.#situation
     if (!options.addsColumns) return []
     const blanks = this.blanks()
-    const loosened = this.#unfed.filter((column) => {
-      if (!column.isNotNull || this.#table.primaryKey.includes(column.name)) return false
-      // With no history, a trigger of the table's own may be what fills it.
-      const wasFed = this.#vanished.includes(column) && (stored !== undefined || !this.#table.runsCodeAsReplica)
-      return (
-        blanks.includes(column.name) ||
-        (wasFed && !column.hasDefault && (stored !== undefined || !options.firesTriggers))
-      )
-    })
+    // With no history, a trigger of the table's own may be what fills a column.
+    const mayBeFilled =
+      stored !== undefined || (options.firesTriggers ? this.#table.runsCode : this.#table.runsCodeAsReplica)
+    const loosened = this.#unfed.filter(
+      ({ name, isNotNull, hasDefault }) =>
+        isNotNull && !this.#table.primaryKey.includes(name) && (blanks.includes(name) || !(hasDefault || mayBeFilled)),
+    )
     const nullable = this.#columns.flatMap(({ name, declared, isNotNull }) => {
       const column = columnOf(this.#table, name)
       const wasNotNull = this.#earlier.get(name)?.isNotNull
@@ -122,9 +120,17 @@ export class Drift {
     ]
   }
 
-  /** The columns that only snapshots have brought. If they are generated, a change makes their values stale. */
+  /** The columns that the source has stopped sending. A row that is written shows no old value in them. */
   blanks(): string[] {
-    return this.#isStreamed ? blanksOf({ dropped: this.#dropped() }) : []
+    return this.#dropped().map(({ name }) => name)
+  }
+
+  /** The columns in which the source allowed nulls before, and no longer does. */
+  tightened(): TargetColumn[] {
+    return this.#columns.filter((column) => {
+      const earlier = this.#earlier.get(fieldOf(column))
+      return column.isNotNull && earlier?.declared && !earlier.isNotNull
+    })
   }
 
   /** What is to be remembered, once the table fits. */
@@ -209,7 +215,8 @@ export class Drift {
     const { schema, stored } = this.#situation
     const { primaryKey, primaryKeyName } = this.#table
     const { key } = schema
-    if (key === null || primaryKey.length === 0 || haveSameItems(primaryKey, key)) return undefined
+    if (key === null || schema.hasChosenKey || primaryKey.length === 0 || haveSameItems(primaryKey, key))
+      return undefined
     if (!haveSameItems(primaryKey, stored?.key ?? []) && !primaryKey.every((name) => key.includes(name)))
       return undefined
     const names = key.map(quote).join(', ')
@@ -351,8 +358,4 @@ export class Drift {
       mayBeSettings: true,
     }
   }
-}
-
-export function blanksOf({ dropped }: Pick<StoredSchema, 'dropped'>): string[] {
-  return dropped.filter(({ isStreamed }) => !isStreamed).map(({ name }) => name)
 }

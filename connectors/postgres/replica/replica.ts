@@ -3,12 +3,14 @@ import { only, type Table } from '../database/catalog.ts'
 import type { Connection } from '../database/connection.ts'
 import type { Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
+import { ON_SERVER } from '../encode/upstream.ts'
 import { hintWith } from '../hints.ts'
-import { literal, quoteTable, type QualifiedName } from '../names.ts'
+import { literal, quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
-import type { Item, RowTarget } from '../target.ts'
+import type { Item, RowTarget, TargetColumn } from '../target.ts'
+import type { History } from '../write/binding.ts'
 import type { Sources } from '../write/sources.ts'
-import { blanksOf, Drift, type Question } from './drift.ts'
+import { Drift, type Question } from './drift.ts'
 import type { Roles } from './roles.ts'
 import { Snapshots } from './snapshots.ts'
 import type { StoredSchema, TableState, TableStates } from './table-states.ts'
@@ -40,6 +42,7 @@ export class Replica {
   readonly #snapshots: Snapshots
   /** The tables that the transaction has rows for, which may not have been sent yet. */
   readonly #written = new Set<string>()
+  #tightened: { table: Table; column: TargetColumn; at: Item }[] = []
   readonly #checked = new WeakMap<StoredSchema, Table>()
   #transaction!: Transaction
   #isQuiet = false
@@ -59,6 +62,7 @@ export class Replica {
     this.#transaction = transaction
     this.#isQuiet = isQuiet
     this.#written.clear()
+    this.#tightened = []
     this.#states.begin()
     this.#snapshots.begin()
   }
@@ -67,9 +71,13 @@ export class Replica {
     return this.#snapshots.isSuperseded(target)
   }
 
-  blanks(target: RowTarget): string[] {
-    const stored = this.#storedSchema(target)
-    return stored && target.action !== 'read' ? blanksOf(stored) : []
+  history({ table, upstream }: RowTarget): History {
+    const { schema, snapshot } = (upstream && this.#states.get(quoteTable(table))?.sources[upstream.table]) ?? {}
+    const isFollowed = this.#parts.context.transactionFormat !== null && this.#parts.options.followsDrift
+    return {
+      blanks: schema?.dropped.map(({ name }) => name) ?? [],
+      hasEveryRow: isFollowed && (snapshot?.isWhole ?? false),
+    }
   }
 
   /** Whether this connector has written to a table that does not exist. Creating it again would hide that loss. */
@@ -95,6 +103,7 @@ export class Replica {
     const [question] = questions.filter(({ isAboutNewRows }) => hasRows || isAboutNewRows)
     if (question?.mayBeAnsweredByRow && (target.action === 'delete' || target.action === 'leave')) return undefined
     if (question) throw this.#stop(record, table, question)
+    for (const column of drift.tightened()) this.#tightened.push({ table, column, at: record })
     return { changes: drift.changes(), blanks: drift.blanks(), stored: (altered) => drift.stored(altered) }
   }
 
@@ -111,6 +120,7 @@ export class Replica {
       const kept = state?.oid === table.oid ? state.sources : (Object.fromEntries(sources) as TableState['sources'])
       this.#states.set(name, { oid: table.oid, isCreated: isCreated || (state?.isCreated ?? false), sources: kept })
     }
+    if (upstream) await this.#keepApart(record, upstream.table)
     if (upstream && review) this.#states.setSource(name, upstream.table, { schema: review.stored(table) })
     let isNewSnapshot = false
     if (upstream && snapshot && table.kind !== 'other' && this.#parts.options.insertMode === 'upsert') {
@@ -138,6 +148,7 @@ export class Replica {
 
   /** @param isReset Whether every topic is to be read anew, so that what the tables held before no longer counts. */
   async finish(isReset: boolean): Promise<void> {
+    for (const { table, column, at } of this.#tightened) await this.#refuseNulls(table, column, at)
     if (isReset) {
       await this.#transaction.flush()
       const named = await this.#parts.sources.targets(this.#parts.connection)
@@ -150,6 +161,47 @@ export class Replica {
 
   committed(): void {
     this.#states.committed()
+  }
+
+  /** Two servers may have tables of one name, and a table that is merged on purpose cannot follow one source's truncate. */
+  async #keepApart(at: Item, source: string): Promise<void> {
+    const { table, action, source: label } = at.target as RowTarget
+    const name = quoteTable(table)
+    const isMergedTruncate = action === 'truncate' && this.#parts.options.tableNameFormat !== null
+    if (this.#states.get(name)?.sources[source] && !isMergedTruncate) return
+    await this.#states.lock(this.#transaction, name)
+    this.#states.setSource(name, source, {})
+    const others = (await this.#states.sourcesOf(this.#transaction, name)).filter((other) => other !== source)
+    const other = isMergedTruncate
+      ? others[0]
+      : others.find((each) => label !== null && each.startsWith(label + ON_SERVER))
+    if (other === undefined) return
+    const [finding, advice] = isMergedTruncate
+      ? [
+          `A truncate of the ${source} would also remove the rows of the ${other} from`,
+          'Delete the right rows yourself, and set truncate.enabled=false.',
+        ]
+      : [
+          `Both the ${other} and the ${source} would be written to`,
+          'Set table.name.format to keep them apart, or to merge them on purpose.',
+        ]
+    throw new FatalError(`${finding} ${name}`, {
+      hint: hintWith(advice, [['If the source was only renamed', this.#states.forgetting(name)]]),
+      at,
+    })
+  }
+
+  /** Debezium reads defaults from the live catalog, and so may miss that of a column which has only just been added. */
+  async #refuseNulls(table: Table, { name, default: given }: TargetColumn, at: Item): Promise<void> {
+    const isNull = `WHERE ${quote(name)} IS NULL`
+    if ((await this.#transaction.flush({ sql: `SELECT FROM ${only(table)} ${isNull} LIMIT 1` })).length === 0) return
+    const fill = `UPDATE ${only(table)} SET ${quote(name)} = ${literal(given?.text ?? '<value>')} ${isNull}`
+    throw new FatalError(`The table ${quoteTable(table)} has nulls in ${quote(name)}, where its source allows none`, {
+      hint: hintWith("Give those rows the source's values, then restart the task.", [
+        ['If they all hold one value', fill],
+      ]),
+      at,
+    })
   }
 
   #storedSchema({ table, upstream }: RowTarget): StoredSchema | undefined {
@@ -185,7 +237,7 @@ export class Replica {
 
   #stop(at: Item, table: Table, { finding, advice, cures, mayBeSettings }: Question): FatalError {
     const name = quoteTable(table)
-    const forget = `UPDATE ${this.#states.table} SET state = jsonb_set(state::jsonb, '{sources}', '{}') WHERE target = ${literal(name)}`
+    const forget = this.#states.forgetting(name)
     const all = mayBeSettings ? [...cures, ["If only a connector's settings have changed", forget] as const] : cures
     const lead = `${advice ? `${advice} ` : ''}Restart the task once the table fits.`
     return new FatalError(`The table ${name} ${finding}`, { hint: hintWith(lead, all), at })

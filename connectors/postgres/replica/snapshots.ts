@@ -184,13 +184,10 @@ export class Snapshots {
     )
   }
 
+  /** A table that is named after its source has no other. */
   async #isShared(transaction: Transaction, table: Table): Promise<boolean> {
-    const name = quoteTable(table)
-    if (Object.keys(this.#states.get(name)?.sources ?? {}).length > 1) return true
-    // A table that is named after its source has no other, whichever connectors have written it over time.
-    return (
-      this.#options.tableNameFormat !== null && (await transaction.flush(this.#states.otherWriters(name))).length > 0
-    )
+    if (this.#options.tableNameFormat === null) return false
+    return (await this.#states.sourcesOf(transaction, quoteTable(table))).length > 1
   }
 
   async #start(
@@ -211,7 +208,6 @@ export class Snapshots {
     const flags = { firstId: null, hasTableEnded: false, hasEnded: false, isPast: false }
     const fresh = { id, run, takenAt, seenAt: 0, since, ...flags, isWhole: false, isPending: false }
     // Shards that are merged into one table each bring a first snapshot, and none is to be taken for the whole.
-    this.#states.setSource(name, source, {})
     const isShared = await this.#isShared(transaction, table)
     if ((isShared && !earlier) || (isReplay && key.length > 0)) return fresh
     if (!(await hasRows())) return { ...fresh, isWhole: true }

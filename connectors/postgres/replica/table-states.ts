@@ -5,6 +5,7 @@ import { lockForDdl } from '../database/locks.ts'
 import { refuseLaterFormat } from '../database/own-tables.ts'
 import type { Row, Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
+import { literal } from '../names.ts'
 import type { SqlType } from '../sql-type.ts'
 
 /** A column of the target. One that is dropped and added again has the same name and another number. */
@@ -137,9 +138,19 @@ export class TableStates {
       this.set(target, { ...state, sources: { ...state.sources, [source]: { ...state.sources[source], ...change } } })
   }
 
-  /** Gives a row if another connector writes to the table too. */
-  otherWriters(target: string): Statement {
-    return { sql: `SELECT FROM ${this.table} WHERE connector <> $1 AND target = $2`, values: [this.#connector, target] }
+  /** The source tables that any connector has written to a table. */
+  async sourcesOf(transaction: Transaction, target: string): Promise<string[]> {
+    const rows = await transaction.flush({
+      sql: `SELECT json_object_keys(state::json -> 'sources') FROM ${this.table} WHERE connector <> $1 AND target = $2`,
+      values: [this.#connector, target],
+      isReused: true,
+    })
+    return [...new Set([...Object.keys(this.get(target)?.sources ?? {}), ...rows.flatMap(([source]) => source ?? [])])]
+  }
+
+  /** SQL with which an operator has the sink take a table as it is. */
+  forgetting(target: string): string {
+    return `UPDATE ${this.table} SET state = jsonb_set(state::jsonb, '{sources}', '{}') WHERE target = ${literal(target)}`
   }
 
   save(): Statement[] {

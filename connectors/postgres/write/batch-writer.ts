@@ -17,7 +17,7 @@ import { COMMIT_DURABLY, DEFER_CONSTRAINTS, Transaction } from '../database/tran
 import type { Follower } from '../ddl/follower.ts'
 import type { Rows } from '../ddl/pieces.ts'
 import { NewPlans } from '../ddl/plans.ts'
-import { quote, quoteTable } from '../names.ts'
+import { quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Outbox } from '../outbox/outbox.ts'
 import { Replica } from '../replica/replica.ts'
@@ -27,11 +27,11 @@ import type { Item } from '../target.ts'
 import { Binder, type Knowledge } from './binder.ts'
 import { Guesses } from './guesses.ts'
 import { KeyShifts } from './key-shifts.ts'
+import { isMissingRow, missingRow } from './missing-row.ts'
 import { applySetWise } from './set-wise.ts'
 import { BadRecords, StartOver, TableChanged, WrongGuess, type Failure } from './setbacks.ts'
 import { applyInSourceOrder } from './source-order.ts'
 import type { Sources } from './sources.ts'
-import { NO_STORED_ROW } from './sql.ts'
 import { stepsOf, type Step } from './steps.ts'
 
 export interface WriterParts {
@@ -194,23 +194,8 @@ export class BatchWriter {
     if (target.action === 'instruction') return error
     if (target.action === 'event')
       return new BadRecordError(`Postgres refused an event of type ${target.type}: ${wording}`)
-    const table = quoteTable(target.table)
-    if (target.unavailable && error.server.code === NO_STORED_ROW) {
-      const columns = target.unavailable.map(quote).join(', ')
-      return new BadRecordError(`The source sent no value for ${columns}, and ${table} has no row that holds one`, {
-        hint:
-          "Copy the row from the source, and restart the task. REPLICA IDENTITY FULL on the source's table has every " +
-          'value sent, and transaction.topic keeps the values of a row whose key changes.',
-      })
-    }
-    if (target.mayHaveMoved && error.server.code === NO_STORED_ROW) {
-      return new BadRecordError(
-        `An update finds no row of ${table}, whose key is not its source's and may have changed`,
-        {
-          hint: "Give the table its source's key. Or set REPLICA IDENTITY FULL on the source, and take a new snapshot.",
-        },
-      )
-    }
-    return new BadRecordError(`Postgres refused a row of ${table}: ${wording}`, { hint: refusalHint(error.server) })
+    if (isMissingRow(error.server) && (target.upstream ?? target.unavailable)) return missingRow(target)
+    const message = `Postgres refused a row of ${quoteTable(target.table)}: ${wording}`
+    return new BadRecordError(message, { hint: refusalHint(error.server) })
   }
 }

@@ -151,7 +151,8 @@ export class Binder {
       )
     }
     const setting = this.#knowledge.roles.settingFor(target, table)
-    const binding = bindingOf(target, setting, blanks ?? this.#replica?.blanks(target) ?? [], this.#options)
+    const history = this.#replica?.history(target) ?? { blanks: [], hasEveryRow: false }
+    const binding = bindingOf(target, setting, blanks ? { ...history, blanks } : history, this.#options)
     const bindings = this.#knowledge.bindings.get(table) ?? new WeakMap<RowTarget, Binding>()
     this.#knowledge.bindings.set(table, bindings.set(target, binding))
     return binding

@@ -29,6 +29,16 @@ export interface Binding {
   readonly takesOnConflict: boolean
   /** Whether it must not make a new row: that would lack the values that were not sent, or leave the old row behind. */
   readonly needsStoredRow: boolean
+  /** For an old row with no key: whether the table has strayed from its source if none is like it. */
+  readonly mustFindRow: boolean
+}
+
+/** What is known of a table's past. */
+export interface History {
+  /** Columns that the source has stopped sending, and whose stored values a new row makes stale. */
+  readonly blanks: readonly string[]
+  /** Whether it began with a whole snapshot, and has had every change since in order. */
+  readonly hasEveryRow: boolean
 }
 
 function verbOf({ action, key }: RowTarget, { insertMode }: Options): Verb {
@@ -49,11 +59,10 @@ function nulledColumns(
   return table.columns.filter(({ name, isGenerated }) => nulled.has(folded(name)) && !written.has(name) && !isGenerated)
 }
 
-/** @param blanks Columns that the source has stopped sending, and whose stored values a new row makes stale. */
 export function bindingOf(
   target: RowTarget,
   { table, role }: Pick<Binding, 'table' | 'role'>,
-  blanks: readonly string[],
+  { blanks, hasEveryRow }: History,
   options: Options,
 ): Binding {
   const byName = new Map(table.columns.map((column) => [column.name, column]))
@@ -96,5 +105,7 @@ export function bindingOf(
       !needsStoredRow &&
       !(hasVagueKey && target.upstream),
     needsStoredRow,
+    // A cascade of the table's own may have come before the change.
+    mustFindRow: hasEveryRow && verb === 'delete' && key.length === 0 && table.parents.length === 0 && !table.runsCode,
   }
 }

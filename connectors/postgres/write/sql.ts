@@ -3,6 +3,7 @@
 import { only, type Column } from '../database/catalog.ts'
 import { quote, quoteTable } from '../names.ts'
 import type { Binding, Verb } from './binding.ts'
+import { RAISE_MISSING_ROW } from './missing-row.ts'
 
 /** Types whose `=` holds only between values that are the same, and can use an index. */
 const EXACTLY_COMPARED = /^(int[248]|bool|text|varchar|uuid|date|time|timestamp|timestamptz|bytea)$/
@@ -78,17 +79,11 @@ function isUpdated({ keyLength, columns, target }: Binding): (column: Column, in
   return (column, index) => index >= first && !column.isAlwaysIdentity
 }
 
-/** Raised where a row that must be stored already is not. */
-export const NO_STORED_ROW = '21000'
-
-/** SQL has no RAISE, but a subquery of two rows fails with {@link NO_STORED_ROW}, and only if it is reached. */
-const RAISE = '(SELECT true UNION ALL SELECT true)'
-
 function insertMissing(binding: Binding, rows: string): string {
   const { table, keyLength, needsStoredRow } = binding
   const isStored = keyLength > 0 && `EXISTS (SELECT FROM ${only(table)} t WHERE ${sameKey(binding)})`
   if (!needsStoredRow) return insert(binding, rows) + (isStored ? ` WHERE NOT ${isStored}` : '')
-  return `${insert(binding, rows)} WHERE CASE WHEN ${isStored || 'num_nulls(s) > 0'} THEN false ELSE ${RAISE} END`
+  return `${insert(binding, rows)} WHERE CASE WHEN ${isStored || 'num_nulls(s) > 0'} THEN false ELSE ${RAISE_MISSING_ROW} END`
 }
 
 function insert({ table, columns }: Binding, rows: string): string {
@@ -139,6 +134,11 @@ export function together(parts: readonly string[]): string {
 export function storedKeys(binding: Binding): string {
   const keys = manyRows(binding.columns.slice(0, binding.keyLength))
   return `SELECT EXISTS (SELECT FROM ${only(binding.table)} t WHERE ${sameKey(binding)}) FROM ${keys} s`
+}
+
+/** Makes an UPDATE or a DELETE fail if it changes nothing. */
+export function orFail(write: string): string {
+  return `WITH changed AS (${write} RETURNING 1) SELECT CASE WHEN EXISTS (SELECT FROM changed) THEN true ELSE ${RAISE_MISSING_ROW} END`
 }
 
 export function copyInto({ table, columns }: Binding): string {

@@ -6,7 +6,7 @@ import type { Binder } from './binder.ts'
 import type { Binding } from './binding.ts'
 import { needlessFinderTest } from './fabric.ts'
 import { BadRecords, type Failure } from './setbacks.ts'
-import { move, moveIfThere, oneRow, together, writes } from './sql.ts'
+import { move, moveIfThere, oneRow, orFail, together, writes } from './sql.ts'
 
 /** One change to the target. */
 export interface Step {
@@ -70,7 +70,10 @@ const rowSql = new WeakMap<Binding, string>()
 
 export function rowStatements(binding: Binding, data: string): Statement[] {
   let sql = rowSql.get(binding)
-  if (sql === undefined) rowSql.set(binding, (sql = together(writes(binding, oneRow(binding.columns)))))
+  if (sql === undefined) {
+    const write = together(writes(binding, oneRow(binding.columns)))
+    rowSql.set(binding, (sql = binding.mustFindRow ? orFail(write) : write))
+  }
   return sql === '' ? [] : [{ sql, values: binding.verb === 'truncate' ? [] : valuesOf(data), isReused: true }]
 }
 
@@ -90,11 +93,14 @@ export function stepStatements({ binding, data, from }: Step): Statement[] {
   })
   const renumbers = changed.some((column) => column.isAlwaysIdentity)
   if (!renumbers && binding.columns.every((column) => column.isAlwaysIdentity)) return rowStatements(binding, data)
+  const values = [...before, ...after]
+  if (from.binding.mustFindRow && !renumbers)
+    return [{ sql: orFail(moveIfThere(from.binding, binding, false)), values, isReused: true }]
   // The target's own cascade may have made this change already, and with no key an insert would double the row.
   const mayBeDone =
     binding.keyLength === 0 &&
     changed.length > 0 &&
     changed.every(({ name }) => binding.table.cascadedColumns.includes(name))
   const sql = mayBeDone ? moveIfThere(from.binding, binding, renumbers) : move(from.binding, binding, renumbers)
-  return [{ sql, values: [...before, ...after], isReused: true }]
+  return [{ sql, values, isReused: true }]
 }

@@ -432,6 +432,43 @@ t.test('a repeated snapshot is of the whole table or of a part, as the user says
   }
 })
 
+t.test('a change to a row that a whole copy lacks shows that it has strayed', async (t) => {
+  const log = sourceTable('t', FIELDS, [])
+  const { task, rows } = await rig(t, db, '')
+  await task.write(...snapshot(1, 'one', numbered(1, 2), { key: [] }), [
+    log.update({ id: 3 }, { id: 1 }),
+    log.delete({ id: 2 }),
+  ])
+  for (const change of [log.delete({ id: 1 }), log.update({ id: 4 }, { id: 1 })]) {
+    await t.rejects(task.write([change]), { name: 'BadRecordError', message: /has no row like/ })
+  }
+  t.same(await rows(IDS), ['3'])
+})
+
+t.test('nulls in a column whose default Debezium had missed are found', async (t) => {
+  const { task, rows, sql } = await rig(t, db, '')
+  const required = (more = {}) =>
+    sourceTable('t', { id: int32, v: schema('string', undefined, { optional: false, ...more }) })
+  await task.write([sourceTable('t', { id: int32 }).create({ id: 1 })], [source.create({ id: 2, v: 'x' })])
+  const later = [required({ defaultValue: 'x' }).create({ id: 3, v: 'y' })]
+  const { message, hint } = await failureOf(task.write(later))
+  t.match(message, /has nulls in "v"/)
+  await sql(statementsIn(hint)[0]!)
+  await task.write(later)
+  t.same(await rows(ALL), ['1|x', '2|x', '3|y'])
+  await sql('ALTER TABLE t ALTER v SET NOT NULL')
+  await t.resolves(task.write([source.create({ id: 4 })]), 'and nulls are allowed again when the source allows them')
+})
+
+t.test("sources that are merged on purpose keep each other's rows", async (t) => {
+  const { task, rows } = await rig(t, db, '', { config: { 'table.name.format': 't', 'snapshot.scope': 'whole' } })
+  const west = sourceTable('t', FIELDS, ['id'], { name: 'west', snapshot: 'last', lsn: 5n })
+  await task.writeAll(snapshot(1, 'one', numbered(1, 2)))
+  await task.write(west.read({ id: 3 }), [west.create({ id: 4 })])
+  await t.rejects(task.write([west.truncate()]), { name: 'FatalError', message: /truncate .* west .* shop/ })
+  t.same(await rows(IDS), ['1', '2', '3', '4'])
+})
+
 t.test('a repeated snapshot that leaves nothing out asks nothing, even of rows that are all key', async (t) => {
   const { task, rows } = await rig(t, db, '', { config: { 'field.exclude.list': 'v' } })
   await task.writeAll([...snapshot(1, 'one', numbered(1, 2)), ...snapshot(2, 'one', numbered(1, 2, 3))])

@@ -141,6 +141,7 @@ t.test("Debezium's schema-change topic adds and widens columns", async (t) => {
         column('code', 'VARCHAR', 9n),
         column('note', 'TEXT'),
         column('made', 'DATETIME'),
+        { ...column('tier', 'INT'), defaultValueExpression: '7' },
       ],
     },
   })
