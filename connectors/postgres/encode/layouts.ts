@@ -38,11 +38,11 @@ type Entries = Map<Value | undefined, Entry[]>
 const MAX_FIELD_SETS = 5000
 const MAX_ENTRIES_PER_TABLE = 200
 
-const NAMING_FIELDS = ['name', 'connector', 'db', 'schema', 'table']
+const NAMING_FIELDS = ['name', 'format', 'connector', 'db', 'schema', 'table']
 
 function isSameSource(one: Struct | null, other: Struct | null): boolean {
   if (one === null || other === null) return one === other
-  return one.schema === other.schema && one.db === other.db && one.name === other.name
+  return one.schema === other.schema && one.db === other.db && one.name === other.name && one.format === other.format
 }
 
 function kindOf(value: Value): string | null {
