@@ -1,6 +1,7 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks'
 import type * as Prometheus from 'prom-client'
 import type { TableVerification } from '../../sdk/index.ts'
+import { OUTCOMES, type TopicAccount } from '../task/accounts.ts'
 import { Counter, Gauge, Histogram, Registry } from './prom-client.ts'
 
 /** The events that have a counter of their own. Any other is counted under `penstock_events_total`. */
@@ -59,6 +60,8 @@ export interface TaskMetrics {
   count(event: string, by: number): void
   observe(batch: WrittenBatch): void
   verified(tables: readonly TableVerification[]): void
+  /** Has the task's counts for each topic read whenever they are asked for. */
+  account(read: () => readonly TopicAccount[]): void
   /** A connector's series go when its last task on this worker does, which keeps the labels bounded. */
   release(): void
 }
@@ -69,6 +72,7 @@ export class WorkerMetrics {
   readonly #loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS })
   readonly #users = new Map<string, { tasks: number; readonly events: Set<string> }>()
   readonly #verified = new Map<string, readonly TableVerification[]>()
+  readonly #accounts = new Set<{ readonly connector: string; read: () => readonly TopicAccount[] }>()
   readonly #counters = new Map(
     Object.entries(COUNTERS).map(([name, help]) => [name, new Counter(this.#describe(`${name}_total`, help))]),
   )
@@ -93,6 +97,8 @@ export class WorkerMetrics {
     const users = this.#users.get(connector) ?? { tasks: 0, events: new Set<string>() }
     this.#users.set(connector, users)
     users.tasks++
+    const accounts = { connector, read: (): readonly TopicAccount[] => [] }
+    this.#accounts.add(accounts)
     for (const counter of this.#counters.values()) counter.inc(labels, 0)
     return {
       count: (event, by) => {
@@ -113,7 +119,9 @@ export class WorkerMetrics {
       verified: (tables) => {
         if (users.tasks > 0) this.#verified.set(connector, tables)
       },
+      account: (read) => void (accounts.read = read),
       release: () => {
+        this.#accounts.delete(accounts)
         if (--users.tasks > 0) return
         this.#users.delete(connector)
         this.#verified.delete(connector)
@@ -140,6 +148,7 @@ export class WorkerMetrics {
         for (const table of tables) gauge.set({ connector, table: table.table }, read(table))
       }
     }
+    this.#renderAccounts(registers)
     const gauge = (name: string, help: string, value: number): void => new Gauge({ name, help, registers }).set(value)
     const total = (name: string, help: string, value: number): void => new Counter({ name, help, registers }).inc(value)
     for (const [name, help] of Object.entries(WORKER_GAUGES)) {
@@ -165,6 +174,31 @@ export class WorkerMetrics {
 
   close(): void {
     this.#loopDelay.disable()
+  }
+
+  /** Counts start at zero with each task, and the tasks of a connector on this worker are added up. */
+  #renderAccounts(registers: Prometheus.Registry[]): void {
+    const series = (
+      name: string,
+      help: string,
+      ...more: string[]
+    ): Prometheus.GaugeConfiguration<string> & { collect?: never } => ({
+      name: `penstock_topic_records_${name}`,
+      help,
+      labelNames: ['connector', 'topic', ...more],
+      registers,
+    })
+    const read = new Gauge(series('read', 'Records read from a topic: those that have an outcome, and those held.'))
+    const held = new Gauge(series('held', 'Records read from a topic that have no outcome yet.'))
+    const ended = new Counter(series('total', "What became of a topic's records.", 'outcome'))
+    for (const accounts of this.#accounts) {
+      for (const account of accounts.read()) {
+        const labels = { connector: accounts.connector, topic: account.topic }
+        read.inc(labels, account.read)
+        held.inc(labels, account.held)
+        for (const outcome of OUTCOMES) ended.inc({ ...labels, outcome }, account[outcome])
+      }
+    }
   }
 
   #describe(name: string, help: string): Prometheus.CounterConfiguration<string> & { collect?: never } {

@@ -19,6 +19,8 @@ export async function encodeRecords(
     if (!fault) return pipeline.unpack(result, origin)
     if (fault.kind === 'retriable') throw errorFrom(fault)
     const failure = { stage: 'VALUE_CONVERTER', plugin: 'converter', fault } as const
-    return [{ origin, offset, timestamp, mark: null, outputs: [], failure, size: 0 }]
+    return [
+      { origin, offset, timestamp, mark: null, outputs: [], failure, fate: 'filtered', endsBatch: false, size: 0 },
+    ]
   })
 }

@@ -17,6 +17,8 @@ export interface PipelineSpec {
   /** Whether the sink borrows its data as bytes. */
   readonly lendsBytes: boolean
   readonly transactions: TransactionConfig
+  /** Whether the checkpoint has them, so that records are marked even with no transaction format. */
+  readonly hasHighWaterMarks: boolean
   readonly context: ConnectorContext
 }
 

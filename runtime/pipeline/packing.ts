@@ -8,7 +8,7 @@ export interface PackedArrivals {
   readonly offsets: BigInt64Array
   /** NaN stands for no timestamp. */
   readonly timestamps: Float64Array
-  /** For each arrival: its size, and where its outputs end in `outputs`. */
+  /** For each arrival: its size and flags, and where its outputs end in `outputs`. */
   readonly layout: Int32Array
   /** For each output, {@link OUTPUT_NUMBERS}: its target and flags, its text, then where its key and its data start and end. */
   readonly outputs: Int32Array
@@ -24,12 +24,22 @@ const OUTPUT_NUMBERS = 6
 const FLAG_BITS = 2
 const DATA_IS_BYTES = 1
 const NEEDS_PARENTS = 2
+const IS_CONTROL = 1
+const ENDS_BATCH = 2
 
 // What an arrival with its mark weighs, and what an output does while a sink works on it.
 const ARRIVAL_OVERHEAD = 200
 const OUTPUT_OVERHEAD = 100
 
 export const NO_OUTPUTS: readonly Encoded[] = Object.freeze([])
+
+interface ArrivalFlags {
+  readonly isControl?: boolean
+  /** For a record whose outputs have been packed before, and no longer say so themselves. */
+  readonly endsBatch?: boolean
+}
+
+const NO_FLAGS: ArrivalFlags = { isControl: false, endsBatch: false }
 
 export class ArrivalPacker {
   readonly #offsets: bigint[] = []
@@ -61,6 +71,7 @@ export class ArrivalPacker {
     mark: unknown,
     outputs: readonly Encoded[],
     failure: RecordFailure | null,
+    { isControl = false, endsBatch = false }: ArrivalFlags = NO_FLAGS,
   ): void {
     const index = this.#offsets.length
     if (failure) this.#failures.set(index, failure)
@@ -69,8 +80,12 @@ export class ArrivalPacker {
     this.#timestamps[index] = timestamp ?? NaN
     this.#marks[index] = mark
     let size = ARRIVAL_OVERHEAD
-    for (const output of outputs) size += this.#addOutput(output)
-    this.#layout.push(size)
+    let flags = (isControl ? IS_CONTROL : 0) | (endsBatch ? ENDS_BATCH : 0)
+    for (const output of outputs) {
+      size += this.#addOutput(output)
+      if (output.endsBatch === true) flags |= ENDS_BATCH
+    }
+    this.#layout.push((size << FLAG_BITS) | flags)
     this.#layout.push(this.#outputs.length)
     this.size += size
   }
@@ -184,7 +199,17 @@ class ArrivalView implements Arrival {
   }
 
   get size(): number {
-    return this.columns.layout[2 * this.index] as number
+    return (this.columns.layout[2 * this.index] as number) >>> FLAG_BITS
+  }
+
+  get fate(): Arrival['fate'] {
+    const { columns, index } = this
+    if (columns.layout[2 * index + 1] !== (index === 0 ? 0 : columns.layout[2 * index - 1])) return 'applied'
+    return (columns.layout[2 * index] as number) & IS_CONTROL ? 'control_records' : 'filtered'
+  }
+
+  get endsBatch(): boolean {
+    return ((this.columns.layout[2 * this.index] as number) & ENDS_BATCH) !== 0
   }
 
   get failure(): RecordFailure | null {

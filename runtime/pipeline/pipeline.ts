@@ -48,7 +48,7 @@ export class Pipeline {
   #confirmAgainAt = 0
 
   constructor(spec: PipelineSpec, pool: ThreadPool, askSink: (shape: unknown) => Promise<unknown>) {
-    this.marking = createMarking(spec.transactions)
+    this.marking = createMarking(spec.transactions, spec.hasHighWaterMarks)
     this.#spec = spec
     this.#pool = pool
     this.#askSink = askSink

@@ -1,5 +1,6 @@
 import {
   FatalError,
+  isSourceNotice,
   toFault,
   type Encoded,
   type Encoder,
@@ -22,6 +23,8 @@ import { StageError, type IncomingRecord, type Stages } from './stages.ts'
 
 /** After so many misses that name no new shape, the rest of the run most likely has none either. */
 const MAX_FRUITLESS_MISSES = 8
+
+const CONTROL = { isControl: true, endsBatch: false }
 
 const NO_HEADERS: readonly Header[] = Object.freeze([])
 
@@ -57,7 +60,7 @@ export class RunProcessor {
     this.#lendsBytes = spec.lendsBytes
     this.#stages = stages
     this.#encoder = encoder
-    this.#marking = createMarking(spec.transactions)
+    this.#marking = createMarking(spec.transactions, spec.hasHighWaterMarks)
     this.#isSkipped = skippedRecords(spec.transactions)
   }
 
@@ -140,7 +143,8 @@ export class RunProcessor {
     const mark = this.#marking ? this.#marking.read(record) : null
     let outputs = NO_OUTPUTS
     let failure: RecordFailure | null = null
-    if (!this.#marking || this.#marking.isData(mark)) {
+    const isData = this.#marking?.isData(mark) ?? true
+    if (isData) {
       try {
         const transformed = this.#stages.transform(record)
         if (transformed) outputs = this.#outputsOf(transformed, raw)
@@ -151,7 +155,8 @@ export class RunProcessor {
         if (failure.fault.kind !== 'bad-record') throw error
       }
     }
-    packer.add(raw.offset, raw.timestamp, mark, outputs, failure)
+    const isControl = outputs.length === 0 && (!isData || isSourceNotice(record))
+    packer.add(raw.offset, raw.timestamp, mark, outputs, failure, isControl ? CONTROL : undefined)
     return failure
   }
 

@@ -1,5 +1,6 @@
 import type { Logger, RawConfig, TableVerification, TopicPartition } from '../../sdk/index.ts'
 import type { Incident, Incidents } from '../health/incidents.ts'
+import type { TopicAccount } from './accounts.ts'
 import type { SinkLoan } from './sink-loan.ts'
 import type { WaitKind } from './task-monitor.ts'
 
@@ -37,6 +38,10 @@ export interface TaskProgress {
   /** What the sink has found by comparing its tables with their source. */
   readonly verification?: readonly TableVerification[]
   readonly lastTransaction: { readonly id: string; readonly committedAt: number | null } | null
+  /** What became of each topic's records (G8). */
+  readonly topics: readonly TopicAccount[]
+  /** The tables that joined later, and are not level yet. */
+  readonly catchingUp: readonly string[]
   readonly bufferedBytes: number
   readonly openTransactions: number
   /** Over the last few seconds. */

@@ -99,9 +99,11 @@ export class Ledger {
     const resets = byPartition(await resetOffsets(this.#scope, placed, reads, signal))
     const positions = this.#partitions.map((origin, index): Position => {
       const key = partitionKey(origin)
-      const { offset, readTo, memory } = stored[index] as StoredPosition
+      const { offset, topicId, readTo, memory } = stored[index] as StoredPosition
       if (!resets.has(key)) this.#readTo.set(key, readTo)
-      return { origin, resumeOffset: (resets.get(key) ?? starts.get(key))?.offset ?? offset ?? 0n, memory }
+      const resumeOffset = (resets.get(key) ?? starts.get(key))?.offset ?? offset ?? 0n
+      const isRemade = offset === null && topicId !== null && topicId !== this.topicIds.get(origin.topic)
+      return { origin, resumeOffset, memory, isNew: offset === null, followsLoss: resets.has(key) || isRemade }
     })
     const fresh = positions.filter(({ origin }) => starts.has(partitionKey(origin)))
     return { positions, fresh, areReset: resets.size > 0 }

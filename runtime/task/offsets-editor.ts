@@ -1,17 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { ConfigError, RetriableError, type Checkpoint, type Logger, type TopicPartition } from '../../sdk/index.ts'
+import {
+  ConfigError,
+  RetriableError,
+  type Checkpoint,
+  type CheckpointEntry,
+  type Logger,
+  type TopicPartition,
+} from '../../sdk/index.ts'
 import type { Connector } from '../config/connector.ts'
 import { createKafkaClient, type CommittedOffset, type KafkaClient } from '../kafka/index.ts'
 import type { PluginRegistry } from '../plugins/registry.ts'
 import type { PartitionOffset } from './contract.ts'
 import { byPartition, partitionKey } from './partition-key.ts'
 import { resumePoints } from './resume-point.ts'
-import { toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
+import { storedTopicId, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import { partitionsOf, subscribedPartitions } from './subscribed-partitions.ts'
 import { checkpointOnly } from './unit-batch.ts'
 import { WatchedSink } from './watched-sink.ts'
 
 const TIMEOUT_MS = 60_000
+
+/** The old topic's id stays, so that a task can tell that rows went with a topic which has been made again. */
+function forgetting(entry: CheckpointEntry | undefined): StoredPosition {
+  return { offset: null, topicId: entry ? storedTopicId(entry) : null }
+}
 
 /** Changes a stopped connector's offsets, in its sink's checkpoint and in its consumer group. For one use. */
 export class OffsetsEditor {
@@ -45,6 +57,7 @@ export class OffsetsEditor {
     const positions = partitions.map((partition): [TopicPartition, StoredPosition] => {
       const key = partitionKey(partition)
       const change = changed.get(key)
+      if (change?.offset === null) return [partition, forgetting(entries.get(key))]
       if (change) return [partition, { offset: change.offset, topicId: existing.get(key) ?? null }]
       // Where the checkpoint is gone, setting offsets is how an operator agrees to go on from the group's copy.
       const stored = resumePoints([partition], commits, entries.has(key) ? checkpoint : null).positions[0]
@@ -64,8 +77,9 @@ export class OffsetsEditor {
   async reset(): Promise<void> {
     const { partitions, checkpoint } = await this.#takeOver([])
     const everyPartition = byPartition<TopicPartition>([...partitions, ...(checkpoint ?? [])]).values()
+    const entries = byPartition(checkpoint ?? [])
     await this.#store(
-      [...everyPartition].map((partition) => [partition, { offset: null, topicId: null }]),
+      [...everyPartition].map((partition) => [partition, forgetting(entries.get(partitionKey(partition)))]),
       true,
     )
     await this.#client.deleteGroup(this.#connector.groupId, this.#signal)

@@ -4,7 +4,7 @@ import type { TaskScope } from './task-scope.ts'
 import { connectorContext, type WatchedSink } from './watched-sink.ts'
 
 /** The per-record work for one opened sink. */
-export function openPipeline({ connector, pool }: TaskScope, sink: WatchedSink): Pipeline {
+export function openPipeline({ connector, pool }: TaskScope, sink: WatchedSink, hasHighWaterMarks = false): Pipeline {
   const { moduleUrl, builtIn, definition } = connector.sink
   const spec = {
     id: randomUUID(),
@@ -12,6 +12,7 @@ export function openPipeline({ connector, pool }: TaskScope, sink: WatchedSink):
     sink: { moduleUrl, builtIn, name: definition.name, config: connector.raw },
     lendsBytes: definition.borrowsBytes === true && definition.encoder !== undefined,
     transactions: connector.transactions,
+    hasHighWaterMarks,
     context: connectorContext(connector),
   }
   return new Pipeline(spec, pool, (shape) => sink.plan(shape))

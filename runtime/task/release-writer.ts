@@ -7,6 +7,7 @@ import {
   type SourceTransaction,
 } from '../../sdk/index.ts'
 import type { Position, Release, Unit } from '../transactions/contract.ts'
+import type { Accounts } from './accounts.ts'
 import { failedInThreads, IntolerableRecord, type BadRecord } from './bad-record.ts'
 import { uncontained } from './containment.ts'
 import { Exclusions, UnitBatch, type Presenter, type Tally } from './unit-batch.ts'
@@ -17,6 +18,8 @@ export interface WriterOptions {
   readonly sinkName: string
   readonly present: Presenter
   readonly toleratesErrors: boolean
+  readonly hasDeadLetters: boolean
+  readonly accounts: Accounts
   /** Logs and dead-letters them, and resolves when that is acknowledged. */
   readonly report: (records: readonly BadRecord[]) => Promise<void>
   readonly toCheckpoint: (positions: readonly Position[]) => Checkpoint
@@ -140,6 +143,12 @@ export class ReleaseWriter {
     }
     this.#written = end
     onDurable(positions, { ...batch.tally, units, seconds: (performance.now() - startedAt) / 1000 })
+    const { accounts, hasDeadLetters } = this.#options
+    const exclusions = this.#exclusions
+    await accounts.settleUnits(units, (record, { transaction }) => {
+      if (exclusions.size === 0 || !exclusions.has(record, transaction)) return record.fate
+      return hasDeadLetters ? 'dead_lettered' : 'skipped'
+    })
   }
 
   async #reject(record: Provenance, error: unknown): Promise<void> {

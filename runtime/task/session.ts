@@ -208,6 +208,8 @@ export class Session {
       sinkName: sink.definition.name,
       present: presenterFor(sink.definition),
       toleratesErrors: errors['errors.tolerance'] === 'all',
+      hasDeadLetters: this.#scope.deadLetters !== null,
+      accounts: this.#scope.monitor.accounts,
       report: (records) => reportBadRecords(this.#scope, records, this.#end.signal, this.#sink.signOfLife),
       toCheckpoint: (positions) => this.#ledger.toCheckpoint(positions),
       onDurable: (positions, written) => this.#noteDurable(positions, written),

@@ -65,6 +65,8 @@ export class SinkTask implements Task {
       recent,
       verification,
       counters: { ...counters },
+      topics: this.#monitor.accounts.topics,
+      catchingUp: this.#monitor.catchingUp,
     }
   }
 

@@ -65,6 +65,15 @@ export function fromCheckpointEntry({ topic, partition, state }: CheckpointEntry
   })
 }
 
+/** `null` also for an entry that cannot be read, since that must not keep an operator from resetting it. */
+export function storedTopicId(entry: CheckpointEntry): string | null {
+  try {
+    return fromCheckpointEntry(entry).topicId
+  } catch {
+    return null
+  }
+}
+
 export function toCommit(
   { topic, partition }: TopicPartition,
   position: StoredPosition & { readonly offset: bigint },

@@ -1,7 +1,7 @@
 import type { Fault, TopicPartition } from '../../sdk/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
 import type { ProcessedRun } from '../pipeline/pipeline.ts'
-import { createSequencer } from '../transactions/index.ts'
+import { createSequencer, hasHighWaterMarks } from '../transactions/index.ts'
 import type { Needs, Release, Sequencer } from '../transactions/contract.ts'
 import { Filling } from './filling.ts'
 import { Intake } from './intake.ts'
@@ -53,7 +53,7 @@ export class Stream {
     this.#origins = ledger.positions.map(({ origin }) => origin)
     this.#filling = new Filling(this.#origins.length)
 
-    const pipeline = openPipeline(scope, sink)
+    const pipeline = openPipeline(scope, sink, hasHighWaterMarks(ledger.positions))
     this.#id = pipeline.id
     this.#spillFiles = new SpillFiles(scope.spillSpace, this.#origins, pipeline)
     this.#sequencer = this.#createSequencer(ledger)
@@ -103,6 +103,7 @@ export class Stream {
     this.#scope.monitor.wait('fetch', null)
     this.#scope.monitor.wait('openTransaction', null)
     this.#scope.monitor.wait('sequencer', null)
+    this.#scope.monitor.accounts.dropHeld()
   }
 
   #createSequencer({ positions }: Ledger): Sequencer {
@@ -111,7 +112,9 @@ export class Stream {
       config: connector.transactions,
       positions,
       isDataTopic: connector.isDataTopic,
+      subscription: JSON.stringify([connector.raw.topics, connector.raw['topics.regex']]),
       store: this.#spillFiles,
+      omit: ({ topic }, why, count) => monitor.accounts.settle(topic, why, count),
       notify: ({ event, message, count }) => {
         log.warn({ event, count }, message)
         monitor.remark(event, message, count)
@@ -124,18 +127,21 @@ export class Stream {
     this.hasFailures ||= arrivals.failures.size > 0
     if (arrivals.offsets.length > 0) onTopic(origin.topic)
     monitor.count('records_read', arrivals.offsets.length)
+    monitor.accounts.read(origin.topic, arrivals.offsets.length + skipped.length)
     if (nextOffset === run.nextOffset) monitor.count('bytes_read', run.byteLength)
     for (const offset of skipped) {
       const message = `The record at ${describeRecord(origin, offset)} was skipped, as transaction.skip asks`
       log.warn(message)
       monitor.remark('records_skipped', message)
+      monitor.accounts.settle(origin.topic, 'skipped', 1)
     }
   }
 
-  #serve({ endOffsetsRequest, topics = [], waitingFor, openTransactions = 0 }: Needs): void {
+  #serve({ endOffsetsRequest, topics = [], waitingFor, openTransactions = 0, catchingUp = [] }: Needs): void {
     const { group, monitor } = this.#scope
     const { signal, onFailed } = this.#events
     monitor.wait('sequencer', waitingFor ?? null)
+    monitor.catchingUp = catchingUp
     this.openTransactions = openTransactions
     if (endOffsetsRequest !== undefined && endOffsetsRequest !== this.#endOffsetsRequest) {
       this.#endOffsetsRequest = endOffsetsRequest

@@ -2,6 +2,7 @@ import type { Fault, Logger, TableVerification } from '../../sdk/index.ts'
 import { Incidents } from '../health/incidents.ts'
 import { Rates } from '../metrics/rates.ts'
 import type { TaskMetrics, WrittenBatch } from '../metrics/worker-metrics.ts'
+import { Accounts } from './accounts.ts'
 import type { TaskProgress, TaskSpec, TaskStatus } from './contract.ts'
 
 /** What a task can wait for, the most telling first, with how long a wait lasts before it is worth showing. */
@@ -26,6 +27,9 @@ export class TaskMonitor {
   readonly counters: Record<string, number> = Object.create(null) as Record<string, number>
   lastTransaction: TaskProgress['lastTransaction'] = null
   verification: readonly TableVerification[] = []
+  /** The tables that are behind the transactions which have been applied. */
+  catchingUp: readonly string[] = []
+  readonly accounts = new Accounts()
   failure: TaskProgress['failure'] = null
   readonly #incidents: Incidents
   readonly #onStatus: (status: TaskStatus) => void
@@ -47,6 +51,7 @@ export class TaskMonitor {
     this.#onStatus = onStatus
     this.#log = log
     this.#metrics = metrics
+    metrics.account(() => this.accounts.topics)
     this.#timer = setInterval(() => {
       this.#rates.sample({ ...this.counters, ...this.#batches }, performance.now())
       this.publish()
@@ -146,7 +151,8 @@ export class TaskMonitor {
     if (this.#failure !== undefined) return { state: 'FAILED', trace: this.#failure }
     if (this.#isPaused) return { state: 'PAUSED' }
     const lines = [...this.#remarks].map(([event, message]) => `${message} (${event}: ${this.counters[event] ?? 1})`)
-    const { waiting } = this
+    const { waiting, catchingUp } = this
+    if (catchingUp.length > 0) lines.unshift(`Catching up on ${catchingUp.join(', ')}, outside their transactions`)
     if (waiting) lines.unshift(`Waiting since ${new Date(waiting.since).toISOString()}: ${waiting.reason}`)
     return lines.length === 0 ? { state: 'RUNNING' } : { state: 'RUNNING', trace: lines.join('\n') }
   }

@@ -1,5 +1,6 @@
 import { defineConfig, list, long, oneOf, string } from '../../sdk/index.ts'
 import type { ConfigOf, TopicPartition, TransactionFormat } from '../../sdk/index.ts'
+import { parseTransactionId, RISKS } from './sources/index.ts'
 
 const TOPIC_NAME = /^[\w.-]{1,249}$/
 
@@ -23,12 +24,23 @@ export const transactionConfig = defineConfig(
       default: 2000,
       min: 0,
       importance: 'LOW',
-      doc: 'In a topic keyed by transaction, how long a partition must stay at its end before it is taken to hide no earlier commit.',
+      doc: 'How long a partition must stay at its end before it is taken to hide nothing earlier, where the records do not show that. It applies to the order of a keyed topic, the end of a snapshot, a table that catches up, and some transactions that a restart of the source may have cut. A row that comes later all the same is applied late or stops the task, and is never dropped.',
     }),
     'transaction.skip': list({
       default: [],
       importance: 'LOW',
-      doc: 'What to pass over for good: ids of transactions that will never be complete, and unreadable records as `topic:partition:offset`.',
+      doc: 'What to leave out for good: ids of transactions that will never be complete, and unreadable records as `topic:partition:offset`.',
+    }),
+    'transaction.force': list({
+      default: [],
+      importance: 'LOW',
+      doc: 'Ids of transactions whose rows are applied as far as they are in Kafka, although they cannot be shown to be whole, new or in order.',
+    }),
+    'transaction.accept.risks': list({
+      default: [],
+      importance: 'LOW',
+      doc: `Lets changes through that an outdated Debezium wrote, although it can lose rows unnoticed. The one risk is \`${RISKS.join()}\`.`,
+      check: (risks) => (risks.every((risk) => RISKS.includes(risk)) ? undefined : `Expected ${RISKS.join(' or ')}`),
     }),
   },
   (config) => {
@@ -47,6 +59,13 @@ export type TransactionConfig = ConfigOf<typeof transactionConfig>
 
 export function formatOf(config: TransactionConfig): TransactionFormat | null {
   return config['transaction.format'] ?? (config['transaction.topic'] === null ? null : 'debezium')
+}
+
+/** The transactions that `transaction.skip` or `transaction.force` names. */
+export function namedTransactions(entries: readonly string[]): ReadonlySet<string> {
+  // An id from a binlog has a comma of its own. One from Postgres may be spelled as in the markers, with an LSN.
+  const ids = entries.join(',').match(/file=[^,]+,pos=\d+|[^,]+/g) ?? []
+  return new Set(ids.map((id) => parseTransactionId(id)?.id ?? id))
 }
 
 /** Tells whether the operator named a record in `transaction.skip`. */

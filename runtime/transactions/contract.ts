@@ -23,6 +23,10 @@ export interface Arrival<Mark = unknown> {
   readonly outputs: readonly Encoded[]
   /** Set if a transform or the encoder refused it, or if it is unreadable and that does not stop the task. */
   readonly failure: RecordFailure | null
+  /** How it counts once its unit is written (G8). A control record only speaks of the stream, as a heartbeat does. */
+  readonly fate: 'applied' | 'filtered' | 'control_records'
+  /** Whether one of its outputs asks for the batch to end with its transaction. */
+  readonly endsBatch: boolean
   /** Roughly the memory that it holds, in bytes. */
   readonly size: number
 }
@@ -69,6 +73,10 @@ export interface Position {
   readonly resumeOffset: bigint
   /** The rest of what the sequencer must remember, as JSON data of under 3,000 bytes. Absent after an offset change. */
   readonly memory?: unknown
+  /** Set at the start if nothing was stored for the partition. */
+  readonly isNew?: boolean
+  /** Set at the start if records before `resumeOffset` are gone, or if its topic has been deleted and made again. */
+  readonly followsLoss?: boolean
 }
 
 /** Units that are ready, in the order in which they must be applied. */
@@ -95,6 +103,8 @@ export interface Needs {
   readonly wakeAt?: number
   /** What holds up the next unit, in words for an operator. Absent when it is simply idle. */
   readonly waitingFor?: string
+  /** The topics that are behind the transactions which have been applied, and are being brought level. */
+  readonly catchingUp?: readonly string[]
   /** Roughly how many transactions have records held. */
   readonly openTransactions?: number
 }
@@ -147,12 +157,19 @@ export interface Notice {
   readonly count: number
 }
 
+/** How a record ends that the sequencer hands to no sink (G8). */
+export type Omission = 'repeats' | 'control_records' | 'skipped'
+
 export interface SequencerOptions {
   readonly config: TransactionConfig
   /** One for each assigned partition, as last stored, or with just a `resumeOffset`. */
   readonly positions: readonly Position[]
   /** Whether the connector's `topics` or `topics.regex` covers a name, whether or not that topic exists. */
   readonly isDataTopic: (topic: string) => boolean
+  /** Any text that changes when `topics` or `topics.regex` does. */
+  readonly subscription: string
   readonly store: SpillStore
   readonly notify: (notice: Notice) => void
+  /** Called once for every record that it was given and that is in no unit. */
+  readonly omit: (origin: TopicPartition, why: Omission, count: number) => void
 }

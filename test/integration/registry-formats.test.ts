@@ -3,7 +3,7 @@ import fc from 'fast-check'
 import protobuf from 'protobufjs'
 import descriptor from 'protobufjs/ext/descriptor.js'
 import t from 'tap'
-import { readMark } from '../../runtime/transactions/debezium/read-mark.ts'
+import { readMark } from '../../runtime/transactions/marks/read.ts'
 import { BadRecordError, Decimal, LogicalName, readableJson, stringifyJson } from '../../sdk/index.ts'
 import { toEnvelope } from '../../sdk/json/envelope.ts'
 import { loadScenario } from '../support/fixtures.ts'
@@ -662,7 +662,9 @@ t.test("Debezium's transaction marks read from Protobuf and JSON Schema as they 
     const compare = async () => {
       for (const { topic, value: text } of records) {
         const { schema, value } = convert(text)
-        const markOf = (value) => readMark({ value, key: null, headers: [], origin: { topic } }, topic)
+        const record = { key: null, headers: [], origin: { topic } }
+        // The digest is of the values, in which proto3 has zeros for nulls.
+        const markOf = (value) => ({ ...readMark({ ...record, value }, { 'transaction.topic': topic }), digest: 0n })
         if (!known.has(schema)) known.set(schema, await formats(schema))
         for (const through of known.get(schema)) assert.deepEqual(markOf((await through(value)).value), markOf(value))
       }

@@ -10,6 +10,9 @@ export interface Written {
   headers: Header[]
   /** Names the source's change, alike in every copy of it. Absent on markers and tombstones. */
   change?: string
+  /** Whether the broker has removed it, and left a hole in the offsets. */
+  isCompacted?: boolean
+  endsBatch?: boolean
 }
 
 export function seededRandom(seed: number) {
@@ -33,7 +36,7 @@ export type Random = ReturnType<typeof seededRandom>
 export const DATABASES = ['postgres', 'mysql-gtid', 'mysql-binlog', 'mariadb', 'oracle', 'sqlserver'] as const
 export type Database = (typeof DATABASES)[number]
 
-/** `keyed` places a record by its transaction id, `scattered` by chance. */
+/** `keyed` places a record by its transaction, and `scattered` by its own id, which on Postgres has its LSN. */
 export type ModelLayout = 'separate' | 'mixed' | 'keyed' | 'scattered'
 
 export interface ModelChange {
@@ -44,6 +47,10 @@ export interface ModelChange {
   half?: 'leaves' | 'takes'
   /** Whether it has the same log position as the change before it, as rows of one COPY do. */
   sharesPlace?: boolean
+  /** Whether it is equal to the change before it. Both then have one name. */
+  isTwin?: boolean
+  /** For a row with no key. */
+  partition?: number
 }
 
 export interface ModelOptions {
@@ -59,8 +66,18 @@ export interface ModelOptions {
   seed?: number
 }
 
+/** Histories that no sink can get right by itself, each shown to be so in test/unit/transactions/undecidable.test.ts. */
+export type Hazard =
+  /** A row was lost with the producer, and the next start took it for sent. */
+  | 'lost-row'
+  /** A start began to count anew among equal rows. */
+  | 'equal-rows'
+  /** A start wrote a BEGIN and died with no offset stored, and the next went on with the old numbers. */
+  | 'old-numbers'
+
 interface Transaction {
   number: number
+  db: string
   time: number
   previousCommit: bigint | null
   begin: bigint
@@ -78,7 +95,9 @@ export type Resumption = 'continues' | 'renumbers' | 'slot-behind'
 
 const SERVER = '3e11fa47-71ca-11e1-9e33-c80aa9429562'
 const hex = (value: bigint | number, width: number) => value.toString(16).padStart(width, '0')
-const sqlServerLsn = (at: bigint) => `${hex(at >> 8n, 8)}:${hex((at >> 2n) & 63n, 8)}:${hex(at & 3n, 4)}`
+/** Each database has a log of its own. */
+const sqlServerLsn = (at: bigint, db: string) =>
+  `${hex((at >> 8n) + (db === 'shop' ? 0n : 90_000n), 8)}:${hex((at >> 2n) & 63n, 8)}:${hex(at & 3n, 4)}`
 const header = (key: string, value: string): Header => ({ key, value, schema: null })
 
 /**
@@ -87,7 +106,10 @@ const header = (key: string, value: string): Header => ({ key, value, schema: nu
  */
 export class ModelSource {
   /** What the database committed: each transaction's changes, or one event outside any. */
-  readonly truth: { id: string | null; changes: string[] }[] = []
+  readonly truth: { id: string | null; db?: string; changes: string[] }[] = []
+  readonly hazards = new Map<string, Set<Hazard>>()
+  /** Each record's place among the events of the log. */
+  readonly numbers = new WeakMap<Written, number>()
   readonly prefix: string
   readonly transactionTopic: string
   readonly #options: Required<ModelOptions>
@@ -98,6 +120,12 @@ export class ModelSource {
   #number = 0
   #clock: number
   #run = 1
+  /** The furthest that any start has got. */
+  #reached = 0
+  readonly #resent = new Set<number>()
+  readonly #written = new Set<number>()
+  /** The transactions in which a start has counted anew. */
+  readonly #renumbered = new Set<Transaction>()
   #cursor = 0
   #counts = new Map<string, number>()
   /** Sent and not yet written, with the index in the log. */
@@ -129,23 +157,36 @@ export class ModelSource {
     return this.#cursor === this.#log.length && this.#inFlight.length === 0
   }
 
-  get hasSoloInFlight() {
-    return this.#inFlight.some(({ index }) => ['ddl', 'truncate'].includes(this.#log[index]?.is))
+  /** Whether a restart has made the source send any part of the change's transaction again. */
+  wasResent(change: string) {
+    return this.#resent.has(parseInt(change))
   }
 
-  topicOf(table: string) {
+  get hasTruncates() {
+    return this.#log.some(({ is }) => is === 'truncate')
+  }
+
+  /** Whether a hole in the GTIDs shows that an event outside transactions is missing. */
+  isAnnounced(event: string) {
+    const hasGtids = ['mysql-gtid', 'mariadb'].includes(this.#options.database)
+    return hasGtids && this.truth.some(({ id, changes }) => id !== null && parseInt(changes[0]) < parseInt(event))
+  }
+
+  topicOf(table: string, db = 'shop') {
     if (this.#options.layout !== 'separate') return 'bank.all'
-    return `bank.${this.#collection(table).replace('ORCLPDB1.', '')}`
+    return `bank.${this.#collection(table, db).replace('ORCLPDB1.', '')}`
   }
 
   /** Commits a transaction in the database. Returns its id as the sink names it. */
-  commit(changes: readonly ModelChange[], { sharesScn = false } = {}) {
-    const transaction = this.#begin()
+  commit(changes: readonly ModelChange[], { sharesScn = false, db = 'shop' } = {}) {
+    const transaction = this.#begin(db)
     // Postgres transactions overlap, so a change can lie before the previous commit.
     let place = this.#position - (this.#options.database === 'postgres' ? BigInt(this.#random.below(30)) : 0n)
+    let name = ''
     transaction.changes = changes.map((change, index) => {
       if (!change.sharesPlace && change.half !== 'takes') place++
-      return { ...change, place, name: `${transaction.number}.${index}.${change.table}` }
+      if (!change.isTwin) name = `${transaction.number}.${index}.${change.table}`
+      return { ...change, place, name }
     })
     this.#position += BigInt(changes.length + 2)
     const isTied = sharesScn && this.#options.database === 'oracle' && this.#previousCommit !== null
@@ -155,8 +196,8 @@ export class ModelSource {
       ...changes.map((_, index) => ({ is: 'change', transaction, index }) as const),
       { is: 'end', transaction },
     )
-    const id = this.#options.database === 'postgres' ? String(transaction.number) : this.#id(transaction, 0n)
-    if (changes.length > 0) this.truth.push({ id, changes: transaction.changes.map(({ name }) => name) })
+    const id = this.#nameOf(transaction)
+    if (changes.length > 0) this.truth.push({ id, db, changes: transaction.changes.map(({ name }) => name) })
     return id
   }
 
@@ -179,6 +220,8 @@ export class ModelSource {
   send(count = Infinity) {
     for (let left = count; left > 0 && this.#cursor < this.#log.length; left--) {
       const index = this.#cursor++
+      if (index < this.#reached) this.#resent.add(this.#log[index].transaction.number)
+      this.#reached = Math.max(this.#reached, this.#cursor)
       for (const record of this.#render(this.#log[index])) this.#inFlight.push({ record, index })
       this.#offsets.push({ cursor: this.#cursor, counts: new Map(this.#counts) })
     }
@@ -189,10 +232,12 @@ export class ModelSource {
   flush(isStuck: (record: Written) => boolean = () => false): Written[] {
     const stuck = new Set<string>()
     const written: Written[] = []
-    this.#inFlight = this.#inFlight.filter(({ record }) => {
+    this.#inFlight = this.#inFlight.filter(({ record, index }) => {
       const partition = `${record.topic}:${record.partition}`
       if (stuck.has(partition) || isStuck(record)) stuck.add(partition)
       else written.push(record)
+      this.numbers.set(record, index)
+      if (!stuck.has(partition) && record.change) this.#written.add(index)
       return stuck.has(partition)
     })
     return written
@@ -200,6 +245,18 @@ export class ModelSource {
 
   drain() {
     return this.send().flush()
+  }
+
+  /** Writes all that any start has sent, so that the producer is behind on no partition. */
+  catchUp() {
+    return this.send(this.#reached - this.#cursor).flush()
+  }
+
+  /** Stops the connector cleanly and starts it again: everything is written, and nothing is sent twice. */
+  stop(resumption: Resumption) {
+    const written = this.flush()
+    this.crash(resumption)
+    return written
   }
 
   /**
@@ -218,6 +275,8 @@ export class ModelSource {
 
     const next = this.#log[this.#cursor]
     if (!next || (next.is !== 'change' && next.is !== 'end')) return this
+    const { transaction } = next
+    const { database } = this.#options
     const resend = (event: LogEvent) => this.#inFlight.push({ record: this.#render(event)[0], index: stored.cursor })
     if (resumption === 'slot-behind') {
       const finished = this.#log.slice(0, this.#cursor).filter(({ is }) => is === 'end')
@@ -226,24 +285,31 @@ export class ModelSource {
         resend({ is: 'end', transaction })
       }
     }
-    if (resumption !== 'continues') resend({ is: 'begin', transaction: next.transaction })
+    if (resumption !== 'continues') resend({ is: 'begin', transaction })
+    if (resumption !== 'continues') this.#renumbered.add(transaction)
+    else if (this.#renumbered.has(transaction)) this.#note(transaction, 'old-numbers')
+    if (next.is !== 'change') return this
+
+    const { half, name } = transaction.changes[next.index]
+    const hasTwins = transaction.changes.filter((change) => change.name === name).length > 1
+    if (hasTwins && (resumption !== 'continues' || this.#renumbered.has(transaction)))
+      this.#note(transaction, 'equal-rows')
     // Both halves of a key change have one position, so the second is taken to have been sent.
-    const isSecondHalf = next.is === 'change' && next.transaction.changes[next.index].half === 'takes'
-    if (isSecondHalf && this.#options.database === 'postgres') this.#cursor++
+    const skipsHalf = half === 'takes' && database === 'postgres'
+    // The offset that is stored with BEGIN has the first row's position, and no count for it.
+    const skipsFirst = next.index === 0 && (database === 'oracle' || database === 'sqlserver')
+    if ((skipsHalf || skipsFirst) && !this.#written.has(this.#cursor)) this.#note(transaction, 'lost-row')
+    if (skipsHalf || skipsFirst) this.#cursor++
     return this
   }
 
-  /** Whether such a crash would lose a change at the source, or leave no way to tell which rows the runs share. */
-  wouldLose(resumption: Resumption, behindBy: number) {
-    const { cursor } = this.#storedOffset(behindBy)
-    const isWritten = (at: number) => at < this.#cursor && !this.#inFlight.some(({ index }) => index === at)
-    const changeAt = (at: number) => {
-      const event = this.#log[at]
-      return event?.is === 'change' ? event.transaction.changes[event.index] : undefined
-    }
-    if (changeAt(cursor)?.half === 'takes') return !isWritten(cursor)
-    for (let at = cursor; resumption !== 'continues' && changeAt(at)?.sharesPlace; at++) if (!isWritten(at)) return true
-    return false
+  #note(transaction: Transaction, hazard: Hazard) {
+    const id = this.#nameOf(transaction)
+    this.hazards.set(id, new Set([...(this.hazards.get(id) ?? []), hazard]))
+  }
+
+  #nameOf(transaction: Transaction) {
+    return this.#options.database === 'postgres' ? String(transaction.number) : this.#id(transaction, 0n)
   }
 
   #storedOffset(behindBy: number) {
@@ -252,23 +318,23 @@ export class ModelSource {
     return usable[Math.max(0, usable.length - 1 - behindBy)]
   }
 
-  #begin(): Transaction {
+  #begin(db = 'shop'): Transaction {
     const begin = ++this.#position
     const time = this.#options.startTime + ++this.#number
-    return { number: this.#number, time, previousCommit: this.#previousCommit, begin, commit: begin, changes: [] }
+    return { number: this.#number, db, time, previousCommit: this.#previousCommit, begin, commit: begin, changes: [] }
   }
 
-  #collection(table: string) {
-    const { db, schema, table: name } = this.#tableFields(table)
+  #collection(table: string, database: string) {
+    const { db, schema, table: name } = this.#tableFields(table, database)
     return [this.#options.database === 'postgres' ? undefined : db, schema, name].filter(Boolean).join('.')
   }
 
-  #tableFields(table: string): Record<string, string> {
+  #tableFields(table: string, db = 'shop'): Record<string, string> {
     const { database } = this.#options
     if (database === 'postgres') return { connector: 'postgresql', db: 'shop', schema: 'public', table }
     if (database === 'oracle')
       return { connector: 'oracle', db: 'ORCLPDB1', schema: 'SHOP', table: table.toUpperCase() }
-    if (database === 'sqlserver') return { connector: 'sqlserver', db: 'shop', schema: 'dbo', table }
+    if (database === 'sqlserver') return { connector: 'sqlserver', db, schema: 'dbo', table }
     return { connector: database === 'mariadb' ? 'mariadb' : 'mysql', db: 'shop', table }
   }
 
@@ -276,7 +342,7 @@ export class ModelSource {
     return { file: `binlog.${999_990n + at / 200n}`, pos: at % 200n }
   }
 
-  #id({ number, begin, commit }: Transaction, lsn: bigint) {
+  #id({ number, db, begin, commit }: Transaction, lsn: bigint) {
     const { file, pos } = this.#binlog(begin)
     return {
       postgres: `${number}:${lsn}`,
@@ -284,32 +350,33 @@ export class ModelSource {
       'mysql-binlog': `file=${file},pos=${pos}`,
       mariadb: `0-1-${number}`,
       oracle: hex(Math.imul(number, 0x9e3779b1) >>> 0, 16),
-      sqlserver: sqlServerLsn(commit),
+      sqlserver: sqlServerLsn(commit, db),
     }[this.#options.database]
   }
 
   #source(transaction: Transaction, table: string, place: bigint): Struct {
     const { database, name } = this.#options
-    const { number, time, previousCommit, begin, commit } = transaction
-    const common = { name, ts_ms: BigInt(time), snapshot: 'false', ...this.#tableFields(table) }
+    const { number, db, time, previousCommit, begin, commit } = transaction
+    const common = { name, ts_ms: BigInt(time), snapshot: 'false', ...this.#tableFields(table, db) }
     if (database === 'postgres') {
       const sequence = JSON.stringify([previousCommit?.toString() ?? null, String(place)])
       return { ...common, sequence, txId: number, lsn: place }
     }
     if (database === 'oracle') return { ...common, scn: String(place), commit_scn: String(commit), redo_thread: 1 }
     if (database === 'sqlserver')
-      return { ...common, change_lsn: sqlServerLsn(place), commit_lsn: sqlServerLsn(commit) }
+      return { ...common, change_lsn: sqlServerLsn(place, db), commit_lsn: sqlServerLsn(commit, db) }
     const { file, pos } = this.#binlog(begin)
     const gtid = database === 'mysql-binlog' ? null : this.#id(transaction, 0n)
     return { ...common, file, pos: pos + place - begin, row: 0, gtid }
   }
 
-  #address(table: string, key: number | null, transaction: Transaction | null) {
+  /** @param spread Decides the partition in the `scattered` layout. */
+  #address(table: string, key: number | null, transaction: Transaction | null, spread = key) {
     const { layout, partitions } = this.#options
-    const chosen = { separate: key, mixed: 0, keyed: transaction?.number ?? key, scattered: null }[layout]
+    const chosen = { separate: key, mixed: 0, keyed: transaction?.number ?? key, scattered: spread }[layout]
     this.#clock += this.#random.below(2)
     return {
-      topic: this.topicOf(table),
+      topic: this.topicOf(table, transaction?.db),
       partition: (chosen ?? this.#random.below(partitions)) % partitions,
       timestamp: this.#clock,
       key: key === null ? null : { id: key },
@@ -337,7 +404,9 @@ export class ModelSource {
     if (event.is === 'end') {
       const data_collections = [...this.#counts].map(([table, count]) => ({
         data_collection:
-          table === 'message' ? 'io.debezium.LogicalDecodingMessageMonitor$Id@1f' : this.#collection(table),
+          table === 'message'
+            ? 'io.debezium.LogicalDecodingMessageMonitor$Id@1f'
+            : this.#collection(table, transaction.db),
         event_count: BigInt(count),
       }))
       const id = this.#id(transaction, transaction.commit)
@@ -353,16 +422,19 @@ export class ModelSource {
       return [{ ...record, ...address, change, value: { source, ddl: `ALTER TABLE ${table} ADD x int` } }]
     }
 
-    const { table, key, half, place, name, op = half === 'leaves' ? 'd' : 'c' } = transaction.changes[event.index]
+    const { table, key, half, place, name, partition, ...change } = transaction.changes[event.index]
+    const op = change.op ?? (half === 'leaves' ? 'd' : 'c')
     const tableOrder = (this.#counts.get(table) ?? 0) + 1
     this.#counts.set(table, tableOrder)
     const block = { id: this.#id(transaction, place), total_order: total(), data_collection_order: BigInt(tableOrder) }
-    const value = { op, source: this.#source(transaction, table, place), transaction: block }
+    const value = { op, after: { name }, source: this.#source(transaction, table, place), transaction: block }
     if (half) headers.push(header(half === 'leaves' ? '__debezium.newkey' : '__debezium.oldkey', '{}'))
-    const record = { ...this.#address(table, key, transaction), value, headers, change: name }
+    const address = this.#address(table, key, transaction, Number(place % 997n))
+    const isPlaced = partition !== undefined && this.#options.layout !== 'mixed'
+    const record = { ...address, ...(isPlaced && { partition }), value, headers, change: name }
     if (op === 'm') {
-      const address = this.#options.layout === 'separate' ? { topic: 'bank.message', partition: 0 } : {}
-      return [{ ...record, ...address, headers: [] }]
+      const own = this.#options.layout === 'separate' ? { topic: 'bank.message', partition: 0 } : {}
+      return [{ ...record, ...own, headers: [] }]
     }
     return op === 'd' ? [record, { ...record, value: null, change: undefined }] : [record]
   }

@@ -132,6 +132,7 @@ function sequencerAt(position: Position, settings: Record<string, string> = {}) 
     isDataTopic: () => true,
     store: { put: (arrivals) => ({ read: () => [...arrivals], free() {} }) },
     notify() {},
+    omit() {},
   })
 }
 

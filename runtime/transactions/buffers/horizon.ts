@@ -38,8 +38,8 @@ function vouchesFor(known: Offsets, witness: Stamp): boolean {
 export class Horizon<Partition extends Progress> {
   /** When a wait for quiet is over. Reset by {@link startRound}. */
   wakeAt: number | undefined
+  readonly waitMs: number
   readonly #partitions: readonly Partition[]
-  readonly #waitMs: number
   readonly #quiet = new Map<Partition, Proof>()
   #now = 0
   #requests = 0
@@ -50,7 +50,7 @@ export class Horizon<Partition extends Progress> {
 
   constructor(partitions: readonly Partition[], waitMs: number) {
     this.#partitions = partitions
-    this.#waitMs = waitMs
+    this.waitMs = waitMs
   }
 
   /** The number of the request for end offsets that awaits its answer. */
@@ -94,7 +94,7 @@ export class Horizon<Partition extends Progress> {
 
   /** Those of `partitions` that may still hide something from before `witness`. It asks for what would clear them. */
   unproven(partitions: readonly Partition[], witness: Stamp, patience: Patience): Partition[] {
-    const waits = patience === 'quiet' && this.#waitMs > 0
+    const waits = patience === 'quiet' && this.waitMs > 0
     return partitions.filter((partition) => {
       const proof = waits ? this.#quiet.get(partition) : this.#latest
       const end = proof && vouchesFor(proof.known, witness) ? proof.ends.get(partition.origin) : undefined
@@ -140,7 +140,7 @@ export class Horizon<Partition extends Progress> {
       this.ask()
       return
     }
-    const dueAt = (baseline.since ?? this.#now) + this.#waitMs
+    const dueAt = (baseline.since ?? this.#now) + this.waitMs
     if (this.#now >= dueAt) this.ask(baseline.ends)
     else this.wakeAt = dueAt
   }

@@ -15,10 +15,10 @@ function stopBetween(
   before: Written[],
   after: Written[],
   expected: string[],
-  { waits = true, ...more }: Partial<DriverOptions> & { waits?: boolean } = {},
+  { until = Infinity, ...more }: Partial<DriverOptions> & { until?: number } = {},
 ) {
   const driver = new Driver({ ...source.subscription, needsParents, ...more })
-  const { stored } = driver.produce(before).settle({ waits })
+  const { stored } = driver.produce(before).settle({ until })
   return {
     ...source.subscription,
     checkpoint: stored.map(({ origin, resumeOffset, memory }) =>
@@ -42,7 +42,7 @@ function resent(options: ModelOptions) {
 function inSnapshot() {
   const source = new ModelSource()
   const rows = [source.snapshotRow('b', 0, 'first'), source.snapshotRow('a', 0), source.snapshotRow('a', 2, 'last')]
-  return stopBetween(source, rows.slice(0, 2), rows.slice(2), ['r.2.a', 'r.0.b'], { waits: false })
+  return stopBetween(source, rows.slice(0, 2), rows.slice(2), ['r.2.a', 'r.0.b'], { until: 0 })
 }
 
 function inMidStream() {

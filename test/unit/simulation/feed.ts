@@ -57,7 +57,7 @@ export class Feed {
       source.send(1 + random.below(random.chance(0.1) ? 30 : 6))
       for (const written of source.flush(() => random.chance(0.08))) this.#produce(written)
       const [resumption, behindBy] = [random.pick(resumptionsOf(this.#database)), random.pick([0, 2, 7, 40])]
-      if (crashes === 0 || !random.chance(0.08) || source.wouldLose(resumption, behindBy)) continue
+      if (crashes === 0 || !random.chance(0.08)) continue
       world.tell(`The source crashes, goes back ${behindBy} events and ${resumption}`)
       source.crash(resumption, behindBy)
       crashes--

@@ -1,5 +1,6 @@
 import t from 'tap'
 import { OriginalRecords } from '../../../runtime/task/original-records.ts'
+import { Accounts } from '../../../runtime/task/accounts.ts'
 import { ReleaseWriter } from '../../../runtime/task/release-writer.ts'
 import { RetrySchedule } from '../../../runtime/task/retry-schedule.ts'
 import { Tenure } from '../../../runtime/task/tenure.ts'
@@ -22,6 +23,7 @@ async function reportsOf(units, write) {
   const options = {
     sink: { write, storesCheckpoint: true, signOfLife() {} },
     present: presenterFor({ encoder() {} }),
+    accounts: new Accounts(),
     toleratesErrors: true,
     report: async (records) => void reports.push(records.map(({ offset }) => Number(offset))),
     onDurable() {},
@@ -57,6 +59,7 @@ async function looseOutcome(toleratesErrors: boolean, write) {
       signOfLife() {},
     },
     present: presenterFor({ encoder() {} }),
+    accounts: new Accounts(),
     toleratesErrors,
     report: async (records) => void outcome.reported.push(...offsetsOf(records)),
     onDurable: ([{ resumeOffset }]) => (outcome.resumesAt = Number(resumeOffset)),

@@ -1,13 +1,20 @@
-import { createMarking, createSequencer, transactionConfig } from '../../../runtime/transactions/index.ts'
+import {
+  createMarking,
+  createSequencer,
+  hasHighWaterMarks,
+  transactionConfig,
+} from '../../../runtime/transactions/index.ts'
 import type { Notice } from '../../../runtime/transactions/index.ts'
 import type { Arrival, Position, Release, Sequencer, SpillStore } from '../../../runtime/transactions/contract.ts'
-import type { SinkRecord, TopicPartition } from '../../../sdk/index.ts'
+import type { TopicPartition } from '../../../sdk/index.ts'
 import { seededRandom } from '../../support/model-source.ts'
 import type { Written } from '../../support/model-source.ts'
 
 export interface Applied {
   id: string | null
   records: Written[]
+  /** Whether the connector had no transaction topic then. */
+  isPlain: boolean
 }
 
 export interface DriverOptions {
@@ -23,11 +30,17 @@ export interface DriverOptions {
 
 interface Partition {
   origin: TopicPartition
-  log: { written: Written; arrival: Arrival }[]
+  log: Written[]
+  /** The log as the threads give it, with and without a transaction topic. */
+  arrivals: Arrival[][]
   next: number
+  /** What the target has stored for it, while the task does not read it. */
+  parked?: Position
 }
 
 const RECORD_BYTES = 100
+
+const newAccounts = () => ({ read: 0, withNoChange: 0, applied: 0, repeats: 0, control_records: 0, skipped: 0 })
 
 /** Stands in for Kafka, the task and a sink that stores its checkpoint with its data. Time passes only when it says so. */
 export class Driver {
@@ -37,23 +50,28 @@ export class Driver {
   sequencer: Sequencer
   now = 0
   livePieces = 0
+  /** When each record was produced, in that order. */
+  readonly producedAt = new Map<Written, number>()
+  /** Since the last restart: what the sequencer says became of the records, and what they were. */
+  accounts = newAccounts()
   readonly random
   readonly #options: DriverOptions
   readonly #partitions = new Map<string, Partition>()
-  readonly #marking
+  #marking
+  #topics: readonly string[] | undefined
 
   constructor(options: DriverOptions) {
-    this.#options = options
+    this.#options = { ...options }
     this.random = seededRandom(options.seed ?? 1)
-    this.#marking = createMarking(transactionConfig.parse(options.config))
     for (const [topic, count] of Object.entries(options.partitions)) {
       for (let partition = 0; partition < count; partition++) {
-        this.#partitions.set(`${topic}:${partition}`, { origin: { topic, partition }, log: [], next: 0 })
+        this.#partitions.set(`${topic}:${partition}`, { origin: { topic, partition }, log: [], arrivals: [], next: 0 })
       }
     }
     this.stored = [...this.#partitions.values()].map(({ origin }) => ({
       origin,
       resumeOffset: BigInt(options.startAt?.(origin) ?? 0),
+      isNew: true,
     }))
     this.sequencer = this.restart()
   }
@@ -75,22 +93,39 @@ export class Driver {
     for (const written of records) {
       const partition = this.#partitions.get(`${written.topic}:${written.partition}`)
       if (!partition) continue
-      const { origin } = partition
-      const offset = BigInt(partition.log.length)
-      const record: SinkRecord = { ...written, origin, offset, keySchema: null, valueSchema: null }
-      const [mark] = this.#marking.unpack(this.#marking.pack([this.#marking.read(record)]))
-      const output = { target: null, key: '', data: '', needsParents: this.#options.needsParents?.(written) ?? false }
-      const outputs = this.#marking.isData(mark) ? [output] : []
-      const arrival = { origin, offset, timestamp: written.timestamp, mark, outputs, failure: null, size: RECORD_BYTES }
-      partition.log.push({ written, arrival })
+      partition.log.push(written)
+      this.producedAt.set(written, this.now)
     }
     return this
   }
 
-  restart(config: Record<string, string> = {}) {
+  /** Changes the connector's `topics`, and restarts. */
+  subscribe(topics: readonly string[], config: Record<string, string | undefined> = {}) {
+    this.#topics = topics
+    const markers = { ...this.#options.config, ...config }['transaction.topic']
+    for (const position of this.stored) this.#of(position.origin).parked = position
+    this.stored = [...this.#partitions.values()]
+      .filter(({ origin }) => topics.includes(origin.topic) || origin.topic === markers)
+      .map(({ parked }) => parked!)
+    this.restart(config)
+    return this
+  }
+
+  /** @param changes `undefined` takes a setting out. */
+  restart(changes: Record<string, string | undefined> = {}) {
     const { partitions, isDataTopic } = this.#options
-    Object.assign(this.#options.config, config)
+    const settings = Object.entries({ ...this.#options.config, ...changes }).filter(([, value]) => value !== undefined)
+    const config = transactionConfig.parse((this.#options.config = Object.fromEntries(settings)))
+    this.stored = this.stored.map(({ memory, ...position }) => {
+      if (memory === undefined) return position
+      const text = JSON.stringify(memory)
+      if (text.length >= 3000) throw new Error(`A position's memory has ${text.length} bytes`)
+      return { ...position, memory: JSON.parse(text) }
+    })
+    this.#marking = createMarking(config, hasHighWaterMarks(this.stored))
     for (const { origin, resumeOffset } of this.stored) this.#of(origin).next = Number(resumeOffset)
+    const accounts = (this.accounts = newAccounts())
+    const topics = this.#topics
     this.livePieces = 0
     const store: SpillStore = {
       put: (arrivals) => {
@@ -111,9 +146,12 @@ export class Driver {
       },
     }
     return (this.sequencer = createSequencer({
-      config: transactionConfig.parse(this.#options.config),
+      config,
       positions: this.stored,
-      isDataTopic: isDataTopic ?? ((topic) => topic in partitions && !topic.endsWith('.transaction')),
+      isDataTopic:
+        isDataTopic ?? ((topic) => topics?.includes(topic) ?? (topic in partitions && !topic.endsWith('.transaction'))),
+      subscription: String(topics),
+      omit: (_, why, count) => (accounts[why] += count),
       store,
       notify: (notice) => this.notices.push(notice),
     }))
@@ -122,17 +160,31 @@ export class Driver {
   /** Delivers a partition's next records. Returns whether there were any. */
   read(origin: TopicPartition, count = Infinity) {
     const partition = this.#of(origin)
-    const arrivals = partition.log.slice(partition.next, partition.next + count).map(({ arrival }) => arrival)
-    if (arrivals.length === 0) return false
-    partition.next += arrivals.length
+    const records = partition.log.slice(partition.next, partition.next + count)
+    if (records.length === 0) return false
+    const made = this.#marking ? (partition.arrivals[Number(this.#isPlain)] ??= []) : []
+    const arrivals = records
+      .map((written, index) => (made[partition.next + index] ??= this.#arrivalOf(written, partition, index)))
+      .filter((_, index) => !records[index].isCompacted)
+    partition.next += records.length
+    this.accounts.read += arrivals.length
+    this.accounts.withNoChange += records.filter(({ change }) => change === undefined).length
     this.sequencer.accept(partition.origin, arrivals, BigInt(partition.next))
     return true
+  }
+
+  recordAt(origin: TopicPartition, offset: number) {
+    return this.#of(origin).log[offset]
+  }
+
+  get waitMs() {
+    return Number(this.#options.config['transaction.order.wait.ms'] ?? 2000)
   }
 
   answer() {
     const request = this.sequencer.needs().endOffsetsRequest
     if (request === undefined) return false
-    const ends = [...this.#partitions.values()].map(({ origin, log }) => [origin, BigInt(log.length)] as const)
+    const ends = this.stored.map(({ origin }) => [origin, BigInt(this.#of(origin).log.length)] as const)
     this.sequencer.endOffsets(request, new Map(ends))
     return true
   }
@@ -158,18 +210,18 @@ export class Driver {
    * Goes on until nothing more can happen.
    *
    * @param onlyNeeded Acts as if the buffers were always full.
-   * @param waits Whether time may pass.
+   * @param until How far the clock may move.
    */
-  settle({ onlyNeeded = false, waits = true } = {}) {
+  settle({ onlyNeeded = false, until = Infinity } = {}) {
     for (let turns = 0; turns < 100_000; turns++) {
       if (this.write() || this.answer()) continue
       const { partitions, wakeAt } = this.sequencer.needs()
-      const origins = onlyNeeded ? partitions : [...this.#partitions.values()].map(({ origin }) => origin)
+      const origins = onlyNeeded ? partitions : this.stored.map(({ origin }) => origin)
       if (origins.filter((origin) => this.read(origin, onlyNeeded ? 5 : Infinity)).length > 0) {
         if (onlyNeeded) this.sequencer.spill(0)
         continue
       }
-      if (wakeAt === undefined || (!waits && wakeAt > this.now)) return this
+      if (wakeAt === undefined || wakeAt > Math.max(until, this.now)) return this
       this.now = Math.max(this.now, wakeAt)
     }
     throw new Error(`The sequencer never comes to rest: ${this.waitingFor}`)
@@ -178,7 +230,7 @@ export class Driver {
   /** Does random things: reads, spills, prepares, writes, and dies with only some of a release applied. */
   churn(steps: number, { restarts = 0.01, msPerStep = 20 } = {}) {
     const { random } = this
-    const origins = [...this.#partitions.values()].map(({ origin }) => origin)
+    const origins = this.stored.map(({ origin }) => origin)
     const meddle = () => {
       const { partitions } = this.sequencer.needs()
       const origin = random.pick(partitions.length > 0 && random.chance(0.3) ? partitions : origins)
@@ -192,7 +244,7 @@ export class Driver {
       if (random.chance(0.3)) continue
       const maxBytes = random.chance(0.5) ? Infinity : random.below(20 * RECORD_BYTES)
       if (random.chance(0.4)) {
-        this.sequencer.prepare(maxBytes, this.now, 1 + random.below(10 * RECORD_BYTES))
+        this.sequencer.prepare?.(maxBytes, this.now, 1 + random.below(10 * RECORD_BYTES))
         continue
       }
       const release = this.sequencer.take(maxBytes, this.now)
@@ -207,19 +259,38 @@ export class Driver {
     return this
   }
 
+  get #isPlain() {
+    return !this.#options.config['transaction.topic']
+  }
+
+  #arrivalOf(written: Written, { origin, next }: Partition, index: number): Arrival {
+    const { topic, partition, timestamp, key, value, headers, endsBatch = false } = written
+    const offset = BigInt(next + index)
+    const record = {
+      topic,
+      partition,
+      offset,
+      origin,
+      timestamp,
+      key,
+      keySchema: null,
+      value,
+      valueSchema: null,
+      headers,
+    }
+    const mark = this.#marking?.read(record) ?? null
+    const output = { target: null, key: '', data: '', needsParents: this.#options.needsParents?.(written) ?? false }
+    const outputs = (this.#marking?.isData(mark) ?? true) ? [output] : []
+    return { origin, offset, timestamp, mark, outputs, failure: null, fate: 'applied', endsBatch, size: RECORD_BYTES }
+  }
+
   #apply(release: Release, count: number) {
     for (const unit of release.units.slice(0, count)) {
-      const records = [...unit.pieces()]
-        .flat()
-        .map(({ origin, offset }) => this.#of(origin).log[Number(offset)].written)
-      this.applied.push({ id: unit.transaction?.id ?? null, records })
+      const records = [...unit.pieces()].flat().map(({ origin, offset }) => this.#of(origin).log[Number(offset)])
+      this.applied.push({ id: unit.transaction?.id ?? null, records, isPlain: this.#isPlain })
+      this.accounts.applied += records.length
     }
-    this.stored = release.positionsAfter(count).map(({ memory, ...position }) => {
-      if (memory === undefined) return position
-      const text = JSON.stringify(memory)
-      if (text.length >= 3000) throw new Error(`A position's memory has ${text.length} bytes`)
-      return { ...position, memory: JSON.parse(text) }
-    })
+    this.stored = release.positionsAfter(count)
     return release
   }
 

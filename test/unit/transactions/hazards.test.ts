@@ -71,17 +71,17 @@ await t.test('which tables a transaction waits for', async (t) => {
 
     const late = sink().produce(without(records, '1.0.a')).settle()
     late.produce(records.filter(({ change }) => change === '1.0.a'))
-    t.throws(() => late.settle(), /applied without its row of public\.a at x_a:0:0/)
+    t.strictSame(changes(late.settle()), ['1.1.b', '1.0.a'], 'a row that comes after its transaction catches up')
   })
 
-  await t.test('rows of a table that is not listed go by themselves', async (t) => {
+  await t.test('a table that is not listed is waited for only briefly, and its late rows still land', async (t) => {
     const { source, sink } = setUp({}, { config: { 'transaction.tables': 'public.a' } })
     source.commit([a(0), b(0)])
     const driver = sink()
       .produce(source.flush())
       .produce(source.send().flush(({ change }) => change === '1.1.b'))
     t.strictSame(changes(driver.settle().produce(source.flush()).settle()), ['1.0.a', '1.1.b'])
-    t.strictSame(events(driver), ['changes_outside_transactions'])
+    t.strictSame(events(driver), ['rows_applied_late'])
   })
 })
 
@@ -128,7 +128,7 @@ await t.test('snapshots', async (t) => {
     source.commit([a(0)])
     const driver = sink()
       .produce([first, last, ...source.drain()])
-      .settle({ waits: false })
+      .settle({ until: 0 })
     t.strictSame(changes(driver), ['r.0.a', 'r.2.a'])
     t.match(driver.waitingFor, /to finish the snapshot/)
     t.strictSame(changes(driver.produce([slow]).settle()), ['r.0.a', 'r.2.a', 'r.1.b', '1.0.a'])
@@ -142,7 +142,7 @@ await t.test('snapshots', async (t) => {
     t.strictSame([changes(driver), driver.waitingFor], [[], 'the end of the snapshot'])
     driver
       .produce([source.snapshotRow('a', 0, 'last')])
-      .settle({ waits: false })
+      .settle({ until: 0 })
       .restart()
     t.strictSame(changes(driver.settle()), ['r.0.a', 'r.0.b r.1.b'])
     t.strictSame([driver.applied[1].id, driver.lag], [null, 0])
@@ -184,7 +184,7 @@ await t.test('snapshots', async (t) => {
     driver.produce([source.snapshotRow('a', 0, 'incremental')])
     source.commit([a(0)])
     t.strictSame(changes(driver.settle()), [])
-    t.strictSame(changes(driver.produce(source.drain()).settle({ waits: false })), ['1.0.a 1.1.b', 'r.0.a', '2.0.a'])
+    t.strictSame(changes(driver.produce(source.drain()).settle({ until: 0 })), ['1.0.a 1.1.b', 'r.0.a', '2.0.a'])
   })
 })
 
@@ -231,7 +231,7 @@ await t.test('a partition that is ahead is not read while one that is behind can
   const driver = sink().produce(source.drain()).settle()
   source.commit([a(0), a(1)])
   source.commit([a(0)])
-  driver.produce(source.send().flush(({ change }) => change === '2.1.a')).settle({ waits: false })
+  driver.produce(source.send().flush(({ change }) => change === '2.1.a')).settle({ until: 0 })
   t.strictSame(driver.sequencer.needs().partitions, [{ topic: 'bank.public.a', partition: 1 }])
 })
 
@@ -283,7 +283,7 @@ await t.test('a transaction that cannot complete is named, never applied in part
   for (const layout of ['separate', 'mixed', 'scattered'] as const) {
     const { source, sink } = setUp({ layout })
     for (const rows of [[a(0)], [a(0), a(1), b(0)], [b(1)]]) source.commit(rows)
-    const driver = sink().produce(without(source.drain(), '2.1.a')).settle()
+    const driver = sink().produce(without(source.drain(), '2.1.a')).settle({ until: 10_000 })
     t.strictSame(changes(driver), ['1.0.a'])
     t.equal(driver.waitingFor, 'the rest of transaction 2: rows are missing, 1 of 2 in public.a')
     t.equal(driver.sequencer.needs().openTransactions, 2)
@@ -300,14 +300,14 @@ await t.test('a restart between the halves of a key change', async (t) => {
   const firstRun = source.send(4).flush()
   const driver = sink().produce(firstRun)
   source.crash('continues', 2).send()
-  driver.produce(source.flush(({ change }) => change !== undefined)).settle({ waits: false })
+  driver.produce(source.flush(({ change }) => change !== undefined)).settle({ until: 0 })
   t.strictSame(changes(driver), [], 'the first run alone adds up to the short END, and is not believed')
   t.strictSame(changes(driver.produce(source.flush()).settle()), ['1.0.a 1.1.a 1.2.a 1.3.a'])
 
   const lossy = setUp()
   lossy.source.commit(rows)
   const records = [...lossy.source.send(2).flush(), ...lossy.source.crash('continues').drain()]
-  const stuck = lossy.sink().produce(records).settle()
+  const stuck = lossy.sink().produce(records).settle({ until: 10_000 })
   t.strictSame(changes(stuck), [])
   t.match(stuck.waitingFor, /the insert that completes a key change in public\.a is missing/)
 })
@@ -344,9 +344,13 @@ await t.test('a truncate with no markers', async (t) => {
   source.commit([b(0)])
   const early = source.send().flush(({ change }) => change === '2.truncate.a')
   const late = source.flush()
-  const patient = sink().produce(early).settle({ waits: false }).produce(late).settle()
+  const patient = sink().produce(early).settle({ until: 0 }).produce(late).settle()
   t.strictSame(changes(patient), ['1.0.a', '2.truncate.a', '3.0.b'], 'is waited for when a GTID is skipped')
-  t.throws(() => sink().produce(early).settle().produce(late).settle(), /truncate at .* arrived after later/)
+  const hasty = () => sink().produce(early).settle()
+  t.strictSame(changes(hasty().produce(late).settle()), ['1.0.a', '3.0.b', '2.truncate.a'], 'may follow other tables')
+  source.commit([a(1)])
+  const next = source.drain().map((it) => (it.change ? { ...it, partition: 1 - late[0].partition } : it))
+  t.throws(() => hasty().produce(next).settle().produce(late).settle(), /truncate at .* arrived after later/)
 })
 
 await t.test('a start in mid-stream', async (t) => {
@@ -389,7 +393,7 @@ await t.test('the keyed layout', async (t) => {
     const early = source.send().flush(({ partition }) => partition === 2)
     const late = source.flush()
 
-    const patient = sink().produce(early).settle({ waits: false })
+    const patient = sink().produce(early).settle({ until: 0 })
     t.notOk(changes(patient).includes('3.0.a'), `${database}: an idle partition is given time`)
     t.strictSame(changes(patient.produce(late).settle()), ['1.0.a', '2.0.a', '3.0.a'])
 
@@ -408,11 +412,11 @@ await t.test('the keyed layout', async (t) => {
 
   const { source, sink } = setUp({ layout: 'scattered', partitions: 5 })
   for (const key of [0, 1, 2]) source.commit([a(key), b(key)])
-  t.equal(sink().produce(source.drain()).settle({ waits: false }).applied.length, 3, "Postgres's chain needs no wait")
+  t.equal(sink().produce(source.drain()).settle({ until: 0 }).applied.length, 3, "Postgres's chain needs no wait")
 })
 
 await t.test('a checkpoint of another version is refused', async (t) => {
   const driver = setUp().sink()
-  driver.stored = driver.stored.map((position) => ({ ...position, memory: { version: 2 } }))
+  driver.stored = driver.stored.map((position) => ({ ...position, memory: { version: 3 } }))
   t.throws(() => driver.restart(), /cannot read/)
 })

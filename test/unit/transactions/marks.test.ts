@@ -1,9 +1,17 @@
+import { isDeepStrictEqual } from 'node:util'
 import fc from 'fast-check'
 import t from 'tap'
-import { GtidSet } from '../../../runtime/transactions/debezium/gtid-set.ts'
-import { copyOf, Dialect, Kind, Trait } from '../../../runtime/transactions/debezium/mark.ts'
-import type { Mark } from '../../../runtime/transactions/debezium/mark.ts'
+import { SourceHighWater } from '../../../runtime/transactions/high-water/source-marks.ts'
+import { digestOf } from '../../../runtime/transactions/marks/digest.ts'
+import { BLANK_MARK, Kind, Trait, type Mark } from '../../../runtime/transactions/marks/mark.ts'
+import { binlog, mariadb, mysql as mysqlGtids } from '../../../runtime/transactions/sources/mysql.ts'
+import { oracle as oracleSource } from '../../../runtime/transactions/sources/oracle.ts'
+import { postgres } from '../../../runtime/transactions/sources/postgres.ts'
+import type { Source } from '../../../runtime/transactions/sources/source.ts'
+import { sqlServer } from '../../../runtime/transactions/sources/sqlserver.ts'
+import { toStored } from '../../../runtime/transactions/checkpoint.ts'
 import { createMarking, formatOf, skippedRecords, transactionConfig } from '../../../runtime/transactions/index.ts'
+import { Decimal } from '../../../sdk/index.ts'
 import type { SinkRecord, Struct, Value } from '../../../sdk/index.ts'
 
 const marking = createMarking(transactionConfig.parse({ 'transaction.topic': 'x.transaction' }))
@@ -24,6 +32,8 @@ function read(value: Value, topic = 'x.transaction', key: Value = null) {
   return marking.read(record) as Mark
 }
 
+const copyOf = (mark: Mark) => Object.fromEntries(Object.keys(BLANK_MARK).map((field) => [field, mark[field]]))
+
 const end = (id: string, ...tables: string[]) => ({
   status: 'END',
   id,
@@ -40,25 +50,25 @@ await t.test('a row and its END agree on the transaction and the table', async (
   const uuid = '3E11FA47-71CA-11E1-9E33-C80AA9429562'
   const mysql = { db: 'shop', table: 'a', file: 'log.1', pos: 9, row: 0 }
   const oracle = { db: 'PDB', schema: 'SHOP', table: 'A', scn: '7', commit_scn: '9007199254740993' }
-  const cases: [Dialect, string, string, string, Struct][] = [
-    [Dialect.postgres, '571:40', '571:9007199254740993', 'public.a', { db: 'shop', schema: 'public', table: 'a' }],
-    [Dialect.gtid, `${uuid}:23`, `${uuid}:23`, 'shop.a', mysql],
-    [Dialect.gtid, `${uuid}:tag:23`, `${uuid}:tag:23`, 'shop.a', mysql],
-    [Dialect.gtid, '0-1-5', '0-1-5', 'shop.a', mysql],
-    [Dialect.binlog, 'file=log.1,pos=4', 'file=log.1,pos=4', 'shop.a', mysql],
-    [Dialect.oracle, '0a001b00c5030000', '0a001b00c5030000', 'PDB.SHOP.A', oracle],
-    [Dialect.oracle, '5.6.641', '5.6.641', 'PDB.SHOP.A', oracle],
+  const cases: [Source, string, string, string, Struct][] = [
+    [postgres, '571:40', '571:9007199254740993', 'public.a', { db: 'shop', schema: 'public', table: 'a' }],
+    [mysqlGtids, `${uuid}:23`, `${uuid}:23`, 'shop.a', mysql],
+    [mysqlGtids, `${uuid}:tag:23`, `${uuid}:tag:23`, 'shop.a', mysql],
+    [mariadb, '0-1-5', '0-1-5', 'shop.a', mysql],
+    [binlog, 'file=log.1,pos=4', 'file=log.1,pos=4', 'shop.a', mysql],
+    [oracleSource, '0a001b00c5030000', '0a001b00c5030000', 'PDB.SHOP.A', oracle],
+    [oracleSource, '5.6.641', '5.6.641', 'PDB.SHOP.A', oracle],
     [
-      Dialect.sqlServer,
+      sqlServer,
       '00000025:00000d08:0025',
       '00000025:00000d08:0025',
       'shop.dbo.a',
-      { db: 'shop', schema: 'dbo', table: 'a' },
+      { db: 'shop', schema: 'dbo', table: 'a', change_lsn: 'fffffff5:00000d08:0021' },
     ],
   ]
-  for (const [dialect, rowId, endId, table, source] of cases) {
+  for (const [kind, rowId, endId, table, source] of cases) {
     const marks = [read(row(rowId, source), 'x.a'), read(end(endId, table))]
-    t.strictSame([marks[0].dialect, marks[0].id, [marks[0].table]], [dialect, marks[1].id, marks[1].tables], endId)
+    t.strictSame([marks[0].source, marks[0].id, [marks[0].table]], [kind, marks[1].id, marks[1].tables], endId)
     t.strictSame(marking.unpack(structuredClone(marking.pack(marks))).map(copyOf), marks)
   }
   t.equal(read(end('571:9007199254740993')).commit, 9007199254740993n)
@@ -76,9 +86,9 @@ await t.test('records outside transactions', async (t) => {
     ['snapshot', read({ op: 'r', source: { snapshot: 'last' } }), Kind.snapshot, true],
     ['snapshot as inserts', read({ op: 'c', source: { snapshot: 'true' } }), Kind.snapshot, true],
     ['incremental snapshot', read({ op: 'r', source: { snapshot: 'incremental' } }), Kind.loose, true],
-    ['DDL', read({ ddl: 'ALTER', source }), Kind.solo, true],
+    ['DDL', read({ ddl: 'ALTER', source }), Kind.event, true],
     ['DDL of a snapshot', read({ ddl: 'CREATE', source: { ...source, snapshot: 'true' } }), Kind.loose, true],
-    ["MariaDB's truncate", read({ ...row('0-1-5', source), op: 't' }), Kind.solo, true],
+    ["MariaDB's truncate", read({ ...row('0-1-5', source), op: 't' }), Kind.event, true],
   ]
   for (const [name, mark, kind, isData] of kinds) t.strictSame([mark.kind, marking.isData(mark)], [kind, isData], name)
   t.equal(read({ op: 'c', source: {}, transaction: null }).trait, Trait.unattributed)
@@ -106,22 +116,65 @@ await t.test('the settings', async (t) => {
   )
 })
 
-await t.test('a set of GTIDs keeps its gaps, and stays small', async (t) => {
-  const numbers = fc.array(fc.bigInt(2n, 28n), { maxLength: 40 })
-  const keepsGaps = fc.property(numbers, (added) => {
-    const set = new GtidSet()
-    for (const number of [1n, ...added]) set.add('s', number)
-    const loaded = new GtidSet(set.save())
-    return Array.from({ length: 30 }, (_, index) => BigInt(index + 2)).every(
-      (it) => loaded.has('s', it) === added.includes(it),
-    )
+await t.test('applied GTIDs keep their holes, and stay small', async (t) => {
+  const at = (stream: string, commit: bigint) => ({
+    ...BLANK_MARK,
+    source: mysqlGtids,
+    id: `${stream}:${commit}`,
+    stream,
+    commit,
   })
-  t.equal(fc.check(keepsGaps, { seed: 1 }).failed, false)
+  const keepsHoles = fc.property(fc.array(fc.bigInt(2n, 24n), { maxLength: 40 }), (added) => {
+    const marks = new SourceHighWater()
+    for (const number of [1n, ...added]) marks.advance(at('s', number), 0, false)
+    const loaded = new SourceHighWater(marks.save())
+    const numbers = Array.from({ length: 30 }, (_, index) => BigInt(index + 2))
+    return numbers.every((it) => loaded.covers(at('s', it)) === added.includes(it))
+  })
+  t.equal(fc.check(keepsHoles, { seed: 1 }).failed, false)
 
-  const set = new GtidSet()
-  for (let server = 0; server < 50; server++) {
-    for (let number = 0n; number < 100n; number++) set.add(String(server).padEnd(36, '-'), 10n ** 11n + 2n * number)
+  const marks = new SourceHighWater()
+  const server = (index: number) => String(index).padEnd(36, '-')
+  for (let index = 0; index < 50; index++) {
+    for (let number = 0n; number < 100n; number++) marks.advance(at(server(index), 10n ** 11n + 2n * number), 0, false)
   }
-  t.ok(JSON.stringify(set.save()).length < 1600)
-  t.ok(set.has('49'.padEnd(36, '-'), 10n ** 11n))
+  t.ok(JSON.stringify(toStored({ source: { marks: marks.save() } })).length < 2200)
+  t.ok(marks.covers(at(server(49), 10n ** 11n)))
+})
+
+await t.test('a digest tells values apart', async (t) => {
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.oneof(
+        fc.constant(null),
+        fc.boolean(),
+        fc.integer(),
+        fc.bigInt(),
+        fc.string({ unit: 'binary' }),
+        fc.uint8Array(),
+      ),
+      fc.array(tie('value'), { maxLength: 3 }),
+      fc.record({ a: tie('value'), b: tie('value') }, { noNullPrototype: true }),
+    ),
+  }))
+  const isExact = fc.property(value, value, (one, other) => {
+    const isStable = digestOf([one]) === digestOf([structuredClone(one)])
+    return isStable && (digestOf([one]) === digestOf([other])) === isDeepStrictEqual(one, other)
+  })
+  t.equal(fc.check(isExact, { seed: 1, numRuns: 2000 }).failed, false)
+
+  const near = [
+    ['ab', 'c'],
+    ['a', 'bc'],
+    ['c', 'ab'],
+    [new Decimal(15n, 1)],
+    [new Decimal(150n, 2)],
+    [null, 1n],
+    [1n, null],
+  ]
+  const rows = Array.from({ length: 200_000 }, (_, id) => [{ id: BigInt(id), name: `row ${id % 1000}` }])
+  const digests = [...near, ...rows].map(digestOf)
+  t.equal(new Set(digests).size, digests.length)
+  t.equal(digestOf(['public.a', 'c', { id: 1n }]), -8540849991910083137n, 'and stays as checkpoints have stored it')
 })

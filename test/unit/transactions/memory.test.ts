@@ -1,8 +1,8 @@
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import t, { type Test } from 'tap'
-import { BLANK_MARK, Dialect, Kind } from '../../../runtime/transactions/debezium/mark.ts'
-import type { Mark } from '../../../runtime/transactions/debezium/mark.ts'
+import { BLANK_MARK, Kind, type Mark } from '../../../runtime/transactions/marks/mark.ts'
+import { postgres } from '../../../runtime/transactions/sources/postgres.ts'
 import { createSequencer, transactionConfig } from '../../../runtime/transactions/index.ts'
 import type { Arrival, SpillStore } from '../../../runtime/transactions/contract.ts'
 
@@ -27,19 +27,21 @@ const [markers, first, second] = [
 ]
 type Origin = typeof markers
 
-const base = { ...BLANK_MARK, dialect: Dialect.postgres }
-const row = (id: number, order: number, run = 'one'): Mark => {
+const base = { ...BLANK_MARK, source: postgres }
+const row = (id: number, order: number, start = 'one'): Mark => {
   const place = BigInt(id * 10 + order)
   return {
     ...base,
     kind: Kind.row,
     id: String(id),
-    commit: BigInt(id * 10),
+    commit: place + 1n,
+    previous: BigInt(id === 1 ? 0 : id * 10),
     place,
     order,
     tableOrder: order,
     table: 'public.a',
-    run,
+    start,
+    hasKey: true,
   }
 }
 const marker = (kind: Kind, id: number, count: number): Mark => {
@@ -71,7 +73,9 @@ function setUp(markAt: (origin: Origin, offset: number) => Mark) {
     positions: [markers, first, second].map((origin) => ({ origin, resumeOffset: 0n })),
     isDataTopic: (topic) => topic === first.topic,
     store,
+    subscription: '',
     notify() {},
+    omit() {},
   })
   const ends = new Map<Origin, bigint>([markers, first, second].map((origin) => [origin, 0n]))
   const before = heapUsed()

@@ -63,7 +63,7 @@ function setUp({ spelling = Object.values(SPELLINGS)[0], layout = 'separate', ha
       const step = index + 1
       const source = { name: 'bank', schema: 'public', table, ts_ms: n, ...spelling.source(n, step) }
       const block = { id: spelling.id(n, step), total_order: step, data_collection_order: step === 3 ? 2 : 1 }
-      return write(n, `bank.public.${table}`, { op: 'c', source, transaction: block }, `${n}.${step}`)
+      return write(n, `bank.public.${table}`, { op: 'c', after: { step }, source, transaction: block }, `${n}.${step}`)
     })
     const data_collections = [
       { data_collection: 'public.a', event_count: 2 },
@@ -108,7 +108,7 @@ for (const [name, spelling] of Object.entries(SPELLINGS)) {
 await t.test('in a keyed topic, the lack of a sequence does not prove that a transaction is the first', async (t) => {
   const { transaction, sink } = setUp({ layout: 'keyed' })
   const [first, second] = [transaction(1), transaction(2)]
-  const driver = sink().produce(second).settle({ waits: false })
+  const driver = sink().produce(second).settle({ until: 0 })
   t.strictSame(changes(driver.produce(first).settle()), whole([1, 2]))
 })
 
@@ -167,7 +167,7 @@ await t.test('with no BEGINs, a start in mid-stream excuses no transaction that 
 await t.test('a snapshot that marks neither its first row nor its last ends after a silence', async (t) => {
   const { snapshotRow, sink } = setUp({})
   const driver = sink().produce([snapshotRow('b', 'true'), snapshotRow('a', 'true')])
-  t.strictSame(changes(driver.settle({ waits: false })), ['a'])
+  t.strictSame(changes(driver.settle({ until: 0 })), ['a'])
   t.strictSame([changes(driver.settle()), driver.lag], [['a', 'b'], 0])
 
   const marked = sink().produce([snapshotRow('a', 'first'), snapshotRow('b', 'true')])

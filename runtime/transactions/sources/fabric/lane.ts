@@ -58,7 +58,10 @@ export class Lane {
   accept(arrivals: readonly Arrival<Mark>[], nextOffset: bigint): void {
     if (this.failure) return
     for (const arrival of arrivals) {
-      if (this.#isApplied(arrival)) continue
+      if (this.#isApplied(arrival)) {
+        this.#options.omit(this.origin, 'repeats', 1)
+        continue
+      }
       if (this.#open.size >= MAX_OPEN && !this.#open.has(arrival.mark.id)) {
         this.#giveUpAt(arrival.offset)
         return
@@ -119,6 +122,7 @@ export class Lane {
       this.#notify('unknown_data_types', arrival, `has the dataType ${unknownType.slice(0, 99)}`)
     if (this.#options.config['transaction.skip'].includes(id)) {
       this.#notify('records_skipped', arrival, `is of transaction ${id}, which transaction.skip names`)
+      this.#options.omit(this.origin, 'skipped', 1)
     } else if (id !== '' && !(open ? open.has(number) : this.#recent.has(id) || this.#lessRecent.has(id))) {
       const group = open ?? new Group(arrival, false)
       if (!open) this.#open.set(id, group)
@@ -128,8 +132,9 @@ export class Lane {
       const group = new Group(arrival, true)
       this.#hold(group, arrival)
       this.#makeReady(group, arrival.offset)
-    } else if (id !== '') {
-      this.#notify('duplicate_messages', arrival, `repeats message ${number} of transaction ${id}`)
+    } else {
+      if (id !== '') this.#notify('duplicate_messages', arrival, `repeats message ${number} of transaction ${id}`)
+      this.#options.omit(this.origin, id === '' ? 'control_records' : 'repeats', 1)
     }
   }
 

@@ -1,0 +1,64 @@
+// How the high-water marks move when a transaction has had its turn.
+import type { Batch, Step } from '../batch.ts'
+import { isLaterThan, lastRowsOfOneStart, outlived, type RowRange } from '../buffers/partition.ts'
+import { NOTHING, type Mark } from '../marks/mark.ts'
+import type { Parts } from '../parts.ts'
+import { NO_POSITION } from '../sources/source.ts'
+import type { Transaction } from '../transaction.ts'
+import { MAX_RECENT_ROWS, type Doubts, type HighWaterMarks } from './index.ts'
+
+function lastMarksOf({ segment, from, to }: RowRange): Mark[] {
+  return [...segment.slices(Math.max(from, to - MAX_RECENT_ROWS), to)].flat().map(({ mark }) => mark)
+}
+
+/** The step reads no record when it is taken again, as those may be gone by then. */
+export function advancePast(
+  transaction: Transaction,
+  doubts: Doubts,
+  isAssumed: boolean,
+  now: HighWaterMarks,
+): Step['advance'] {
+  const { ranges, truncates, end } = transaction
+  const position = transaction.position ?? end?.mark
+  const time = Math.max(end?.mark.time ?? 0, transaction.latestTime)
+  const isDoubted = (topic: string): boolean => doubts.length > 0 && doubts.some(([name]) => name === topic)
+  const hasGap = ({ first: { origin } }: RowRange): boolean =>
+    now.ofTopic(origin.topic).gap !== undefined || isDoubted(origin.topic)
+  const inGaps = ranges.some(hasGap)
+    ? ranges.filter(hasGap).map((range) => ({ range, rows: lastMarksOf(range) }))
+    : NOTHING
+
+  return (marks) => {
+    if (!position) return
+    for (const [topic, doubt] of doubts) marks.doubt(topic, position, doubt)
+    for (const { last } of ranges) marks.noteRow(last, isDoubted(last.origin.topic))
+    for (const { range, rows } of inGaps) {
+      const { topic } = range.first.origin
+      const needed = rows.filter((row) => marks.needsIdentity(topic, row, isDoubted(topic)))
+      const isCut = range.to - range.from > rows.length && marks.needsIdentity(topic, rows[0] as Mark, isDoubted(topic))
+      marks.noteIdentities(topic, needed, isCut ? (rows[0] as Mark).commit : NO_POSITION)
+    }
+    for (const truncate of truncates) marks.noteTruncate(truncate)
+    if (!end) return
+    marks.source.advance(position, time, isAssumed)
+    marks.noteEnd(end, position)
+  }
+}
+
+/** Narrows the gaps of the transaction's topics by what their partitions have shown since. */
+export function settleGaps(transaction: Transaction, { layout, marks }: Parts, batch: Batch): void {
+  for (const { first } of transaction.ranges) {
+    const { topic } = first.origin
+    const { gap } = marks.ofTopic(topic)
+    const position = gap && transaction.position
+    if (!gap || !position) continue
+    const partitions = layout.ofTopic(topic)
+    const { stream, commit, id } = position
+    const isLifted = gap.writer !== undefined && outlived(partitions, gap.writer)
+    const shown = isLifted ? NOTHING : lastRowsOfOneStart(partitions, stream)
+    if (!shown) continue
+    const reached = shown.reduce((low, row) => (row.commit < low ? row.commit : low), commit)
+    const proven = { stream, commit: reached, ids: shown.every(isLaterThan(position)) ? [id] : [] }
+    batch.step((applied) => applied.settle(topic, proven))
+  }
+}

@@ -1,0 +1,75 @@
+// The digest that tells changes at one place apart. It runs for every row, so it walks the values and builds nothing.
+import { Decimal, isList, isMap, type Value } from '../../../sdk/index.ts'
+
+const scratch = new DataView(new ArrayBuffer(8))
+let high = 0
+let low = 0
+
+function mix(word: number): void {
+  high = Math.imul(high ^ word, 0x9e3779b1)
+  high ^= high >>> 15
+  low = Math.imul(((low << 13) | (low >>> 19)) + word, 0x85ebca6b) + high
+  low |= 0
+}
+
+function mixScratch(tag: number): void {
+  mix(tag)
+  mix(scratch.getInt32(0))
+  mix(scratch.getInt32(4))
+}
+
+function mixText(text: string): void {
+  const { length } = text
+  mix(-8 - length)
+  for (let at = 1; at < length; at += 2) mix(text.charCodeAt(at - 1) | (text.charCodeAt(at) << 16))
+  if (length % 2 === 1) mix(text.charCodeAt(length - 1))
+}
+
+function mixWhole(value: bigint): void {
+  scratch.setBigInt64(0, value)
+  mixScratch(-1)
+  if (BigInt.asIntN(64, value) !== value) mixText(value.toString(32))
+}
+
+function mixValue(value: Value | undefined): void {
+  if (typeof value === 'string') mixText(value)
+  else if (typeof value === 'bigint') mixWhole(value)
+  else if (typeof value === 'number') mixFloat(value)
+  else if (typeof value === 'object' && value !== null) mixParts(value)
+  else mix(value === true ? -3 : value === false ? -4 : -5)
+}
+
+function mixFloat(value: number): void {
+  scratch.setFloat64(0, value)
+  mixScratch(-2)
+}
+
+function mixParts(value: Extract<Value, object>): void {
+  mix(-6)
+  if (value instanceof Uint8Array) for (let at = 0; at < value.length; at++) mix(value[at] as number)
+  else if (value instanceof Decimal) mixParts([value.unscaled, value.scale])
+  else if (value instanceof Date) mixFloat(value.getTime())
+  else if (isList(value) || isMap(value)) for (const item of value) mixValue(item)
+  else {
+    for (const field in value) {
+      mix(field.length)
+      mixValue(value[field])
+    }
+  }
+  mix(-7)
+}
+
+/** 64 bits. Checkpoints hold parts of digests, so what it gives for a value is a stored format. */
+export function digestOf(values: readonly (Value | undefined)[]): bigint {
+  high = low = 1
+  for (const value of values) mixValue(value)
+  mix(low >>> 16)
+  scratch.setInt32(0, high)
+  scratch.setInt32(4, low)
+  return scratch.getBigInt64(0)
+}
+
+/** 30 bits of a digest, as short text, for lists that must fit in a checkpoint. */
+export function fingerprintOf(values: readonly Value[]): string {
+  return BigInt.asUintN(30, digestOf(values) >> 32n).toString(36)
+}

@@ -1,0 +1,42 @@
+// An id says nothing of the log, so only rows have a position: the commit SCN, which is ordered for each redo thread
+// and which several transactions can share. Any id that no other source spells is read here.
+import { perText, type Struct } from '../../../sdk/index.ts'
+import { locateOpaque } from './opaque.ts'
+import { isOlder, located, NO_POSITION, textOf, wholeNumberOf, type Risk, type Source } from './source.ts'
+
+const MAX_ID_LENGTH = 200
+
+/** Up to 2.4 only a transaction's last row has its commit SCN. From 2.5 a restart skips the rest of a transaction. */
+export const OLD_ORACLE: Risk = {
+  name: 'oracle-before-3.2.3',
+  problem:
+    "Before 3.2.3, Debezium's Oracle connector loses or repeats rows unnoticed when it restarts in a transaction",
+  cure: 'Upgrade Debezium to 3.2.3 or later',
+}
+
+const isOld = perText((version) => isOlder(version, [3, 2, 3]))
+const threadOf = (origin: Struct): string => String(wholeNumberOf(origin.redo_thread) ?? '')
+const commitOf = (origin: Struct): bigint | undefined => wholeNumberOf(origin.commit_scn ?? origin.scn)
+
+export const oracle: Source = {
+  parseId: (id) => (id !== '' && id.length <= MAX_ID_LENGTH ? located(oracle, id, '', NO_POSITION) : undefined),
+
+  locateRow({ id }, origin) {
+    const commit = commitOf(origin)
+    if (commit === undefined) return locateOpaque(id, origin)
+    return located(oracle, id, threadOf(origin), commit, NO_POSITION, wholeNumberOf(origin.scn))
+  },
+
+  locateEvent(origin) {
+    const commit = commitOf(origin)
+    return commit === undefined ? undefined : { stream: threadOf(origin), commit }
+  },
+
+  // Rows and topics go without the database.
+  countedAs: (collection) => collection.split('.').slice(-2).join('.'),
+  hasEqualRows: () => true,
+  riskOf: ({ connector, version }) => (connector === 'oracle' && isOld(textOf(version)) ? OLD_ORACLE : undefined),
+  hasTies: true,
+  // The offset that is stored with BEGIN has the first row's position, but no count for it.
+  renumbersSilently: true,
+}

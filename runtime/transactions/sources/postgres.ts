@@ -1,0 +1,61 @@
+// An id is `xid:lsn`, with the LSN of the record that bears it, so only END's has the commit. A row names the commit
+// before its own in `source.sequence`. The rows of one COPY share an LSN, and so do the halves of a key change.
+import { located, NO_POSITION, textOf, wholeNumberOf, type Source } from './source.ts'
+
+const MAX_LSN_DIGITS = 19
+const [SPACE, QUOTE, COLON, OPEN_BRACKET] = [0x20, 0x22, 0x3a, 0x5b]
+
+function digitsEnd(text: string, from: number): number {
+  let end = from
+  while (end < text.length && (text.charCodeAt(end) - 48) >>> 0 <= 9) end++
+  return end
+}
+
+/** Up to 15 digits are exact in a float, which is much the quicker way. */
+function numberBetween(text: string, from: number, end: number): bigint {
+  if (end - from > 15) return BigInt(text.slice(from, end))
+  let value = 0
+  for (let at = from; at < end; at++) value = value * 10 + (text.charCodeAt(at) - 48)
+  return BigInt(value)
+}
+
+/** The first member of `source.sequence`, which is null in the first transaction that a connector streams. */
+export function previousCommit(sequence: string): bigint {
+  if (sequence.charCodeAt(0) !== OPEN_BRACKET) return NO_POSITION
+  let from = 1
+  while (sequence.charCodeAt(from) <= SPACE) from++
+  if (sequence.charCodeAt(from) === QUOTE) from++
+  return numberBetween(sequence, from, digitsEnd(sequence, from))
+}
+
+export const postgres: Source = {
+  parseId(id) {
+    const colon = digitsEnd(id, 0)
+    const length = id.length - colon - 1
+    if (colon === 0 || length < 1 || length > MAX_LSN_DIGITS || id.charCodeAt(colon) !== COLON) return undefined
+    const hasLsn = digitsEnd(id, colon + 1) === id.length
+    if (!hasLsn && id.slice(colon + 1) !== 'null') return undefined
+    return located(postgres, id.slice(0, colon), '', hasLsn ? numberBetween(id, colon + 1, id.length) : NO_POSITION)
+  },
+
+  locateRow({ id, commit: lsnInId }, origin) {
+    const place = wholeNumberOf(origin.lsn) ?? lsnInId
+    const previous = previousCommit(textOf(origin.sequence))
+    // A commit lies beyond both its rows and the commit before. With no sequence, the id may have the later LSN.
+    const before = previous === NO_POSITION ? lsnInId - 1n : previous
+    return located(postgres, id, '', (before > place ? before : place) + 1n, previous, place)
+  },
+
+  locateEvent(origin) {
+    const commit = wholeNumberOf(origin.lsn)
+    return commit === undefined ? undefined : { stream: '', commit }
+  },
+
+  // Each logical message is listed by itself, under the name of a Java object.
+  countedAs: (collection) => (collection.includes('LogicalDecodingMessageMonitor$') ? MESSAGES : collection),
+
+  hasEqualRows: (isRowKeyed, origin) => !isRowKeyed || origin.sequence === undefined,
+}
+
+/** The table under which logical messages are counted. Debezium's default topic for them ends in this word. */
+export const MESSAGES = 'message'
