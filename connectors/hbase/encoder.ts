@@ -9,6 +9,7 @@ import {
   readableJson,
   readChanges,
   rowKey,
+  tombstoneKey,
 } from '../../sdk/index.ts'
 import type { Encoded, Encoder, RawRecord, RowChange, SinkRecord } from '../../sdk/index.ts'
 import { binaryOf, cellSize, CellType, encodeCells, MAX_ROW_BYTES, NO_BYTES, type Binary } from './client/cells.ts'
@@ -103,7 +104,10 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
 
   const rowOf: (message: Message) => Binary = {
     raw: ({ raw }: Message) => binaryOf(raw.key ?? NO_BYTES),
-    converted: ({ record }: Message) => convertedRow(rowKey(record)),
+    converted: ({ record }: Message) =>
+      convertedRow(
+        format === 'columns' && record.value === null ? tombstoneKey(record, config['change.format']) : rowKey(record),
+      ),
     'checksummed-id': ({ body }: Message) => binaryOf(body.row()),
   }[config['row.key']]
 
@@ -130,9 +134,19 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
     return packed({ target: to.target, cells: [cell] }, row, maxCellBytes, memory)
   }
 
+  /** A change with no key, such as Flink's, has its row named by the fields of `row.key.definition`. */
+  function convertedRowOf({ key, before, after, rowSchema: schema }: RowChange): Binary {
+    if (key.value !== null || config['row.key.definition'].length === 0) return convertedRow(key)
+    const row = convertedRow({ schema, value: after ?? before })
+    if (before && after && convertedRow({ schema, value: { ...after, ...before } }) !== row) {
+      throw new BadRecordError('The update changes a field of row.key.definition, and would leave the old row behind')
+    }
+    return row
+  }
+
   function rowOfChange(message: Message, change: RowChange, index: number): Binary {
     if (change.operation === 'truncate') return ''
-    const row = config['row.key'] === 'converted' ? convertedRow(change.key) : rowOf(message)
+    const row = config['row.key'] === 'converted' ? convertedRowOf(change) : rowOf(message)
     if (row !== '') return checkedRow(row)
     if (change.operation === 'create' || change.operation === 'read') return keylessKey(message.record, index)
     throw new BadRecordError(`The ${change.operation} has no key to find its row by`, {

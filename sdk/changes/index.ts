@@ -16,6 +16,7 @@ export {
   type ChangeFormat,
   type ChangeReader,
 } from './formats/index.ts'
+export { tombstoneKey } from './formats/mongodb.ts'
 export { POSITION_LIMIT } from './position.ts'
 export type { Operation, RowChange } from './row-change.ts'
 export { formerRow, formerRowIfSent, routerField, rowKey } from './row-key.ts'

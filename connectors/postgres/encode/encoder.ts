@@ -6,7 +6,7 @@ import {
   isStruct,
   readableText,
   routerField,
-  rowKey,
+  tombstoneKey,
   type ChangeReader,
   type ConnectorContext,
   type Encoded,
@@ -139,7 +139,7 @@ class RowEncoder {
     // One that follows a change event cannot name the table, and the event has done the work.
     if (!this.#options.deletes || needsSource(this.#options.tableNameFormat)) return null
     const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.newkey')
-    const { value, schema } = rowKey(record)
+    const { value, schema } = tombstoneKey(record, this.#options.changeFormat)
     const keyed = routerField(record) === undefined ? { ...record, key: value, keySchema: schema } : record
     return this.#layouts.for(keyed, null, null, null).finder(isHalf ? 'leave' : 'delete', null, keyed)
   }

@@ -1,5 +1,6 @@
 import { actionOf, BadRecordError, changeKey, changeReader, formerRow, formerRowIfSent } from '../../../sdk/index.ts'
 import { getField, isStruct, keptColumns, keylessKey, perText, readableJson, rowKey } from '../../../sdk/index.ts'
+import { tombstoneKey } from '../../../sdk/index.ts'
 import { sentSchema, sourceTable, stepDetails, usualVersion } from '../../../sdk/index.ts'
 import type { ChangeReader, ChangeStep, Encoded, Encoder, RowChange, SchemaAndValue } from '../../../sdk/index.ts'
 import type { SinkRecord, SourceTable, Struct, Value } from '../../../sdk/index.ts'
@@ -49,7 +50,7 @@ class DocumentEncoder {
     if (onNull === 'fail') throw new BadRecordError('The record is a tombstone, and behavior.on.null.values is fail')
     // One that follows a change event cannot name the table or the row, and the event has done the work.
     if (onNull === 'ignore' || isLog || record.key === null || needsChange(template ?? '')) return null
-    const key = rowKey(record)
+    const key = tombstoneKey(record, this.#options.changes['change.format'])
     const fields = isStruct(key.value) ? key.value : {}
     const names = this.#idFieldsOf(record.topic)
     if (idFields.length > 0 && (names.length === 0 || names.some((name) => !Object.hasOwn(fields, name)))) return null

@@ -1,9 +1,10 @@
 // The events of Debezium's MongoDB connector, whose documents and ids are the text of extended JSON.
 import { BadRecordError } from '../../faults.ts'
-import type { SchemaAndValue, SinkRecord } from '../../record.ts'
+import { headerText, type SchemaAndValue, type SinkRecord } from '../../record.ts'
 import { isList, isStruct, type Struct, type Value } from '../../value.ts'
 import { readDebeziumChange } from '../debezium.ts'
 import type { RowChange } from '../row-change.ts'
+import { rowKey } from '../row-key.ts'
 import { fromExtendedJson, parseExtendedJson } from './extended-json.ts'
 import { namesIn } from './message.ts'
 
@@ -11,10 +12,33 @@ export function isMongoEvent({ source, op }: Struct): boolean {
   return isStruct(source) && source.connector === 'mongodb' && typeof op === 'string'
 }
 
-/** The record's key as `{ _id }`. */
-function mongoKey({ key }: SinkRecord): SchemaAndValue | undefined {
+/** An event's key is `{ id }`, and the document's is `{ _id }`. */
+function documentKey(key: Value): SchemaAndValue | undefined {
   const id = isStruct(key) ? key.id : undefined
   return typeof id === 'string' ? { schema: null, value: { _id: fromExtendedJson(parseExtendedJson(id)) } } : undefined
+}
+
+/** Such as an ObjectId. Only MongoDB's keys look so. */
+const WRAPPED_ID = /^\{\s*"\$/
+/** What a transform has not unwrapped yet. The 24 digits of an ObjectId that it has are too many for a number. */
+const JSON_ID = /^(["{]|-?\d{1,19}$)/
+
+/**
+ * The key of the row that a tombstone deletes: its `rowKey`, or for MongoDB the document's `_id`.
+ *
+ * @param format The sink's `change.format`.
+ */
+export function tombstoneKey(record: SinkRecord, format: string | null): SchemaAndValue {
+  const key = rowKey(record)
+  const id = isStruct(key.value) ? key.value.id : undefined
+  if (typeof id !== 'string' || (format !== null && format !== 'mongodb' && format !== 'debezium')) return key
+  // ExtractNewDocumentState gives the key a schema with no name.
+  const mayBeRaw = JSON_ID.test(id) && (key.schema === null || key.schema.name !== undefined)
+  const isMongo =
+    format === 'mongodb' ||
+    WRAPPED_ID.test(id) ||
+    (mayBeRaw && headerText(record.headers, '__debezium.context.connectorName') === 'mongodb')
+  return (isMongo ? documentKey(key.value) : undefined) ?? key
 }
 
 function documentIn(text: Value | undefined): Struct | null {
@@ -48,7 +72,7 @@ export function readMongoEvent(event: Struct, record: SinkRecord): RowChange[] {
   const { operation, server, database, namespace, table, position } = change
   const [before, whole] = [documentIn(event.before), documentIn(event.after)]
   const id = (whole ?? before)?._id
-  const key = id === undefined ? mongoKey(record) : { schema: null, value: { _id: id } }
+  const key = id === undefined ? documentKey(record.key) : { schema: null, value: { _id: id } }
   if (!key) throw new BadRecordError('The MongoDB event has no _id. Its key must be read as a struct with a field id')
   const isPartial = whole === null && operation === 'update'
   return [
@@ -59,7 +83,8 @@ export function readMongoEvent(event: Struct, record: SinkRecord): RowChange[] {
       namespace,
       table,
       position,
-      source: { ...change.source, table, format: 'mongodb' },
+      // Under the format `mongodb` a row is a whole document.
+      source: { ...change.source, table, format: isPartial ? 'mongodb-fields' : 'mongodb' },
       key,
       before: operation === 'delete' ? (before ?? (key.value as Struct)) : before,
       after: isPartial ? { ...(key.value as Struct), ...changedFields(event.updateDescription) } : whole,

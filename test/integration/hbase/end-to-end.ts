@@ -5,7 +5,9 @@ import { readerOf } from '../../../dev/services/servers/hbase/reader.ts'
 import { runConnector } from '../../support/connector.ts'
 import { freezeAndWake } from '../../support/freeze.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
+import { recordedChanges } from '../../support/recorded-changes.ts'
 import { startWorker } from '../../support/worker.ts'
+import * as changes from '../drop-in/records.ts'
 import { k2hbMessage } from './k2hb-message.ts'
 
 export function endToEnd(t: Test, hbase: HBaseAddress) {
@@ -47,6 +49,37 @@ export function endToEnd(t: Test, hbase: HBaseAddress) {
       String(headers['__connect.errors.exception.message']),
     )
     t.match(reasons, [/\/message\/dbObject/, /Invalid JSON/, /message\._id/])
+  })
+
+  void t.test('changes in every format reach their rows', async (t) => {
+    const [kafka, worker] = await Promise.all([connectKafka(t), startWorker(t)])
+    const mongodb = recordedChanges('mongodb-partial').filter((_, index) => index === 1 || index === 2 || index === 7)
+    const cases = [
+      ['debezium', changes.flink, { 'row.key.definition': 'id' }, { 1: { 'cf:id': '1', 'cf:v': 'c' } }],
+      ['debezium', changes.cloudEvents, {}, { 1: { 'cf:id': '1', 'cf:v': 'c' } }],
+      ['goldengate', changes.compressed, {}, { 1: { 'cf:ID': '1', 'cf:V': 'c', 'cf:W': 'y' } }],
+      ['maxwell', changes.maxwell, {}, { 1: { 'cf:id': '1', 'cf:v': 'c' } }],
+      ['canal', changes.canal, {}, { 1: { 'cf:id': '1', 'cf:v': 'c' } }],
+      [
+        'mongodb',
+        mongodb,
+        {},
+        { '65f0aaaaaaaaaaaaaaaaaaa2': { 'cf:_id': '65f0aaaaaaaaaaaaaaaaaaa2', 'cf:v': 'green' } },
+      ],
+    ]
+    const tryFormat = async ([format, records, config, rows]) => {
+      const topic = await kafka.topic()
+      await kafka.produce(topic, records)
+      await worker.create(topic, {
+        ...{ 'connector.class': 'HBaseSink', topics: topic, 'hbase.zookeeper.quorum': quorum, layout: 'columns' },
+        ...{ 'key.converter': 'JsonConverter', 'key.converter.schemas.enable': false, 'table.name.format': '${topic}' },
+        ...{ 'value.converter': 'JsonConverter', 'value.converter.schemas.enable': false, 'change.format': format },
+        ...config,
+      })
+      await worker.untilApplied(topic, async () => (await kafka.lag(`connect-${topic}`, [topic])) === 0)
+      t.strictSame(await reader.rows(topic), rows, format)
+    }
+    await Promise.all(cases.map(tryFormat))
   })
 
   void t.test('a killed worker loses nothing, and counts nothing twice', async (t) => {
