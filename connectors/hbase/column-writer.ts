@@ -12,6 +12,15 @@ const NULL = '-'
 /** The page that lists the columns which a table's changes have had. */
 export const columnsPage = (table: TableName): string => JSON.stringify({ columns: table })
 
+/** An entry of that page. No column has this name, which has no family. */
+const HAS_POSITIONS = 'positions'
+
+interface KnownTable {
+  readonly isByClock: boolean
+  /** Each as `family:qualifier`. */
+  readonly columns: Set<Binary>
+}
+
 /** A field's name, for a cell in the configured family. Any other has a zero byte before its family. */
 function nameOf({ family, qualifier }: Cell, target: Target): string {
   return family === target.family ? bytesOf(qualifier).toString() : `\0${family}:${qualifier}`
@@ -36,21 +45,21 @@ function columnsIn(cells: readonly Cell[], target: Target): Columns {
  * and a plain record that of a clock which does neither.
  */
 export class ColumnWriter implements Writer, RowStore<Item> {
-  readonly versions: 'enforced' | 'ignored'
+  versions: 'enforced' | 'ignored' = 'enforced'
   readonly #store: Pick<Store, 'mutate' | 'readRows' | 'rowsUpTo'>
   readonly #applier: ChangeApplier<Item>
   readonly #notebook: Notebook
-  /** By table, each as `family:qualifier`. */
-  readonly #knownColumns = new Map<TableName, Set<Binary>>()
+  readonly #wantsClock: (table: TableName) => boolean
+  readonly #tables = new Map<TableName, KnownTable>()
   #lastTime = 0
 
   constructor(
     store: Pick<Store, 'mutate' | 'readRows' | 'rowsUpTo'>,
     applier: ChangeApplier<Item>,
     notebook: Notebook,
-    byClock: boolean,
+    wantsClock: (table: TableName) => boolean,
   ) {
-    this.versions = byClock ? 'ignored' : 'enforced'
+    this.#wantsClock = wantsClock
     this.#store = store
     this.#applier = applier
     this.#notebook = notebook
@@ -61,7 +70,7 @@ export class ColumnWriter implements Writer, RowStore<Item> {
       await this.#applier.apply(chunks, this)
       await this.#applier.commit(this)
     } catch (error) {
-      this.#knownColumns.clear()
+      this.#tables.clear()
       throw error
     }
   }
@@ -85,15 +94,15 @@ export class ColumnWriter implements Writer, RowStore<Item> {
             value: Buffer.from(text, 'base64'),
           })
       }
-      if (step.table && step.action !== 'delete' && step.action !== 'leave') {
-        const known = this.#knownColumns.get(table) ?? (await this.#readColumns(table))
-        for (const added of addDropped(cells, key, target, known)) {
+      const known = version === null ? undefined : (this.#tables.get(table) ?? (await this.#learn(table)))
+      if (known && step.table && step.action !== 'delete' && step.action !== 'leave') {
+        for (const added of addDropped(cells, key, target, known.columns)) {
           newColumns.set(columnsPage(table), { ...newColumns.get(columnsPage(table)), [added]: '' })
         }
       }
       const effect = effects.get(`${table} ${key}`) ?? new RowEffect(table, key)
       effects.set(`${table} ${key}`, effect)
-      const own = this.versions === 'enforced' ? version : null
+      const own = known?.isByClock ? null : version
       for (const cell of cells)
         effect.apply({ ...cell, version: own ?? (cell.type === CellType.put ? time + 1 : time) }, own === null)
     }
@@ -112,7 +121,7 @@ export class ColumnWriter implements Writer, RowStore<Item> {
       const cells = found[at] ?? []
       if (cells.length === 0) return undefined
       const version = cells.reduce((highest, cell) => (cell.version > highest ? BigInt(cell.version) : highest), 0n)
-      return { version: this.versions === 'enforced' ? version : null, columns: columnsIn(cells, record.target) }
+      return { version, columns: columnsIn(cells, record.target) }
     })
   }
 
@@ -121,7 +130,8 @@ export class ColumnWriter implements Writer, RowStore<Item> {
   }
 
   async truncate({ target: { table } }: Item, upTo: bigint): Promise<void> {
-    const version = this.versions === 'enforced' ? upTo : BigInt(await this.#nextTime())
+    const { isByClock } = this.#tables.get(table) ?? (await this.#learn(table))
+    const version = isByClock ? BigInt(await this.#nextTime()) : upTo
     for await (const rows of this.#store.rowsUpTo(table, version)) {
       await this.#store.mutate(rows.map((row) => ({ kind: 'delete-row', table, row, version })))
     }
@@ -135,10 +145,15 @@ export class ColumnWriter implements Writer, RowStore<Item> {
     return time
   }
 
-  async #readColumns(table: TableName): Promise<Set<Binary>> {
-    const [page = {}] = await this.#notebook.read([columnsPage(table)])
-    const known = new Set(Object.keys(page))
-    this.#knownColumns.set(table, known)
+  /** Cells that have positions would hide those with times, so a table never goes back to the clock. */
+  async #learn(table: TableName): Promise<KnownTable> {
+    const [{ [HAS_POSITIONS]: hasPositions, ...columns } = {}] = await this.#notebook.read([columnsPage(table)])
+    const isByClock = hasPositions === undefined && this.#wantsClock(table)
+    if (isByClock) this.versions = 'ignored'
+    else if (hasPositions === undefined)
+      await this.#notebook.write(new Map([[columnsPage(table), { [HAS_POSITIONS]: '' }]]))
+    const known = { isByClock, columns: new Set(Object.keys(columns)) }
+    this.#tables.set(table, known)
     return known
   }
 }

@@ -50,12 +50,13 @@ export class HBaseSink implements Sink<Item> {
     this.#blueprint = blueprintOf(config)
     if (hasColumns) {
       const placeHint = 'Give each table one of its own: have a topic for each, and ${prefix} in table.name.format.'
-      const byClock = config['column.version'] === 'clock' || config['column.family.ttl.seconds'] !== null
+      const wantsClock = (table: string): boolean =>
+        config['column.version'] === null ? this.#tables.hasTtl(table) : config['column.version'] === 'clock'
       this.#writer = new ColumnWriter(
         store,
         new ChangeApplier({ config, context, notebook, placeHint }),
         notebook,
-        byClock,
+        wantsClock,
       )
     } else {
       const count = (): void => context.count('version_collisions')

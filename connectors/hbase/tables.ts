@@ -1,7 +1,7 @@
 import { FatalError, RetriableError, type Logger } from '../../sdk/index.ts'
 import type { Binary } from './client/cells.ts'
 import { DeniedError } from './client/faults.ts'
-import type { Family, Store, TableName, TableSpec } from './client/store.ts'
+import { familyOf, type Family, type Store, type TableName, type TableSpec } from './client/store.ts'
 import type { HBaseConfig } from './config.ts'
 import type { Target } from './destinations.ts'
 
@@ -70,8 +70,10 @@ export class Tables {
       await this.#store.addFamily(table, family, blueprint.familyAttributes)
       this.#log.info({ table, family }, 'Added a column family')
     }
-    const versions = Number(blueprint.familyAttributes.VERSIONS ?? 1)
-    this.#families.set(table, present && [...present, ...missing.map((name) => ({ name, versions }))])
+    this.#families.set(
+      table,
+      present && [...present, ...missing.map((name) => familyOf(name, blueprint.familyAttributes))],
+    )
     return true
   }
 
@@ -79,6 +81,14 @@ export class Tables {
   keepsOne({ table, families: [name] }: Needs): boolean {
     const family = this.#families.get(table)?.find((one) => one.name === name)
     return (family?.versions ?? this.#config['column.family.max.versions']) === 1
+  }
+
+  /** Whether a family of an ensured table lets its cells expire. */
+  hasTtl(table: TableName): boolean {
+    return (
+      this.#config['column.family.ttl.seconds'] !== null ||
+      this.#families.get(table)?.some(({ hasTtl }) => hasTtl) === true
+    )
   }
 
   /** A user who may not look may not create either, and the first write shows whether the table is there. */

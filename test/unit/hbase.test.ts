@@ -240,7 +240,7 @@ void t.test('no delete hides a later put, wherever batches end', async (t) => {
         { mutate: async (mutations) => void sent.push(...mutations) },
         applier,
         notebook,
-        false,
+        () => false,
       )
       for (const batch of batches)
         await writer.writeAll(Readable.from([batch.map((value) => encode({ value }) as Item)]))

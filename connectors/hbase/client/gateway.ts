@@ -4,7 +4,7 @@ import { DeniedError, MissingSchemaError } from './faults.ts'
 import { GATEWAY_CONNECTIONS, GatewayHttp, type GatewayOptions } from './gateway-http.ts'
 import { inLanes, intoRequests } from './lanes.ts'
 import { messageType } from './protocol.ts'
-import { putOf, ROWS_PER_PAGE, splitTableName } from './store.ts'
+import { familyOf, putOf, ROWS_PER_PAGE, splitTableName } from './store.ts'
 import type { Attributes, Family, Mutation, Puts, RowQuery, Store, TableName, TableSpec } from './store.ts'
 
 const JSON_FORMAT = 'application/json'
@@ -74,8 +74,8 @@ export class GatewayStore implements Store {
     const path = `/${table}/schema`
     const { status, body } = await this.#http.request({ method: 'GET', path, format: JSON_FORMAT, also: NOT_FOUND })
     if (status === NOT_FOUND) return undefined
-    const { ColumnSchema = [] } = readJson(body) as { ColumnSchema?: { name: string; VERSIONS?: string }[] }
-    return ColumnSchema.map(({ name, VERSIONS = '1' }) => ({ name, versions: Number(VERSIONS) }))
+    const { ColumnSchema = [] } = readJson(body) as { ColumnSchema?: (Attributes & { name: string })[] }
+    return ColumnSchema.map((family) => familyOf(family.name, family))
   }
 
   /** The gateway takes no split keys. */

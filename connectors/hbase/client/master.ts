@@ -2,7 +2,7 @@ import { RetriableError } from '../../../sdk/index.ts'
 import { bytesOf } from './cells.ts'
 import type { Cluster } from './cluster.ts'
 import { AlreadyExistsError, classify } from './faults.ts'
-import { splitTableName, type Attributes, type Family, type TableName, type TableSpec } from './store.ts'
+import { familyOf, splitTableName, type Attributes, type Family, type TableName, type TableSpec } from './store.ts'
 
 const [PROCEDURE_UNKNOWN, PROCEDURE_RUNNING] = [0, 1]
 const POLL_MS = 50
@@ -32,10 +32,12 @@ export class Master {
     const { body } = await this.#cluster.retrying(() =>
       this.#cluster.callHolder('master', 'GetTableDescriptors', { tables: [tableMessage(table)] }),
     )
-    return body.schemas[0]?.families.map(({ name, attributes }) => ({
-      name: name.toString(),
-      versions: Number(attributes.find((attribute) => attribute.name.toString() === 'VERSIONS')?.value.toString() ?? 1),
-    }))
+    return body.schemas[0]?.families.map(({ name, attributes }) =>
+      familyOf(
+        name.toString(),
+        Object.fromEntries(attributes.map((pair) => [pair.name.toString(), pair.value.toString()])),
+      ),
+    )
   }
 
   async createTable(table: TableName, spec: TableSpec): Promise<void> {

@@ -30,6 +30,13 @@ export interface Family {
   readonly name: string
   /** The most that it keeps. */
   readonly versions: number
+  readonly hasTtl: boolean
+}
+
+const FOREVER = 2 ** 31 - 1
+
+export function familyOf(name: string, { VERSIONS = '1', TTL }: Partial<Attributes>): Family {
+  return { name, versions: Number(VERSIONS), hasTtl: Number(TTL) < FOREVER }
 }
 
 export interface RowQuery {

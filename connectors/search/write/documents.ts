@@ -29,9 +29,7 @@ export class DocumentWriter {
     this.#options = options
     this.#context = context
     this.#notebook = options.java ? new MemoryNotebook() : new IndexNotebook(ownLanes, context.log)
-    this.#indexes = new Indexes(options, context.log, (name) =>
-      this.#notebook.write(new Map([[placePage(name), null]])),
-    )
+    this.#indexes = new Indexes(options, context.log, (name) => this.#forget(name))
     this.#applier = new ChangeApplier({
       config: options.changes,
       context,
@@ -63,6 +61,12 @@ export class DocumentWriter {
 
   check(): void {
     this.#movedKeys.whenQuiet()
+  }
+
+  /** The notes are of an earlier index with this name. */
+  async #forget(index: string): Promise<void> {
+    const [page = {}] = await this.#notebook.read([placePage(index)])
+    if (Object.keys(page).length > 0) await this.#notebook.write(new Map([[placePage(index), null]]))
   }
 
   /** Each has its index ready. */

@@ -2,10 +2,11 @@ import { FatalError } from '../../faults.ts'
 import type { TopicPartition } from '../../record.ts'
 import type { SinkContext } from '../../sink.ts'
 import { isSameTable, tableLabel, type SourceTable } from '../source-table.ts'
-import { describeRow, Fold, movePage, ORDER_HINT, rowId, type TimedChange } from './fold.ts'
+import { describeRow, Fold, movePage, ORDER_HINT, rowId } from './fold.ts'
 import { RowPages } from './pages.ts'
-import type { ChangeConfig, ChangeStep } from './step.ts'
+import type { ChangeConfig } from './step.ts'
 import type { Notebook, Page, RowStore, StepRecord } from './store.ts'
+import { TimedChange } from './timed-change.ts'
 import { Versions } from './versions.ts'
 
 /** Names of places can be made of data, and so be new for ever. */
@@ -109,7 +110,7 @@ export class ChangeApplier<Item extends StepRecord> {
       if (place?.name !== step.place) place = this.#places.get(step.place) ?? (await this.#load(step.place, records))
       if (step.table && !(place.table && isSameTable(step.table, place.table)))
         await this.#admit(place, record, step.table)
-      if (!step.table && this.#isTombstoneOfLast(record)) continue
+      if (this.#lastRemoval && !step.table && this.#isTombstoneOfLast(record)) continue
       const change = this.#time(place, record)
       this.#lastRemoval = step.table && (step.action === 'delete' || step.action === 'leave') ? change : undefined
       changes.push(change)
@@ -148,8 +149,8 @@ export class ChangeApplier<Item extends StepRecord> {
 
   /** The table is noted before its first row is written, and tasks that raced for the place then find each other. */
   async #admit(place: Place<Item>, record: Item, table: SourceTable): Promise<void> {
-    const isKnown = place.versions.tables.some((other) => isSameTable(other, table))
-    this.#requireAlone(place, record.target.step)
+    const isKnown = place.versions.tables.some((other) => isSameTable(other.table, table))
+    this.#requireAlone(place, record)
     place.table = table
     if (isKnown || (this.#options.config['merge.tables'] && place.versions.partitions > 0)) return
     place.versions.noteTable(record.origin, table)
@@ -157,74 +158,41 @@ export class ChangeApplier<Item extends StepRecord> {
     await this.#writeNotes()
     const [page = {}] = await this.#options.notebook.read([placePage(place.name)])
     place.versions.learn(page)
-    this.#requireAlone(place, record.target.step)
+    this.#requireAlone(place, record)
   }
 
-  #requireAlone({ name, versions }: Place<Item>, { table, routerField }: ChangeStep): void {
-    const other = table && versions.tables.find((known) => !isSameTable(known, table))
+  #requireAlone({ name, versions }: Place<Item>, { target, origin }: Item): void {
+    const { table, routerField } = target.step
+    const other = table && versions.tables.find((known) => !isSameTable(known.table, table))
     if (!other || this.#options.config['merge.tables']) return
+    const topics =
+      other.topic === origin.topic
+        ? `Their topic is ${origin.topic}`
+        : `Their topics are ${other.topic} and ${origin.topic}`
     const toldApart = routerField === undefined ? '' : `, where ${routerField} would not tell their rows apart`
-    throw new FatalError(`Both ${tableLabel(other)} and ${tableLabel(table)} would be written to ${name}${toldApart}`, {
-      hint: `${this.#options.placeHint} If they belong together and share no key, or the source was only renamed, set merge.tables=true.`,
-    })
+    throw new FatalError(
+      `Both ${tableLabel(other.table)} and ${tableLabel(table)} would be written to ${name}${toldApart}. ${topics}`,
+      {
+        hint: `${this.#options.placeHint} If they belong together and share no key, or the source was only renamed, set merge.tables=true.`,
+      },
+    )
   }
 
   #time(place: Place<Item>, record: Item): TimedChange<Item> {
-    const { step } = record.target
     const { versions } = place
-    let { key } = record
-    let position: number | null = null
-    let time = 0
-    if (step.table) {
-      const first = key.indexOf(' ')
-      const second = key.indexOf(' ', first + 1)
-      // The positions of different sources say nothing about each other.
-      if (first > 0 && !this.#options.config['merge.tables']) position = Number(key.slice(0, first))
-      time = Number(key.slice(first + 1, second))
-      key = key.slice(second + 1)
-    } else if (versions.partitions === 0) {
-      return {
-        record,
-        key,
-        version: null,
-        isUsual: true,
-        tick: 0n,
-        isApplied: false,
-        isRepeat: false,
-        hasGoneBack: false,
-        step,
-        versions: undefined,
-        position,
-        time,
-        mayCross: false,
-        formerKey: undefined,
-      }
-    }
+    // The positions of different sources say nothing about each other.
+    const change = new TimedChange(record, !this.#options.config['merge.tables'])
+    if (!change.step.table && versions.partitions === 0) return change
     if (!place.record) {
       place.record = record
       place.highWater = versions.highWater
       this.#touched.add(place)
     }
-    const { tick, version, isUsual, isApplied, isRepeat, hasGoneBack } = versions.time(record, step, position, time)
-    const isSpread =
+    versions.time(change)
+    if (this.#isSequenced || change.position === null) return change
+    change.mayCross =
       versions.partitions > 1 || record.origin.partition > 0 || this.#spreadTopics.has(record.origin.topic)
-    const mayCross = isSpread && !this.#isSequenced && position !== null
-    return {
-      record,
-      key,
-      version,
-      isUsual,
-      tick,
-      isApplied,
-      isRepeat,
-      hasGoneBack,
-      step,
-      versions,
-      position,
-      time,
-      mayCross,
-      formerKey: step.formerKey,
-    }
+    return change
   }
 
   async #truncate(change: TimedChange<Item>, store: RowStore<Item>): Promise<void> {
@@ -255,8 +223,13 @@ export class ChangeApplier<Item extends StepRecord> {
   }
 
   async #applyRows(all: readonly TimedChange<Item>[], store: RowStore<Item>): Promise<void> {
-    const changes = all.filter(({ tick, versions }) => !versions || tick >= versions.truncated)
-    const hard = changes.filter((change) => this.#needsStoredRow(change, store))
+    const changes: TimedChange<Item>[] = []
+    const hard: TimedChange<Item>[] = []
+    for (const change of all) {
+      if (change.versions && change.tick < change.versions.truncated) continue
+      changes.push(change)
+      if (this.#needsStoredRow(change, store)) hard.push(change)
+    }
     if (hard.length > 0) {
       const fold = await this.#fold(hard, store)
       for (const change of changes) fold.apply(change)

@@ -2,19 +2,9 @@
 import { FatalError } from '../../faults.ts'
 import { tableLabel } from '../source-table.ts'
 import { differing, digestsOf, type Crossing, type Move, type RowPages } from './pages.ts'
-import type { ChangeStep } from './step.ts'
 import type { Columns, RowWrite, StepRecord, StoredRow } from './store.ts'
-import { isFromPartition, tickOf, type Timing, type Versions } from './versions.ts'
-
-export interface TimedChange<Item> extends RowWrite<Item>, Omit<Timing, 'version' | 'isUsual'> {
-  readonly step: ChangeStep
-  /** `undefined` for a place that has had no change event. */
-  readonly versions: Versions | undefined
-  readonly position: number | null
-  readonly time: number
-  /** For `arrive`. */
-  formerKey: string | undefined
-}
+import type { TimedChange } from './timed-change.ts'
+import { isFromPartition, tickOf } from './versions.ts'
 
 /** Postgres never leaves out a value that is shorter than this. */
 const LEAST_LARGE_VALUE = 24
@@ -26,15 +16,15 @@ export const ORDER_HINT =
 export const rowId = (place: string, key: string): string => JSON.stringify([place, key])
 
 /** The page on which the halves of a key change meet. */
-export function movePage({ step, key, formerKey, position }: TimedChange<unknown>): string {
+export function movePage({ step, key, formerKey, position }: TimedChange): string {
   return JSON.stringify([step.place, (step.action === 'leave' ? key : formerKey) ?? null, position])
 }
 
-export function describeRow({ step, key }: TimedChange<unknown>): string {
+export function describeRow({ step, key }: TimedChange): string {
   return `the row ${key.slice(0, 200)} of ${step.table ? tableLabel(step.table) : step.place}`
 }
 
-function outOfOrder(change: TimedChange<unknown>, column: string): FatalError {
+function outOfOrder(change: TimedChange, column: string): FatalError {
   return new FatalError(
     `The key of ${describeRow(change)} has moved to another partition, and a later change from there may have been given an outdated ${column}`,
     { hint: `${ORDER_HINT} Then fill the target anew.` },
@@ -116,7 +106,8 @@ export class Fold<Item extends StepRecord> {
       this.#noteCrossing(id, change, { tick: `${tick}`, met: `${tickOfRow(stored)}`, digests: digestsOf(inherited) })
     }
     this.#rows.set(id, { version, columns: new Map([...own, ...inherited]) })
-    this.writes.push(wanted.size === 0 ? change : { ...change, inherited })
+    if (wanted.size > 0) change.inherited = inherited
+    this.writes.push(change)
   }
 
   #remove(id: string, change: TimedChange<Item>, stored: StoredRow | undefined, crossing: Crossing | undefined): void {

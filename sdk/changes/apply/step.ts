@@ -82,7 +82,9 @@ export function keylessKey({ origin, offset }: SinkRecord, indexInRecord = 0): s
 /** The encoded key of a change: the sink's own key for the row, behind the change's position and time. */
 export function changeKey({ position, source }: RowChange, { timestamp }: SinkRecord, key: string): string {
   const time = typeof source.ts_ms === 'bigint' || typeof source.ts_ms === 'number' ? source.ts_ms : (timestamp ?? 0)
-  return `${position === null ? '' : Number(position)} ${Number(time)} ${key}`
+  const milliseconds = Math.floor(Number(time))
+  const isTime = milliseconds > 0 && Number.isSafeInteger(milliseconds)
+  return `${position === null ? '' : Number(position)} ${isTime ? milliseconds : 0} ${key}`
 }
 
 /** The sink's own key for the row, from the encoded key of any record. */

@@ -22,7 +22,7 @@ export interface RowWrite<Item> {
   /** Whether changes of its row may also come from another partition, in any order. */
   readonly mayCross: boolean
   /** The values that the record left out. */
-  readonly inherited?: Columns
+  readonly inherited: Columns | undefined
 }
 
 export interface StoredRow {

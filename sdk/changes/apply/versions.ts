@@ -4,8 +4,8 @@ import type { Provenance } from '../../batch.ts'
 import { FatalError } from '../../faults.ts'
 import type { TopicPartition } from '../../record.ts'
 import type { SourceTable } from '../source-table.ts'
-import type { ChangeStep } from './step.ts'
 import type { Page } from './store.ts'
+import type { TimedChange } from './timed-change.ts'
 
 /** Above the offsets and the milliseconds that earlier releases wrote as versions. */
 const FIRST_VERSION = 1n << 44n
@@ -17,7 +17,7 @@ const TAGS = BigInt(PARTITION_TAGS)
 /** No clock steps back by this much, so a change that is this much later than a truncate is from another log. */
 const MOST_CLOCK_STEP_MS = 60_000
 
-function versionOf(tick: bigint, partition: number): bigint {
+export function versionOf(tick: bigint, partition: number): bigint {
   return FIRST_VERSION + tick * TAGS + BigInt(partition % PARTITION_TAGS)
 }
 
@@ -93,18 +93,6 @@ interface Reading {
   snapshotTick: bigint
 }
 
-export interface Timing {
-  readonly tick: bigint
-  readonly version: bigint
-  readonly isUsual: boolean
-  /** Whether the change is known to have been applied before. */
-  readonly isApplied: boolean
-  /** Whether it may have been, and later ones after it. */
-  readonly isRepeat: boolean
-  /** Whether an earlier change of its partition had a higher position. */
-  readonly hasGoneBack: boolean
-}
-
 const nameOf = ({ topic, partition }: TopicPartition): string => `${topic}:${partition}`
 const higher = (one: bigint, other: bigint): bigint => (one > other ? one : other)
 
@@ -135,8 +123,9 @@ export class Versions {
     return this.#notes.size
   }
 
-  get tables(): SourceTable[] {
-    return [...this.#notes.values()].flatMap(({ table }) => table ?? [])
+  /** Each table that has been written here, with a topic that brought it. */
+  get tables(): { readonly table: SourceTable; readonly topic: string }[] {
+    return [...this.#notes].flatMap(([name, { table }]) => (table ? [{ table, topic: name.replace(/:\d+$/, '') }] : []))
   }
 
   /** No change so far has a later tick. */
@@ -159,8 +148,9 @@ export class Versions {
     this.#readingOf(origin).note.table = table
   }
 
-  /** The record must be the next of its partition. */
-  time(record: Provenance, step: ChangeStep, position: number | null, time: number): Timing {
+  /** The change must be the next of its partition. */
+  time(change: TimedChange): void {
+    const { record, step, position, time } = change
     const reading = this.#readingOf(record.origin)
     const { clock, note } = reading
     // A topic that was made anew has low offsets, but later times.
@@ -176,7 +166,7 @@ export class Versions {
     if (!isResent) {
       const isTied = step.action === 'snapshot' && reading.snapshotTick === clock.tick
       if (tick <= clock.tick) tick = isTied ? clock.tick : clock.tick + 1n
-      if (reading.isNew) tick = this.#afterOthers(tick, step, position, time)
+      if (reading.isNew) tick = this.#afterOthers(tick, change)
       clock.tick = tick
       reading.snapshotTick = step.action === 'snapshot' ? tick : -1n
       if (position !== null && position > clock.position) {
@@ -185,16 +175,12 @@ export class Versions {
         clock.positionTime = step.action === 'snapshot' ? 0 : time
       }
     }
-    const isApplied = isResent || !reading.isNew
-    const isRepeat = isApplied || tick <= note.begun
-    return {
-      tick,
-      version: versionOf(tick, record.origin.partition),
-      isUsual: tick === usual,
-      isApplied,
-      isRepeat,
-      hasGoneBack,
-    }
+    change.versions = this
+    change.tick = tick
+    change.isUsual = tick === usual
+    change.isApplied = isResent || !reading.isNew
+    change.isRepeat = change.isApplied || tick <= note.begun
+    change.hasGoneBack = hasGoneBack
   }
 
   hasApplied(origin: TopicPartition, tick: bigint): boolean {
@@ -241,7 +227,7 @@ export class Versions {
     return changed.length === 0 ? undefined : Object.fromEntries(changed)
   }
 
-  #afterOthers(tick: bigint, { table, action }: ChangeStep, position: number | null, time: number): bigint {
+  #afterOthers(tick: bigint, { step: { table, action }, position, time }: TimedChange): bigint {
     if (position !== null) {
       const isFromAnotherLog = tick <= this.truncated && time > this.#truncatedTime + MOST_CLOCK_STEP_MS
       return isFromAnotherLog ? this.truncated + 1n : tick

@@ -104,7 +104,7 @@ const CHECKS: Readonly<Record<ChangeCheckId, ChangeCheck>> = {
       orders.update(1, { title: 'v2' })
       await trial.deliver('Before a partition is added')
       await trial.close()
-      orders.partition = 1
+      orders.partitionOf = () => 1
       orders.update(1, { title: 'v3' })
       orders.delete(2)
       await trial.orStop([/partition/], async () => {

@@ -30,8 +30,8 @@ function envelopeOf(columns: readonly Field[]): StructSchema {
 export class SourceRows {
   readonly name: TestTable
   rows: Struct[] = []
-  /** The partition that the next events go to. */
-  partition = 0
+  /** Where the next events go. A truncate has no key. */
+  partitionOf: (id: number | null) => number = () => 0
   readonly #source: TestSource
   readonly #hasKey: boolean
   #columns = COLUMNS
@@ -89,7 +89,7 @@ export class SourceRows {
 
   #emitDelete(id: number, headers: readonly Header[]): void {
     this.#emit('d', id, this.#shaped({ id, code: 0 }), null, headers)
-    this.#source.append(this.name.topic, this.partition, { key: { id }, keySchema: KEY, headers })
+    this.#source.append(this.name.topic, this.partitionOf(id), { key: { id }, keySchema: KEY, headers })
   }
 
   #emit(
@@ -109,7 +109,7 @@ export class SourceRows {
       ts_ms: BigInt(this.#source.time),
       lsn: this.#source.lsn,
     }
-    this.#source.append(topic, this.partition, {
+    this.#source.append(topic, this.partitionOf(id), {
       ...(id !== null && this.#hasKey && { key: { id }, keySchema: KEY }),
       value: { before, after: after && { ...after }, source, op },
       valueSchema: this.#envelope,

@@ -34,8 +34,16 @@ export function changeEvents(t: Test, hbase: HBaseAddress, link: Record<string, 
     })
     await (await openSink(t, { ...own, 'column.family.ttl.seconds': '9999' })).write(update('by the clock', 1n))
     t.ok((await readerOf(hbase).cells(table)).every(({ version }) => Math.abs(version - Date.now()) < 600_000))
-    await (await openSink(t, own)).write({ ...update('by position', 2n), offset: 1n })
-    t.same(await fieldRows(hbase, table), [{ id: '1', title: 'by position' }])
+    const hasTimes = async () =>
+      (await readerOf(hbase).cells(table)).every(({ version }) => version < Date.now() + 600_000)
+    await (await openSink(t, own)).write({ ...update('by the TTL of the family', 2n), offset: 1n })
+    t.ok(await hasTimes())
+    await (
+      await openSink(t, { ...own, 'column.version': 'position' })
+    ).write({ ...update('by position', 3n), offset: 2n })
+    t.notOk(await hasTimes())
+    await (await openSink(t, own)).write({ ...update('still by position', 4n), offset: 3n })
+    t.same(await fieldRows(hbase, table), [{ id: '1', title: 'still by position' }])
   })
   t.end()
 }

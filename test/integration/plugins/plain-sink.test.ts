@@ -41,6 +41,20 @@ t.test('a converter, a predicate and a transform run in the threads', async (t) 
   )
 })
 
+t.test('a transform that adds a field which the schema lacks stops the task, and the field is named', async (t) => {
+  const topic = await kafka.topic()
+  await kafka.produce(topic, json([{ schema: { type: 'struct', fields: [] }, payload: {} }]))
+  const withSchemas = { 'value.converter': 'JsonConverter', 'value.converter.schemas.enable': 'true' }
+  const { name } = await record({
+    ...withSchemas,
+    topics: topic,
+    transforms: 'label',
+    'transforms.label.type': 'Label',
+  })
+  const trace = await until(async () => (await worker.call('GET', `/connectors/${name}/status`)).tasks[0]?.trace)
+  t.match(trace, /Label has added the field value\.label, which valueSchema lacks/)
+})
+
 t.test('the simplest sink gets retries and dead letters', async (t) => {
   const [topic, deadLetters] = [await kafka.topic(), await kafka.topic()]
   const recorder = await record({
