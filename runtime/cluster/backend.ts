@@ -16,6 +16,8 @@ export interface Journal {
 
 export interface JournalListener {
   readonly onEntry: (entry: Entry, offset: number) => void
+  /** Why Kafka refuses to give more of it, and `null` when it gives again. */
+  readonly onRefused?: (reason: string | null) => void
   readonly onFailed: (error: Error) => void
 }
 

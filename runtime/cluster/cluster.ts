@@ -46,6 +46,7 @@ export class Cluster {
   #fail: (error: Error) => void = () => undefined
   #phase: 'preparing' | 'joining' | 'running' | 'stopping' = 'preparing'
   #startupTrouble: string | null = null
+  #configRefusal: string | null = null
   /** The latest plan for which this worker has read as much of the config topic as the leader had. */
   #understoodPlan: Plan | undefined
   #repairedTerm: AbortSignal | undefined
@@ -61,7 +62,11 @@ export class Cluster {
     setMaxListeners(0, closed)
     this.failure = new Promise((resolve) => (this.#fail = resolve))
     const onFailed = this.#fail
-    this.#journal = backend.follow('configs', { onEntry: (entry, offset) => this.#read(entry, offset), onFailed })
+    this.#journal = backend.follow('configs', {
+      onEntry: (entry, offset) => this.#read(entry, offset),
+      onRefused: (reason) => (this.#configRefusal = reason),
+      onFailed,
+    })
     this.#statuses = new StatusStore(
       backend,
       {
@@ -123,11 +128,13 @@ export class Cluster {
   }
 
   health(): Health {
-    const trouble = this.#startupTrouble ?? this.group.trouble
+    const trouble = this.#startupTrouble ?? this.group.trouble ?? this.#configRefusal
     const because = trouble === null ? '' : ` ${this.#context.secrets.hide(trouble)}`
     if (this.#phase === 'stopping') return { status: 'unhealthy', message: 'Worker is shutting down.' }
     if (this.#phase !== 'running') return { status: 'starting', message: `Worker is still starting up.${because}` }
     if (this.group.plan === null) return { status: 'unhealthy', message: `Worker is not in its group.${because}` }
+    if (this.#configRefusal !== null)
+      return { status: 'unhealthy', message: `Worker cannot read its configs.${because}` }
     return { status: 'healthy', message: 'Worker has completed startup and is ready to handle requests.' }
   }
 

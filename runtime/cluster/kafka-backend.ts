@@ -79,7 +79,7 @@ export function kafkaBackend(client: KafkaClient, setup: WorkerSetup, log: Logge
       )
     },
 
-    follow(kind, { onEntry, onFailed }) {
+    follow(kind, { onEntry, onRefused, onFailed }) {
       const topic = topics[kind].name
       let lastOffset = -1
       let shift = 0
@@ -88,8 +88,9 @@ export function kafkaBackend(client: KafkaClient, setup: WorkerSetup, log: Logge
         // A Java leader with exactly-once sources writes configs in transactions.
         isolation: 'read_committed',
         onFailed,
-        onWaiting(reason) {
-          if (reason !== null) log.warn({ topic, reason }, 'Waiting to read an internal topic')
+        onRefused(reason) {
+          if (reason !== null) log.error({ topic, cause: reason }, 'Kafka refuses this worker an internal topic')
+          onRefused?.(reason)
         },
         onRewound(reason) {
           const advice =

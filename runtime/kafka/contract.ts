@@ -110,8 +110,9 @@ export interface FollowOptions {
   readonly onWaiting?: WaitListener
   /** The topic was cut back or made again. The follower goes on with what is there, so offsets may repeat. */
   readonly onRewound?: (reason: string) => void
-  /** The follower has stopped for good. A refusal does that only until it has first read to the end, and is a wait later.
-   * `readToEnd` rejects with the same error. */
+  /** Once it has read to the end, it waits out refusals too. This tells of one that keeps it from new records. */
+  readonly onRefused?: WaitListener
+  /** The follower has stopped for good. `readToEnd` rejects with the same error. */
   readonly onFailed: (error: Error) => void
 }
 

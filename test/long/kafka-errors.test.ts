@@ -127,6 +127,13 @@ t.test("nothing that the broker answers ends a worker's process", async (t) => {
     while (current.left > 0)
   }
 
+  fault = { api: 'Fetch', code: Code.TOPIC_AUTHORIZATION_FAILED, left: Infinity }
+  const health = () => worker.request('GET', '/health')
+  await until(async () => (await health()).status === 500)
+  t.match((await health()).body.message, /cannot read its configs.*TOPIC_AUTHORIZATION_FAILED/)
+  fault = undefined
+  await until(async () => (await health()).status === 200)
+
   await kafka.admin.deleteTopics({ topics: ['configs'] })
   await until(() => kafka.createTopics({ configs: 1 }, { 'cleanup.policy': 'compact' }).then(() => true))
   await until(() => worker.log().includes('Topic configs was deleted and made again'))

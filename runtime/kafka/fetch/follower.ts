@@ -27,7 +27,7 @@ export class Follower implements TopicFollower {
   readonly #report: WaitListener
   readonly #readTo = new Map<number, EpochOffset | undefined>()
   readonly #fetchWait = this.#newWait()
-  readonly #refusalWait = this.#newWait()
+  readonly #refusalWait = onChange((reason) => this.#options.onRefused?.(reason))
   #fetcher: PartitionFetcher
   #topicId: string | null = null
   #hasCaughtUp = false
@@ -39,8 +39,7 @@ export class Follower implements TopicFollower {
     this.#stop = childOf(cluster.closed)
     this.#report = onChange((reason) => options.onWaiting?.(reason))
     this.#fetcher = this.#newFetcher()
-    const { signal } = this.#stop
-    this.#outlast(() => this.#discover(signal), this.#newWait(), signal).catch(this.#fail)
+    this.#discoverSoon()
   }
 
   async readToEnd(outer: AbortSignal): Promise<void> {
@@ -128,6 +127,11 @@ export class Follower implements TopicFollower {
     }
   }
 
+  #discoverSoon(): void {
+    const { signal } = this.#stop
+    this.#outlast(() => this.#discover(signal), this.#newWait(), signal).catch(this.#fail)
+  }
+
   /** Starts on the partitions that are new, and gives all of them. */
   async #discover(signal: AbortSignal): Promise<TopicPartition[]> {
     const { topic } = this.#options
@@ -139,6 +143,8 @@ export class Follower implements TopicFollower {
       this.#fetcher = this.#newFetcher()
       this.#delivered.clear()
       this.#options.onRewound?.(`Topic ${topic} was deleted and made again`)
+      // This caller may give up before the new partitions are being read.
+      this.#discoverSoon()
     }
     const all = Array.from({ length: info.partitionCount }, (_, partition) => ({ topic, partition }))
     const isNew = ({ partition }: TopicPartition): boolean => !this.#delivered.has(partition)
@@ -175,7 +181,7 @@ export class Follower implements TopicFollower {
   async #goOnAfter(lost: LostPosition): Promise<void> {
     const { signal } = this.#stop
     if (lost.cause === 'topic-recreated') {
-      await this.#outlast(() => this.#discover(signal), this.#newWait(), signal)
+      this.#discoverSoon()
       return
     }
     const findStart = (): Promise<OffsetAt[]> => lookUpOffsets(this.#cluster, [lost], { at: 'earliest' }, signal)
