@@ -42,6 +42,14 @@ export interface Progress {
     readonly buffered_bytes: number
     readonly open_transactions: number
   }[]
+  readonly topics: readonly ({ readonly topic: string } & Readonly<
+    Record<
+      'read' | 'applied' | 'repeats' | 'filtered' | 'control_records' | 'dead_lettered' | 'skipped' | 'held',
+      number
+    >
+  >)[]
+  readonly tables: readonly { readonly table: string; readonly rows_applied: number; readonly last_change_at: string }[]
+  readonly catching_up: readonly string[]
   readonly verification: readonly {
     readonly table: string
     readonly checked_at: string | null

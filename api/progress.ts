@@ -2,6 +2,7 @@
 import { LEVELS, REASON_CODES, type Health } from '../runtime/health/contract.ts'
 import type { Facts, Reading } from '../runtime/health/facts.ts'
 import { totalLag } from '../runtime/operations/lag.ts'
+import { OUTCOMES } from '../runtime/task/accounts.ts'
 import { partitionKey } from '../runtime/task/partition-key.ts'
 import type { Struct, Value } from '../sdk/index.ts'
 import { instant, integer, listOf, mapOf, object, oneOfWords, orNull, text } from './schemas.ts'
@@ -12,6 +13,8 @@ const reason = object(
   { code: oneOfWords(...REASON_CODES), level: oneOfWords(...LEVELS), cause: text, since: instant, cure: text },
   { skip: text },
 )
+
+const COUNTS = ['read', ...OUTCOMES, 'held'] as const
 
 export const progressSchema = object({
   name: text,
@@ -42,6 +45,9 @@ export const progressSchema = object({
       counters: mapOf(number),
     }),
   ),
+  topics: listOf(object({ topic: text, ...Object.fromEntries(COUNTS.map((name) => [name, integer])) })),
+  tables: listOf(object({ table: text, rows_applied: integer, last_change_at: instant })),
+  catching_up: listOf(text),
   verification: listOf(
     object({
       table: text,
@@ -99,6 +105,30 @@ function tasksOf({ status, readings }: Facts): Value {
   })
 }
 
+/** Brings together what several tasks say of one topic or table, in the order of the names. */
+function byName<Item>(items: readonly Item[], nameOf: (item: Item) => string): [name: string, shares: Item[]][] {
+  const groups = new Map<string, Item[]>()
+  for (const item of items) groups.set(nameOf(item), [...(groups.get(nameOf(item)) ?? []), item])
+  return [...groups].sort(([one], [other]) => (one < other ? -1 : 1))
+}
+
+function topicsOf({ readings }: Facts): Value {
+  const accounts = readings.flatMap(({ topics }) => topics)
+  return byName(accounts, ({ topic }) => topic).map(([topic, shares]) => ({
+    topic,
+    ...Object.fromEntries(COUNTS.map((name) => [name, shares.reduce((sum, share) => sum + share[name], 0)])),
+  }))
+}
+
+function tablesOf({ readings }: Facts): Value {
+  const counts = readings.flatMap(({ tables }) => tables)
+  return byName(counts, ({ table }) => table).map(([table, shares]) => ({
+    table,
+    rows_applied: shares.reduce((sum, { rows }) => sum + rows, 0),
+    last_change_at: iso(Math.max(...shares.map(({ lastChangeAt }) => lastChangeAt))),
+  }))
+}
+
 function verificationOf({ readings }: Facts): Value {
   return readings
     .flatMap(({ verification = [] }) => verification)
@@ -122,6 +152,9 @@ export function progressView(name: string, facts: Facts & { readonly health: Hea
     last_transaction: lastTransactionOf(readings),
     partitions: partitionsOf(facts),
     tasks: tasksOf(facts),
+    topics: topicsOf(facts),
+    tables: tablesOf(facts),
+    catching_up: readings.flatMap(({ catchingUp }) => catchingUp),
     verification: verificationOf(facts),
     unavailable,
   }

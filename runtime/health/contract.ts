@@ -11,6 +11,7 @@ export const REASON_CODES = [
   'outage',
   'waiting',
   'records-lost',
+  'exception',
   'retention',
   'topic-missing',
   'table-differs',

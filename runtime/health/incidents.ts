@@ -4,7 +4,7 @@ const MINUTE_MS = 60_000
 export const RECENT_MINUTES = 10
 
 /** By this naming rule any plugin can tell the runtime that it has left rows out. */
-const LOSS = /_(rejected|dropped|skipped|ignored)$/
+export const LOSS = /_(rejected|dropped|skipped|ignored)$/
 
 /** An event that has lately happened to a task. */
 export interface Incident {

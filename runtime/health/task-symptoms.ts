@@ -1,7 +1,7 @@
 // What a connector's statuses and its tasks' own figures say of its health.
 import type { Status } from '../cluster/status-store.ts'
 import type { Facts, Reading, Symptom } from './facts.ts'
-import { RECENT_MINUTES, type Incident } from './incidents.ts'
+import { LOSS, RECENT_MINUTES, type Incident } from './incidents.ts'
 import { count, counted, someOf } from './wording.ts'
 
 /** A wait that may end by itself counts as down once it has lasted this long. */
@@ -56,13 +56,22 @@ function wait({ waiting }: Reading, now: number): Symptom[] {
   return [{ ...symptom, ...skip, cure: `Check that the source connector runs and is not behind.${otherwise}` }]
 }
 
-function loss({ event, count: amount, lastAt: at, message }: Incident, { survey }: Facts): Symptom {
+function incidentSymptom(
+  { event, count: amount, lastAt: at, message }: Incident,
+  { survey, readings }: Facts,
+): Symptom {
   const symptom = { code: 'records-lost', level: 'warning', at } as const
+  if (event !== 'bad_records' && !LOSS.test(event)) {
+    const cure = `A guarantee was waived for those records. If in doubt, verify the copy. ${CLEARS}`
+    return { ...symptom, code: 'exception', cause: message ?? event, cure }
+  }
   if (event !== 'bad_records') {
     const cause = message ?? `The sink has left records out (${event}: ${count(amount)})`
     return { ...symptom, cause, cure: `If the target needs those rows, send them again from the source. ${CLEARS}` }
   }
-  const cause = `${counted(amount, 'record')} could not be written${amount === 1 ? '' : '. The last'}: ${message ?? ''}`
+  const isWhole = readings.some(({ incidents }) => incidents.some((one) => one.event === 'transactions_passed_over'))
+  const others = isWhole ? `, nor the rest of ${amount === 1 ? 'its transaction' : 'their transactions'}` : ''
+  const cause = `${counted(amount, 'record')} could not be written${others}${amount === 1 ? '' : '. The last'}: ${message ?? ''}`
   const cure =
     survey?.deadLetterTopic === null
       ? 'No dead-letter topic has kept them. Set errors.deadletterqueue.topic.name, remove the cause, and rewind.'
@@ -71,13 +80,13 @@ function loss({ event, count: amount, lastAt: at, message }: Incident, { survey 
 }
 
 /** One for each event, over all tasks. */
-function losses(facts: Facts): Symptom[] {
+function incidentSymptoms(facts: Facts): Symptom[] {
   const byEvent = new Map<string, Incident>()
   const incidents = facts.readings.flatMap((reading) => reading.incidents).sort((a, b) => a.lastAt - b.lastAt)
   for (const incident of incidents.filter(({ event }) => !HARMLESS.includes(event))) {
     byEvent.set(incident.event, { ...incident, count: incident.count + (byEvent.get(incident.event)?.count ?? 0) })
   }
-  return [...byEvent.values()].map((incident) => loss(incident, facts))
+  return [...byEvent.values()].map((incident) => incidentSymptom(incident, facts))
 }
 
 function rebalances({ id, incidents }: Reading): Symptom[] {
@@ -106,6 +115,14 @@ function states({ status: { connector, tasks }, readings }: Facts): Symptom[] {
   const cause = idle.length === tasks.length ? 'No task has started yet' : `Task ${someOf(idle)} has not started yet`
   const cure = 'That takes a few seconds. If it lasts, look at the workers and their logs.'
   return [...failures, { code: 'unassigned', level: 'warning', cause, cure }]
+}
+
+function catchingUp({ readings }: Facts): Symptom[] {
+  const tables = readings.flatMap((reading) => reading.catchingUp)
+  if (tables.length === 0) return []
+  const cause = `Still catching up, outside the source's transactions: ${someOf(tables)}`
+  const cure = 'Wait for it to end by itself. Until then, readers may see these tables out of step with the others.'
+  return [{ code: 'catching-up', level: 'warning', cause, cure }]
 }
 
 function verification({ readings }: Facts): Symptom[] {
@@ -137,7 +154,8 @@ export function taskSymptoms(facts: Facts, now: number): Symptom[] {
   return [
     ...states(facts),
     ...facts.readings.filter(isRunning).flatMap((reading) => wait(reading, now)),
-    ...losses(facts),
+    ...incidentSymptoms(facts),
+    ...catchingUp(facts),
     ...verification(facts),
     ...facts.readings.flatMap(rebalances),
   ]

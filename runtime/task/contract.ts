@@ -1,5 +1,6 @@
 import type { Logger, RawConfig, TableVerification, TopicPartition } from '../../sdk/index.ts'
 import type { Incident, Incidents } from '../health/incidents.ts'
+import type { TableCount } from '../health/table-counts.ts'
 import type { TopicAccount } from './accounts.ts'
 import type { SinkLoan } from './sink-loan.ts'
 import type { WaitKind } from './task-monitor.ts'
@@ -40,6 +41,7 @@ export interface TaskProgress {
   readonly lastTransaction: { readonly id: string; readonly committedAt: number | null } | null
   /** What became of each topic's records (G8). */
   readonly topics: readonly TopicAccount[]
+  readonly tables: readonly TableCount[]
   /** The tables that joined later, and are not level yet. */
   readonly catchingUp: readonly string[]
   readonly bufferedBytes: number

@@ -216,10 +216,12 @@ export class Session {
     }
   }
 
-  #noteDurable(positions: readonly Position[], { units, records, seconds, lastTimestamp }: Written): void {
-    const { monitor } = this.#scope
+  #noteDurable(positions: readonly Position[], written: Written): void {
+    const { units, records, targets, seconds, lastTimestamp } = written
+    const { monitor, connector } = this.#scope
     this.#unstored = undefined
     this.#ledger.advance(positions)
+    monitor.tables.note(targets, connector.sink.definition, Date.now())
     let transactions = 0
     for (const { transaction } of units) {
       if (!transaction) continue

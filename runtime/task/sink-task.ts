@@ -66,6 +66,7 @@ export class SinkTask implements Task {
       verification,
       counters: { ...counters },
       topics: this.#monitor.accounts.topics,
+      tables: this.#monitor.tables.all,
       catchingUp: this.#monitor.catchingUp,
     }
   }

@@ -1,5 +1,6 @@
 import type { Fault, Logger, TableVerification } from '../../sdk/index.ts'
 import { Incidents } from '../health/incidents.ts'
+import { TableCounts } from '../health/table-counts.ts'
 import { Rates } from '../metrics/rates.ts'
 import type { TaskMetrics, WrittenBatch } from '../metrics/worker-metrics.ts'
 import { Accounts } from './accounts.ts'
@@ -30,6 +31,7 @@ export class TaskMonitor {
   /** The tables that are behind the transactions which have been applied. */
   catchingUp: readonly string[] = []
   readonly accounts = new Accounts()
+  readonly tables = new TableCounts()
   failure: TaskProgress['failure'] = null
   readonly #incidents: Incidents
   readonly #onStatus: (status: TaskStatus) => void

@@ -61,7 +61,14 @@ export interface UnitBatchOptions<Output> {
   readonly onChunk: () => void
 }
 
+/** The outputs that share an encoder's target. */
+export interface TargetTally {
+  readonly sample: unknown
+  records: number
+}
+
 export interface Tally {
+  readonly targets: readonly TargetTally[]
   readonly records: number
   readonly lastTimestamp: number | null
 }
@@ -138,7 +145,9 @@ export class UnitBatch<Output> implements Batch<Provenance> {
     const { units, exclusions, present } = this.#options
     let chunk: Provenance[] = []
     let bytes = 0
-    let records = 0
+    const targets = new Map<unknown, TargetTally>()
+    let target: unknown
+    let tally: TargetTally | undefined
     let last: Arrival<Output> | undefined
     for (const unit of units) {
       if (exclusions.hasAllOf(unit)) continue
@@ -147,10 +156,16 @@ export class UnitBatch<Output> implements Batch<Provenance> {
         for (let index = 0; index < piece.length; index++) {
           const arrival = piece[index] as Arrival<Output>
           if (exclusions.size === 0 || !exclusions.has(arrival, transaction)) {
-            const { outputs } = arrival
-            for (const output of outputs) chunk.push(present(output, arrival, transaction))
+            for (const output of arrival.outputs) {
+              chunk.push(present(output, arrival, transaction))
+              const { target: next } = output as { target?: unknown }
+              if (!tally || next !== target) {
+                tally = targets.get((target = next))
+                if (!tally) targets.set(next, (tally = { sample: output, records: 0 }))
+              }
+              tally.records++
+            }
             bytes += arrival.size
-            records += outputs.length
             last = arrival
           }
           // The halves of a key change are in one piece, and stay together.
@@ -162,7 +177,8 @@ export class UnitBatch<Output> implements Batch<Provenance> {
         }
       }
     }
-    this.#tally = { records, lastTimestamp: last?.timestamp ?? null }
+    const records = [...targets.values()].reduce((sum, one) => sum + one.records, 0)
+    this.#tally = { records, targets: [...targets.values()], lastTimestamp: last?.timestamp ?? null }
     if (chunk.length > 0) yield chunk
   }
 }

@@ -16,7 +16,7 @@ function facts({ connector = 'RUNNING', task = {}, reading = {}, lag = {}, surve
   const lags = [{ topic: 'orders', partition: 0, ...idle, ...lag }]
   return {
     status: { connector: { state: connector }, tasks: [{ id: 0, state: 'RUNNING', ...task }] },
-    readings: [{ id: 0, waiting: null, failure: null, incidents: [], ...reading }],
+    readings: [{ id: 0, waiting: null, failure: null, incidents: [], catchingUp: [], ...reading }],
     survey: { lags, missingTopics: [], matchesNoTopic: false, deadLetterTopic: 'dead', ...survey },
     unavailable: [],
     kafkaTrouble: null,
@@ -63,6 +63,8 @@ t.test('each trouble gives its level, with a cause, a time and a cure', async (t
     ['warning records-lost', incident('bad_records', 2, 'too long'), { cause: /^2 records.*too long/, cure: 'replay' }],
     ['warning records-lost', { ...incident('bad_records', 1), survey: { deadLetterTopic: null } }, { cure: 'rewind' }],
     ['warning records-lost', incident('keyless_rows_ignored', 4), { cause: 'keyless_rows_ignored: 4' }],
+    ['warning exception', incident('rows_applied_late', 1, 'Late'), { cause: 'Late' }],
+    ['warning catching-up', { reading: { catchingUp: ['public.t'] } }, { cause: 'public.t' }],
     ['warning rebalancing', incident('rebalances', 11), {}],
     ['warning table-differs', verified({ differingRows: 3 }), { cause: 'public.t (3 rows)' }],
     ['warning table-unverified', verified({ problem: 'no column x' }), { cause: 'no column x' }],

@@ -268,12 +268,35 @@ t.test("a Debezium source's transactions", async (t) => {
   })
   await ui.visit('connectors', bank)
 
+  /** The topic's row on the tables page, once it matches: read, and then the counts that must add up to that. */
+  async function accounted(t, pattern: string) {
+    await link('Tables').click()
+    const row = region('What became of each record').getByRole('row', { name: new RegExp(`^${topic} ${pattern}$`) })
+    const [read, ...counts] = (await row.innerText()).split('\t').slice(1).map(Number)
+    t.equal(
+      counts.reduce((sum, count) => sum + count),
+      read,
+    )
+  }
+
+  await t.test('the tables page shows the rows of each table, and accounts for every record', async (t) => {
+    await accounted(t, '14 3 0 0 \\d+ 0 0 [1-9]')
+    t.match(
+      await region('Tables').innerText(),
+      /accounts\s+Never\s+2\s.*transfers\s+Never\s+1\s+(just now|\d+ \w+ ago)/s,
+    )
+    await looksRight(t, 'tables')
+  })
+
   await t.test('one that cannot complete is skipped from its reason', async (t) => {
+    await link('Activity').click()
     await page.getByRole('button', { name: /^Skip \d/ }).click()
     t.match(await dialog.innerText(), 'None of its changes will reach the target')
     await ui.confirm('Skip')
     await reason(/skipped/).waitFor()
+    await reason('1 record could not be written, nor the rest of its transaction').waitFor()
     t.strictSame(await db.query('SELECT id::int FROM transfers'), [{ id: 1 }])
+    await accounted(t, '\\d+ 0 \\d+ 0 \\d+ 3 2 0')
   })
 
   await t.test('a dead letter shows its table, key, time and row, and the row at fault', async (t) => {
@@ -292,6 +315,39 @@ t.test("a Debezium source's transactions", async (t) => {
     await looksRight(t, 'letter')
     await page.keyboard.press('Escape')
   })
+})
+
+t.test('a schema change that needs a decision has its ALTER ready to copy', async (t) => {
+  const [db, topic, shop] = [await freshDatabase(t), await notes.kafka.topic(), uniqueName('shop')]
+  const insert = (id: number, column: string) => {
+    const struct = (field: string, fields: object[]) => ({ type: 'struct', field, optional: true, fields })
+    const [key, text] = [{ type: 'int32', field: 'id' }, (field: string) => ({ type: 'string', field, optional: true })]
+    const source = struct('source', ['connector', 'schema', 'table'].map(text))
+    const payload = {
+      op: 'c',
+      after: { id, [column]: 'x' },
+      source: { connector: 'postgresql', schema: 'public', table: 'items' },
+    }
+    return {
+      key: JSON.stringify({ schema: struct('key', [key]), payload: { id } }),
+      value: JSON.stringify({
+        schema: struct('value', [text('op'), struct('after', [key, text(column)]), source]),
+        payload,
+      }),
+    }
+  }
+  await db.query('CREATE TABLE items (id int PRIMARY KEY, title text)')
+  await notes.kafka.produce(topic, [insert(1, 'title'), insert(2, 'label')])
+  await worker.create(shop, { 'connector.class': 'PostgresSink', 'connection.url': db.url, topics: topic })
+  await ui.visit('connectors', shop, 'tables')
+  const decision = region('A schema change waits for your decision')
+  await decision.locator('.sql', { hasText: 'RENAME COLUMN' }).getByRole('button', { name: 'Copy' }).click()
+  await page.getByText('Copied.').waitFor()
+  await looksRight(t, 'decision')
+  await db.query(await page.evaluate(() => navigator.clipboard.readText()))
+  await decision.getByRole('button', { name: 'Restart' }).click()
+  await untilHealth('OK')
+  await until(async () => (await db.value('SELECT count(label)::int FROM items')) === 2)
 })
 
 t.test('it says so when the worker is gone, and has broken no rule', async (t) => {
