@@ -37,7 +37,7 @@ export type Encoder<Target> = (
  */
 export type PlanLookup<Shape, Plan> = (shape: Shape) => Plan
 
-export type TransactionFormat = 'debezium' | 'fabric'
+export type TransactionFormat = 'debezium' | 'fabric' | 'maxwell'
 
 /** What both halves of a sink know about their connector. */
 export interface ConnectorContext {

@@ -46,7 +46,7 @@ export const commonConfig = defineConfig({
   name: string({ doc: 'The name of the connector, unique in the cluster.', check: checkName }),
   'connector.class': string({ doc: 'The name of the sink.' }),
   'tasks.max': int({
-    doc: 'How many tasks share the partitions. One task applies a Debezium source with transactions; the rest idle.',
+    doc: 'How many tasks share the partitions. One task applies a Debezium or Maxwell source with transactions; the rest idle.',
     default: 1,
     min: 1,
     max: 10_000,

@@ -8,7 +8,7 @@ import {
 } from '../../sdk/index.ts'
 import type { StagesSpec } from '../pipeline/stages.ts'
 import { withSinkDefaults, type Plugin } from '../plugins/registry.ts'
-import { transactionConfig, type TransactionConfig } from '../transactions/config.ts'
+import { impliedTransactionKeys, transactionConfig, type TransactionConfig } from '../transactions/config.ts'
 import { inspectClients, type ClientConfigs } from './clients.ts'
 import { commonConfig, errorsConfig, subscriptionConfig } from './common-keys.ts'
 import { consumerConfig } from './consumer-keys.ts'
@@ -100,7 +100,7 @@ export async function inspectConnector(given: RawConfig, environment: Environmen
   const inspection = new Inspection(given)
   const common = inspection.read(commonConfig, given, { group: 'Common' })
   const sink = findSink(given, environment, inspection)
-  const raw = withSinkDefaults(sink, given)
+  const raw = { ...impliedTransactionKeys(given), ...withSinkDefaults(sink, given) }
 
   const dataTopics = readDataTopics(raw, inspection)
   const stages = await inspectStages(raw, environment, inspection, sink?.definition.standsInForJava ?? false)

@@ -26,7 +26,8 @@ export interface MemberOptions {
 
 function needsOneWriter({ transactions, sink, sinkConfig }: Connector): boolean {
   // One source's commit order is one sequence.
-  return formatOf(transactions) === 'debezium' || (sink.definition.singleWriter?.(sinkConfig) ?? false)
+  const format = formatOf(transactions)
+  return format === 'debezium' || format === 'maxwell' || (sink.definition.singleWriter?.(sinkConfig) ?? false)
 }
 
 /** A task as a member of its consumer group: a tenure for each assignment that it gets. */

@@ -1,5 +1,5 @@
 import { defineConfig, list, long, oneOf, string } from '../../sdk/index.ts'
-import type { ConfigOf, TopicPartition, TransactionFormat } from '../../sdk/index.ts'
+import type { ConfigOf, RawConfig, TopicPartition, TransactionFormat } from '../../sdk/index.ts'
 import { parseTransactionId, RISKS } from './sources/index.ts'
 
 const TOPIC_NAME = /^[\w.-]{1,249}$/
@@ -12,9 +12,9 @@ export const transactionConfig = defineConfig(
       doc: "The topic with Debezium's BEGIN and END markers. Setting it keeps source transactions whole and in commit order.",
       check: (name) => (TOPIC_NAME.test(name) ? undefined : 'Expected the name of one topic'),
     }),
-    'transaction.format': oneOf(['debezium', 'fabric'], {
+    'transaction.format': oneOf(['debezium', 'fabric', 'maxwell', 'none'], {
       default: null,
-      doc: 'How records show their source transaction. It is `debezium` when `transaction.topic` is set.',
+      doc: 'How records show their source transaction. It is `debezium` when `transaction.topic` is set, and `maxwell` under `change.format=maxwell`. With `none` records are applied as they come.',
     }),
     'transaction.tables': list({
       default: null,
@@ -45,11 +45,12 @@ export const transactionConfig = defineConfig(
   },
   (config) => {
     const hasTopic = config['transaction.topic'] !== null
-    if (config['transaction.format'] === 'debezium' && !hasTopic) {
+    const format = config['transaction.format']
+    if (format === 'debezium' && !hasTopic) {
       return [{ key: 'transaction.topic', message: 'transaction.format=debezium needs transaction.topic.' }]
     }
-    if (config['transaction.format'] === 'fabric' && hasTopic) {
-      return [{ key: 'transaction.topic', message: 'transaction.format=fabric takes no transaction.topic.' }]
+    if (format !== null && format !== 'debezium' && hasTopic) {
+      return [{ key: 'transaction.topic', message: `transaction.format=${format} takes no transaction.topic.` }]
     }
     return []
   },
@@ -58,7 +59,13 @@ export const transactionConfig = defineConfig(
 export type TransactionConfig = ConfigOf<typeof transactionConfig>
 
 export function formatOf(config: TransactionConfig): TransactionFormat | null {
-  return config['transaction.format'] ?? (config['transaction.topic'] === null ? null : 'debezium')
+  const format = config['transaction.format'] ?? (config['transaction.topic'] === null ? 'none' : 'debezium')
+  return format === 'none' ? null : format
+}
+
+/** Maxwell's rows show their transactions by themselves, so naming the format of the changes is enough. */
+export function impliedTransactionKeys(raw: RawConfig): RawConfig {
+  return raw['change.format']?.trim().toLowerCase() === 'maxwell' ? { 'transaction.format': 'maxwell' } : {}
 }
 
 /** The transactions that `transaction.skip` or `transaction.force` names. */

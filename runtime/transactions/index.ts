@@ -3,6 +3,7 @@ import { hasHighWaterMarks } from './checkpoint.ts'
 import { formatOf } from './config.ts'
 import { DebeziumSequencer } from './sequencer.ts'
 import { FabricSequencer } from './sources/fabric/sequencer.ts'
+import { MaxwellSequencer } from './sources/maxwell/sequencer.ts'
 import { PassThrough } from './pass-through.ts'
 import type { Sequencer, SequencerOptions } from './contract.ts'
 
@@ -15,6 +16,7 @@ export { createMarking } from './markings.ts'
 const SEQUENCERS: Record<TransactionFormat, new (options: SequencerOptions) => Sequencer> = {
   debezium: DebeziumSequencer,
   fabric: FabricSequencer,
+  maxwell: MaxwellSequencer,
 }
 
 /** Throws a `FatalError` if the topics form no layout that gives an order. */

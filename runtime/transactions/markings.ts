@@ -6,6 +6,7 @@ import { fromColumns, toColumns, type MarkColumns } from './marks/columns.ts'
 import { BLANK_MARK, Kind, type Mark } from './marks/mark.ts'
 import { readMark } from './marks/read.ts'
 import { marking as fabricMarking } from './sources/fabric/marking.ts'
+import { marking as maxwellMarking } from './sources/maxwell/marking.ts'
 
 const asColumns = { pack: toColumns, unpack: (packed: unknown) => fromColumns(packed as MarkColumns) }
 
@@ -33,6 +34,7 @@ function lenientMarking(config: TransactionConfig): Marking<Mark> {
 const MARKINGS: Record<TransactionFormat, (config: TransactionConfig) => Marking> = {
   debezium: debeziumMarking,
   fabric: () => fabricMarking,
+  maxwell: () => maxwellMarking,
 }
 
 /**

@@ -62,8 +62,7 @@ async function start(t, given, configOf) {
   return name
 }
 
-const applied = (name, left = 0) =>
-  worker.untilApplied(name, async () => (await kafka.lag(`connect-${name}`, [name])) === left)
+const applied = (name) => worker.untilApplied(name, async () => (await kafka.lag(`connect-${name}`, [name])) === 0)
 
 /** Each connector has a schema of its own. */
 function startPostgres(t, given, config, ddl = '') {
@@ -179,6 +178,26 @@ t.test('what a real Flink sent fills typed columns', async (t) => {
   t.strictSame(await intoPostgres(t, recordedChanges('flink'), PLAIN, ddl), [
     { id: '1', v: 'c', price: '1500.00', at: '2031-05-10T06:07:08.123456', raw: '\\x00ff' },
   ])
+})
+
+t.test("a transaction of Maxwell's is applied whole, from any number of partitions", async (t) => {
+  const [first, last] = records.maxwell
+  const name = await startPostgres(t, [], { 'change.format': 'maxwell', 'transaction.order.wait.ms': '100' }, T)
+  await kafka.produce(name, [first])
+  await worker.untilApplied(name, async () => /transaction 6/.test((await worker.status(name)).tasks[0]?.trace ?? ''))
+  t.strictSame(await rowsOf(name), [])
+  await kafka.produce(name, [last])
+  await applied(name)
+  t.equal(await db.value(`SELECT count(DISTINCT xmin::text) || '/' || count(*) FROM ${name}.t`), '1/2')
+
+  const topic = await kafka.topic(3)
+  await kafka.produce(
+    topic,
+    records.maxwell.map((record, index) => ({ ...record, partition: index % 2, timestamp: 1e12 + index })),
+  )
+  const spread = await startPostgres(t, [], { 'change.format': 'maxwell', topics: topic, 'tasks.max': '2' }, T)
+  await worker.untilApplied(spread, async () => (await kafka.lag(`connect-${spread}`, [topic])) === 0)
+  t.strictSame(await rowsOf(spread), [{ id: '1', v: 'c' }])
 })
 
 t.test("Maxwell's records stop a task that was not told of them", async (t) => {

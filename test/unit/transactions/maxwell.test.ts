@@ -1,0 +1,91 @@
+import assert from 'node:assert/strict'
+import t from 'tap'
+import { seededRandom } from '../../support/model-source.ts'
+import { Driver } from './driver.ts'
+
+const config = { 'transaction.format': 'maxwell' }
+
+/** Gives the records of a transaction's rows, each named `xid.index`. */
+function rowsOf(xid: number, count: number, { numbered = true, partitionOf = (_index) => 0 } = {}) {
+  return Array.from({ length: count }, (_, index) => {
+    const place = index === count - 1 ? { commit: true } : numbered ? { xoffset: BigInt(index) } : {}
+    const value = { ts: 1n, xid: BigInt(xid), ...place }
+    return { topic: 'maxwell', partition: partitionOf(index), key: null, headers: [], value, name: `${xid}.${index}` }
+  })
+}
+
+const stamped = (...records) => records.flat().map((record, index) => ({ ...record, timestamp: index }))
+const namesIn = (driver) => driver.applied.map(({ records }) => records.map(({ name }) => name).join(' '))
+const single = (more = {}) => new Driver({ partitions: { maxwell: 1 }, config: { ...config, ...more } })
+
+t.test('no row is applied before its commit', async (t) => {
+  const records = stamped(rowsOf(6, 1), rowsOf(7, 3))
+  const driver = single().produce(records.slice(0, 3)).settle()
+  t.strictSame(namesIn(driver), ['6.0'])
+  t.match(driver.waitingFor, /transaction 7/)
+  driver.restart()
+  t.strictSame(namesIn(driver.produce(records.slice(3)).settle()), ['6.0', '7.0 7.1 7.2'])
+  t.equal(driver.lag, 0)
+})
+
+t.test('a transaction that Maxwell was killed in is applied once, with what it sent again before it', async (t) => {
+  const bootstrapped = { ...rowsOf(0, 1)[0], value: {}, name: 'loose' }
+  const driver = single().produce(
+    stamped(rowsOf(6, 1), rowsOf(7, 3).slice(0, 2), bootstrapped, rowsOf(6, 1), rowsOf(7, 3)),
+  )
+  t.strictSame(namesIn(driver.settle()), ['6.0', 'loose 6.0 7.0 7.1 7.2'])
+  t.equal(driver.accounts.repeats, 2)
+})
+
+t.test('a transaction that lacks a row holds up the rest, until it is forced or skipped', async (t) => {
+  const records = stamped(rowsOf(7, 3).slice(1), rowsOf(8, 1))
+  t.strictSame(namesIn(single().produce(records).settle()), [])
+  t.strictSame(namesIn(single({ 'transaction.force': '7' }).produce(records).settle()), ['7.1', '7.2', '8.0'])
+  t.strictSame(namesIn(single({ 'transaction.skip': '7' }).produce(records).settle()), ['8.0'])
+})
+
+t.test(
+  'transactions that are dealt out to partitions are whole and in order, through spills and restarts',
+  async (t) => {
+    for (let seed = 1; seed <= 300; seed++) {
+      const random = seededRandom(seed)
+      const below = (limit) => random.below(limit)
+      const options = { numbered: seed % 3 > 0, partitionOf: () => below(3) }
+      // An xid is given at a transaction's start, so commits do not come in their order.
+      const transactions = Array.from({ length: 20 }, (_, at) => rowsOf(at + 1 + 100 * below(2), 1 + below(4), options))
+      // Every other Maxwell is killed before the commit of its tenth transaction, and starts again at its eighth.
+      const cut = seed % 4 < 2 ? transactions[9].slice(0, -1) : []
+      const sent = cut.length > 0 ? [...transactions.slice(0, 9), cut, ...transactions.slice(7)] : transactions
+      const cutAt = transactions.slice(0, 9).flat().length
+      let now = 0
+      const all = sent
+        .flat()
+        .map((record, index) => ({ ...record, timestamp: (now += index === cutAt + cut.length ? 1000 : below(2)) }))
+      const records = options.numbered ? all.toSpliced(cutAt, cut.length) : all
+      const driver = new Driver({ partitions: { maxwell: 3 }, config, seed }).produce(all)
+      driver
+        .churn(60, { restarts: 0.05 })
+        .settle({ onlyNeeded: seed % 2 === 0 })
+        .settle()
+
+      const units = driver.applied.map((unit) => unit.records)
+      assert.deepEqual(
+        units
+          .flat()
+          .map(({ name }) => name)
+          .sort(),
+        records.map(({ name }) => name).sort(),
+        `seed ${seed}`,
+      )
+      let applied = 0
+      for (const unit of units) {
+        applied += unit.length
+        const next = records[applied]
+        const isPrefix = unit.every((record) => records.indexOf(record) < applied)
+        assert(isPrefix && (!next || next.name.endsWith('.0')), `seed ${seed}: a unit ends after ${applied} records`)
+      }
+      assert.equal(driver.lag, 0)
+    }
+    t.pass('300 streams')
+  },
+)
