@@ -1,9 +1,10 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { pathOf } from '../../api/overview.ts'
 import { fullName } from '../../connectors/postgres/ddl/description.ts'
 import { findSource } from '../../connectors/postgres/verify/pairing.ts'
-import { addressOf } from '../../connectors/postgres/verify/session.ts'
+import { addressOf, type Session } from '../../connectors/postgres/verify/session.ts'
 import { listTables } from '../../connectors/postgres/verify/tables.ts'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 import { ConnectClient, RemoteError, type Remote } from '../connect-client.ts'
@@ -16,6 +17,8 @@ import { copyScript, counterpart } from '../setup/copy-script.ts'
 import { textOf, type Script } from '../setup/script.ts'
 import { sourceScript, undoScript } from '../setup/source-script.ts'
 import { survey, type Survey } from '../setup/survey.ts'
+
+const SNAPSHOT_PATIENCE_MS = 60_000
 
 export interface SetupOptions extends Remote {
   readonly source: string
@@ -93,6 +96,21 @@ async function run(url: string, side: 'source' | 'copy', { statements }: Script)
   progress.print(`Ran ${side}.sql.`)
 }
 
+/** Until Debezium streams, a schema change could come too early to be sent, or rename a table under its snapshot. */
+async function awaitSnapshot(source: Session, java: ConnectClient, name: string, slot: string): Promise<void> {
+  const isStreaming = `SELECT FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+    WHERE slot_name = $1 AND query LIKE 'START_REPLICATION%'`
+  for (const deadline = Date.now() + SNAPSHOT_PATIENCE_MS; Date.now() < deadline;) {
+    if ((await source.select(isStreaming, slot)).length > 0) return
+    const failed = (await java.status(name).catch(() => undefined))?.tasks.find(({ state }) => state === 'FAILED')
+    if (failed)
+      throw new FatalError(`The connector ${name} has failed: ${failed.trace?.match(/^\S.*/gm)?.at(-1) ?? ''}`)
+    progress.show('Waiting for Debezium to take its snapshot')
+    await sleep(200)
+  }
+  progress.print('Debezium is still at its snapshot. Change no table until penstock verify has found the copy equal.')
+}
+
 export async function setup(options: SetupOptions): Promise<void> {
   const pipeline = pipelineFor(options.topicPrefix.trim(), options.tables === undefined)
   if (options.apply && options.debezium === undefined) {
@@ -152,4 +170,5 @@ export async function setup(options: SetupOptions): Promise<void> {
   await run(options.source, 'source', scripts.source)
   await post(java, debezium)
   await post(worker, sink)
+  await inDatabase(options.source, 'source', (session) => awaitSnapshot(session, java, debezium.name, pipeline.slot))
 }

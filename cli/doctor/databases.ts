@@ -1,5 +1,5 @@
 // What a Postgres source and its copy say.
-import { fullName, type ColumnDescription } from '../../connectors/postgres/ddl/description.ts'
+import { fullName, isNeverSent, type ColumnDescription } from '../../connectors/postgres/ddl/description.ts'
 import { quote, quoteTable } from '../../connectors/postgres/names.ts'
 import { counterpart, lackedDefinitions } from '../setup/copy-script.ts'
 import type { Survey, SurveyedTable } from '../setup/survey.ts'
@@ -9,7 +9,9 @@ import { error, someOf, warning, type Finding } from './finding.ts'
 function lossIn({ base }: ColumnDescription): string | undefined {
   if (base.name === 'timetz') return 'moves a time with a zone to UTC'
   if (base.name === 'varbit' && !base.isArray) return 'drops the leading zeros of a bit string'
-  return base.isArray ? 'sends NULLs for an array of several dimensions' : undefined
+  return base.isArray && !isNeverSent(base)
+    ? 'changes an array that has several dimensions, or does not start at 1'
+    : undefined
 }
 
 export function serverFindings({ walLevel, version }: Survey): Finding[] {
@@ -31,11 +33,19 @@ export function columnFindings(source: Survey, copyOf: (table: SurveyedTable) =>
       const loss = lossIn(column)
       if (loss !== undefined) losses.set(loss, [...(losses.get(loss) ?? []), `${fullName(table)}.${column.name}`])
     }
+    const unsent = table.columns.flatMap(({ name, type, base, generated }) =>
+      error(
+        !generated && isNeverSent(base),
+        `Debezium never sends ${fullName(table)}.${name}, which is ${type}.`,
+        'Make it text[] at the source, or leave the table out.',
+      ),
+    )
     const copied = copyOf(table)
-    if (!copied) return []
+    if (!copied) return unsent
     const alter = `ALTER TABLE ${quoteTable(copied)}`
     const keyOf = ({ primaryKey }: SurveyedTable): string => primaryKey?.columns.map(quote).toSorted().join(', ') ?? ''
     return [
+      ...unsent,
       ...table.columns.flatMap(({ name, type, generated }) => {
         const other = copied.columns.find((column) => column.name === name)
         const label = `${fullName(copied)}.${name}`

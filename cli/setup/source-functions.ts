@@ -201,7 +201,8 @@ BEGIN
     -- What is dropped or detached goes unnamed, but it is locked.
     ELSIF has_dropped OR (tg_tag = 'ALTER TABLE' AND EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = ANY (touched))) THEN
       touched := touched || array(
-        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'AccessExclusiveLock');
+        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' 
+          AND mode IN ('AccessExclusiveLock', 'ShareUpdateExclusiveLock'));
     END IF;
     PERFORM set_config('penstock.is_busy', 'on', true);
     PERFORM penstock.follow(mirror, touched, string_to_array(rewritten, ',')::oid[]) FROM penstock.pipelines mirror;

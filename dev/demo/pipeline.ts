@@ -68,7 +68,7 @@ export async function startPipeline(): Promise<Pipeline> {
     async close() {
       await Promise.all([worker.close(), java.close()])
       await Promise.all([broker.close(), database.close()])
-      folder.remove()
+      await folder.remove()
     },
   }
   await step(`Copying the snapshot of ${accountCount} accounts`, () =>

@@ -121,3 +121,7 @@ export function parentsFirst<Item>(items: readonly Item[], tableOf: (item: Item)
   for (const oid of [...unplaced.keys()]) place(oid)
   return placed
 }
+
+/** Debezium leaves a column of such a type out of its events, under every setting. */
+export const isNeverSent = ({ name, isArray }: SqlType): boolean =>
+  isArray && ['money', 'name', 'interval', 'varbit', 'xml', 'point', 'refcursor'].includes(name)

@@ -3,6 +3,7 @@
 //
 // DDL locks its table, so that table's rows are of the old shape before the change's position and of the new one after it.
 import {
+  FatalError,
   faultKind,
   isStruct,
   messageOf,
@@ -14,9 +15,10 @@ import {
   type Struct,
 } from '../../../sdk/index.ts'
 import { rowEncoder } from '../encode/encoder.ts'
-import { quoteTable } from '../names.ts'
+import { quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Plan, Shape, Target } from '../target.ts'
+import { isNeverSent } from './description.ts'
 import {
   INSTRUCTIONS,
   PENDING_PLANS,
@@ -39,7 +41,11 @@ function instruction(kind: InstructionTarget['kind'], source: Struct, data: stri
 function readLog({ op, after }: Struct, source: Struct, prefix: string): Encoded<InstructionTarget> | null {
   if (source.table !== 'log' || op !== 'c' || !isStruct(after) || after.pipeline !== prefix) return null
   const kind = INSTRUCTIONS.find((known) => known === after.kind)
-  if (kind === undefined) return null
+  if (kind === undefined) {
+    const message = `The source's penstock.log has an entry of the kind ${text(after.kind)}, which this release cannot read`
+    const refusal: Refusal = { isFatal: true, message, hint: 'Run the release that wrote source.sql, or a later one.' }
+    return after.kind === 'heartbeat' ? null : instruction('refusal', source, JSON.stringify(refusal))
+  }
   // A change is committed at once: it holds locks, and a new label of an enum cannot be used until then.
   const endsBatch = kind === 'mark' || kind === 'end'
   return { ...instruction(kind, source, text(after.body)), ...(endsBatch && { endsBatch }) }
@@ -51,6 +57,17 @@ function readLog({ op, after }: Struct, source: Struct, prefix: string): Encoded
  */
 function isSnapshotOnDemand({ op }: Struct, { snapshot, sequence }: Struct): boolean {
   return op === 'r' && (snapshot === 'incremental' || text(sequence).startsWith('["'))
+}
+
+function refuseUnsent({ table, columns }: Plan): void {
+  const unsent = columns.find(({ type, isGenerated }) => !isGenerated && isNeverSent(type))
+  if (!unsent) return
+  throw new FatalError(
+    `Debezium never sends the column ${quote(unsent.name)} of ${quoteTable(table)}, an array of ${unsent.type.name}`,
+    {
+      hint: 'Make it text[] at the source. Meanwhile drop it on the copy, and restart the task.',
+    },
+  )
 }
 
 export function mirrorEncoder(
@@ -66,9 +83,9 @@ export function mirrorEncoder(
     const plan = (shape: Shape): Plan => {
       const table = withSchema(shape.table)
       const latest = pending.findLast((it) => quoteTable(it.plan.table) === quoteTable(table))
-      if (latest) return latest.plan
+      const found = latest?.plan ?? (ask({ ...shape, table }) as Plan)
+      refuseUnsent(found)
       // An enum's labels may change too, and Postgres refuses an unknown one by itself.
-      const found = ask({ ...shape, table }) as Plan
       return { ...found, columns: found.columns.map((column) => ({ ...column, enum: null })) }
     }
     return (record, raw) => (encode ??= rowEncoder(options, plan, context))(record, raw)

@@ -202,7 +202,11 @@ function arrayText(schema: Schema | null, type: SqlType, rules: TextRules): Valu
   let items = schema?.type === 'array' ? schema.items : null
   const holdsDocuments = type.name === 'json' || type.name === 'jsonb'
   while (items?.type === 'array' && !holdsDocuments) items = items.items
-  const itemText = valueText(items, { ...type, isArray: false }, rules)
+  // The items of an array of a domain come as the bytes of their text.
+  const sourceType = schema?.parameters?.['__debezium.source.column.type'] ?? '_BYTEA'
+  const isUnknown =
+    rules.connector === 'postgresql' && items?.type === 'bytes' && !items.name && sourceType !== '_BYTEA'
+  const itemText = isUnknown ? utf8Text : valueText(items, { ...type, isArray: false }, rules)
   const list = (values: readonly Value[]): string => {
     const parts = values.map((item) =>
       isList(item) && !holdsDocuments ? list(item) : arrayItem(item === null ? null : itemText(item)),

@@ -140,12 +140,28 @@ async function tryPoint(mirror: Mirror, { source, copy }: Sessions, { exactFor, 
   })
 }
 
+/** The slot has the publication's name, unless the user has given it another. */
+const SLOT = `
+  SELECT FROM pg_replication_slots, penstock.pipelines
+  WHERE name = $1 AND database = current_database() AND confirmed_flush_lsn IS NOT NULL
+    AND (slot_name = publication OR slot_name !~ '^penstock_')`
+
+/** Nothing that the source commits before then is ever sent. */
+async function untilSlotExists(upstream: Upstream, source: Session): Promise<void> {
+  const since = Date.now()
+  while ((await source.select(SLOT, upstream.prefix)).length === 0) {
+    await upstream.onWait('Debezium to make its slot', since)
+    await sleep(POLL_MS, undefined, { signal: upstream.signal })
+  }
+}
+
 const MAX_TRIES = 20
 
 /** Begins a transaction in each session. The copy's holds all that the source's does. */
 export async function beginAtOnePoint(mirror: Mirror, sessions: Sessions, point: Point): Promise<void> {
   for (let tries = 0; tries < MAX_TRIES; tries++) {
     await Promise.all([sessions.source.reset(), sessions.copy.reset()])
+    await untilSlotExists(mirror, sessions.source)
     if (await tryPoint(mirror, sessions, point)) return
   }
   throw new FatalError(

@@ -143,7 +143,7 @@ export async function measureVerify(lab: Lab, { scale, rounds }: Settings): Prom
     return await race(sourceUrl, copyUrl, verify, rows, rounds)
   } finally {
     await Promise.all([worker.close(), java.close()])
-    folder.remove()
+    await folder.remove()
     for (const name of names)
       await until(() => dropDatabase(lab.postgres, name).then(() => true), `${name} to be dropped`)
   }

@@ -176,7 +176,8 @@ export const CASES: Record<string, Case> = {
     ],
   },
   types: {
-    before: `CREATE TYPE pair AS (a int, b text); CREATE EXTENSION citext SCHEMA public; CREATE EXTENSION hstore SCHEMA public;
+    before: `CREATE DOMAIN word AS text; CREATE TABLE w (words word[]); INSERT INTO w VALUES ('{"a b",c}');
+      CREATE TYPE pair AS (a int, b text); CREATE EXTENSION citext SCHEMA public; CREATE EXTENSION hstore SCHEMA public;
       CREATE FUNCTION next_code() RETURNS text LANGUAGE sql AS $$ SELECT 'code' $$;
       CREATE TABLE v (id serial PRIMARY KEY, n numeric, i interval, p pair, r int4multirange, q tsquery, j json, b bytea, c public.citext,
         h public.hstore, at timestamp, f float8, m money, ip inet, x xml, code text DEFAULT next_code(), d int DEFAULT 7, ch char(4), bits bit(4));

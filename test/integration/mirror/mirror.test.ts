@@ -36,6 +36,8 @@ await source.query(`
 
 const psql = async (url: string, file: string) =>
   run(join(await postgresPrograms(), 'psql'), ['-X', '-v', 'ON_ERROR_STOP=1', '-f', join(mirror.folder, file), url])
+const failure = () =>
+  until(async () => (await worker.failure(sink)) ?? mirror.debezium.failure(`${mirror.prefix}-source`))
 const restart = async () => {
   await worker.call('POST', `/connectors/${sink}/tasks/0/restart`)
   await until(async () => !(await worker.failure(sink)))
@@ -68,10 +70,7 @@ await t.test('setup changes nothing, and its files make a mirror', async (t) => 
 
 await t.test('every change reaches the copy in its place', async (t) => {
   for (const [name, { steps }] of Object.entries(CASES)) {
-    for (const step of steps) {
-      await inSchema(source, name, `BEGIN; ${step}; COMMIT`)
-      if (name == 'enums') await mirror.level()
-    }
+    for (const step of steps) await inSchema(source, name, `BEGIN; ${step}; COMMIT`)
   }
   t.same(await mirror.differences(), [])
   const aside = await copy.query(
@@ -158,7 +157,7 @@ await t.test('resync shows the old rows until it shows the new ones', async (t) 
 await t.test("a fault in the event trigger stops the sink, and not the user's statement", async (t) => {
   await source.query('ALTER TABLE penstock.objects ADD CONSTRAINT broken CHECK (false) NOT VALID')
   await t.resolves(source.query('ALTER TABLE added.t ADD unseen int'))
-  const trace = await until(() => worker.failure(sink))
+  const trace = await failure()
   t.match(trace, /could not describe what its ALTER TABLE did/)
   t.match(await mirror.run('doctor'), { code: 2, stdout: /not been told of the latest changes to added\.t/ })
   t.match(await mirror.run('verify'), { code: 1, stderr: /is FAILED/ })
@@ -172,9 +171,19 @@ await t.test("a fault in the event trigger stops the sink, and not the user's st
 await t.test('a change that the copy refuses stops the sink until the way is clear', async (t) => {
   await copy.query('CREATE VIEW in_the_way AS SELECT unseen FROM added.t')
   await source.query('ALTER TABLE added.t DROP unseen')
-  const trace = await until(() => worker.failure(sink))
+  const trace = await failure()
   t.same(statementsIn(trace), ['ALTER TABLE "added"."t" DROP "unseen";'])
   await copy.query(`DROP VIEW in_the_way; ${statementsIn(trace).join()}`)
+  await restart()
+  t.same(await mirror.differences(), [])
+})
+
+await t.test('a column that Debezium never sends stops the sink', async (t) => {
+  await source.query(`ALTER TABLE added.t ADD spans interval[]`)
+  await source.query(`UPDATE added.t SET spans = '{1 day}'`)
+  t.match(await failure(), /never sends the column "spans"/)
+  await source.query('ALTER TABLE added.t ALTER spans TYPE text[]')
+  await copy.query('ALTER TABLE added.t DROP spans')
   await restart()
   t.same(await mirror.differences(), [])
 })
