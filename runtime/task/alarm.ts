@@ -20,3 +20,8 @@ export class Alarm {
     this.#wake = undefined
   }
 }
+
+/** On the clock of `Date.now()`. Chores that every task does at such times wake the process once for all of them. */
+export function nextMultipleOf(periodMs: number): number {
+  return (Math.floor(Date.now() / periodMs) + 1) * periodMs
+}

@@ -2,7 +2,7 @@ import { RetriableError } from '../../sdk/index.ts'
 import type { ConsumerAssignment } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
 import type { Position, Release } from '../transactions/contract.ts'
-import { Alarm } from './alarm.ts'
+import { Alarm, nextMultipleOf } from './alarm.ts'
 import type { TaskProgress } from './contract.ts'
 import { reportBadRecords } from './error-report.ts'
 import { Ledger } from './ledger.ts'
@@ -24,6 +24,9 @@ const HEALTH_CHECK_MS = 1000
 const TARGET_CHECK_MS = 5000
 /** Records that are held for longer than this wait for the source, and are not on their way to the next write. */
 const HELD_FOR_SOURCE_MS = 5000
+
+/** Between one and two of those periods from now. */
+const nextCheckAt = (): number => nextMultipleOf(TARGET_CHECK_MS) + TARGET_CHECK_MS
 
 const INTERRUPTED = new RetriableError('The task was interrupted', { afterMs: 0 })
 
@@ -152,7 +155,7 @@ export class Session {
   /** Writes whatever is ready when the previous write ends: one record when idle, tens of thousands under load. */
   async #pump(stream: Stream): Promise<void> {
     const writerOptions = this.#writerOptions()
-    let checkAt = Date.now() + TARGET_CHECK_MS
+    let checkAt = nextCheckAt()
     while (!this.#isDraining) {
       this.#end.signal.throwIfAborted()
       const failAt = (stream.obstacle?.since ?? Infinity) + OBSTACLE_GRACE_MS
@@ -162,12 +165,12 @@ export class Session {
       const release = this.#isPaused ? undefined : stream.take()
       if (release) {
         await this.#write(release, stream, writerOptions)
-        if (release.units.length > 0) checkAt = Date.now() + TARGET_CHECK_MS
+        if (release.units.length > 0) checkAt = nextCheckAt()
         continue
       }
       if (!this.#isPaused && Date.now() >= checkAt) {
         await this.#sink.check()
-        checkAt = Date.now() + TARGET_CHECK_MS
+        checkAt = nextCheckAt()
       }
       if (!this.#isHealthy && this.#hasNothingToWrite(stream)) this.#noteHealthy()
       const workAt = this.#isPaused ? Infinity : Math.min(stream.wakeAt, checkAt)

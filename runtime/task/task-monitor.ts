@@ -4,6 +4,7 @@ import { TableCounts } from '../health/table-counts.ts'
 import { Rates } from '../metrics/rates.ts'
 import type { TaskMetrics, WrittenBatch } from '../metrics/worker-metrics.ts'
 import { Accounts } from './accounts.ts'
+import { nextMultipleOf } from './alarm.ts'
 import type { TaskProgress, TaskSpec, TaskStatus } from './contract.ts'
 
 /** What a task can wait for, the most telling first, with how long a wait lasts before it is worth showing. */
@@ -41,7 +42,7 @@ export class TaskMonitor {
   readonly #batches = { batches: 0, batch_seconds: 0 }
   readonly #waits = new Map<WaitKind, NonNullable<TaskProgress['waiting']>>()
   readonly #remarks = new Map<string, string>()
-  readonly #timer: NodeJS.Timeout
+  #timer: NodeJS.Timeout | undefined
   #isPaused: boolean
   #isStopped = false
   #failure: string | undefined
@@ -54,10 +55,7 @@ export class TaskMonitor {
     this.#log = log
     this.#metrics = metrics
     metrics.account(() => this.accounts.topics)
-    this.#timer = setInterval(() => {
-      this.#rates.sample({ ...this.counters, ...this.#batches }, performance.now())
-      this.publish()
-    }, CHECK_EVERY_MS).unref()
+    this.#checkLater()
   }
 
   get perSecond(): TaskProgress['perSecond'] {
@@ -146,7 +144,17 @@ export class TaskMonitor {
   stop(): void {
     if (!this.#isStopped) this.#metrics.release()
     this.#isStopped = true
-    clearInterval(this.#timer)
+    clearTimeout(this.#timer)
+  }
+
+  #checkLater(): void {
+    const check = (): void => {
+      this.#checkLater()
+      this.#rates.sample({ ...this.counters, ...this.#batches }, performance.now())
+      this.publish()
+    }
+    // A timer may fire a millisecond early, which would then be the same multiple again.
+    this.#timer = setTimeout(check, nextMultipleOf(CHECK_EVERY_MS) - Date.now() + 2).unref()
   }
 
   #status(): TaskStatus {
