@@ -46,6 +46,7 @@ export class Replica {
   readonly #checked = new WeakMap<StoredSchema, Table>()
   #transaction!: Transaction
   #isQuiet = false
+  #isOrdered = false
 
   constructor(parts: ReplicaParts) {
     this.#parts = parts
@@ -58,9 +59,11 @@ export class Replica {
     return this.#snapshots.hasDue(true)
   }
 
-  begin(transaction: Transaction, isQuiet: boolean): void {
+  /** @param batch Is out of turn if its records are older than what is stored, as dead letters are. */
+  begin(transaction: Transaction, batch: { isQuiet: boolean; isOutOfTurn: boolean }): void {
     this.#transaction = transaction
-    this.#isQuiet = isQuiet
+    this.#isQuiet = batch.isQuiet
+    this.#isOrdered = this.#parts.context.transactionFormat !== null && !batch.isOutOfTurn
     this.#written.clear()
     this.#tightened = []
     this.#states.begin()
@@ -210,9 +213,8 @@ export class Replica {
 
   #isAsBefore(target: RowTarget, table: Table): boolean {
     const [stored, id] = [this.#storedSchema(target), target.schema?.id ?? '']
-    // Unless transactions are put in order, a partition that is behind brings an earlier schema again.
-    if (stored?.id !== id)
-      return this.#parts.context.transactionFormat === null && (stored?.earlier.includes(id) ?? false)
+    // A partition that is behind, or a dead letter, brings an earlier schema again.
+    if (stored?.id !== id) return !this.#isOrdered && (stored?.earlier.includes(id) ?? false)
     if (!stored.isStreamed && target.action !== 'read') return false
     return this.#isChecked(stored, table)
   }
@@ -238,7 +240,9 @@ export class Replica {
   #stop(at: Item, table: Table, { finding, advice, cures, mayBeSettings }: Question): FatalError {
     const name = quoteTable(table)
     const forget = this.#states.forgetting(name)
-    const all = mayBeSettings ? [...cures, ["If only a connector's settings have changed", forget] as const] : cures
+    const all = mayBeSettings
+      ? [...cures, ["If only a connector's settings have changed, or its offsets were moved back", forget] as const]
+      : cures
     const lead = `${advice ? `${advice} ` : ''}Restart the task once the table fits.`
     return new FatalError(`The table ${name} ${finding}`, { hint: hintWith(lead, all), at })
   }

@@ -101,12 +101,12 @@ export class BatchWriter {
   }
 
   async write(batch: Batch<Item>, isQuiet = false): Promise<void> {
-    const { connection, follower } = this.#parts
+    const { connection, checkpoints, follower } = this.#parts
     this.#guesses.nextBatch()
     let method: Method = 'set-wise'
     for (let tableChanges = 0; tableChanges < MAX_TABLE_CHANGES;) {
       const transaction = new Transaction(connection)
-      this.#replica?.begin(transaction, isQuiet)
+      this.#replica?.begin(transaction, { isQuiet, isOutOfTurn: checkpoints.isCurrent(batch.checkpoint) })
       const binders: Binder[] = []
       try {
         await this.#attempt(batch, method, transaction, binders)
