@@ -1,6 +1,14 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { BadRecordError, changeReader, FatalError, parseJson, readableJson, unwrapCloudEvent } from '../../sdk/index.ts'
+import {
+  BadRecordError,
+  changeReader,
+  FatalError,
+  parseJson,
+  readableJson,
+  tombstoneKey,
+  unwrapCloudEvent,
+} from '../../sdk/index.ts'
 import { testRecord } from '../../sdk/testing/records.ts'
 import { recordedChanges } from '../support/recorded-changes.ts'
 import { createConverter } from './converters/create.ts'
@@ -118,6 +126,17 @@ t.test('MongoDB', async (t) => {
   t.strictSame(outline(read(null, { ...mongo, op: 'd' }, { id: '"k"' })), ['delete {"_id":"k"} null'])
   const nested = { ...mongo, op: 'u', after: null, updateDescription: { updatedFields: '{"to.zip":1}' } }
   t.throws(() => read(null, nested, { id: '1' }), /capture\.mode=change_streams_update_full/)
+})
+
+t.test("only a MongoDB tombstone's key becomes an _id", async (t) => {
+  const fromMongo = [{ key: '__debezium.context.connectorName', schema: null, value: 'mongodb' }]
+  const keyOf = (id, headers = [], format = null) =>
+    tombstoneKey(testRecord({ key: { id }, keySchema: null, value: null, headers }), format).value
+  t.strictSame(keyOf('{"$oid": "65f0"}'), { _id: '65f0' })
+  t.strictSame(keyOf('"k"', fromMongo), { _id: 'k' })
+  t.strictSame(keyOf('7', [], 'mongodb'), { _id: 7n })
+  t.strictSame(keyOf('7'), { id: '7' })
+  t.strictSame(keyOf('1'.repeat(24), fromMongo), { id: '1'.repeat(24) }, 'an ObjectId that a transform has unwrapped')
 })
 
 t.test('a CloudEvent gives the envelope that it was made from', async (t) => {

@@ -6,11 +6,11 @@ import { Driver } from './driver.ts'
 const config = { 'transaction.format': 'maxwell' }
 
 /** Gives the records of a transaction's rows, each named `xid.index`. */
-function rowsOf(xid: number, count: number, { numbered = true, partitionOf = (_index) => 0 } = {}) {
+function rowsOf(xid: number, count: number, { numbered = true, partitionOf = () => 0 } = {}) {
   return Array.from({ length: count }, (_, index) => {
     const place = index === count - 1 ? { commit: true } : numbered ? { xoffset: BigInt(index) } : {}
     const value = { ts: 1n, xid: BigInt(xid), ...place }
-    return { topic: 'maxwell', partition: partitionOf(index), key: null, headers: [], value, name: `${xid}.${index}` }
+    return { topic: 'maxwell', partition: partitionOf(), key: null, headers: [], value, name: `${xid}.${index}` }
   })
 }
 
