@@ -4,8 +4,6 @@ import { LEVELS, type Health } from '../runtime/health/contract.ts'
 import { UNKNOWN } from '../runtime/health/wording.ts'
 import type { ReadableRecord } from '../runtime/preview/readable-record.ts'
 
-export { count } from '../runtime/health/wording.ts'
-
 export interface State {
   readonly state: string
   readonly worker_id: string

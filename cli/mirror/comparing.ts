@@ -1,5 +1,5 @@
 // What verify and cutover have in common.
-import { count } from '../../api/overview.ts'
+import { count } from '../../runtime/health/wording.ts'
 import { fullName } from '../../connectors/postgres/ddl/description.ts'
 import type { Difference, Pace } from '../../connectors/postgres/verify/comparison.ts'
 import { mirroredTables } from '../../connectors/postgres/verify/live.ts'

@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import t from 'tap'
 import { bankSchema, bankStream } from '../../../dev/bench/streams/bank.ts'
 import { uniqueName } from '../../support/kafka.ts'
@@ -12,7 +13,7 @@ const MARKUP = '<img src=x>'
 const PASSWORD = 'open-sesame'
 const name = uniqueName(`a/b #?% ${MARKUP}`)
 const path = `/connectors/${encodeURIComponent(name)}`
-const worker = await startWorker(t)
+const worker = await startWorker(t, { properties: { 'plugin.path': join(import.meta.dirname, 'plugins') } })
 const notes = await shortNotes(t)
 const proxy = await startProxy(t, notes.db)
 const url = notes.db.urlVia(proxy.port).replace('@', `:${PASSWORD}@`)
@@ -348,6 +349,14 @@ t.test('a schema change that needs a decision has its ALTER ready to copy', asyn
   await decision.getByRole('button', { name: 'Restart' }).click()
   await untilHealth('OK')
   await until(async () => (await db.value('SELECT count(label)::int FROM items')) === 2)
+})
+
+t.test('a table that was found to differ shows in the health, and first among the tables', async (t) => {
+  const verified = uniqueName('verified')
+  await worker.create(verified, { 'connector.class': 'VerifyingSink', topics: await notes.kafka.topic() })
+  await ui.visit('connectors', verified)
+  await reason('differs from its source in public.orders (4 rows)').getByRole('link', { name: 'Go to tables' }).click()
+  t.match(await region('Tables').innerText(), /orders\s+4 rows differ\s+6\d min ago.*accounts\s+Equal\s+6\d min ago/s)
 })
 
 t.test('it says so when the worker is gone, and has broken no rule', async (t) => {

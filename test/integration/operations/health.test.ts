@@ -6,7 +6,7 @@ import { startWorker } from '../../support/worker.ts'
 import { shortNotes } from './notes.ts'
 
 const worker = await startWorker(t)
-t.jobs = 4
+t.jobs = 5
 
 async function watch(t, config) {
   const name = uniqueName('health')
@@ -30,18 +30,25 @@ async function watch(t, config) {
   return { name, path, becomes }
 }
 
-t.test('a target that goes away shows on a quiet stream', async (t) => {
-  const notes = await shortNotes(t)
-  const proxy = await startProxy(t, notes.db)
-  await notes.send([1, 'one'])
-  const { name, becomes } = await watch(t, { ...notes.config, 'connection.url': notes.db.urlVia(proxy.port) })
-  await worker.untilApplied(name, async () => (await notes.kafka.lag(`connect-${name}`, [notes.topic])) === 0)
-  await becomes('ok')
-  await proxy.refuse()
-  t.match(await becomes('down', 'outage'), [{ cause: /Postgres/ }])
-  await proxy.restore()
-  await becomes('ok')
-})
+for (const [fault, level, code] of [
+  ['refuse', 'down', 'outage'],
+  ['stall', 'warning', 'waiting'],
+] as const) {
+  t.test(`a target whose connections ${fault} shows on a quiet stream`, async (t) => {
+    const notes = await shortNotes(t)
+    const proxy = await startProxy(t, notes.db)
+    await notes.send([1, 'one'])
+    const { name, becomes } = await watch(t, { ...notes.config, 'connection.url': notes.db.urlVia(proxy.port) })
+    await worker.untilApplied(name, async () => (await notes.kafka.lag(`connect-${name}`, [notes.topic])) === 0)
+    await becomes('ok')
+    await proxy[fault]()
+    const faultAt = Date.now()
+    t.match(await becomes(level, code), [{ cause: /Postgres/ }])
+    t.comment(`It showed after ${Date.now() - faultAt} ms`)
+    await proxy.restore()
+    await becomes('ok')
+  })
+}
 
 t.test('one missing topic among others shows, until it is made', async (t) => {
   const [notes, absent] = [await shortNotes(t), uniqueName('absent')]
