@@ -148,6 +148,10 @@ BEGIN
     IF item.after IS NOT NULL THEN
       INSERT INTO penstock.objects VALUES (mirror.name, item.kind, item.oid, item.after) ON CONFLICT DO NOTHING;
     END IF;
+    -- Postgres goes on sending a schema's old name until the publication is touched.
+    IF item.kind = 'schema' AND item.before <> item.after THEN
+      EXECUTE format('ALTER PUBLICATION %I SET (publish_via_partition_root = false)', mirror.publication);
+    END IF;
     CONTINUE WHEN NOT is_sent;
     is_changed := true;
     frees_name := frees_name OR item.kind = 'table' AND NOT ${typedNames('item.before')}

@@ -110,7 +110,7 @@ export class CopyCatalog implements Catalog {
         { expression },
         'A default calls a function that the sink does not take from a topic. Set it by hand',
       )
-      context.count('defaults_ignored')
+      context.count('defaults_left_off')
     }
   }
 

@@ -122,6 +122,7 @@ export const CASES: Record<string, Case> = {
     steps: [
       `CREATE SCHEMA "Odd, one"; CREATE TABLE "Odd, one"."A.b" ("K" int PRIMARY KEY, "it's" text); INSERT INTO "Odd, one"."A.b" VALUES (1, 'x')`,
       'ALTER TABLE t SET SCHEMA "Odd, one"',
+      `UPDATE "Odd, one".t SET v = 'sent under the old name'`,
       'ALTER SCHEMA "Odd, one" RENAME TO plain',
       `UPDATE plain.t SET v = 'moved'; UPDATE plain."A.b" SET "it's" = 'y'`,
       'CREATE SCHEMA brief; CREATE TABLE brief.x AS SELECT 1 AS one',
