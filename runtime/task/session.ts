@@ -20,13 +20,11 @@ const IDLE_STORE_MS = 400
 const OBSTACLE_GRACE_MS = 1500
 const FINAL_COMMIT_MS = 2000
 const HEALTH_CHECK_MS = 1000
-/** With nothing to write, the sink is asked this often whether its target is still there, and still as it left it. */
-const TARGET_CHECK_MS = 5000
 /** Records that are held for longer than this wait for the source, and are not on their way to the next write. */
 const HELD_FOR_SOURCE_MS = 5000
 
-/** Between one and two of those periods from now. */
-const nextCheckAt = (): number => nextMultipleOf(TARGET_CHECK_MS) + TARGET_CHECK_MS
+/** With nothing to write, the sink is asked every 5 to 10 s whether its target is still there, and as it left it. */
+const nextCheckAt = (): number => nextMultipleOf(5000) + 5000
 
 const INTERRUPTED = new RetriableError('The task was interrupted', { afterMs: 0 })
 
