@@ -108,6 +108,8 @@ export class Comparison {
   readonly columns: readonly string[]
   /** The source's columns that the copy lacks. Generated ones do not count, since Postgres does not send them. */
   readonly missingColumns: readonly string[]
+  /** Whether both tables have a primary key. */
+  readonly areKeyed: boolean
   readonly #readers: readonly [Reader, Reader]
 
   constructor(source: SideTable, copy: SideTable) {
@@ -119,6 +121,7 @@ export class Comparison {
     this.columns = namesOf(source.table.columns.filter(isCopied))
     this.missingColumns = namesOf(source.table.columns.filter((column) => !column.isGenerated && !isCopied(column)))
     const keys = primaryKey.length > 0 && primaryKey.every(isCopied) ? namesOf(primaryKey) : this.columns
+    this.areKeyed = keys !== this.columns && copy.table.columns.some(({ isKey }) => isKey)
     this.#readers = [new Reader(source, copy, this.columns, keys), new Reader(copy, source, this.columns, keys)]
   }
 

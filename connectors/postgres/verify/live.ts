@@ -1,5 +1,7 @@
 // Verifies tables while the source is being written to. A first pass takes no locks, and reads the copy at a slightly later
-// point than the source. That clears every table whose sums agree. The buckets that are left are read again at exactly one point.
+// point than the source. That clears every table with a key whose sums agree, since a change in between replaces its row.
+// With no key, a delete in between could hide an extra row. So those tables, and the buckets that differ, are read at exactly
+// one point.
 import { FatalError } from '../../../sdk/index.ts'
 import { fullName } from '../ddl/description.ts'
 import { Comparison, type Buckets, type Pace } from './comparison.ts'
@@ -78,11 +80,7 @@ export class LiveVerifier {
     const [sources, copies] = await this.#catalogs()
     for (const table of tables) {
       const comparison = this.#comparison(table, sources, copies)
-      const sums = await (comparison instanceof Comparison ? comparison : undefined)
-        ?.sum(null, this.#checking.pace)
-        .catch((error: unknown) => {
-          if (!isFromDdl(error)) throw error
-        })
+      const sums = comparison instanceof Comparison ? await this.#firstPass(comparison) : undefined
       if (!sums || !(comparison instanceof Comparison)) {
         suspects.push({ table, buckets: null, rows: 0, version: '' })
       } else if (sums.differing.length + comparison.missingColumns.length === 0) {
@@ -107,6 +105,15 @@ export class LiveVerifier {
     await this.#exactly(table, true, async (comparison) => {
       await mend(comparison, (await comparison.sum(null, this.#checking.pace)).differing)
     })
+  }
+
+  async #firstPass(comparison: Comparison): Promise<{ rows: number; differing: number[] } | undefined> {
+    try {
+      return comparison.areKeyed ? await comparison.sum(null, this.#checking.pace) : undefined
+    } catch (error) {
+      if (isFromDdl(error)) return undefined
+      throw error
+    }
   }
 
   #catalogs(): Promise<[Table[], Table[]]> {
