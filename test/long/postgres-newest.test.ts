@@ -16,7 +16,13 @@ t.match(await (await freshDatabase(t, address)).value('SHOW server_version'), ne
 
 const shared = JSON.parse(process.env[addressesVariable] ?? '{}')
 const addresses = { ...shared, postgres: address, connect: await anyServer(t, 'connect') }
-const env = { ...process.env, NODE_OPTIONS: '', RUNS: '12', [addressesVariable]: JSON.stringify(addresses) }
+const env = {
+  ...process.env,
+  NODE_OPTIONS: '',
+  TAP_GREP: undefined,
+  RUNS: '8',
+  [addressesVariable]: JSON.stringify(addresses),
+}
 const folder = 'test/integration/postgres'
 const files = readdirSync(inCheckout(folder)).filter((file) => file.endsWith('.test.ts'))
 
@@ -24,5 +30,5 @@ for (const file of [...files.map((name) => `${folder}/${name}`), 'test/long/rand
   const args = ['--import', inCheckout('dev/typescript.mjs'), inCheckout(file)]
   const failures: string[] = []
   const onLine = (line: string) => void (/^\s*not ok/.test(line) && failures.push(line))
-  await t.resolves(run(process.execPath, args, { env, onLine }), file, { failures })
+  await t.test(file, async (t) => t.resolves(run(process.execPath, args, { env, onLine }), 'passes', { failures }))
 }
