@@ -25,6 +25,7 @@ export class Broker {
   readonly #checkOwnership: () => void
   readonly #queue: Message[] = []
   #sent = 0
+  #overdue: NodeJS.Timeout | undefined
   /** By packet id. */
   readonly #inFlight = new Map<number, Message>()
   readonly #waiters = new Set<() => void>()
@@ -104,10 +105,20 @@ export class Broker {
     }
   }
 
-  /** Waits until half of the window is free, so that one write to the socket carries many messages. */
-  #send(): void {
+  /**
+   * Waits until half of the window is free, so that one write to the socket carries many messages. It does not wait
+   * long: Mosquitto by default holds its further answers back until it hears from us, or for 40 ms.
+   */
+  #send(isOverdue = false): void {
     const { client, maxInFlight } = this.connection
-    if (this.failure || this.#sent === this.#queue.length || 2 * this.#inFlight.size > maxInFlight) return
+    if (this.failure || this.#sent === this.#queue.length || this.#inFlight.size === maxInFlight) return
+    if (!isOverdue && 2 * this.#inFlight.size > maxInFlight) {
+      this.#overdue ??= setTimeout(() => {
+        this.#overdue = undefined
+        this.#send(true)
+      }, 1)
+      return
+    }
     const messages = this.#queue.slice(this.#sent, this.#sent + maxInFlight - this.#inFlight.size)
     this.#sent += messages.length
     if (this.#sent === this.#queue.length) this.#queue.length = this.#sent = 0
@@ -142,6 +153,7 @@ export class Broker {
   #fail(error: Error): void {
     if (this.failure) return
     this.failure = error
+    clearTimeout(this.#overdue)
     this.connection.client.end(true)
     this.notify()
   }
