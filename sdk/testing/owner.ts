@@ -77,6 +77,14 @@ export class Owner<Unit extends Sendable> {
     this.#encoding.takeBack(test.outputs)
   }
 
+  get hasCheck(): boolean {
+    return this.#opened().check !== undefined
+  }
+
+  async check(): Promise<void> {
+    await this.#call('check()', () => this.#opened().check?.(this.#givenUp.signal))
+  }
+
   /** Closes the sink, and only then aborts its signal: the end of a task that stops in good time. */
   async close(): Promise<void> {
     const sink = this.#sink

@@ -1,6 +1,6 @@
 import { AssertionError, fail } from 'node:assert'
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { messageOf } from '../../index.ts'
+import { faultKind, messageOf } from '../../index.ts'
 import type { Trial } from '../trial.ts'
 import { until, watch } from '../waiting.ts'
 import type { Check } from './check.ts'
@@ -51,6 +51,21 @@ async function deliverThroughOutage(trial: Trial): Promise<void> {
   await delivery.result
 }
 
+async function checkThroughOutage(trial: Trial): Promise<void> {
+  const owner = await trial.owner()
+  if (!owner.hasCheck) return
+  await owner.check()
+  const endOutage = await beginOutage(trial)
+  try {
+    await owner.check()
+    fail('check() resolved while the target could not be reached')
+  } catch (error) {
+    if (faultKind(error) !== 'retriable') explainUnretried(error)
+  } finally {
+    await endOutage()
+  }
+}
+
 /** Starts a write, gives the sink up once `moment` resolves, and lets another take over. */
 async function abortWrite(trial: Trial, moment: (hasEnded: () => boolean) => Promise<void>): Promise<void> {
   produceMore(trial)
@@ -91,6 +106,7 @@ export const faultChecks: readonly Check[] = [
       await warmUp(trial)
       await deliverThroughOutage(trial)
       await trial.verify('After an outage')
+      await checkThroughOutage(trial)
     },
   },
   {

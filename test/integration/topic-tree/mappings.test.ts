@@ -285,7 +285,9 @@ t.test('ROW reads left-out values back many at a time', async (t) => {
   t.ok(subscriptions < 100, `${subscriptions} round trips, each of which some brokers delay by 40 ms`)
 })
 
-t.test('a broker that hangs up on MQTT 5 is refused by name', async (t) => {
+t.test('a broker that turns MQTT 5 down, or hangs up on it, is refused by name', async (t) => {
+  const refusing = await frontFor(t, (_packet, client) => void client.end(Buffer.of(0x20, 2, 0, 1)))
+  t.match(await (await publishing(t, {}, refusing)).connector.failure(), /MQTT 3\.1\.1/)
   const front = await frontFor(t, (packet) => packet.cmd === 'connect' && packet.protocolVersion === 5)
   const { connector } = await publishing(t, {}, front)
   t.match(await connector.failure(), /speaks only MQTT 3\.1\.1/)
@@ -297,7 +299,7 @@ async function frontFor(t, hangsUp) {
     const [server, parser] = [connect(broker.port, broker.host), mqttPacket.parser()]
     for (const socket of [client, server])
       socket.on('error', () => {}).on('close', () => (client.destroy(), server.destroy()))
-    parser.on('packet', (packet) => hangsUp(packet) && client.destroy())
+    parser.on('packet', (packet) => hangsUp(packet, client) && client.destroy())
     client.on('data', (bytes) => (parser.parse(bytes), client.destroyed || server.write(bytes)))
     server.pipe(client)
   })

@@ -49,6 +49,7 @@ const brokenSinks = [
   ['outage', log, 'swallows outages', /resolved while the target could not be reached/],
   ['outage', log, 'fails in an outage', /throw a RetriableError/],
   ['outage', log, 'blames records for an outage', /A good record was treated as bad/],
+  ['outage', log, 'checks nothing', /check\(\) resolved while/],
   ['lost-reply', keyedOnce, 'stores the checkpoint apart', /stored atomically with the data/],
   ['lost-reply', once, 'resends blindly', /reply 1 of a write was lost.* more than once/],
   ['abort', log, 'swallows aborts', /resolved as if it were done, the target lacks/],

@@ -118,6 +118,9 @@ function storeSink(guarantee, flaw) {
           })
           if (fenced) throw new FatalError('Another owner has claimed the partitions')
         },
+        async check(signal) {
+          if (flaw !== 'checks nothing') await post('/write', {}, signal)
+        },
         close() {},
       }
     },
