@@ -3,8 +3,12 @@
 import { literal, quote } from '../names.ts'
 import { rowsOf, treeOf, type Column, type SideTable } from './tables.ts'
 
-const BUCKETS = 1024
-const NUMBERS = ['smallint', 'integer', 'bigint', 'numeric']
+const BUCKETS = 8192
+const INTEGERS = ['smallint', 'integer', 'bigint']
+const NUMBERS = [...INTEGERS, 'numeric']
+/** Types whose binary form is the same on every server. */
+const SENT_ALIKE =
+  /^(smallint|integer|bigint|numeric|real|double precision|boolean|uuid|bytea|date|time(stamp)? with(out)? time zone)$/
 export const PAGE_BYTES = 8192
 
 /** Some of the buckets. `null` stands for all. */
@@ -27,11 +31,16 @@ export interface Pace {
 }
 
 /** A column's value as text that is the same on both sides, where the copy holds it in a kindred type. */
-function normalText({ name, type }: Column, other: Column): string | undefined {
+function textOf({ name, type }: Column, other: Column): string {
   if (type === 'numeric' && NUMBERS.includes(other.type)) return `trim_scale(${quote(name)})::text`
   if (type === 'json' && other.type === 'jsonb') return `${quote(name)}::jsonb::text`
-  if ([type, other.type].includes('character')) return `rtrim(${quote(name)}::text)`
-  return type === other.type ? undefined : `${quote(name)}::text`
+  return [type, other.type].includes('character') ? `rtrim(${quote(name)}::text)` : `${quote(name)}::text`
+}
+
+/** The same for hashing, where the binary form takes half the time. The cast takes off any domain. */
+function hashedFormOf(column: Column, other: Column): string {
+  if (column.type !== other.type || !SENT_ALIKE.test(column.type)) return textOf(column, other)
+  return column.type === 'numeric' ? `trim_scale(${quote(column.name)})` : `${quote(column.name)}::${column.type}`
 }
 
 /** The queries for one side. */
@@ -45,17 +54,19 @@ class Reader {
   constructor(side: SideTable, other: SideTable, names: readonly string[], keys: readonly string[]) {
     const columnOf = ({ table }: SideTable, name: string): Column =>
       table.columns.find((it) => it.name === name) as Column
-    const normal = new Map(names.map((name) => [name, normalText(columnOf(side, name), columnOf(other, name))]))
-    const hash = (columns: readonly string[]): string => {
-      const text = `ROW(${columns.map((name) => normal.get(name) ?? quote(name)).join()})::text`
-      const isAlike = side.table.encoding === other.table.encoding
-      return `hashtextextended(${isAlike ? text : `md5(convert_to(${text}, 'UTF8'))`} COLLATE "C", 0)`
-    }
+    const both = (name: string): [Column, Column] => [columnOf(side, name), columnOf(other, name)]
+    // Text is sent in the client's encoding, so the servers' own make no difference.
+    const hash = (columns: readonly string[]): string =>
+      `hash_array_extended(ARRAY[record_send(ROW(${columns.map((name) => hashedFormOf(...both(name))).join()}))], 0)`
     this.#side = side
     this.#keys = keys
-    this.#texts = new Map(names.map((name) => [name, `${normal.get(name) ?? `${quote(name)}::text`} COLLATE "C"`]))
+    this.#texts = new Map(names.map((name) => [name, `${textOf(...both(name))} COLLATE "C"`]))
     this.#rowHash = hash(names)
-    this.#bucket = `${hash(keys)} & ${BUCKETS - 1}`
+    // Later passes work out every row's bucket and little else, so the usual key is spared its text.
+    const isInteger =
+      keys.length === 1 && [side, other].every((it) => INTEGERS.includes(columnOf(it, keys.join()).type))
+    const keyHash = isInteger ? `coalesce(hashint8extended(${quote(keys.join())}, 0), 0)` : hash(keys)
+    this.#bucket = `${keyHash} & ${BUCKETS - 1}`
   }
 
   /** The number of rows, and the sum of the rows' hashes in each bucket. */

@@ -17,7 +17,6 @@ export interface Table extends QualifiedName {
   /** Whether its name finds it without the schema. */
   readonly isVisible: boolean
   readonly columns: readonly Column[]
-  readonly encoding: string
 }
 
 /** A table, and the session whose snapshot it is read in. */
@@ -29,7 +28,6 @@ export interface SideTable {
 const TABLES = `
   SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind = 'p' AS "isPartitioned",
     c.relispartition AS "isPartition", n.nspname = ANY ($1::name[]) AS "isVisible",
-    current_setting('server_encoding') AS encoding,
     (SELECT coalesce(json_agg(json_build_object(
         'name', a.attname, 'type', coalesce(nullif(t.typbasetype, 0), t.oid)::regtype::text,
         'isGenerated', a.attgenerated <> '', 'isKey', coalesce(a.attnum = ANY (k.conkey), false)) ORDER BY a.attnum), '[]')
