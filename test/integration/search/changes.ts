@@ -7,7 +7,7 @@ import { startFront, type TestSearch } from '../../support/search.ts'
 const TOAST = '__debezium_unavailable_value'
 const A = 'a'.repeat(3000)
 
-export function changeEvents(t: Test, server: TestSearch, kafka: TestKafka) {
+export function changeEvents(t: Test, server: TestSearch) {
   const checks = changeChecks({
     sink: search[0]!,
     guarantee: 'converges',
@@ -22,7 +22,9 @@ export function changeEvents(t: Test, server: TestSearch, kafka: TestKafka) {
     }),
   })
   for (const check of checks) t.test(check.name, (t) => t.resolves(check.run()))
+}
 
+export function indexSetUps(t: Test, server: TestSearch, kafka: TestKafka) {
   /** Runs a connector on schemaless changes, into an index that is named after its topic. */
   async function indexing(t: Test, config = {}, setUp?: (index: string) => Promise<unknown>, partitions = 1) {
     const index = await kafka.topic(partitions)
