@@ -1,8 +1,10 @@
 // Pipelines that `penstock setup` has made, through real Debezium. SEED=17 runs one life again, and RUNS=50 more of them.
 import t from 'tap'
 import { Chance } from '../../dev/torture/chance.ts'
+import { penstock } from '../integration/cluster/command.ts'
 import { randomLife } from '../integration/mirror/random-life.ts'
 import { newMirror, underLoad } from '../integration/mirror/rig.ts'
+import { newCopy, newSource } from '../support/mirror.ts'
 import { RandomDatabase } from '../support/random-database.ts'
 import { startWorker } from '../support/worker.ts'
 
@@ -96,4 +98,29 @@ await t.test('some tables, under other names, and one that is added later', asyn
   )
   t.match(await mirror.run('verify'), { code: 0, stdout: 'public.last: 2 rows, equal' })
   t.equal(await copy.value('SELECT count(n) FROM our_last'), '2')
+})
+
+await t.test('doctor and verify on a pipeline that was written by hand', async (t) => {
+  const source = await newSource(t)
+  await source.db.query(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE heir () INHERITS (parent);
+    CREATE TABLE unread (id int); INSERT INTO parent VALUES (1)`)
+  await source.start(t, { 'skipped.operations': 't', 'table.exclude.list': 'PUBLIC\\.unread' })
+  const copy = await newCopy(t, source, ['public'])
+  await copy.start(t, worker, { 'table.name.format': '${source.schema}.${source.table}' })
+  await copy.settle()
+  await copy.db.query('ALTER TABLE parent RENAME TO our_parent')
+  await copy.restart({ 'table.name.format': 'our_${source.table}' })
+  const usual = ['--url', worker.url, '--connector', copy.name, '--source', source.db.url, '--copy', copy.db.url]
+  const run = (...args: string[]) => penstock(t, [...args, ...usual]).ended
+
+  t.match(await run('verify', 'parent'), { code: 0, stdout: 'public.parent: 1 row, equal' })
+  t.match(await run('verify', '--repair'), { code: 1, stderr: /no mirror\.prefix/ })
+  const { code, stdout } = await run('doctor', '--debezium', source.connectUrl)
+  t.equal(code, 2)
+  t.same(stdout.match(/(?<=^error: ).*/gm), [
+    'The source does not send truncates.',
+    'The publication dbz_publication leaves out some kinds of change.',
+    'A snapshot of public.parent also sends the rows of the tables that inherit from it.',
+    'public.heir needs REPLICA IDENTITY FULL, as it has no primary key.',
+  ])
 })

@@ -42,6 +42,10 @@ export class Source {
     this.db = db
   }
 
+  get connectUrl() {
+    return this.#connect!.url
+  }
+
   /** Resolves once Debezium has its slot. What the database holds by then is its snapshot. */
   async start(t: Test, config: Config = {}) {
     const { db, prefix } = this

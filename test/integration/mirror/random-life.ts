@@ -24,7 +24,8 @@ export async function randomLife(db: TestDatabase, seed: number, steps: number) 
       await db.query(statements.join('; '))
       return history.push(statements.join('; '))
     } catch (error) {
-      if (!(error instanceof pg.DatabaseError) || error.code === '42601') throw new Error(`${statements}: ${error}`)
+      if (!(error instanceof pg.DatabaseError) || error.code === '42601')
+        throw new Error(statements.join(), { cause: error })
       return false
     }
   }
