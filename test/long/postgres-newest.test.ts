@@ -26,7 +26,11 @@ const env = {
 const folder = 'test/integration/postgres'
 const files = readdirSync(inCheckout(folder)).filter((file) => file.endsWith('.test.ts'))
 
-for (const file of [...files.map((name) => `${folder}/${name}`), 'test/long/random-mirror.test.ts']) {
+for (const file of [
+  ...files.map((name) => `${folder}/${name}`),
+  'test/long/postgres-debezium.test.ts',
+  'test/long/random-mirror.test.ts',
+]) {
   const args = ['--import', inCheckout('dev/typescript.mjs'), inCheckout(file)]
   const failures: string[] = []
   const onLine = (line: string) => void (/^\s*not ok/.test(line) && failures.push(line))

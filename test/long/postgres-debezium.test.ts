@@ -1,7 +1,7 @@
 // A database's ordinary life, through real Debezium. Each case has a schema and a copy of its own, and all share a source.
 import t, { type Test } from 'tap'
-import { inSchema, newCopy, newSource, statementsIn, type Copy } from '../../support/mirror.ts'
-import { startWorker } from '../../support/worker.ts'
+import { inSchema, newCopy, newSource, statementsIn, type Copy } from '../support/mirror.ts'
+import { startWorker } from '../support/worker.ts'
 
 interface Case {
   /** Besides `t`, unless it makes its own. */
