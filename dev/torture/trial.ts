@@ -1,3 +1,4 @@
+import { audit } from './audit.ts'
 import { Chance } from './chance.ts'
 import { Judge } from './judge.ts'
 import { memoryTrend } from './memory.ts'
@@ -66,6 +67,7 @@ export async function runTrial(rig: Rig, { minutes, seed, say }: Terms): Promise
     `The source committed ${source.transactions} transactions.`,
     `${judge.readings} readings of the Postgres copy found ${judge.states} states, all the source's and in its order.`,
     `After each of ${recoveries.length} rounds all targets equalled the source, within ${Math.max(...recoveries).toFixed(0)} s.`,
+    await audit(rig),
     `Memory of ${memory}.`,
   ]
 }

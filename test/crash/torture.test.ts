@@ -61,5 +61,6 @@ t.test('G1 to G4: real Debezium, three brokers and three workers, with each serv
   ]) {
     t.match(output, new RegExp(`^ +\\d+ ${kind}$`, 'm'))
   }
+  t.match(output, /accounted for all \d+ records: \d+ applied, \d+ repeats/, 'G8')
   t.ok(Number(/found (\d+) states/.exec(output)?.[1]) >= 3, 'the judge saw the copy change')
 })

@@ -11,6 +11,8 @@ export interface PostgresTarget extends Target {
   readonly proxy: TcpProxy
   /** The database that gets whole transactions. */
   readonly wholeUrl: string
+  /** An empty one, for a connector that reads the whole run afterwards. */
+  readonly auditUrl: string
 }
 
 export function postgresRows(url: string, table: string): Promise<Row[]> {
@@ -30,5 +32,5 @@ export async function startPostgres(): Promise<PostgresTarget> {
     { connector: 'postgres-whole', config: sinkConfig(viaProxy('whole')), rows: postgresRows.bind(null, wholeUrl) },
     { connector: 'postgres-plain', config: plain, rows: postgresRows.bind(null, plainUrl) },
   ]
-  return { name: 'Postgres', server, proxy, wholeUrl, copies }
+  return { name: 'Postgres', server, proxy, wholeUrl, auditUrl: await createDatabase(server.address, 'audit'), copies }
 }

@@ -420,3 +420,49 @@ await t.test('a checkpoint of another version is refused', async (t) => {
   driver.stored = driver.stored.map((position) => ({ ...position, memory: { version: 3 } }))
   t.throws(() => driver.restart(), /cannot read/)
 })
+
+await t.test('a late transaction in the keyed layout stops the task, however many have passed it', async (t) => {
+  for (const database of ['postgres', 'mysql-gtid', 'oracle', 'sqlserver'] as const) {
+    const { source, sink } = setUp({ database, layout: 'keyed' }, { config: { 'transaction.order.wait.ms': '200' } })
+    const ids = Array.from({ length: 500 }, (_, key) => source.commit([a(key)]))
+    const records = source.drain()
+    const isSecond = ({ value }: Written) => (value.ts_ms ?? value.source.ts_ms) === 1_700_000_000_002n
+    const driver = sink().produce(records.filter((it) => !isSecond(it)).map((it) => ({ ...it, partition: 0 })))
+    t.equal(driver.settle().applied.length, 499)
+    driver.restart()
+    driver.produce(records.filter(isSecond).map((it) => ({ ...it, partition: 1 })))
+    t.throws(() => driver.settle(), { message: `Transaction ${ids[1]} turned up` }, database)
+    driver.restart({ 'transaction.force': ids[1] })
+    t.strictSame([changes(driver.settle()).at(-1), driver.lag], ['2.0.a', 0], 'and lands if it is forced')
+  }
+})
+
+await t.test('a row that Kafka has removed fails the task within a minute', async (t) => {
+  for (const [partitions, isCompacted] of [[1, false], [3, true]] as const) {
+    const { source, sink } = setUp({ partitions })
+    for (const rows of [[a(0), a(3)], [a(0)]]) source.commit(rows)
+    const all = source.drain()
+    const driver = sink().produce(isCompacted ? all.map((it) => ({ ...it, isCompacted: it.change === '1.0.a' })) : without(all, '1.0.a'))
+    t.throws(() => driver.settle({ until: 60_000 }), isCompacted ? /left out offsets.*compaction/ : /compaction or retention/)
+    t.strictSame(changes(driver), [])
+  }
+})
+
+await t.test('a record can end its batch', async (t) => {
+  const { source, sink } = setUp({ layout: 'mixed' })
+  for (const key of [0, 1, 2]) source.commit([a(key), b(key)])
+  const driver = sink().produce(source.drain().map((it) => ({ ...it, endsBatch: it.change === '2.0.a' })))
+  driver.read(driver.stored[0].origin)
+  while (!driver.write()) driver.answer()
+  t.strictSame(changes(driver), ['1.0.a 1.1.b', '2.0.a 2.1.b'])
+})
+
+await t.test('more transactions at one position than a checkpoint can name', async (t) => {
+  const { source, sink } = setUp({ database: 'oracle', layout: 'mixed' })
+  for (let key = 0; key < 200; key++) source.commit([a(key)], { sharesScn: true })
+  const driver = sink().produce(source.drain()).settle()
+  driver.restart()
+  driver.produce(source.crash('continues', Infinity).send(3).flush())
+  t.throws(() => driver.settle(), /may be new or may be a repeat/)
+  t.equal(driver.applied.length, 200)
+})

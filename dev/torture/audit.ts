@@ -1,0 +1,68 @@
+// Holds the counts of G8 against the topics, once the faults have left all their resends there.
+import { isDeepStrictEqual } from 'node:util'
+import kafkajs from 'kafkajs'
+import type { TopicAccount } from '../../runtime/task/accounts.ts'
+import { execute } from '../services/database.ts'
+import { until } from '../services/wait.ts'
+import { sinkConfig } from './configs.ts'
+import type { Rig } from './rig.ts'
+import { schema } from './source.ts'
+
+interface Change {
+  readonly op?: string
+  readonly after: unknown
+  readonly source: { readonly txId: number; readonly lsn: number }
+}
+
+const PATIENCE = { timeoutMs: 600_000, intervalMs: 500 }
+const NONE = { read: 0, applied: 0, repeats: 0, filtered: 0, control_records: 0, dead_lettered: 0, skipped: 0, held: 0 }
+
+/** What must become of each topic's records, by a reading of its own. This source has no two changes at one LSN. */
+async function truthOf(bootstrap: string): Promise<TopicAccount[]> {
+  const client = new kafkajs.Kafka({ brokers: bootstrap.split(','), logLevel: kafkajs.logLevel.NOTHING })
+  const [admin, consumer] = [client.admin(), client.consumer({ groupId: 'auditor' })]
+  const topics = (await admin.listTopics()).filter((topic) => topic.startsWith('bank.')).sort()
+  const accounts = new Map(topics.map((topic) => [topic, { topic, ...NONE }]))
+  const ends = await Promise.all(topics.map((topic) => admin.fetchTopicOffsets(topic)))
+  let unread = ends.flat().reduce((sum, { high }) => sum + Number(high), 0)
+  const seen = new Set<string>()
+  await consumer.subscribe({ topics, fromBeginning: true })
+  await consumer.run({
+    autoCommit: false,
+    eachMessage({ topic, message }) {
+      const account = accounts.get(topic) as TopicAccount
+      const change = message.value && (JSON.parse(message.value.toString()) as { payload: Change }).payload
+      const identity = change?.op && JSON.stringify([topic, change.op, change.source.txId, change.source.lsn, change.after])
+      account[identity ? (seen.has(identity) ? 'repeats' : 'applied') : 'control_records']++
+      if (identity) seen.add(identity)
+      account.read++
+      unread--
+      return Promise.resolve()
+    },
+  })
+  await until(() => unread <= 0, { what: 'the end of the topics', ...PATIENCE })
+  await Promise.all([consumer.disconnect(), admin.disconnect()])
+  return [...accounts.values()]
+}
+
+/** Has a new connector read the whole run. The source must be at rest. Gives what it found, or throws. */
+export async function audit({ brokers, elder, postgres }: Rig): Promise<string> {
+  const api = elder.process
+  const accountsOf = async (connector: string): Promise<TopicAccount[]> => {
+    const { topics } = await api.call<{ topics: TopicAccount[] }>('GET', `/connectors/${connector}/progress`)
+    return topics.toSorted((a, b) => (a.topic < b.topic ? -1 : 1))
+  }
+  await execute(postgres.auditUrl, schema)
+  await api.create('audit', sinkConfig(postgres.auditUrl))
+  const truth = await truthOf(brokers.address.bootstrap)
+  let found: TopicAccount[] = []
+  await until(async () => isDeepStrictEqual((found = await accountsOf('audit')), truth), {
+    what: () => `the counts ${JSON.stringify(found)} to become ${JSON.stringify(truth)}`,
+    ...PATIENCE,
+  })
+  // The connector that lived through the faults counts from its task's last start, and has lost nothing either.
+  const odd = (await accountsOf('postgres-whole')).find((it) => it.read !== it.applied + it.repeats + it.control_records)
+  if (odd) throw new Error(`Records are unaccounted for: ${JSON.stringify(odd)}`)
+  const total = (count: keyof typeof NONE): number => truth.reduce((sum, account) => sum + account[count], 0)
+  return `A new connector accounted for all ${total('read')} records: ${total('applied')} applied, ${total('repeats')} repeats.`
+}
