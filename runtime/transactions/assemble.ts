@@ -74,7 +74,9 @@ export function* assemble(transaction: Transaction, rules: Rules): Work<Assemble
         const union = yield* unite(transaction, starts, countsTwins)
         const found = confirm(union, transaction, end, rules)
         if (typeof found === 'string') {
-          if (typeof outcome === 'string' && !countsTwins) outcome = found
+          const { undecided } = union.assembled
+          const flaw = undecided === undefined ? found : `the source restarted among equal rows of ${undecided}`
+          if (typeof outcome === 'string' && !countsTwins) outcome = flaw
           continue
         }
         // Later starts may have the rows of a table that is not waited for.
@@ -82,7 +84,12 @@ export function* assemble(transaction: Transaction, rules: Rules): Work<Assemble
         // A start that follows END has numbers of its own, and so may the start of a row that looks like a repeat.
         const isLoose = countsTwins || (starts !== earlier && earlier.length < all.length && found.begins > 1)
         const proof = Math.max(found.proof, isLoose ? Proof.quiet : Proof.counts) as Proof
-        const assembled = { ...union.assembled, proof, lacking: found.lacking }
+        const assembled = {
+          ...union.assembled,
+          proof,
+          lacking: found.lacking,
+          undecided: undecidedIn(union, transaction, rules),
+        }
         if (typeof outcome === 'string' || standing(assembled) < standing(outcome)) outcome = assembled
         if (standing(assembled) === Proof.counts) return assembled
         break
@@ -90,6 +97,19 @@ export function* assemble(transaction: Transaction, rules: Rules): Work<Assemble
     }
   }
   return outcome
+}
+
+const countIn = ({ mark }: Marked, table: string): number => mark.counts[mark.tables.indexOf(table)] ?? 0
+
+/** An END that follows only one BEGIN counts from the first row, and so says how many equal rows there were. */
+function undecidedIn(
+  { assembled: { undecided: table }, tables }: Union,
+  { begins, ends }: Transaction,
+  rules: Rules,
+): string | undefined {
+  if (table === undefined || rules.isKeyed) return table
+  const countsAll = (end: Marked): boolean => begins.filter((begin) => isWrittenBefore(begin, end)).length === 1
+  return ends.some((end) => countsAll(end) && countIn(end, table) === tables.get(table)?.changes) ? undefined : table
 }
 
 const standing = ({ proof, undecided }: Assembled): number => (undecided === undefined ? proof : Infinity)
@@ -189,10 +209,13 @@ function confirm(
     return `the insert that completes a key change in ${halved} is missing`
   const begins = transaction.begins.filter((begin) => !isWrittenBefore(end, begin))
   const lastBegin = begins.length > 1 ? begins.at(-1) : undefined
+  const precedes = ({ ranges }: Start, begin: Marked | undefined): boolean =>
+    begin !== undefined && ranges.every(({ last }) => isWrittenBefore(last, begin))
+  // Timestamps that put even the newest start before the first BEGIN say nothing. Then each BEGIN must have its start.
   const isRenumbered = (start: Start): boolean =>
-    lastBegin !== undefined && start.ranges.every(({ last }) => isWrittenBefore(last, lastBegin))
+    precedes(start, lastBegin) &&
+    !(start === starts.at(-1) && starts.length >= begins.length && precedes(start, begins[0]))
   const hasUnseenRestart = mayRenumberUnseen(transaction, rules)
-  const countIn = ({ mark }: Marked, table: string): number => mark.counts[mark.tables.indexOf(table)] ?? 0
 
   const lacking: string[] = []
   let proof: Proof = Proof.counts
@@ -316,13 +339,21 @@ class Overlaps {
     // Where the newer copies begin, in the older start's numbers. Twins before that are changes of their own.
     let overlapFrom = -Infinity
     const resumedAt = numberOf(newer[0])
+    let isOpen = false
     if (twin) {
       const shift = this.#shifts.get(`${older[0]?.start.rank ?? 0} ${newer[0]?.start.rank ?? 0}`)
       if (shift !== undefined) overlapFrom = resumedAt + shift
-      else if (resumedAt === 1) this.undecided ??= twin.table
+      else if (resumedAt === 1) isOpen = true
       else if (older.some((copy) => numberOf(copy) === resumedAt - 1)) overlapFrom = resumedAt
+      if (isOpen) this.undecided ??= twin.table
     }
-    const kept = older.filter((copy) => numberOf(copy) < overlapFrom || !ofNewer.has(copy.row.mark.digest))
+    // With no number to go by, a start that has more of them than the newer one still shows that there are that many.
+    const isSurplus = (copy: Copy): boolean => {
+      const { digest } = copy.row.mark
+      const [own = [], others = []] = [ofOlder.get(digest), ofNewer.get(digest)]
+      return others.length === 0 || (isOpen && own.indexOf(copy) < own.length - others.length)
+    }
+    const kept = older.filter((copy) => numberOf(copy) < overlapFrom || isSurplus(copy))
     const joined = [...kept, ...newer]
     // What a newer start has not sent again lies before it, unless its numbers show that it fills a hole.
     const sorted = joined.toSorted((a, b) => numberOf(a) - numberOf(b))

@@ -47,7 +47,7 @@ export interface Memory {
 
 /** JSON has no such numbers, so these members are stored as decimal text. */
 const WHOLE_NUMBERS = new Set(
-  'commit place offset after before forgotten newest halfway inherited looseThrough alignUntil'.split(' '),
+  'commit place offset after before forgotten newest halfway inherited unordered looseThrough alignUntil'.split(' '),
 )
 
 function mapLeaves(value: unknown, convert: (leaf: unknown, name: string) => unknown, name = ''): unknown {
@@ -59,9 +59,28 @@ function mapLeaves(value: unknown, convert: (leaf: unknown, name: string) => unk
   return copy
 }
 
+/** A sink with no checkpoint keeps a partition's memory with its committed offset, where Kafka allows 4,096 bytes. */
+const MAX_BYTES = 3000
+
 /** JSON data that shares nothing with what it was made from. */
 export function toStored(memory: Memory): unknown {
-  return mapLeaves({ version: VERSION, ...memory }, (leaf) => (typeof leaf === 'bigint' ? String(leaf) : leaf))
+  const asJson = (data: Memory): unknown =>
+    mapLeaves({ version: VERSION, ...data }, (leaf) => (typeof leaf === 'bigint' ? String(leaf) : leaf))
+  const stored = asJson(memory)
+  const { topic, source } = memory
+  const gap = topic?.gap
+  if (!gap || JSON.stringify(stored).length <= MAX_BYTES) return stored
+  // Forgetting is safe: what would have been told from these lists then stops the task.
+  const latest = source?.marks.ids.length ? source.marks.tops.at(-1)?.commit : undefined
+  return asJson({
+    ...memory,
+    topic: {
+      ...topic,
+      gap: { ...gap, recent: [], forgotten: gap.newest > gap.forgotten ? gap.newest : gap.forgotten },
+    },
+    source:
+      source && latest !== undefined ? { ...source, marks: { ...source.marks, ids: [], forgotten: latest } } : source,
+  })
 }
 
 export function fromStored(stored: unknown): Memory {
@@ -166,7 +185,7 @@ function fromFormat1(
   const truncated = truncate && locate(truncate)
   const rows = marks.tops.map(({ stream, commit, id }) => {
     const ids = [...new Set([id, ...marks.ids.slice(-7)])]
-    return { stream, commit, ids, place: 0n, order: 0, start: '', offset: 0n, time, isOpen: false }
+    return { stream, commit, ids, place: 0n, order: 0, start: '', time, isOpen: false }
   })
   const { snapshot, hasRenamedTopics } = source
   return {

@@ -151,8 +151,9 @@ export class Completion {
     if (proof === Proof.counts) return NOTHING
     const lastEnd = ends.at(-1) ?? end
     const topics = new Set(ranges.map(({ first }) => first.origin.topic))
-    const start = transaction.isOfOneStart && begins.length <= 1 ? (ranges[0]?.segment.start ?? '') : ''
-    const writer = start === '' || lastEnd.timestamp === null ? undefined : { start, timestamp: lastEnd.timestamp }
+    const start = transaction.isOfOneStart && begins.length <= 1 ? ranges[0]?.segment.start : undefined
+    const writer =
+      start === undefined || lastEnd.timestamp === null ? undefined : { start, timestamp: lastEnd.timestamp }
     if (writer && [...topics].some((topic) => outlived(layout.ofTopic(topic), writer))) return NOTHING
 
     const open = this.notPast(topics, position?.stream ?? '', isLaterThan(position), lastEnd, end)
@@ -252,7 +253,7 @@ export class Completion {
     const hasMovedOn = this.notPast(topics, stream, isLater, end, end).length === 0
     if (!hasHoles && !hasMovedOn) return wait
     if (batch.now < changedAt + HOPELESS_MS) return { ...wait, wakeAt: changedAt + HOPELESS_MS }
-    if (!hasHoles && horizon.unproven(wait.partitions, end, 'fresh').length > 0) return wait
+    if (horizon.unproven(wait.partitions, end, 'fresh').length > 0) return wait
     throw neverWhole(id, what, hasHoles)
   }
 }

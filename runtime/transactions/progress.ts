@@ -69,13 +69,12 @@ export class Progress {
     this.#epoch = stored?.subscription === this.#subscription ? stored.epoch : latest + 1
 
     partitions.forEach((partition, index) => restore(partition, positions[index] as Position, memories[index]))
-    const level = new Set(
-      this.#origins.filter((_, at) => stored && memories[at]?.epoch === stored.epoch).map((it) => it.topic),
-    )
     const known = new Set(this.#origins.filter((_, at) => !positions[at]?.isNew).map(({ topic }) => topic))
+    const isBehind = (at: number): boolean => !positions[at]?.isNew && (!stored || memories[at]?.epoch !== stored.epoch)
+    const behind = new Set(this.#origins.filter((_, at) => isBehind(at)).map(({ topic }) => topic))
     for (const topic of layout.rowTopics) {
       if (layout.transactionTopic === null) this.marks.leaveBehind(topic, false)
-      else this.#join(topic, level.has(topic), known.has(topic))
+      else this.#join(topic, known.has(topic) && !behind.has(topic), known.has(topic))
     }
     if (positions.some(({ followsLoss }) => followsLoss)) this.#alignAnew()
   }

@@ -50,7 +50,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
         batch.omit(origin, why)
         if (why === 'skipped') this.#turns.reportSkip(mark.id, batch)
       },
-      isStrict: ({ origin }) => marks.ofTopic(origin.topic).gap !== undefined,
+      isStrict: (front) => marks.isInGap(front),
     })
     const markers = new Markers(layout.markers, marks, (id) => skipped.has(id) || forced.has(id))
     const midStream = new MidStream(layout, horizon, marks)
@@ -161,9 +161,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
   #noteRenamedTopics(): void {
     const { layout, marks } = this.#parts
     layout.noteRenamedTopics()
-    if (marks.source.isEmpty) return
-    const behind = layout.rowTopics.filter((topic) => !layout.hasDefaultName(topic))
-    this.#turns.catchUp(behind)
+    if (!marks.source.isBlank) this.#turns.catchUp(layout.rowTopics)
   }
 
   #admit(row: Marked): Admission {

@@ -5,7 +5,7 @@ import { AGAIN, Completion, type Ready } from './completion.ts'
 import { advancePast, settleGaps } from './high-water/advance.ts'
 import type { Doubts } from './high-water/index.ts'
 import { comparePositions, NOTHING, type Mark, type Marked } from './marks/mark.ts'
-import { KeyedOrder } from './order/keyed.ts'
+import { KeyedOrder, placeOf } from './order/keyed.ts'
 import type { Outside } from './outside.ts'
 import type { Parts } from './parts.ts'
 import { lostEnd, overtaken, undecidable } from './refusals.ts'
@@ -186,8 +186,9 @@ export class Turns {
     const { source } = end.mark
     const isLinked = marks.source.leadsTo(row ?? end.mark) || (!row && !source.isNumbered && !source.renumbersSilently)
     const isAlone = !this.#keyed && !midStream.lacksMarkers && markers.unendedBefore(head) === undefined
-    // A truncate must find the rows of a snapshot that came before it.
-    if (isLinked && isAlone && !marks.source.isEmpty && head.truncates.length === 0) return undefined
+    // A truncate must find the rows of a snapshot that came before it. With no BEGINs, a restart may not show.
+    if (isLinked && isAlone && head.begins.length > 0 && !marks.source.isEmpty && head.truncates.length === 0)
+      return undefined
     const patience = marks.source.skipsTo(end.mark) ? 'quiet' : 'fresh'
     if (patience === 'fresh' && this.#isCleared?.(witness)) return undefined
     const behind = horizon.behind(layout.data, witness, patience)
@@ -198,12 +199,13 @@ export class Turns {
   /** For rows that lie before the transaction's, although no END has announced them. */
   #stepLost(head: Transaction, end: Marked, batch: Batch): Outcome | undefined {
     const { backlog, forced, layout, markers } = this.#parts
-    const position = head.position ?? backlog.find(head.id)
+    const position = head.position ?? placeOf(end.mark, this.#parts)
     if (!position) return undefined
     const lost = backlog.earliest(({ mark, timestamp }) => {
       const isUnended = markers.unendedBefore(head, mark.id) !== undefined
       const order = comparePositions(mark, position)
       if (order === undefined || mark.id === head.id) return false
+      if (mark.source.isTimed) return isUnended && order <= 0
       if (mark.source.isNumbered) return isUnended || (order < 0 && (timestamp ?? 0) < (end.timestamp ?? 0))
       return order < 0 || (order === 0 && (isUnended || !mark.source.hasTies))
     })
@@ -248,7 +250,7 @@ export class Turns {
       (backlog.earliest(isEarlier) ?? backlog.tiedBefore(last) ?? (!head && markers.promisesEnd(last.id, Infinity)))
     )
       this.#dropUnended()
-    const position = head && (head.position ?? backlog.find(head.id))
+    const position = head?.end && (head.position ?? placeOf(head.end.mark, this.#parts))
     const lacksEnd = ({ mark, origin, timestamp }: Front): boolean => {
       if (!topics.includes(origin.topic) || mark.id === head?.id) return false
       if (!head?.end) return !markers.promisesEnd(mark.id, Infinity)
@@ -310,8 +312,7 @@ export class Turns {
     for (const { first: row } of forced.has(id) ? NOTHING : transaction.ranges) {
       // A row's own changes stay in order as long as they share a partition.
       const isByRow = row.mark.hasKey && !layout.isKeyed && transaction.truncates.length === 0
-      if (!isByRow && !topics.includes(row.origin.topic) && marks.hasLaterRow(row.origin.topic, row.mark))
-        throw overtaken(row)
+      if (!isByRow && marks.isOvertaken(row.origin.topic, row.mark)) throw overtaken(row)
     }
     const isLate = marks.source.covers(first.mark)
     const inside = this.#apply(transaction, ready, NOTHING, false, batch)

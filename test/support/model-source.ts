@@ -221,6 +221,9 @@ export class ModelSource {
     for (let left = count; left > 0 && this.#cursor < this.#log.length; left--) {
       const index = this.#cursor++
       if (index < this.#reached) this.#resent.add(this.#log[index].transaction.number)
+      const { is, transaction } = this.#log[index]
+      if (index < this.#reached && is === 'begin' && transaction.changes[1]?.isTwin)
+        this.#note(transaction, 'equal-rows')
       this.#reached = Math.max(this.#reached, this.#cursor)
       for (const record of this.#render(this.#log[index])) this.#inFlight.push({ record, index })
       this.#offsets.push({ cursor: this.#cursor, counts: new Map(this.#counts) })

@@ -9,11 +9,11 @@ export interface Features {
 }
 
 /** The changes of one transaction, of the kinds that the database can make. */
-export function randomChanges(random: Random, database: Database, has: Features) {
+export function randomChanges(random: Random, database: Database, has: Features, tables = TABLES) {
   const changes: ModelChange[] = []
   const isEmpty = random.chance(0.1) && database !== 'oracle' && database !== 'sqlserver'
   for (let left = isEmpty ? 0 : 1 + random.below(random.chance(0.15) ? 25 : 4); left > 0; left--) {
-    const table = random.pick(TABLES)
+    const table = random.pick(tables)
     const key = () => (table === 'keyless' ? null : random.below(50))
     if (has.keyChanges && table !== 'keyless' && random.chance(0.15)) {
       changes.push({ table, key: key(), half: 'leaves' }, { table, key: key(), half: 'takes' })

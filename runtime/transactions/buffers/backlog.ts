@@ -11,7 +11,7 @@ export interface Gate {
   admit(row: Marked): Admission
   drop(row: Marked, why: Dropped): void
   /** Whether the rows behind one that was admitted need asking too, though they are of its transaction. */
-  isStrict(partition: PartitionBuffer): boolean
+  isStrict(front: Front): boolean
 }
 
 const MAX_SEARCHES = 1000
@@ -137,7 +137,7 @@ export class Backlog {
   }
 
   #take(segment: Segment, into: Transaction, maxBytes: number): void {
-    const isStrict = this.#gate.isStrict(segment.partition)
+    const isStrict = this.#gate.isStrict(segment.front as Front)
     for (let isFront = true; segment.cursor < segment.length && into.bytes < maxBytes; isFront = false) {
       const row = segment.at(segment.cursor)
       if (row.mark.id !== into.id || (isStrict && !isFront)) break

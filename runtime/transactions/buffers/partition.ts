@@ -56,6 +56,9 @@ export class Segment extends PagedLog<Mark> {
     const { last } = this
     const areNamed = mark.start !== '' && this.start !== ''
     if (areNamed && mark.start !== this.start) return false
+    const mayBeResumed = !areNamed && mayRestartBetween({ timestamp: this.lastTimestamp }, row)
+    // A logical message does not name its start, and must not take the name of another.
+    if (mayBeResumed && mark.start !== this.start) return false
     if (mark.id === last.id) {
       if (mark.order <= last.order) return false
     } else {
@@ -63,7 +66,7 @@ export class Segment extends PagedLog<Mark> {
       if (commit !== lastCommit || commit === 0n) return commit >= lastCommit
       if (mark.place < last.place) return false
     }
-    return areNamed || !mayRestartBetween({ timestamp: this.lastTimestamp }, row)
+    return !mayBeResumed
   }
 }
 
@@ -194,7 +197,9 @@ export function outlived(
   writer: { start: string; timestamp: number },
 ): boolean {
   return partitions.some(({ segments }) =>
-    segments.some(({ start, lastTimestamp }) => start === writer.start && (lastTimestamp ?? -1) >= writer.timestamp),
+    segments.some(
+      ({ start, lastTimestamp }) => start === writer.start && start !== '' && (lastTimestamp ?? -1) >= writer.timestamp,
+    ),
   )
 }
 

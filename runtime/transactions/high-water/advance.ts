@@ -22,8 +22,9 @@ export function advancePast(
   const position = transaction.position ?? end?.mark
   const time = Math.max(end?.mark.time ?? 0, transaction.latestTime)
   const isDoubted = (topic: string): boolean => doubts.length > 0 && doubts.some(([name]) => name === topic)
-  const hasGap = ({ first: { origin } }: RowRange): boolean =>
-    now.ofTopic(origin.topic).gap !== undefined || isDoubted(origin.topic)
+  const hasGap = ({ first: { origin, mark } }: RowRange): boolean =>
+    isDoubted(origin.topic) ||
+    (now.ofTopic(origin.topic).gap !== undefined && !now.keepsPartition(origin.topic, mark.hasKey))
   const inGaps = ranges.some(hasGap)
     ? ranges.filter(hasGap).map((range) => ({ range, rows: lastMarksOf(range) }))
     : NOTHING

@@ -4,6 +4,7 @@
 // there is to know. Any other topic has a gap, and in it a row is judged by what was applied from its own partition, or
 // by the identities of the topic's latest rows. Where neither tells, the answer is that nobody knows.
 import { perText, type TopicPartition } from '../../../sdk/index.ts'
+import type { Front } from '../buffers/partition.ts'
 import { fingerprintOf } from '../marks/digest.ts'
 import { Trait, type Mark, type Marked } from '../marks/mark.ts'
 import { NO_POSITION } from '../sources/source.ts'
@@ -12,7 +13,7 @@ import { bounds, inStream } from './state.ts'
 import type { Bound, Gap, LastRow, PartitionMarks, SourceMarks, TopicMarks } from './state.ts'
 
 // All of it must fit in a checkpoint.
-export const MAX_RECENT_ROWS = 56
+export const MAX_RECENT_ROWS = 48
 const MAX_GAP_TABLES = 24
 const MAX_RECENT_EVENTS = 12
 const MAX_STREAMS = 4
@@ -52,10 +53,12 @@ export type Doubts = readonly (readonly [topic: string, doubt: Doubt])[]
 interface Topic {
   readonly marks: TopicMarks
   readonly partitions: PartitionMarks[]
+  /** The topic's own marks are stored with that one, which another task may have. */
+  hasFirstPartition: boolean
 }
 
 const printOf = perText((text) => fingerprintOf([text]))
-const identityOf = ({ commit, place, digest }: Mark): string => fingerprintOf([commit, place, digest])
+const identityOf = ({ commit, place, digest }: Mark): string => fingerprintOf([commit, place, digest], 51)
 const higher = (a: bigint, b: bigint): bigint => (a > b ? a : b)
 
 /** The further of two bounds in each stream. */
@@ -91,16 +94,20 @@ export class HighWaterMarks {
   readonly #topics = new Map<string, Topic>()
   /** Without a transaction topic, other tasks may have some of a topic's partitions. */
   readonly #hasWholeTopics: boolean
+  #hasEndlessGap: boolean
 
   /** It goes on to change what it is given. */
   constructor({ source, partitions, topics }: MarksState, hasWholeTopics: boolean) {
     this.source = new SourceHighWater(source)
     this.#partitions = partitions
     this.#hasWholeTopics = hasWholeTopics
-    for (const [{ topic }, marks] of partitions) {
-      if (!this.#topics.has(topic)) this.#topics.set(topic, { marks: topics.get(topic) ?? {}, partitions: [] })
+    for (const [{ topic, partition }, marks] of partitions) {
+      if (!this.#topics.has(topic))
+        this.#topics.set(topic, { marks: topics.get(topic) ?? {}, partitions: [], hasFirstPartition: false })
       this.#topic(topic).partitions.push(marks)
+      this.#topic(topic).hasFirstPartition ||= partition === 0
     }
+    this.#hasEndlessGap = [...topics.values()].some(({ gap }) => gap?.isEndless)
   }
 
   of(origin: TopicPartition): PartitionMarks {
@@ -127,10 +134,19 @@ export class HighWaterMarks {
     if (isCovered && mark.hasKey && this.source.wasAssumedEmpty(mark) && compareToLast(mark, last) === 1) {
       return 'overtaken'
     }
+    // One start sends nothing twice, so this is a replica that commits out of order, and positions prove nothing.
+    const isSameStart = mark.source.isNumbered && last?.start === mark.start && mark.start !== ''
+    if (isCovered && isSameStart && mark.place > last.place && mark.commit < last.commit) return 'unknown'
     const isApplied = gap ? this.#isApplied(row, gap, last, isCovered) : true
     if (isApplied === undefined) return 'unknown'
     if (!isApplied) return isCovered ? 'late' : 'new'
     return this.isNewerThanAll(origin.topic, mark) ? 'rewound' : 'repeat'
+  }
+
+  /** Whether a row says nothing of the others of its transaction, since only some of them may be applied. */
+  isInGap({ mark, origin }: Front): boolean {
+    const { gap } = this.ofTopic(origin.topic)
+    return gap !== undefined && isInRange(gap, mark, this.source.covers(mark))
   }
 
   isNewerThanAll(topic: string, mark: Mark): boolean {
@@ -156,8 +172,14 @@ export class HighWaterMarks {
   }
 
   /** Whether a row that lies further on in the log has been applied from the topic. */
-  hasLaterRow(topic: string, { stream, commit, id }: Mark): boolean {
+  hasLaterRow(topic: string, { stream, commit, id }: Pick<Mark, 'stream' | 'commit' | 'id'>): boolean {
     return this.#lastRows(topic).some((it) => it.stream === stream && it.commit > commit && !it.ids.includes(id))
+  }
+
+  /** The same, but for rows that were applied with no transaction topic, and so in no order anyway. */
+  isOvertaken(topic: string, mark: Mark): boolean {
+    const unordered = this.ofTopic(topic).gap?.unordered ?? NO_POSITION
+    return this.hasLaterRow(topic, { stream: mark.stream, commit: higher(mark.commit, unordered), id: mark.id })
   }
 
   hasLaterTruncate(topic: string, { stream, commit }: Mark): boolean {
@@ -184,11 +206,19 @@ export class HighWaterMarks {
 
   /** The topic has been left out of transactions, so only what was applied from it counts. */
   leaveBehind(topic: string, isCatchingUp: boolean): void {
-    const from = furthest(this.#lastRows(topic))
-    const isTied = from.some(({ ids }) => ids.length >= MAX_TIES)
-    const gap = (this.ofTopic(topic).gap ??= this.#newGap(topic, from, isTied))
-    const through = furthest([...gap.through, ...from, ...this.source.bounds])
-    Object.assign(gap, { through, tables: undefined, writer: undefined, isCatchingUp })
+    const rows = this.#lastRows(topic)
+    const marks = this.ofTopic(topic)
+    if (!marks.gap) {
+      // Only a row that went in its whole transaction vouches for the rows before it in other partitions.
+      const from = this.#topic(topic).hasFirstPartition ? furthest(rows.filter(({ isOpen }) => !isOpen)) : []
+      marks.gap = this.#newGap(topic, from)
+      if (isCatchingUp)
+        for (const { isOpen, commit } of rows) if (isOpen) marks.gap.forgotten = higher(marks.gap.forgotten, commit)
+    }
+    const through = furthest([...marks.gap.through, ...rows, ...this.source.bounds])
+    const unordered = rows.reduce((high, { commit }) => higher(high, commit), NO_POSITION)
+    Object.assign(marks.gap, { through, unordered, tables: undefined, writer: undefined, isCatchingUp })
+    if (this.source.endsUnplaced) this.#leaveOpen(marks.gap)
   }
 
   noteLevel(topic: string): void {
@@ -199,8 +229,9 @@ export class HighWaterMarks {
   /** Call it before the transaction's rows are noted. */
   doubt(topic: string, { stream, commit, id }: Mark, { tables, writer, isInherited }: Doubt): void {
     const marks = this.ofTopic(topic)
-    const gap = (marks.gap ??= { ...this.#newGap(topic, this.source.bounds, true), tables: [], writer })
-    if (commit !== NO_POSITION) gap.through = furthest([...gap.through, { stream, commit, ids: [id] }])
+    const gap = (marks.gap ??= { ...this.#newGap(topic, this.source.bounds), tables: [], writer })
+    if (commit === NO_POSITION) this.#leaveOpen(gap)
+    else gap.through = furthest([...gap.through, { stream, commit, ids: [id] }])
     const named = gap.tables && tables && [...new Set([...gap.tables, ...tables.map((table) => printOf(table))])]
     gap.tables = named && named.length <= MAX_GAP_TABLES ? named : undefined
     gap.writer = gap.writer?.start === writer?.start ? writer : undefined
@@ -215,22 +246,24 @@ export class HighWaterMarks {
     gap.from = furthest([...gap.from, proven])
     const isOpen = ({ stream, commit, ids }: Bound): boolean =>
       !bounds(inStream(gap.from, stream), { commit, id: ids[0] ?? '' })
-    if (!gap.isCatchingUp && !gap.through.some(isOpen)) delete marks.gap
+    if (!gap.isCatchingUp && !gap.isEndless && !gap.through.some(isOpen)) delete marks.gap
   }
 
   /** @param row The last of one transaction's rows in a partition. */
-  noteRow({ mark, origin, offset }: Marked, isOpen: boolean): void {
+  noteRow({ mark, origin }: Marked, isOpen: boolean): void {
     const { rows } = this.of(origin)
-    const { stream, commit, id, place, order, start, time } = mark
+    const { stream, commit, id, place, order, time } = mark
+    let { start } = mark
     const last = inStream(rows, stream)
     if (!last) {
-      if (rows.push({ stream, commit, ids: [id], place, order, start, offset, time, isOpen }) > MAX_STREAMS)
-        rows.shift()
+      if (rows.push({ stream, commit, ids: [id], place, order, start, time, isOpen }) > MAX_STREAMS) rows.shift()
       return
     }
     if (last.ids[0] === id) {
       last.isOpen = isOpen
       if (place < last.place) return
+      // Two starts' numbers at one place cannot be compared.
+      if (place === last.place && start !== last.start) start = ''
     } else if (commit > last.commit) {
       last.ids = [id]
     } else if (commit === last.commit && !last.ids.includes(id)) {
@@ -242,7 +275,6 @@ export class HighWaterMarks {
     last.place = place
     last.order = order
     last.start = start
-    last.offset = offset
     last.isOpen = isOpen
     if (time > last.time) last.time = time
   }
@@ -272,6 +304,13 @@ export class HighWaterMarks {
 
   noteEnd({ origin, timestamp }: Marked, { stream, commit, id }: Mark): void {
     this.of(origin).end = { stream, commit, ids: [id], timestamp }
+    if (!this.#hasEndlessGap || commit === NO_POSITION) return
+    this.#hasEndlessGap = false
+    for (const { marks } of this.#topics.values()) {
+      if (!marks.gap?.isEndless) continue
+      marks.gap.through = furthest([...marks.gap.through, ...this.source.bounds])
+      marks.gap.isEndless = false
+    }
   }
 
   noteTruncate({ origin, mark: { stream, commit } }: Marked): void {
@@ -288,6 +327,10 @@ export class HighWaterMarks {
     this.source.noteEvent(mark)
   }
 
+  #leaveOpen(gap: Gap): void {
+    gap.isEndless = this.#hasEndlessGap = true
+  }
+
   #topic(name: string): Topic {
     return this.#topics.get(name) as Topic
   }
@@ -296,41 +339,51 @@ export class HighWaterMarks {
     return this.#topic(topic).partitions.flatMap(({ rows }) => rows)
   }
 
-  /** @param mayLackTies Whether transactions at the very position of `from` may be applied though it does not name them. */
-  #newGap(topic: string, from: Bound[], mayLackTies: boolean): Gap {
+  #newGap(topic: string, from: Bound[]): Gap {
     const highest = from.reduce((all, { commit }) => higher(all, commit), NO_POSITION)
     return {
       from,
       through: [],
+      isEndless: false,
       tables: undefined,
       partitions: this.#topic(topic).partitions.length,
       writer: undefined,
       recent: [],
       newest: NO_POSITION,
       halfway: NO_POSITION,
-      forgotten: mayLackTies && from.some(({ ids }) => ids.length >= MAX_TIES) ? highest : NO_POSITION,
+      // Transactions at the very position of `from` may be applied though it has no room to name them.
+      forgotten: from.some(({ ids }) => ids.length >= MAX_TIES) ? highest : NO_POSITION,
       inherited: NO_POSITION,
+      unordered: NO_POSITION,
       isCatchingUp: false,
     }
+  }
+
+  /** @param isNamed Whether a later transaction of the same start proves that the earlier ones were whole. */
+  #isBeforeTail(topic: string, { id, stream, commit, place }: Mark, isNamed: boolean): boolean {
+    const through = inStream(this.ofTopic(topic).gap?.through ?? [], stream)
+    if (through?.ids[0] !== id) return isNamed && through !== undefined && commit < through.commit
+    return this.#lastRows(topic).some((last) => last.ids[0] === id && place < last.place)
   }
 
   /** `undefined` if nothing that is remembered tells. */
   #isApplied(row: Marked, gap: Gap, last: LastRow | undefined, isCovered: boolean): boolean | undefined {
     const { mark, origin } = row
     const { commit, stream } = mark
-    const through = inStream(gap.through, stream)
-    const isWithin = bounds(through, mark) || (isCovered && commit === through?.commit)
-    if (!isWithin || (gap.tables && !gap.tables.includes(printOf(mark.table)))) return isCovered
-    // One start sends nothing twice, so this is a replica that commits out of order, and positions prove nothing.
-    const isSameStart = last !== undefined && last.start === mark.start && mark.start !== ''
-    if (mark.source.isNumbered && isSameStart && row.offset > last.offset && commit < last.commit) return undefined
+    if (!isInRange(gap, mark, isCovered) || gap.tables?.includes(printOf(mark.table)) === false) return isCovered
     if (bounds(inStream(gap.from, stream), mark)) return true
+    if (gap.writer && this.#isBeforeTail(origin.topic, mark, gap.writer.start !== '')) return true
 
     const order = this.keepsPartition(origin.topic, mark.hasKey) ? compareToLast(mark, last) : undefined
     const isApplied = order === undefined ? isAmongRecent(mark, gap) : order < 0
     // Applying it again would do no harm to a row that has a key.
     return isApplied === false && !mark.hasKey && commit <= gap.inherited ? undefined : isApplied
   }
+}
+
+function isInRange(gap: Gap, mark: Mark, isCovered: boolean): boolean {
+  const through = inStream(gap.through, mark.stream)
+  return bounds(through, mark) || (isCovered && (gap.isEndless || mark.commit === through?.commit))
 }
 
 function isAmongRecent(mark: Mark, gap: Gap): boolean | undefined {

@@ -4,7 +4,7 @@ import { inStream, type Bound, type SourceMarks, type Top } from './state.ts'
 
 // All of it must fit in a checkpoint.
 const MAX_STREAMS = 10
-const MAX_HOLES = 12
+const MAX_HOLES = 16
 const MAX_ASSUMED = 6
 const SAVED_IDS_BYTES = 900
 const MAX_IDS = 100_000
@@ -35,6 +35,12 @@ export class SourceHighWater {
     return this.isEmpty && this.#ids.size === 0
   }
 
+  /** Whether the last END had no position, so that `bounds` falls short of what it covers. */
+  get endsUnplaced(): boolean {
+    const last = this.#state.ids.at(-1)
+    return last !== undefined && !this.#state.tops.some(({ id }) => id === last)
+  }
+
   get time(): number {
     return this.#state.time
   }
@@ -53,6 +59,8 @@ export class SourceHighWater {
   covers(mark: Mark): boolean {
     const { hasTies } = mark.source
     if (hasTies && this.#ids.has(mark.id)) return true
+    // Times can fall a little, so they count only where the ids are gone.
+    if (mark.source.isTimed) return mark.commit < (this.#state.forgotten ?? NO_POSITION)
     const top = inStream(this.#state.tops, mark.stream)
     if (!top) return false
     const { commit } = mark

@@ -43,7 +43,6 @@ export interface LastRow {
   place: bigint
   order: number
   start: string
-  offset: bigint
   time: number
   /** Whether its transaction was applied with no proof that it was whole. */
   isOpen: boolean
@@ -63,11 +62,14 @@ export interface Gap {
   /** What lies before it, and is proven. */
   from: Bound[]
   through: Bound[]
+  /** Whether it goes on past `through`, over ENDs with no position, until a transaction has one again. */
+  isEndless: boolean
   /** Fingerprints of the tables that it concerns, if not all. */
   tables: string[] | undefined
   /** If the topic has more partitions now, a key no longer leads to the same one. */
   readonly partitions: number
-  /** Set while every doubt is whether one start of the source lived to write an END, the last at this Kafka timestamp. */
+  /** Set while every doubt is whether one start of the source lived to write an END, the last at this Kafka timestamp.
+   * If it did not, only that transaction's last rows can be missing. */
   writer: { readonly start: string; readonly timestamp: number } | undefined
   /** The latest rows that their partition's mark does not account for, as `identity.number.start`. */
   recent: string[]
@@ -77,6 +79,8 @@ export interface Gap {
   forgotten: bigint
   /** Up to this position, rows may have been applied by whoever read the topic before this connector. */
   inherited: bigint
+  /** The furthest row that had been applied when the topic was left behind. */
+  unordered: bigint
   isCatchingUp: boolean
 }
 

@@ -69,7 +69,7 @@ export function digestOf(values: readonly (Value | undefined)[]): bigint {
   return scratch.getBigInt64(0)
 }
 
-/** 30 bits of a digest, as short text, for lists that must fit in a checkpoint. */
-export function fingerprintOf(values: readonly Value[]): string {
-  return BigInt.asUintN(30, digestOf(values) >> 32n).toString(36)
+/** Some bits of a digest, as short text, for lists that must fit in a checkpoint. */
+export function fingerprintOf(values: readonly Value[], bits = 31): string {
+  return (BigInt.asUintN(64, digestOf(values)) >> BigInt(64 - bits)).toString(36)
 }

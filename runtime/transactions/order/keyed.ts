@@ -16,6 +16,12 @@ const followsAtOnce = (end: Marked, next: Marked): boolean =>
 const isPast = (partition: PartitionBuffer, position: Mark): boolean =>
   notPast([partition], isLaterThan(position)).length === 0
 
+/** What has an END's position: itself, or else one of its waiting rows. */
+export function placeOf(end: Mark, { backlog, layout }: Parts): Mark | undefined {
+  if (end.commit !== NO_POSITION) return end
+  return end.tables.length === 0 || end.tables.some((table) => layout.awaits(table)) ? backlog.find(end.id) : undefined
+}
+
 export class KeyedOrder {
   readonly #parts: Parts
 
@@ -91,7 +97,6 @@ export class KeyedOrder {
   }
 
   #positionOf({ mark }: Marked, head: Transaction | undefined): Mark | undefined {
-    if (mark.commit !== NO_POSITION) return mark
-    return (head?.id === mark.id ? head.position : undefined) ?? this.#parts.backlog.find(mark.id)
+    return (head?.id === mark.id ? head.position : undefined) ?? placeOf(mark, this.#parts)
   }
 }

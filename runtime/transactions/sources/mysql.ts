@@ -1,19 +1,31 @@
 // MySQL and MariaDB. An id is the GTID, or without GTIDs the binlog position of the transaction's first event.
-import type { Struct } from '../../../sdk/index.ts'
+import { perText, type Struct } from '../../../sdk/index.ts'
 import { located, textOf, wholeNumberOf, type Located, type LogPosition, type Source } from './source.ts'
 
 const MYSQL_GTID = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?::\w+)?):(\d{1,19})$/i
 const MARIADB_GTID = /^(\d+-\d+)-(\d{1,19})$/
 const BINLOG_ID = /^file=(.+),pos=(\d{1,19})$/
 
-export function binlogPosition(file: string, pos: bigint): LogPosition {
+const startOfFile = perText((file): LogPosition => {
   const [, name = file, number = '0'] = /^(.*)\.(\d{1,10})$/.exec(file) ?? []
-  return { stream: name, commit: (BigInt(number) << 40n) + pos }
+  return { stream: name, commit: BigInt(number) << 40n }
+})
+
+export function binlogPosition(file: string, pos: bigint): LogPosition {
+  const { stream, commit } = startOfFile(file)
+  return { stream, commit: commit + pos }
 }
 
 const rows = {
   locateRow: ({ source, id, stream, commit, previous }: Located, origin: Struct) =>
-    located(source, id, stream, commit, previous, wholeNumberOf(origin.pos) ?? 0n),
+    located(
+      source,
+      id,
+      stream,
+      commit,
+      previous,
+      binlogPosition(textOf(origin.file), wholeNumberOf(origin.pos) ?? 0n).commit,
+    ),
   // It is no part of the place, since it starts again with each event of a compressed transaction.
   detailOf: (origin: Struct) => origin.row,
   truncatesAlone: true,

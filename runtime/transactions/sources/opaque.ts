@@ -1,4 +1,4 @@
-// Streams whose ids have no position and whose rows have no SCN: Postgres before Debezium 2.0, and generated ones.
+// Streams whose ids have no position and whose rows have no commit SCN: Postgres before Debezium 2.0, and generated ones.
 import type { Struct } from '../../../sdk/index.ts'
 import { previousCommit } from './postgres.ts'
 import { located, NO_POSITION, textOf, wholeNumberOf, type Located, type Source } from './source.ts'
@@ -19,5 +19,5 @@ export function locateOpaque(id: string, origin: Struct): Located {
   const previous = previousCommit(textOf(origin.sequence))
   const commit = previous === NO_POSITION ? lsn : previous
   if (commit !== undefined) return located(byLsn, id, '', commit, NO_POSITION, lsn)
-  return located(byTime, id, 'time', wholeNumberOf(origin.ts_ms) ?? 0n)
+  return located(byTime, id, 'time', wholeNumberOf(origin.ts_ms) ?? 0n, NO_POSITION, wholeNumberOf(origin.scn))
 }

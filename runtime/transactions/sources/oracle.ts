@@ -16,19 +16,18 @@ export const OLD_ORACLE: Risk = {
 
 const isOld = perText((version) => isOlder(version, [3, 2, 3]))
 const threadOf = (origin: Struct): string => String(wholeNumberOf(origin.redo_thread) ?? '')
-const commitOf = (origin: Struct): bigint | undefined => wholeNumberOf(origin.commit_scn ?? origin.scn)
 
 export const oracle: Source = {
   parseId: (id) => (id !== '' && id.length <= MAX_ID_LENGTH ? located(oracle, id, '', NO_POSITION) : undefined),
 
   locateRow({ id }, origin) {
-    const commit = commitOf(origin)
+    const commit = wholeNumberOf(origin.commit_scn)
     if (commit === undefined) return locateOpaque(id, origin)
     return located(oracle, id, threadOf(origin), commit, NO_POSITION, wholeNumberOf(origin.scn))
   },
 
   locateEvent(origin) {
-    const commit = commitOf(origin)
+    const commit = wholeNumberOf(origin.commit_scn ?? origin.scn)
     return commit === undefined ? undefined : { stream: threadOf(origin), commit }
   },
 

@@ -438,12 +438,20 @@ await t.test('a late transaction in the keyed layout stops the task, however man
 })
 
 await t.test('a row that Kafka has removed fails the task within a minute', async (t) => {
-  for (const [partitions, isCompacted] of [[1, false], [3, true]] as const) {
+  for (const [partitions, isCompacted] of [
+    [1, false],
+    [3, true],
+  ] as const) {
     const { source, sink } = setUp({ partitions })
     for (const rows of [[a(0), a(3)], [a(0)]]) source.commit(rows)
     const all = source.drain()
-    const driver = sink().produce(isCompacted ? all.map((it) => ({ ...it, isCompacted: it.change === '1.0.a' })) : without(all, '1.0.a'))
-    t.throws(() => driver.settle({ until: 60_000 }), isCompacted ? /left out offsets.*compaction/ : /compaction or retention/)
+    const driver = sink().produce(
+      isCompacted ? all.map((it) => ({ ...it, isCompacted: it.change === '1.0.a' })) : without(all, '1.0.a'),
+    )
+    t.throws(
+      () => driver.settle({ until: 60_000 }),
+      isCompacted ? /left out offsets.*compaction/ : /compaction or retention/,
+    )
     t.strictSame(changes(driver), [])
   }
 })

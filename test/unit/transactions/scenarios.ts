@@ -35,10 +35,13 @@ function setUp(database: Database, layout: ModelLayout, seed: number) {
   }
   const isPatient = random.chance(0.5)
   const driver = new Driver({ partitions, config: { ...config, ...(isPatient && PATIENT) }, seed })
+  const quietFrom = random.pick([0, 1, 10, 18, Infinity, Infinity])
   for (let count = 0; count < 30; count++) {
+    // A stretch in which the one table that every sink reads has no rows.
+    const isQuiet = count >= quietFrom && count < quietFrom + 12 && random.chance(0.9)
     const options = { sharesScn: !isKeyed && random.chance(0.3), db: random.pick(databases) }
     if (has.events && random.chance(0.1)) source.alone(random.pick(['ddl', 'truncate'] as const), 'a')
-    else source.commit(randomChanges(random, database, has), options)
+    else source.commit(randomChanges(random, database, has, isQuiet ? TABLES.slice(1) : TABLES), options)
   }
 
   const isLive = random.chance(0.6)

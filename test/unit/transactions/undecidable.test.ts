@@ -47,7 +47,10 @@ await t.test('a BEGIN with no rows behind it, and an END that the earlier rows a
       return [...source.send(3).flush(), ...source.crash('renumbers', 1).send().flush(isRow)]
     },
   )
-  t.match([driver.settle().applied.length, driver.waitingFor], [0, /the source restarted in it and began to count anew/])
+  t.match(
+    [driver.settle().applied.length, driver.waitingFor],
+    [0, /the source restarted in it and began to count anew/],
+  )
 })
 
 await t.test('a start that counts anew among equal rows', async (t) => {
@@ -56,7 +59,10 @@ await t.test('a start that counts anew among equal rows', async (t) => {
     return [...source.send(4).flush(), ...source.crash('renumbers', overlap).drain()]
   }
   const driver = twins(t, {}, sending(5, 0), sending(4, 1))
-  t.throws(() => driver.settle(), { message: /among equal rows of public\.a in transaction 1/, hint: /transaction\.force/ })
+  t.throws(() => driver.settle(), {
+    message: /among equal rows of public\.a in transaction 1/,
+    hint: /transaction\.force/,
+  })
   driver.restart({ 'transaction.force': '1' })
   t.equal(driver.settle().applied[0].records.length, 3, 'forcing applies as few as there can have been')
 
