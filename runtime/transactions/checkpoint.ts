@@ -1,7 +1,7 @@
 // What the sequencer stores with each partition's offset, and how a checkpoint of format 1 becomes that.
 import { FatalError } from '../../sdk/index.ts'
 import type { Position } from './contract.ts'
-import type { PartitionMarks, SourceMarks, Stretch, TopicMarks } from './high-water/state.ts'
+import { highest, type PartitionMarks, type SourceMarks, type Stretch, type TopicMarks } from './high-water/state.ts'
 import { binlogPosition } from './sources/mysql.ts'
 import type { LogPosition } from './sources/source.ts'
 import { databaseIn } from './sources/sqlserver.ts'
@@ -47,7 +47,7 @@ export interface Memory {
 
 /** JSON has no such numbers, so these members are stored as decimal text. */
 const WHOLE_NUMBERS = new Set(
-  'commit place offset after before forgotten newest halfway inherited unordered looseThrough alignUntil'.split(' '),
+  'commit place offset after before forgotten inherited unordered looseThrough alignUntil'.split(' '),
 )
 
 function mapLeaves(value: unknown, convert: (leaf: unknown, name: string) => unknown, name = ''): unknown {
@@ -76,7 +76,7 @@ export function toStored(memory: Memory): unknown {
     ...memory,
     topic: {
       ...topic,
-      gap: { ...gap, recent: [], forgotten: gap.newest > gap.forgotten ? gap.newest : gap.forgotten },
+      gap: { ...gap, recent: [], forgotten: highest([...gap.forgotten, ...gap.newest]) },
     },
     source:
       source && latest !== undefined ? { ...source, marks: { ...source.marks, ids: [], forgotten: latest } } : source,

@@ -3,7 +3,6 @@ import type { PartitionBuffer } from './buffers/partition.ts'
 import { comparePositions, Kind, Trait, type Marked } from './marks/mark.ts'
 import type { Parts } from './parts.ts'
 import { lateTruncate, rewound } from './refusals.ts'
-import { NO_POSITION } from './sources/source.ts'
 import { nameRecord, waitToRead, type Wait } from './wait.ts'
 
 /**
@@ -127,7 +126,7 @@ export class Outside {
       this.#release(batch, record, (applied) => {
         applied.doubt(origin.topic, mark, {})
         applied.noteRow(record, true)
-        applied.noteIdentities(origin.topic, [mark], NO_POSITION)
+        applied.noteIdentities(origin.topic, [mark])
         if (mark.trait === Trait.truncate) applied.noteTruncate(record)
       })
     }

@@ -21,8 +21,10 @@ function marksIn(
     return marks ? [[topic, marks] as const] : []
   })
   const hasTransactions = layout.transactionTopic !== null
+  const source = sourceIn(memories)?.marks
   const state = {
-    source: hasTransactions ? sourceIn(memories)?.marks : undefined,
+    // With no transaction topic nothing has its turn, but where a timer gave the order, rows can still turn up.
+    source: hasTransactions || !source ? source : { tops: [], ids: [], assumed: source.assumed, time: 0 },
     partitions: new Map(origins.map((origin, index) => [origin, memories[index]?.marks ?? { rows: [] }])),
     topics: new Map(topics),
   }

@@ -3,7 +3,6 @@ import type { Batch, Step } from '../batch.ts'
 import { isLaterThan, lastRowsOfOneStart, outlived, type RowRange } from '../buffers/partition.ts'
 import { NOTHING, type Mark } from '../marks/mark.ts'
 import type { Parts } from '../parts.ts'
-import { NO_POSITION } from '../sources/source.ts'
 import type { Transaction } from '../transaction.ts'
 import { MAX_RECENT_ROWS, type Doubts, type HighWaterMarks } from './index.ts'
 
@@ -37,7 +36,7 @@ export function advancePast(
       const { topic } = range.first.origin
       const needed = rows.filter((row) => marks.needsIdentity(topic, row, isDoubted(topic)))
       const isCut = range.to - range.from > rows.length && marks.needsIdentity(topic, rows[0] as Mark, isDoubted(topic))
-      marks.noteIdentities(topic, needed, isCut ? (rows[0] as Mark).commit : NO_POSITION)
+      marks.noteIdentities(topic, needed, isCut ? rows[0] : undefined)
     }
     for (const truncate of truncates) marks.noteTruncate(truncate)
     if (!end) return

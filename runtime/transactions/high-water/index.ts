@@ -7,9 +7,9 @@ import { perText, type TopicPartition } from '../../../sdk/index.ts'
 import type { Front } from '../buffers/partition.ts'
 import { fingerprintOf } from '../marks/digest.ts'
 import { Trait, type Mark, type Marked } from '../marks/mark.ts'
-import { NO_POSITION } from '../sources/source.ts'
+import { NO_POSITION, type LogPosition } from '../sources/source.ts'
 import { MAX_TIES, SourceHighWater } from './source-marks.ts'
-import { bounds, inStream } from './state.ts'
+import { bounds, highest, inStream } from './state.ts'
 import type { Bound, Gap, LastRow, PartitionMarks, SourceMarks, TopicMarks } from './state.ts'
 
 // All of it must fit in a checkpoint.
@@ -60,6 +60,9 @@ interface Topic {
 const printOf = perText((text) => fingerprintOf([text]))
 const identityOf = ({ commit, place, digest }: Mark): string => fingerprintOf([commit, place, digest], 51)
 const higher = (a: bigint, b: bigint): bigint => (a > b ? a : b)
+
+const reaches = (positions: readonly LogPosition[], { stream, commit }: Mark): boolean =>
+  positions.some((it) => it.stream === stream && it.commit >= commit)
 
 /** The further of two bounds in each stream. */
 function furthest(all: readonly Bound[]): Bound[] {
@@ -131,8 +134,12 @@ export class HighWaterMarks {
     const { gap } = this.ofTopic(origin.topic)
     if (!isCovered && (!gap || this.source.isPast(mark))) return 'new'
     const last = inStream(this.of(origin).rows, mark.stream)
-    if (isCovered && mark.hasKey && this.source.wasAssumedEmpty(mark) && compareToLast(mark, last) === 1) {
-      return 'overtaken'
+    const assumed = isCovered || !this.#hasWholeTopics ? this.source.assumedAt(mark) : undefined
+    // A resent row with no key can lie in another partition. Where it may be one, its END tells.
+    const isTold = mark.hasKey || !assumed?.isJoined || !this.#hasWholeTopics
+    if (assumed && isTold) {
+      const order = compareToLast(mark, last)
+      if (order === undefined ? gap && !isAmongRecent(mark, gap) : order > 0) return 'overtaken'
     }
     // One start sends nothing twice, so this is a replica that commits out of order, and positions prove nothing.
     const isSameStart = mark.source.isNumbered && last?.start === mark.start && mark.start !== ''
@@ -157,9 +164,10 @@ export class HighWaterMarks {
 
   /** An END has one partition, by its key, and first copies lie there in the order of the log. */
   standingOfEnd({ mark, origin }: Marked): Extract<Standing, 'new' | 'repeat' | 'overtaken'> {
-    const { end } = this.of(origin)
-    const isBeyond = (): boolean => end?.stream !== mark.stream || mark.commit > end.commit
-    if (this.source.wasAssumedEmpty(mark) && mark.tables.length > 0 && isBeyond()) return 'overtaken'
+    const { end, rows } = this.of(origin)
+    const last = end && end.stream !== mark.stream ? inStream(rows, mark.stream) : end
+    const isBeyond = (): boolean => !last || mark.commit > last.commit
+    if (this.source.assumedAt(mark) && mark.tables.length > 0 && isBeyond()) return 'overtaken'
     return this.source.covers(mark) || (mark.commit === NO_POSITION && mark.id === end?.ids[0]) ? 'repeat' : 'new'
   }
 
@@ -212,8 +220,7 @@ export class HighWaterMarks {
       // Only a row that went in its whole transaction vouches for the rows before it in other partitions.
       const from = this.#topic(topic).hasFirstPartition ? furthest(rows.filter(({ isOpen }) => !isOpen)) : []
       marks.gap = this.#newGap(topic, from)
-      if (isCatchingUp)
-        for (const { isOpen, commit } of rows) if (isOpen) marks.gap.forgotten = higher(marks.gap.forgotten, commit)
+      if (isCatchingUp) marks.gap.forgotten = highest([...marks.gap.forgotten, ...rows.filter(({ isOpen }) => isOpen)])
     }
     const through = furthest([...marks.gap.through, ...rows, ...this.source.bounds])
     const unordered = rows.reduce((high, { commit }) => higher(high, commit), NO_POSITION)
@@ -287,16 +294,16 @@ export class HighWaterMarks {
   }
 
   /** @param omittedTo The position of the last of any earlier rows that are too many to remember. */
-  noteIdentities(topic: string, rows: readonly Mark[], omittedTo: bigint): void {
+  noteIdentities(topic: string, rows: readonly Mark[], omittedTo?: LogPosition): void {
     const { gap } = this.ofTopic(topic)
     if (!gap) return
-    gap.forgotten = higher(gap.forgotten, omittedTo)
+    if (omittedTo) gap.forgotten = highest([...gap.forgotten, omittedTo])
     for (const mark of rows) {
-      gap.newest = higher(gap.newest, mark.commit)
+      if (!reaches(gap.newest, mark)) gap.newest = highest([...gap.newest, mark])
       const count = gap.recent.push(`${identityOf(mark)}.${mark.order}.${mark.start && printOf(mark.start).slice(-3)}`)
       if (count === MAX_RECENT_ROWS) {
         gap.recent = gap.recent.slice(MAX_RECENT_ROWS / 2)
-        gap.forgotten = higher(gap.forgotten, gap.halfway)
+        gap.forgotten = highest([...gap.forgotten, ...gap.halfway])
       }
       if (gap.recent.length === MAX_RECENT_ROWS / 2) gap.halfway = gap.newest
     }
@@ -340,7 +347,6 @@ export class HighWaterMarks {
   }
 
   #newGap(topic: string, from: Bound[]): Gap {
-    const highest = from.reduce((all, { commit }) => higher(all, commit), NO_POSITION)
     return {
       from,
       through: [],
@@ -349,10 +355,10 @@ export class HighWaterMarks {
       partitions: this.#topic(topic).partitions.length,
       writer: undefined,
       recent: [],
-      newest: NO_POSITION,
-      halfway: NO_POSITION,
+      newest: [],
+      halfway: [],
       // Transactions at the very position of `from` may be applied though it has no room to name them.
-      forgotten: from.some(({ ids }) => ids.length >= MAX_TIES) ? highest : NO_POSITION,
+      forgotten: highest(from.filter(({ ids }) => ids.length >= MAX_TIES)),
       inherited: NO_POSITION,
       unordered: NO_POSITION,
       isCatchingUp: false,
@@ -387,10 +393,11 @@ function isInRange(gap: Gap, mark: Mark, isCovered: boolean): boolean {
 }
 
 function isAmongRecent(mark: Mark, gap: Gap): boolean | undefined {
-  if (mark.commit > gap.newest && mark.commit > gap.forgotten) return false
+  const mayBeForgotten = reaches(gap.forgotten, mark)
+  if (!mayBeForgotten && !reaches(gap.newest, mark)) return false
   const identity = `${identityOf(mark)}.`
   const equals = gap.recent.filter((entry) => entry.startsWith(identity)).map((entry) => entry.split('.'))
-  if (equals.length === 0) return mark.commit <= gap.forgotten ? undefined : false
+  if (equals.length === 0) return mayBeForgotten ? undefined : false
   if (!mark.mayHaveTwin || equals.some(([, order]) => Number(order) === mark.order)) return true
   // Under another number it is a twin if the same start sent it, and else a twin or a repeat.
   return mark.start !== '' && equals.every(([, , start]) => start === printOf(mark.start).slice(-3)) ? false : undefined

@@ -1,6 +1,6 @@
 import type { Mark } from '../marks/mark.ts'
 import { NO_POSITION, type LogPosition } from '../sources/source.ts'
-import { inStream, type Bound, type SourceMarks, type Top } from './state.ts'
+import { inStream, type Bound, type Assumed, type SourceMarks, type Top } from './state.ts'
 
 // All of it must fit in a checkpoint.
 const MAX_STREAMS = 10
@@ -59,11 +59,11 @@ export class SourceHighWater {
   covers(mark: Mark): boolean {
     const { hasTies } = mark.source
     if (hasTies && this.#ids.has(mark.id)) return true
-    // Times can fall a little, so they count only where the ids are gone.
-    if (mark.source.isTimed) return mark.commit < (this.#state.forgotten ?? NO_POSITION)
     const top = inStream(this.#state.tops, mark.stream)
     if (!top) return false
     const { commit } = mark
+    // Times can fall a little, so they count only where the ids are gone.
+    if (mark.source.isTimed) return commit <= (this.#state.forgotten ?? NO_POSITION) && commit < top.commit
     if (commit > top.commit || commit === NO_POSITION) return mark.id === top.id
     return commit === top.commit ? !hasTies : !top.holes?.some(({ after, before }) => after < commit && commit < before)
   }
@@ -90,10 +90,11 @@ export class SourceHighWater {
     return mark.previous > (inStream(this.#state.tops, mark.stream)?.commit ?? mark.previous)
   }
 
-  /** Whether it lies where the order rested on a timer. */
-  wasAssumedEmpty({ stream, commit }: Mark): boolean {
+  /** The stretch that it lies in, if the order rested on a timer there. */
+  assumedAt({ stream, commit }: Mark): Assumed | undefined {
     const { assumed } = this.#state
-    return assumed.length > 0 && assumed.some((it) => it.stream === stream && it.after < commit && commit < it.before)
+    if (assumed.length === 0) return undefined
+    return assumed.find((it) => it.stream === stream && it.after < commit && commit < it.before)
   }
 
   /** Whether a transaction that it does not cover may be one whose id it has let go. */
@@ -159,7 +160,8 @@ export class SourceHighWater {
     for (let at = 0; at < assumed.length && assumed.length > MAX_ASSUMED; at++) {
       const oldest = assumed[at]
       const next = assumed.findIndex((it, index) => index > at && it.stream === oldest?.stream)
-      if (oldest && next > 0) assumed[at] = { ...oldest, before: assumed.splice(next, 1)[0]?.before ?? before }
+      if (!oldest || next <= 0) continue
+      assumed[at] = { ...oldest, before: assumed.splice(next, 1)[0]?.before ?? before, isJoined: true }
     }
   }
 }

@@ -22,6 +22,13 @@ export interface Stretch {
   readonly before: bigint
 }
 
+/** In the keyed layout: a stretch in which only a timer says that nothing was committed. */
+export interface Assumed extends Stretch {
+  readonly stream: string
+  /** Whether it stands for several, and so takes in the applied transactions between them. */
+  readonly isJoined?: boolean
+}
+
 export interface SourceMarks {
   /** The least recently used first. */
   tops: Top[]
@@ -29,8 +36,7 @@ export interface SourceMarks {
   ids: string[]
   /** The position at which ids were last let go. */
   forgotten?: bigint
-  /** In the keyed layout: stretches in which only a timer says that nothing was committed. */
-  assumed: (Stretch & { readonly stream: string })[]
+  assumed: Assumed[]
   /** The latest source time of anything applied. */
   time: number
 }
@@ -74,9 +80,9 @@ export interface Gap {
   /** The latest rows that their partition's mark does not account for, as `identity.number.start`. */
   recent: string[]
   /** The highest positions among all of those rows, among their older half, and among those that were let go. */
-  newest: bigint
-  halfway: bigint
-  forgotten: bigint
+  newest: LogPosition[]
+  halfway: LogPosition[]
+  forgotten: LogPosition[]
   /** Up to this position, rows may have been applied by whoever read the topic before this connector. */
   inherited: bigint
   /** The furthest row that had been applied when the topic was left behind. */
@@ -95,6 +101,16 @@ export const inStream = <Item extends { readonly stream: string }>(
   items: readonly Item[],
   stream: string,
 ): Item | undefined => (items[0]?.stream === stream ? items[0] : items.find((item) => item.stream === stream))
+
+/** The highest position in each stream. */
+export function highest(all: readonly LogPosition[]): LogPosition[] {
+  const result: LogPosition[] = []
+  for (const { stream, commit } of all) {
+    const known = inStream(result, stream)
+    if (!known || known.commit < commit) result[known ? result.indexOf(known) : result.length] = { stream, commit }
+  }
+  return result
+}
 
 export function bounds(bound: Bound | undefined, { commit, id }: { commit: bigint; id: string }): boolean {
   return bound !== undefined && (commit < bound.commit || bound.ids.includes(id))

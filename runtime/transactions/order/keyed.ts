@@ -33,22 +33,26 @@ export class KeyedOrder {
   nextEnd(head: Transaction | undefined): Marked | undefined {
     const { layout, markers } = this.#parts
     const placed: { readonly end: Marked; readonly position: Mark }[] = []
-    let unplaced: Marked | undefined
+    const unplaced: Marked[] = []
     for (const partition of layout.markers) {
       let end = markers.nextEnd(partition)
       if (end && !this.#positionOf(end, head) && markers.skipResend(partition, end)) end = markers.nextEnd(partition)
       const position = end && this.#positionOf(end, head)
       if (end && position) placed.push({ end, position })
-      else if (end && (!unplaced || writtenAt(end) < writtenAt(unplaced))) unplaced = end
+      else if (end) unplaced.push(end)
     }
     placed.sort((a, b) => writtenAt(a.end) - writtenAt(b.end))
+    const [oldest] = unplaced.sort((a, b) => writtenAt(a) - writtenAt(b))
     // An END with no position, and no rows in sight, waits for them if it was written first.
-    if (!placed[0] || (unplaced && writtenAt(unplaced) < writtenAt(placed[0].end))) return unplaced
+    if (!placed[0] || (oldest && writtenAt(oldest) < writtenAt(placed[0].end))) return oldest
     const isFirst = ({ end, position }: (typeof placed)[number]): boolean =>
       placed.every(
         (it) => (comparePositions(this.#rivalOf(end, position, it.end, it.position) ?? position, position) ?? 0) >= 0,
       )
-    return (placed.find(isFirst) ?? placed[0]).end
+    const { end, position } = placed.find(isFirst) ?? placed[0]
+    const hidesEarlier = (next: Marked): boolean =>
+      (this.#firstOf(position.stream, next)?.commit ?? position.commit) < position.commit
+    return unplaced.find(hidesEarlier) ?? end
   }
 
   /** Whether the records prove that the transaction is next, or only a timer says so, or what that is waiting for. */
@@ -86,12 +90,17 @@ export class KeyedOrder {
    */
   #rivalOf(end: Marked, position: Mark, next: Marked, nextPosition: Mark): Mark | undefined {
     if (nextPosition.stream === position.stream) return nextPosition
-    if (followsAtOnce(end, next)) return position
+    return followsAtOnce(end, next) ? position : this.#firstOf(position.stream, next)
+  }
+
+  /** A stream's first new END in the partition of `next`. */
+  #firstOf(stream: string, next: Marked): Mark | undefined {
     const { layout, marks } = this.#parts
     const { markers } = layout.of(next.origin)
     for (let index = markers.cursor; index < markers.length; index++) {
       const { mark } = markers.at(index)
-      if (mark.kind === Kind.end && mark.stream === position.stream && !marks.source.covers(mark)) return mark
+      const isPlaced = mark.kind === Kind.end && mark.commit !== NO_POSITION
+      if (isPlaced && mark.stream === stream && !marks.source.covers(mark)) return mark
     }
     return undefined
   }

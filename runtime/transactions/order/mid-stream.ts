@@ -41,7 +41,8 @@ export class MidStream {
     const isAligned = this.#beganAfterStart(transaction, end)
     this.#layout.of(end.origin).isCut = false
     for (const { segment } of transaction.ranges) segment.partition.isCut = false
-    if (!isAligned) return
+    // In a keyed topic, a later transaction may have been written, and read, before this one began.
+    if (!isAligned || (this.#layout.isKeyed && this.#layout.all.some(({ isCut, isAhead }) => isCut && isAhead))) return
     this.#isUnderWay = false
     for (const partition of this.#layout.all) {
       partition.isCut = false

@@ -138,7 +138,10 @@ await t.test('applied GTIDs keep their holes, and stay small', async (t) => {
   for (let index = 0; index < 50; index++) {
     for (let number = 0n; number < 100n; number++) marks.advance(at(server(index), 10n ** 11n + 2n * number), 0, false)
   }
-  t.ok(JSON.stringify(toStored({ source: { marks: marks.save() } })).length < 2200)
+  t.ok(
+    JSON.stringify(toStored({ source: { marks: marks.save() } })).length < 2800,
+    'Kafka keeps 4,096 bytes with an offset',
+  )
   t.ok(marks.covers(at(server(49), 10n ** 11n)))
 })
 
