@@ -32,7 +32,8 @@ async function truthOf(bootstrap: string): Promise<TopicAccount[]> {
     eachMessage({ topic, message }) {
       const account = accounts.get(topic) as TopicAccount
       const change = message.value && (JSON.parse(message.value.toString()) as { payload: Change }).payload
-      const identity = change?.op && JSON.stringify([topic, change.op, change.source.txId, change.source.lsn, change.after])
+      const identity =
+        change?.op && JSON.stringify([topic, change.op, change.source.txId, change.source.lsn, change.after])
       account[identity ? (seen.has(identity) ? 'repeats' : 'applied') : 'control_records']++
       if (identity) seen.add(identity)
       account.read++
@@ -61,7 +62,9 @@ export async function audit({ brokers, elder, postgres }: Rig): Promise<string> 
     ...PATIENCE,
   })
   // The connector that lived through the faults counts from its task's last start, and has lost nothing either.
-  const odd = (await accountsOf('postgres-whole')).find((it) => it.read !== it.applied + it.repeats + it.control_records)
+  const odd = (await accountsOf('postgres-whole')).find(
+    (it) => it.read !== it.applied + it.repeats + it.control_records,
+  )
   if (odd) throw new Error(`Records are unaccounted for: ${JSON.stringify(odd)}`)
   const total = (count: keyof typeof NONE): number => truth.reduce((sum, account) => sum + account[count], 0)
   return `A new connector accounted for all ${total('read')} records: ${total('applied')} applied, ${total('repeats')} repeats.`

@@ -199,14 +199,15 @@ export class Completion {
     const { id, position } = transaction
     const shortfalls = transaction.shortfalls().filter(({ table }) => layout.awaits(table))
     const missing = shortfalls.map(({ table }) => table)
-    const tables = missing.length > 0 ? missing : end.mark.tables.filter((table) => layout.awaits(table))
+    const named = new Set([...end.mark.tables, ...transaction.ranges.map(({ first }) => first.mark.table)])
+    const tables = missing.length > 0 ? missing : [...named].filter((table) => layout.awaits(table))
     const inSight = missing.length > 0 ? NOTHING : transaction.ranges.map(({ first }) => first.origin.topic)
     const topics = [...new Set([...tables.flatMap((table) => layout.topicsFor(table)), ...inSight])]
     const candidates = topics.flatMap((topic) => layout.ofTopic(topic))
 
     const excuse = forced.has(id)
       ? (waitToRead(horizon.unproven(candidates, end, 'fresh'), `for the rows of transaction ${id}`) ?? true)
-      : midStream.excuses(transaction, end, tables)
+      : midStream.excuses(transaction, end, tables, missing.length > 0)
     if (excuse === true) {
       const all = [...new Set([...topics, ...end.mark.tables.flatMap((table) => layout.topicsFor(table))])]
       const isInherited = (topic: string): boolean => layout.ofTopic(topic).some(({ isCut }) => isCut)

@@ -174,7 +174,9 @@ export class Turns {
   /** Waits until every partition has been read as far as the transaction calls for. */
   #awaitEarlier(head: Transaction, end: Marked): Wait | undefined {
     const { horizon, layout, markers, marks, midStream } = this.#parts
-    const witness = head.ends[head.ends.length - 1] ?? end
+    const [lastEnd, { newest }] = [head.ends[head.ends.length - 1] ?? end, head]
+    // A later start may have written the rows, and what it sent before them.
+    const witness = newest && (newest.timestamp ?? 0) > (lastEnd.timestamp ?? Infinity) ? newest : lastEnd
     const purpose = (): string => `for what may come before transaction ${head.id}`
     if (head.begins.length > 1) {
       // No count reveals the rows from before a renumbering, and clocks cannot be trusted across a restart.

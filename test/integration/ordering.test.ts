@@ -12,7 +12,8 @@ t.jobs = 6
 async function setUp(t: Test, spelling: Spelling, tables = ['t']) {
   const name = uniqueName('order')
   const stream = new HandMade(name, spelling)
-  for (const table of tables) await db.query(`CREATE TABLE ${name}_${table} (id int ${table === 'log' ? '' : 'PRIMARY KEY'})`)
+  for (const table of tables)
+    await db.query(`CREATE TABLE ${name}_${table} (id int ${table === 'log' ? '' : 'PRIMARY KEY'})`)
   let config: Record<string, string | undefined> = {
     ...SCHEMALESS,
     'connector.class': 'PostgresSink',
@@ -44,20 +45,33 @@ async function setUp(t: Test, spelling: Spelling, tables = ['t']) {
       await worker.untilApplied(name, async () => (await ids(table)).includes(wanted.at(-1)))
       t.strictSame(await ids(table), wanted, `${table} has rows ${wanted.join()}`)
     },
-    untilTrace: (pattern: RegExp) => until(async () => pattern.test(await trace()), { what: trace, timeoutMs: 120_000 }),
+    untilTrace: (pattern: RegExp) =>
+      until(async () => pattern.test(await trace()), { what: trace, timeoutMs: 120_000 }),
     failure: () => until(() => worker.failure(name), { what: trace, timeoutMs: 120_000 }),
   }
 }
 
-const inCopy = (more = {}) => () => ({ source: { lsn: 1000, sequence: '[null,"1000"]' }, ...more })
+const inCopy =
+  (more = {}) =>
+  () => ({ source: { lsn: 1000, sequence: '[null,"1000"]' }, ...more })
 
 /** The nth Postgres transaction, with one row in each of the tables. */
 function everywhere(stream: HandMade, n: number, tables: string[], id = n) {
   const lsn = 1000 * n
   stream.begin(`${n}:${lsn}`)
   tables.forEach((table, index) => {
-    const source = { lsn: lsn + index, sequence: JSON.stringify([n === 1 ? null : String(lsn - 500), String(lsn + index)]) }
-    stream.row(`${n}:${lsn + index}`, { id, number: index + 1, tableNumber: 1, table, source, isKeyless: table === 'log' })
+    const source = {
+      lsn: lsn + index,
+      sequence: JSON.stringify([n === 1 ? null : String(lsn - 500), String(lsn + index)]),
+    }
+    stream.row(`${n}:${lsn + index}`, {
+      id,
+      number: index + 1,
+      tableNumber: 1,
+      table,
+      source,
+      isKeyless: table === 'log',
+    })
   })
   stream.end(`${n}:${lsn + 500}`, Object.fromEntries(tables.map((table) => [table, 1])))
 }
@@ -67,11 +81,31 @@ t.test('a compacted topic fails the task, and what is left can be forced', async
   const topic = stream.topicOf('t')
   const eager = { 'cleanup.policy': 'compact', 'min.cleanable.dirty.ratio': '0', 'segment.ms': '1' }
   await kafka.createTopics({ [topic]: 1 }, eager)
-  const at = (lsn: number, previous: string | null) => ({ source: { lsn, sequence: JSON.stringify([previous, `${lsn}`]) } })
-  await stream.begin('1:10').rows('1:10', [1, 2], (id) => at(10 + id, null)).end('1:20', { t: 2 }).flush(kafka)
-  await stream.restart().begin('2:30').rows('2:30', [1], () => ({ ...at(30, '20'), op: 'u' })).end('2:40', { t: 1 }).flush(kafka)
-  await stream.restart().begin('3:50').rows('3:50', [3], () => at(50, '40')).end('3:60', { t: 1 }).flush(kafka)
-  await until(async () => (await kafka.read(topic)).length === 3, { what: 'compaction', timeoutMs: 120_000, intervalMs: 1000 })
+  const at = (lsn: number, previous: string | null) => ({
+    source: { lsn, sequence: JSON.stringify([previous, `${lsn}`]) },
+  })
+  await stream
+    .begin('1:10')
+    .rows('1:10', [1, 2], (id) => at(10 + id, null))
+    .end('1:20', { t: 2 })
+    .flush(kafka)
+  await stream
+    .restart()
+    .begin('2:30')
+    .rows('2:30', [1], () => ({ ...at(30, '20'), op: 'u' }))
+    .end('2:40', { t: 1 })
+    .flush(kafka)
+  await stream
+    .restart()
+    .begin('3:50')
+    .rows('3:50', [3], () => at(50, '40'))
+    .end('3:60', { t: 1 })
+    .flush(kafka)
+  await until(async () => (await kafka.read(topic)).length === 3, {
+    what: 'compaction',
+    timeoutMs: 120_000,
+    intervalMs: 1000,
+  })
   await run()
   t.match(await failure(), /Transaction 1 can never be whole: rows are missing, 1 of 2 in public\.t.*compaction/)
   await run({ 'transaction.force': '1' })
@@ -80,14 +114,47 @@ t.test('a compacted topic fails the task, and what is left can be forced', async
 })
 
 for (const [name, table, starts] of [
-  ['with no overlap', 't', [[1, 2], [3, 4]]],
-  ['with an overlap', 't', [[1, 2, 3], [3, 4]]],
-  ['with an overlap, in a table with no key', 'log', [[1, 2, 3], [3, 4]]],
-  ['twice', 't', [[1, 2], [3, 4], [5, 6]]],
+  [
+    'with no overlap',
+    't',
+    [
+      [1, 2],
+      [3, 4],
+    ],
+  ],
+  [
+    'with an overlap',
+    't',
+    [
+      [1, 2, 3],
+      [3, 4],
+    ],
+  ],
+  [
+    'with an overlap, in a table with no key',
+    'log',
+    [
+      [1, 2, 3],
+      [3, 4],
+    ],
+  ],
+  [
+    'twice',
+    't',
+    [
+      [1, 2],
+      [3, 4],
+      [5, 6],
+    ],
+  ],
 ] as [string, string, number[][]][]) {
   t.test(`Postgres restarts inside a COPY, ${name}`, async (t) => {
     const { stream, run, expect } = await setUp(t, POSTGRES, [table])
-    for (const ids of starts) stream.restart().begin('7:1000').rows('7:1000', ids, inCopy({ table, isKeyless: table === 'log' }))
+    for (const ids of starts)
+      stream
+        .restart()
+        .begin('7:1000')
+        .rows('7:1000', ids, inCopy({ table, isKeyless: table === 'log' }))
     stream.end('7:2000', { [table]: 2 })
     await run()
     await expect([...new Set(starts.flat())], table)
@@ -118,7 +185,9 @@ t.test('CREATE TABLE … SELECT on MySQL', async (t) => {
 t.test('one SQL Server source with two databases', async (t) => {
   const { stream, run, expect } = await setUp(t, SQL_SERVER)
   const of = (commit_lsn: string) => () => ({ source: { commit_lsn, change_lsn: commit_lsn.replace(/20$/, '02') } })
-  const [first, other, second, third] = ['25:00000008', '90:00000010', '25:00000018', '25:00000020'].map((it) => `000000${it}:0020`)
+  const [first, other, second, third] = ['25:00000008', '90:00000010', '25:00000018', '25:00000020'].map(
+    (it) => `000000${it}:0020`,
+  )
   stream.whole(first, [1], of(first)).begin(other).end(other, { 'two.dbo.t': 1 })
   await run()
   await expect([1])
@@ -127,7 +196,12 @@ t.test('one SQL Server source with two databases', async (t) => {
 })
 
 for (const [name, spelling, idOf, sourceOf] of [
-  ['SQL Server', SQL_SERVER, (n) => `00000025:0000000${n}:0020`, (n, id) => ({ change_lsn: `00000025:0000000${n}:000${id}` })],
+  [
+    'SQL Server',
+    SQL_SERVER,
+    (n) => `00000025:0000000${n}:0020`,
+    (n, id) => ({ change_lsn: `00000025:0000000${n}:000${id}` }),
+  ],
   ['Oracle', ORACLE, (n) => `0a000${n}`, (n, id) => ({ scn: String(100 * n + id), commit_scn: String(100 * n + 50) })],
 ] as [string, Spelling, (n: number) => string, (n: number, id: number) => Record<string, unknown>][]) {
   t.test(`${name} restarts from the offset that it stored with BEGIN`, async (t) => {
@@ -158,7 +232,12 @@ t.test('an outdated Oracle connector is refused, unless its risk is accepted', a
 t.test("MariaDB's XA transaction with no END names the least version", async (t) => {
   const { stream, run, ids, failure } = await setUp(t, MYSQL)
   const of = (n: number) => (id: number) => ({ source: { connector: 'mariadb', gtid: `0-1-${n}`, pos: 100 * n + id } })
-  stream.whole('0-1-1', [1], of(1)).begin('0-1-2').rows('0-1-2', [2, 3], of(2)).begin('0-1-3').whole('0-1-4', [4], of(4))
+  stream
+    .whole('0-1-1', [1], of(1))
+    .begin('0-1-2')
+    .rows('0-1-2', [2, 3], of(2))
+    .begin('0-1-3')
+    .whole('0-1-4', [4], of(4))
   await run()
   t.match(await failure(), /0-1-2 has rows.*XA transaction has none before Debezium 3\.7\.1/)
   t.strictSame(await ids(), [1])
@@ -213,7 +292,9 @@ t.test('transaction.topic is taken out, and put back', async (t) => {
   await run()
   await expect([1], 'log')
   await run({ 'transaction.topic': undefined })
-  await until(async () => (await progress()).partitions.every(({ topic, task }) => topic !== stream.markerTopic && task === 0))
+  await until(async () =>
+    (await progress()).partitions.every(({ topic, task }) => topic !== stream.markerTopic && task === 0),
+  )
   for (const n of [1, 2]) everywhere(stream.restart(), n, all)
   await expect([1, 2], 'log')
   await run({ 'transaction.topic': stream.markerTopic })

@@ -17,7 +17,10 @@ const released = await cached('release', RELEASED, async (folder) => {
   await mkdir(folder)
   await run('git', ['archive', '--output', join(folder, 'source.tar'), RELEASED])
   await run('tar', ['-xf', 'source.tar'], { cwd: folder })
-  for (const npm of [['ci', '--include=dev', '--ignore-scripts', '--no-audit'], ['run', 'build']]) {
+  for (const npm of [
+    ['ci', '--include=dev', '--ignore-scripts', '--no-audit'],
+    ['run', 'build'],
+  ]) {
     const [program, ...args] = outsideTap(['npm', ...npm])
     await run(program, args, { cwd: folder })
   }

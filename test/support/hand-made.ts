@@ -28,7 +28,8 @@ export class HandMade {
   readonly prefix: string
   readonly markerTopic: string
   readonly #spelling: Spelling
-  #pending: { topic: string; key: string | null; value: string; timestamp: number; headers: Record<string, string> }[] = []
+  #pending: { topic: string; key: string | null; value: string; timestamp: number; headers: Record<string, string> }[] =
+    []
   #clock = 1_900_000_000_000
   #start = 1
 

@@ -4,7 +4,8 @@ import { isLaterThan, lastRowsOfOneStart, outlived, type RowRange } from '../buf
 import { NOTHING, type Mark } from '../marks/mark.ts'
 import type { Parts } from '../parts.ts'
 import type { Transaction } from '../transaction.ts'
-import { MAX_RECENT_ROWS, type Doubts, type HighWaterMarks } from './index.ts'
+import { MAX_RECENT_ROWS } from './identities.ts'
+import type { Doubts, HighWaterMarks } from './index.ts'
 
 function lastMarksOf({ segment, from, to }: RowRange): Mark[] {
   return [...segment.slices(Math.max(from, to - MAX_RECENT_ROWS), to)].flat().map(({ mark }) => mark)
@@ -30,6 +31,7 @@ export function advancePast(
 
   return (marks) => {
     if (!position) return
+    const leavesHole = !marks.skipsUnended(position)
     for (const [topic, doubt] of doubts) marks.doubt(topic, position, doubt)
     for (const { last } of ranges) marks.noteRow(last, isDoubted(last.origin.topic))
     for (const { range, rows } of inGaps) {
@@ -40,7 +42,7 @@ export function advancePast(
     }
     for (const truncate of truncates) marks.noteTruncate(truncate)
     if (!end) return
-    marks.source.advance(position, time, isAssumed)
+    marks.source.advance(position, time, isAssumed, leavesHole)
     marks.noteEnd(end, position)
   }
 }

@@ -3,17 +3,16 @@
 // The source's marks say which transactions have had their turn. For a topic that each of them waited for, that is all
 // there is to know. Any other topic has a gap, and in it a row is judged by what was applied from its own partition, or
 // by the identities of the topic's latest rows. Where neither tells, the answer is that nobody knows.
-import { perText, type TopicPartition } from '../../../sdk/index.ts'
+import type { TopicPartition } from '../../../sdk/index.ts'
 import type { Front } from '../buffers/partition.ts'
-import { fingerprintOf } from '../marks/digest.ts'
 import { Trait, type Mark, type Marked } from '../marks/mark.ts'
 import { NO_POSITION, type LogPosition } from '../sources/source.ts'
+import { identityOf, isAmongRecent, printOf, remember } from './identities.ts'
 import { MAX_TIES, SourceHighWater } from './source-marks.ts'
 import { bounds, highest, inStream } from './state.ts'
 import type { Bound, Gap, LastRow, PartitionMarks, SourceMarks, TopicMarks } from './state.ts'
 
 // All of it must fit in a checkpoint.
-export const MAX_RECENT_ROWS = 48
 const MAX_GAP_TABLES = 24
 const MAX_RECENT_EVENTS = 12
 const MAX_STREAMS = 4
@@ -57,12 +56,7 @@ interface Topic {
   hasFirstPartition: boolean
 }
 
-const printOf = perText((text) => fingerprintOf([text]))
-const identityOf = ({ commit, place, digest }: Mark): string => fingerprintOf([commit, place, digest], 51)
 const higher = (a: bigint, b: bigint): bigint => (a > b ? a : b)
-
-const reaches = (positions: readonly LogPosition[], { stream, commit }: Mark): boolean =>
-  positions.some((it) => it.stream === stream && it.commit >= commit)
 
 /** The further of two bounds in each stream. */
 function furthest(all: readonly Bound[]): Bound[] {
@@ -212,6 +206,15 @@ export class HighWaterMarks {
     )
   }
 
+  /** Whether the numbers that a transaction skips may be those of transactions which were applied without their END. */
+  skipsUnended(position: Mark): boolean {
+    if (!this.source.skipsTo(position)) return false
+    const top = inStream(this.source.bounds, position.stream)?.commit ?? NO_POSITION
+    const isBeyond = ({ marks: { gap } }: Topic): boolean =>
+      gap !== undefined && (inStream(gap.through, position.stream)?.commit ?? NO_POSITION) > top
+    return [...this.#topics.values()].some(isBeyond)
+  }
+
   /** The topic has been left out of transactions, so only what was applied from it counts. */
   leaveBehind(topic: string, isCatchingUp: boolean): void {
     const rows = this.#lastRows(topic)
@@ -251,8 +254,9 @@ export class HighWaterMarks {
     const { gap } = marks
     if (!gap) return
     gap.from = furthest([...gap.from, proven])
-    const isOpen = ({ stream, commit, ids }: Bound): boolean =>
-      !bounds(inStream(gap.from, stream), { commit, id: ids[0] ?? '' })
+    // Until the source's marks have passed a transaction that was applied without its END, only the gap knows of it.
+    const isOpen = ({ stream, commit, ids: [id = ''] }: Bound): boolean =>
+      [gap.from, this.source.bounds].some((all) => !bounds(inStream(all, stream), { commit, id }))
     if (!gap.isCatchingUp && !gap.isEndless && !gap.through.some(isOpen)) delete marks.gap
   }
 
@@ -296,22 +300,16 @@ export class HighWaterMarks {
   /** @param omittedTo The position of the last of any earlier rows that are too many to remember. */
   noteIdentities(topic: string, rows: readonly Mark[], omittedTo?: LogPosition): void {
     const { gap } = this.ofTopic(topic)
-    if (!gap) return
-    if (omittedTo) gap.forgotten = highest([...gap.forgotten, omittedTo])
-    for (const mark of rows) {
-      if (!reaches(gap.newest, mark)) gap.newest = highest([...gap.newest, mark])
-      const count = gap.recent.push(`${identityOf(mark)}.${mark.order}.${mark.start && printOf(mark.start).slice(-3)}`)
-      if (count === MAX_RECENT_ROWS) {
-        gap.recent = gap.recent.slice(MAX_RECENT_ROWS / 2)
-        gap.forgotten = highest([...gap.forgotten, ...gap.halfway])
-      }
-      if (gap.recent.length === MAX_RECENT_ROWS / 2) gap.halfway = gap.newest
-    }
+    if (gap) remember(gap, rows, omittedTo)
   }
 
   noteEnd({ origin, timestamp }: Marked, { stream, commit, id }: Mark): void {
     this.of(origin).end = { stream, commit, ids: [id], timestamp }
     if (!this.#hasEndlessGap || commit === NO_POSITION) return
+    // In a keyed topic, an END with no position can have had its turn before that of an earlier transaction.
+    const mayBeLater = ({ end }: PartitionMarks): boolean =>
+      end?.commit === NO_POSITION && (end.timestamp ?? 0) >= (timestamp ?? Infinity)
+    if ([...this.#partitions.values()].some(mayBeLater)) return
     this.#hasEndlessGap = false
     for (const { marks } of this.#topics.values()) {
       if (!marks.gap?.isEndless) continue
@@ -390,15 +388,4 @@ export class HighWaterMarks {
 function isInRange(gap: Gap, mark: Mark, isCovered: boolean): boolean {
   const through = inStream(gap.through, mark.stream)
   return bounds(through, mark) || (isCovered && (gap.isEndless || mark.commit === through?.commit))
-}
-
-function isAmongRecent(mark: Mark, gap: Gap): boolean | undefined {
-  const mayBeForgotten = reaches(gap.forgotten, mark)
-  if (!mayBeForgotten && !reaches(gap.newest, mark)) return false
-  const identity = `${identityOf(mark)}.`
-  const equals = gap.recent.filter((entry) => entry.startsWith(identity)).map((entry) => entry.split('.'))
-  if (equals.length === 0) return mayBeForgotten ? undefined : false
-  if (!mark.mayHaveTwin || equals.some(([, order]) => Number(order) === mark.order)) return true
-  // Under another number it is a twin if the same start sent it, and else a twin or a repeat.
-  return mark.start !== '' && equals.every(([, , start]) => start === printOf(mark.start).slice(-3)) ? false : undefined
 }

@@ -103,7 +103,7 @@ export class SourceHighWater {
   }
 
   /** @param mark What has the transaction's position, or else its END. */
-  advance(mark: Mark, time: number, isOrderAssumed: boolean): void {
+  advance(mark: Mark, time: number, isOrderAssumed: boolean, leavesHole = true): void {
     const state = this.#state
     const { id, stream, commit, source } = mark
     if (time > state.time) state.time = time
@@ -115,7 +115,7 @@ export class SourceHighWater {
       state.tops = [...state.tops.slice(1 - MAX_STREAMS), { stream, commit, id }]
       return
     }
-    if (source.isNumbered) noteHoles(top, commit)
+    if (source.isNumbered && leavesHole) noteHoles(top, commit)
     if (commit >= top.commit) [top.commit, top.id] = [commit, id]
     if (top !== state.tops[state.tops.length - 1]) state.tops = [...state.tops.filter((it) => it !== top), top]
   }

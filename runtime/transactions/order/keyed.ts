@@ -19,7 +19,8 @@ const isPast = (partition: PartitionBuffer, position: Mark): boolean =>
 /** What has an END's position: itself, or else one of its waiting rows. */
 export function placeOf(end: Mark, { backlog, layout }: Parts): Mark | undefined {
   if (end.commit !== NO_POSITION) return end
-  return end.tables.length === 0 || end.tables.some((table) => layout.awaits(table)) ? backlog.find(end.id) : undefined
+  const mayHaveRows = layout.isKeyed || end.tables.length === 0 || end.tables.some((table) => layout.awaits(table))
+  return mayHaveRows ? backlog.find(end.id) : undefined
 }
 
 export class KeyedOrder {

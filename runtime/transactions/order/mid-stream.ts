@@ -50,15 +50,19 @@ export class MidStream {
     }
   }
 
-  /** Whether the rows that a transaction lacks of these tables lie before the start, or what it takes to know. */
-  excuses(transaction: Transaction, end: Marked, tables: readonly string[]): Wait | boolean {
+  /**
+   * Whether the rows that a transaction lacks of these tables lie before the start, or what it takes to know.
+   * @param lacksEach Whether it is known to lack rows of each, and not just of one of them.
+   */
+  excuses(transaction: Transaction, end: Marked, tables: readonly string[], lacksEach: boolean): Wait | boolean {
     const layout = this.#layout
     const { id, position } = transaction
     const mayBeCut = this.#isUnderWay && !this.#beganAfterStart(transaction, end)
     const isExcused = (partition: PartitionBuffer): boolean =>
       (mayBeCut && startsAfterBegin(partition, transaction)) || this.#marks.wentAhead(partition.origin, id, position)
     const candidates = tables.map((table) => layout.topicsFor(table).flatMap((topic) => layout.ofTopic(topic)))
-    if (tables.length === 0 || !candidates.every((partitions) => partitions.some(isExcused))) return false
+    const excused = candidates.filter((partitions) => partitions.some(isExcused))
+    if (excused.length === 0 || (lacksEach && excused.length < tables.length)) return false
     if (mayBeCut && layout.of(end.origin).alignUntil === undefined) {
       return { partitions: [], reason: 'the end offsets of the transaction topic' }
     }

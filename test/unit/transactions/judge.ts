@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { MAX_RECENT_ROWS } from '../../../runtime/transactions/high-water/identities.ts'
 import type { Hazard, ModelSource, Written } from '../../support/model-source.ts'
 import type { Driver } from './driver.ts'
 
@@ -78,6 +79,10 @@ export class Judge {
     if (/may be new or may be a repeat/.test(message) && isUncounted && changes.some(isResent)) {
       return 'a resend of more rows than are remembered, which had been applied with no END'
     }
+    const isBehindMany = plain.length >= MAX_RECENT_ROWS && plain.some(({ change }) => parseInt(change ?? '0') >= last)
+    if (/may be new or may be a repeat: rows of \S*keyless/i.test(message) && isBehindMany) {
+      return 'a row with no key, behind more rows than are remembered that were applied with no transaction topic'
+    }
     return undefined
   }
 
@@ -113,6 +118,18 @@ export class Judge {
     return false
   }
 
+  /** Whether it is a truncate that first reached Kafka behind a later one of its table, which leaves it nothing to do. */
+  #isOverridden(change: string) {
+    const [number, kind, table] = change.split('.')
+    const [first] = this.#copiesOf(change)[0] ?? []
+    for (const record of kind === 'truncate' ? this.#driver.producedAt.keys() : []) {
+      if (record === first) break
+      const isLater = record.change?.endsWith(`.truncate.${table}`) && parseInt(record.change) > Number(number)
+      if (isLater && record.partition === first.partition) return true
+    }
+    return false
+  }
+
   #ofApplied(isComplete: boolean) {
     const { applied, producedAt } = this.#driver
     const inKafka = new Map([...producedAt.keys()].map((record) => [record.change, record]))
@@ -131,7 +148,7 @@ export class Judge {
     for (const [change, count] of counts) {
       if (count > (wanted.get(change) ?? 0) && !plain.has(change)) return `${change} is applied ${count} times`
     }
-    const lost = [...wanted].find(([change, count]) => (counts.get(change) ?? 0) < count)
+    const lost = [...wanted].find(([change, count]) => (counts.get(change) ?? 0) < count && !this.#isOverridden(change))
     if (lost && isComplete) return `${lost[0]} is lost`
 
     const rank = new Map(truth.flat().map((change, index) => [change, index]))
