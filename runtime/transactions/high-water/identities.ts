@@ -15,16 +15,16 @@ const reaches = (positions: readonly LogPosition[], { stream, commit }: Mark): b
   positions.some((it) => it.stream === stream && it.commit >= commit)
 
 export function remember(gap: Gap, rows: readonly Mark[], omittedTo: LogPosition | undefined): void {
-    if (omittedTo) gap.forgotten = highest([...gap.forgotten, omittedTo])
-    for (const mark of rows) {
-      if (!reaches(gap.newest, mark)) gap.newest = highest([...gap.newest, mark])
-      const count = gap.recent.push(`${identityOf(mark)}.${mark.order}.${mark.start && printOf(mark.start).slice(-3)}`)
-      if (count === MAX_RECENT_ROWS) {
-        gap.recent = gap.recent.slice(MAX_RECENT_ROWS / 2)
-        gap.forgotten = highest([...gap.forgotten, ...gap.halfway])
-      }
-      if (gap.recent.length === MAX_RECENT_ROWS / 2) gap.halfway = gap.newest
+  if (omittedTo) gap.forgotten = highest([...gap.forgotten, omittedTo])
+  for (const mark of rows) {
+    if (!reaches(gap.newest, mark)) gap.newest = highest([...gap.newest, mark])
+    const count = gap.recent.push(`${identityOf(mark)}.${mark.order}.${mark.start && printOf(mark.start).slice(-3)}`)
+    if (count === MAX_RECENT_ROWS) {
+      gap.recent = gap.recent.slice(MAX_RECENT_ROWS / 2)
+      gap.forgotten = highest([...gap.forgotten, ...gap.halfway])
     }
+    if (gap.recent.length === MAX_RECENT_ROWS / 2) gap.halfway = gap.newest
+  }
 }
 
 /** `undefined` if it may be one that was let go, or a twin of one. */

@@ -79,7 +79,10 @@ export class Judge {
     if (/may be new or may be a repeat/.test(message) && isUncounted && changes.some(isResent)) {
       return 'a resend of more rows than are remembered, which had been applied with no END'
     }
-    const isBehindMany = plain.length >= MAX_RECENT_ROWS && plain.some(({ change }) => parseInt(change ?? '0') >= last)
+    const since = this.#driver.applied.slice(this.#driver.applied.findIndex(({ isPlain }) => isPlain))
+    const isBehindMany =
+      since.flatMap(({ records }) => records).length >= MAX_RECENT_ROWS &&
+      plain.some(({ change }) => parseInt(change ?? '0') >= last)
     if (/may be new or may be a repeat: rows of \S*keyless/i.test(message) && isBehindMany) {
       return 'a row with no key, behind more rows than are remembered that were applied with no transaction topic'
     }
