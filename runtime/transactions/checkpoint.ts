@@ -46,9 +46,7 @@ export interface Memory {
 }
 
 /** JSON has no such numbers, so these members are stored as decimal text. */
-const WHOLE_NUMBERS = new Set(
-  'commit place offset after before forgotten inherited unordered looseThrough alignUntil'.split(' '),
-)
+const WHOLE_NUMBERS = new Set('commit place offset after before forgotten unordered looseThrough alignUntil'.split(' '))
 
 function mapLeaves(value: unknown, convert: (leaf: unknown, name: string) => unknown, name = ''): unknown {
   if (typeof value !== 'object' || value === null) return convert(value, name)

@@ -3,16 +3,13 @@ import { perText } from '../../../sdk/index.ts'
 import { fingerprintOf } from '../marks/digest.ts'
 import type { Mark } from '../marks/mark.ts'
 import type { LogPosition } from '../sources/source.ts'
-import { highest, type Gap } from './state.ts'
+import { highest, reaches, type Gap } from './state.ts'
 
 /** They must fit in a checkpoint. */
 export const MAX_RECENT_ROWS = 48
 
 export const printOf = perText((text) => fingerprintOf([text]))
 export const identityOf = ({ commit, place, digest }: Mark): string => fingerprintOf([commit, place, digest], 51)
-
-const reaches = (positions: readonly LogPosition[], { stream, commit }: Mark): boolean =>
-  positions.some((it) => it.stream === stream && it.commit >= commit)
 
 export function remember(gap: Gap, rows: readonly Mark[], omittedTo: LogPosition | undefined): void {
   if (omittedTo) gap.forgotten = highest([...gap.forgotten, omittedTo])
@@ -38,5 +35,6 @@ export function isAmongRecent(mark: Mark, gap: Gap): boolean | undefined {
   const hasNumber = equals.some(([, order]) => Number(order) === mark.order)
   if (mark.start !== '' && equals.every(([, , start]) => start === printOf(mark.start).slice(-3))) return hasNumber
   // Another start may have numbered anew, so among twins its numbers say nothing.
-  return hasNumber && equals.length === 1 ? true : undefined
+  const hasTwins = equals.some(([, order, start]) => equals.some((other) => other[2] === start && other[1] !== order))
+  return hasNumber && !hasTwins ? true : undefined
 }

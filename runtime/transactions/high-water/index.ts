@@ -9,7 +9,7 @@ import { Trait, type Mark, type Marked } from '../marks/mark.ts'
 import { NO_POSITION, type LogPosition } from '../sources/source.ts'
 import { identityOf, isAmongRecent, printOf, remember } from './identities.ts'
 import { MAX_TIES, SourceHighWater } from './source-marks.ts'
-import { bounds, highest, inStream } from './state.ts'
+import { bounds, highest, inStream, reaches } from './state.ts'
 import type { Bound, Gap, LastRow, PartitionMarks, SourceMarks, TopicMarks } from './state.ts'
 
 // All of it must fit in a checkpoint.
@@ -245,7 +245,7 @@ export class HighWaterMarks {
     const named = gap.tables && tables && [...new Set([...gap.tables, ...tables.map((table) => printOf(table))])]
     gap.tables = named && named.length <= MAX_GAP_TABLES ? named : undefined
     gap.writer = gap.writer?.start === writer?.start ? writer : undefined
-    if (isInherited) gap.inherited = higher(gap.inherited, commit)
+    if (isInherited) gap.inherited = highest([...gap.inherited, { stream, commit }])
   }
 
   /** Everything of the topic within the bound has been applied. */
@@ -357,7 +357,7 @@ export class HighWaterMarks {
       halfway: [],
       // Transactions at the very position of `from` may be applied though it has no room to name them.
       forgotten: highest(from.filter(({ ids }) => ids.length >= MAX_TIES)),
-      inherited: NO_POSITION,
+      inherited: [],
       unordered: NO_POSITION,
       isCatchingUp: false,
     }
@@ -373,7 +373,7 @@ export class HighWaterMarks {
   /** `undefined` if nothing that is remembered tells. */
   #isApplied(row: Marked, gap: Gap, last: LastRow | undefined, isCovered: boolean): boolean | undefined {
     const { mark, origin } = row
-    const { commit, stream } = mark
+    const { stream } = mark
     if (!isInRange(gap, mark, isCovered) || gap.tables?.includes(printOf(mark.table)) === false) return isCovered
     if (bounds(inStream(gap.from, stream), mark)) return true
     if (gap.writer && this.#isBeforeTail(origin.topic, mark, gap.writer.start !== '')) return true
@@ -381,7 +381,7 @@ export class HighWaterMarks {
     const order = this.keepsPartition(origin.topic, mark.hasKey) ? compareToLast(mark, last) : undefined
     const isApplied = order === undefined ? isAmongRecent(mark, gap) : order < 0
     // Applying it again would do no harm to a row that has a key.
-    return isApplied === false && !mark.hasKey && commit <= gap.inherited ? undefined : isApplied
+    return isApplied === false && !mark.hasKey && reaches(gap.inherited, mark) ? undefined : isApplied
   }
 }
 

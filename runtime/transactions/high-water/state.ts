@@ -83,8 +83,8 @@ export interface Gap {
   newest: LogPosition[]
   halfway: LogPosition[]
   forgotten: LogPosition[]
-  /** Up to this position, rows may have been applied by whoever read the topic before this connector. */
-  inherited: bigint
+  /** Up to these positions, rows may have been applied by whoever read the topic before this connector. */
+  inherited: LogPosition[]
   /** The furthest row that had been applied when the topic was left behind. */
   unordered: bigint
   isCatchingUp: boolean
@@ -101,6 +101,9 @@ export const inStream = <Item extends { readonly stream: string }>(
   items: readonly Item[],
   stream: string,
 ): Item | undefined => (items[0]?.stream === stream ? items[0] : items.find((item) => item.stream === stream))
+
+export const reaches = (positions: readonly LogPosition[], { stream, commit }: LogPosition): boolean =>
+  positions.some((it) => it.stream === stream && it.commit >= commit)
 
 /** The highest position in each stream. */
 export function highest(all: readonly LogPosition[]): LogPosition[] {

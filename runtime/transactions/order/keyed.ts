@@ -53,7 +53,7 @@ export class KeyedOrder {
     const { end, position } = placed.find(isFirst) ?? placed[0]
     const hidesEarlier = (next: Marked): boolean =>
       (this.#firstOf(position.stream, next)?.commit ?? position.commit) < position.commit
-    return unplaced.find(hidesEarlier) ?? end
+    return unplaced.find((next) => writtenAt(next) < writtenAt(end) || hidesEarlier(next)) ?? end
   }
 
   /** Whether the records prove that the transaction is next, or only a timer says so, or what that is waiting for. */
@@ -100,8 +100,8 @@ export class KeyedOrder {
     const { markers } = layout.of(next.origin)
     for (let index = markers.cursor; index < markers.length; index++) {
       const { mark } = markers.at(index)
-      const isPlaced = mark.kind === Kind.end && mark.commit !== NO_POSITION
-      if (isPlaced && mark.stream === stream && !marks.source.covers(mark)) return mark
+      const position = mark.kind === Kind.end && !marks.source.covers(mark) ? placeOf(mark, this.#parts) : undefined
+      if (position?.stream === stream) return position
     }
     return undefined
   }

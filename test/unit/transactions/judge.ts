@@ -74,6 +74,12 @@ export class Judge {
     if (/can never be whole/.test(message) && wasPlain && wasResent && this.#source.transactionTopic === 'bank.all') {
       return 'a resend of part of a transaction that was applied with no transaction topic'
     }
+    const written = [...this.#driver.producedAt.keys()]
+    const beganAt = written.findIndex(({ value }) => value?.status === 'BEGIN' && message.includes(`${value.id} `))
+    const wasAhead = plain.some((row) => changes.includes(row.change!) && written.indexOf(row) < beganAt)
+    if (/can never be whole/.test(message) && wasAhead) {
+      return 'a start in mid-stream, after rows were applied whose BEGIN was not yet in Kafka'
+    }
     const isResent = (change: string) => this.#copiesOf(change).length > 1 || this.#isLate(change)
     const isUncounted = this.#promises.isOperated || this.#driver.now >= this.#driver.waitMs
     if (/may be new or may be a repeat/.test(message) && isUncounted && changes.some(isResent)) {
@@ -142,7 +148,8 @@ export class Judge {
       .filter((changes) => changes.length > 0)
     const units = applied.map(({ records, isPlain }) => ({ isPlain, records: records.filter(({ change }) => change) }))
     const records = units.flatMap((unit) => unit.records)
-    if (new Set(records).size < records.length) return 'a record is applied twice'
+    const twice = records.find((record, index) => records.indexOf(record) < index)
+    if (twice) return `a record of ${twice.change} is applied twice`
 
     const wanted = tally(truth.flat())
     const counts = tally(records.map(({ change }) => change!))
