@@ -185,6 +185,17 @@ DECLARE
   touched oid[];
 BEGIN
   IF current_setting('penstock.is_busy', true) = 'on' THEN RETURN;
+  ELSIF tg_event = 'ddl_command_start' THEN
+    -- At an enum's new label Debezium reads the row's table from the catalog again, and must find it as it was.
+    IF tg_tag IN ('ALTER TABLE', 'DROP TABLE', 'ALTER SCHEMA') AND pg_current_xact_id_if_assigned() IS NULL THEN
+      BEGIN
+        PERFORM penstock.await_debezium(publication, '2s') FROM penstock.pipelines
+        WHERE EXISTS (SELECT FROM penstock.objects WHERE pipeline = name AND kind = 'type' AND description ->> 'form' = 'enum');
+      EXCEPTION WHEN OTHERS THEN
+        NULL;
+      END;
+    END IF;
+    RETURN;
   ELSIF tg_event = 'table_rewrite' THEN
     -- 2 stands for a volatile default, and 4 for a new type. The other reasons change no value.
     IF pg_event_trigger_table_rewrite_reason() & 6 <> 0 THEN
@@ -282,4 +293,4 @@ export const SOURCE_FUNCTIONS = [
 ]
 
 /** Each has an event trigger named `penstock_` and the event. */
-export const EVENTS = ['table_rewrite', 'sql_drop', 'ddl_command_end']
+export const EVENTS = ['ddl_command_start', 'table_rewrite', 'sql_drop', 'ddl_command_end']
