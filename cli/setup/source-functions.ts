@@ -84,6 +84,8 @@ DECLARE
 BEGIN
   WHILE clock_timestamp() < deadline AND EXISTS (
     SELECT FROM pg_replication_slots JOIN pg_stat_get_wal_senders() ON pid = active_pid WHERE slot_name = slot AND write_lsn < wanted)
+    -- A lookup that waits for our locks has its snapshot of the catalog already, and goes on only when we do.
+    AND NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND mode = 'AccessShareLock' AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))
   LOOP
     PERFORM pg_sleep(0.01);
   END LOOP;
@@ -189,7 +191,7 @@ BEGIN
     -- At an enum's new label Debezium reads the row's table from the catalog again, and must find it as it was.
     IF tg_tag IN ('ALTER TABLE', 'DROP TABLE', 'ALTER SCHEMA') AND pg_current_xact_id_if_assigned() IS NULL THEN
       BEGIN
-        PERFORM penstock.await_debezium(publication, '2s') FROM penstock.pipelines
+        PERFORM penstock.await_debezium(publication, '5s') FROM penstock.pipelines
         WHERE EXISTS (SELECT FROM penstock.objects WHERE pipeline = name AND kind = 'type' AND description ->> 'form' = 'enum');
       EXCEPTION WHEN OTHERS THEN
         NULL;
