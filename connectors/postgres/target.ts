@@ -136,6 +136,29 @@ export interface RowTarget {
   readonly hasOldRow?: true
   /** For an `update` with no old row: set if it may have changed `key`, since that is more than the source's key. */
   readonly mayHaveMoved?: true
+  /** For an `update`: set if it has no old row. Postgres sends one wherever two rows can share a key. */
+  readonly isBlind?: true
+  /** For a `delete`, and a `create` that is half of a key change: set if `data` ends with a {@link Stamp}. */
+  readonly isStamped?: true
+}
+
+/** Where a change stands in its source's log, for when no transaction topic tells. A part that is unknown is empty. */
+export interface Stamp {
+  readonly transaction: string
+  readonly position: string
+}
+
+export function stamped(data: string, { transaction, position }: Stamp): string {
+  return `${data}\t${transaction} ${position}`
+}
+
+export function stampOf({ data }: Item): Stamp {
+  const [transaction = '', position = ''] = (data as string).slice((data as string).lastIndexOf('\t') + 1).split(' ')
+  return { transaction, position }
+}
+
+export function unstamped(data: string): string {
+  return data.slice(0, data.lastIndexOf('\t'))
 }
 
 export function sourceColumns({ schema, columns }: RowTarget): TargetColumn[] {

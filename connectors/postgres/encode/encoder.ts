@@ -94,7 +94,10 @@ class RowEncoder {
     const layout = this.#layouts.for(record, change.source, row, change.rowSchema)
     if (operation === 'read')
       return layout.read(row, record, this.#options.isReplica ? this.#marks.of(change.source, record) : undefined)
-    if (operation === 'create') return layout.row(pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record)
+    if (operation === 'create') {
+      if (!this.#moves || !change.isKeyChange) return layout.row('create', row, record)
+      return pairsHalves ? layout.row('arrive', row, record) : layout.stamp(layout.row('create', row, record), change)
+    }
     const encoded = layout.row('update', row, record)
     if (this.#options.insertMode === 'insert' || (layout.hasKey && !layout.isKeyInRow)) return encoded
     const before = change.before
@@ -116,7 +119,8 @@ class RowEncoder {
     if (!layout.hasKey && change.before === null) throw new BadRecordError(KEY_NEEDED)
     // It stops at an old row in which those fields are mere zeros.
     if (layout.ownKeyFields) formerRow(change, layout.ownKeyFields, "The target's key")
-    return layout.finder(pairsHalves && change.isKeyChange ? 'leave' : 'delete', row, record)
+    if (!pairsHalves) return layout.stamp(layout.finder('delete', row, record), change)
+    return layout.finder(change.isKeyChange ? 'leave' : 'delete', row, record)
   }
 
   #truncate({ source }: RowChange, { topic }: SinkRecord): Output {

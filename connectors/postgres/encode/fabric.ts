@@ -85,7 +85,7 @@ class FabricEncoder {
       const { traits, cells } = this.#compile(change, record, names, key)
       layout = new RowLayout(
         { ...traits, fabric: role },
-        { hasParents: false, hasDeferrableKey: false },
+        { hasParents: false, hasDeferrableKey: false, sourceMayDefer: false },
         cells,
         () => false,
       )

@@ -18,7 +18,15 @@ import { isWanted, keySignature, readField, rowFields, type Field } from './fiel
 import { chooseKey } from './key-choice.ts'
 import { RowLayout } from './row-layout.ts'
 import { nameTable } from './table-name.ts'
-import { connectorOf, rowSchemaOf, showsWholeRows, unkeyedShard, upstreamOf, type Shard } from './upstream.ts'
+import {
+  connectorOf,
+  defersKeys,
+  rowSchemaOf,
+  showsWholeRows,
+  unkeyedShard,
+  upstreamOf,
+  type Shard,
+} from './upstream.ts'
 
 interface Entry {
   readonly topic: string
@@ -191,6 +199,7 @@ export class Layouts {
     const facts = {
       hasParents: plan.hasParents && !(upstream?.wantsReplicaRole && plan.takesReplicaRole),
       hasDeferrableKey: plan.hasDeferrableKey ?? false,
+      sourceMayDefer: options.insertMode !== 'insert' && defersKeys(upstream),
     }
     const dependsOnKey = key.dependsOnKey || (rowSchema && schema !== null)
     return {

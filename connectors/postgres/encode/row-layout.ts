@@ -1,7 +1,21 @@
-import { BadRecordError, type Encoded, type SinkRecord, type Struct, type Value } from '../../../sdk/index.ts'
+import {
+  BadRecordError,
+  type Encoded,
+  type RowChange,
+  type SinkRecord,
+  type Struct,
+  type Value,
+} from '../../../sdk/index.ts'
 import { NULL_FIELD } from '../copy-text.ts'
 import { quote } from '../names.ts'
-import type { Action, RowSchema, RowTarget, SnapshotMark, TargetColumn } from '../target.ts'
+import {
+  stamped,
+  type Action,
+  type RowSchema,
+  type RowTarget,
+  type SnapshotMark,
+  type TargetColumn,
+} from '../target.ts'
 import type { Cell } from './cells.ts'
 
 export type TableTraits = Omit<RowTarget, 'action' | 'columns' | 'key'>
@@ -10,10 +24,17 @@ export interface TableFacts {
   /** Whether foreign keys of the table will be checked. */
   readonly hasParents: boolean
   readonly hasDeferrableKey: boolean
+  /** Whether its source may let two rows share a key until it commits. */
+  readonly sourceMayDefer: boolean
 }
 
 /** A table may see every subset of its large columns left out, but seldom more than a few. */
 const MAX_PARTIAL_TARGETS = 1000
+
+function idText(id: Value | undefined): string {
+  if (typeof id === 'string') return encodeURIComponent(id)
+  return typeof id === 'bigint' || typeof id === 'number' ? String(id) : ''
+}
 
 function abridged(schema: RowSchema, columns: readonly TargetColumn[]): RowSchema {
   const places = new Map<TargetColumn | number, number>(columns.map((column, index) => [column, index]))
@@ -34,6 +55,7 @@ export class RowLayout {
   readonly #isUnavailable: (value: Value) => boolean
   readonly #targets = new Map<string, RowTarget>()
   readonly #blind = new WeakMap<RowTarget, RowTarget>()
+  readonly #stamped = new WeakMap<RowTarget, RowTarget>()
   readonly #marked = new WeakMap<SnapshotMark, RowTarget>()
 
   /** @param cells The key's cells come first. */
@@ -94,10 +116,22 @@ export class RowLayout {
 
   /** An update that does not bring the row as it was. */
   blindUpdate(encoded: Encoded<RowTarget>): Encoded<RowTarget> {
-    if (!this.ownKeyFields) return encoded
+    if (!this.ownKeyFields && !this.#facts.sourceMayDefer) return encoded
     let target = this.#blind.get(encoded.target)
-    if (!target) this.#blind.set(encoded.target, (target = { ...encoded.target, mayHaveMoved: true }))
-    return { ...encoded, target }
+    if (!target) {
+      target = { ...encoded.target, isBlind: true, ...(this.ownKeyFields && { mayHaveMoved: true }) }
+      this.#blind.set(encoded.target, target)
+    }
+    return { target, key: encoded.key, data: encoded.data, needsParents: false }
+  }
+
+  /** Adds the change's place in the source's log, if the writer needs it to notice that two rows share a key. */
+  stamp(encoded: Encoded<RowTarget>, { source }: RowChange): Encoded<RowTarget> {
+    if (!this.hasKey || !this.#facts.sourceMayDefer) return encoded
+    let target = this.#stamped.get(encoded.target)
+    if (!target) this.#stamped.set(encoded.target, (target = { ...encoded.target, isStamped: true }))
+    const stamp = { transaction: idText(source.txId), position: idText(source.lsn ?? source.scn) }
+    return { ...encoded, target, data: stamped(encoded.data as string, stamp) }
   }
 
   /** What finds the row: its key, or with none, all of it. */
@@ -146,8 +180,9 @@ export class RowLayout {
       const { schema, ...traits } = this.#traits
       const columns = cells.filter((_, index) => !omitted?.includes(index)).map((cell) => cell.column)
       const isFinder = action === 'leave' || action === 'delete'
+      const { hasDeferrableKey, sourceMayDefer } = this.#facts
       // Where two rows may share a key for a moment, the rest of the row says which of them is meant.
-      const hasOldRow = this.hasKey && (action === 'leave' || (isFinder && this.#facts.hasDeferrableKey))
+      const hasOldRow = this.hasKey && (action === 'leave' || (isFinder && (hasDeferrableKey || sourceMayDefer)))
       target = {
         action,
         ...traits,

@@ -71,3 +71,8 @@ export function unkeyedShard(question: KeyQuestion, key: readonly Field[]): Shar
   const value = readField(field, {}, record)
   return { field, value, source: `shard with ${field.name} ${readableText(value, null)}` }
 }
+
+/** Whether the source may let two rows share a key until it commits. */
+export function defersKeys(upstream: Upstream | undefined): boolean {
+  return upstream?.connector === 'postgresql' || upstream?.connector === 'oracle'
+}

@@ -12,6 +12,7 @@ import type { History } from '../write/binding.ts'
 import type { Sources } from '../write/sources.ts'
 import { Drift, type Question } from './drift.ts'
 import type { Roles } from './roles.ts'
+import { SharedKeys } from './shared-keys.ts'
 import { Snapshots } from './snapshots.ts'
 import type { StoredSchema, TableState, TableStates } from './table-states.ts'
 
@@ -37,6 +38,7 @@ export interface Review {
  * and what it remembers is committed together with the rows.
  */
 export class Replica {
+  readonly sharedKeys: SharedKeys
   readonly #parts: ReplicaParts
   readonly #states: TableStates
   readonly #snapshots: Snapshots
@@ -51,6 +53,7 @@ export class Replica {
   constructor(parts: ReplicaParts) {
     this.#parts = parts
     this.#states = parts.states
+    this.sharedKeys = new SharedKeys(parts.states)
     this.#snapshots = new Snapshots(parts.states, parts.options, parts.context)
   }
 
@@ -68,6 +71,7 @@ export class Replica {
     this.#tightened = []
     this.#states.begin()
     this.#snapshots.begin()
+    this.sharedKeys.begin()
   }
 
   isSuperseded(target: RowTarget): boolean {
@@ -152,6 +156,7 @@ export class Replica {
   /** @param isReset Whether every topic is to be read anew, so that what the tables held before no longer counts. */
   async finish(isReset: boolean): Promise<void> {
     for (const { table, column, at } of this.#tightened) await this.#refuseNulls(table, column, at)
+    await this.sharedKeys.save(this.#transaction)
     if (isReset) {
       await this.#transaction.flush()
       const named = await this.#parts.sources.targets(this.#parts.connection)

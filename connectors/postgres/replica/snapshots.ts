@@ -14,8 +14,6 @@ import type { StoredSnapshot, TableStates } from './table-states.ts'
 const SILENCE_MS = { quiet: 10_000, busy: 60_000 }
 /** Incremental snapshots have no id, so rows that come within this time of each other are taken for one. */
 const INCREMENTAL_GAP_MS = 600_000
-/** A source that starts anew and takes a snapshot this soon after one whose end never came is making a new attempt. */
-const RESTART_WITHIN_MS = 3_600_000
 const SEEN_AT_STEP_MS = 3000
 
 /** `$1` is the first transaction that counts as new. A frozen row's xmin may have wrapped round into the future. */
@@ -90,7 +88,8 @@ export class Snapshots {
   async enter(transaction: Transaction, mark: SnapshotMark, entry: Entry): Promise<boolean> {
     const [name, { source }] = [quoteTable(entry.table), entry]
     const cached = this.#current(name, source)
-    if (cached?.id === mark.id && mark.edge === null && Date.now() - cached.seenAt < SEEN_AT_STEP_MS) return false
+    const isNoted = cached?.id === mark.id && cached.hasMiddle && Date.now() - cached.seenAt < SEEN_AT_STEP_MS
+    if (isNoted && mark.edge === null) return false
     await this.#states.lock(transaction, name)
     const earlier = this.#current(name, source)
     const xid = (await transaction.flush({ sql: 'SELECT txid_current()' }))[0]?.[0] ?? '0'
@@ -113,6 +112,7 @@ export class Snapshots {
       // Another task may have begun it in a transaction that is younger than this one.
       since: BigInt(xid) < BigInt(current.since) ? xid : current.since,
       firstId: current.firstId ?? (mark.edge === 'first' ? mark.id : null),
+      hasMiddle: current.hasMiddle || mark.edge === null,
       hasTableEnded: current.hasTableEnded || mark.edge === 'last' || mark.edge === 'end',
     }
     this.#states.setSource(name, source, { snapshot })
@@ -175,13 +175,13 @@ export class Snapshots {
     }
   }
 
-  /** The row that ends a snapshot may be in a table that is not read, so that it never came proves little by itself. */
-  #wasCutShort({ id, takenAt }: StoredSnapshot, next: SnapshotMark): boolean {
-    if (next.takenAt - takenAt < RESTART_WITHIN_MS) return true
-    return this.#all().some(
-      ({ snapshot }) =>
-        (snapshot.id === id && !snapshot.hasTableEnded) || (snapshot.id === next.id && snapshot.isWhole),
-    )
+  /**
+   * The row that ends a snapshot may be in a table that is not read, so only a table that broke off shows this. Another
+   * table that has brought just a first row may have no more.
+   */
+  #wasCutShort({ id, hasTableEnded }: StoredSnapshot): boolean {
+    if (!hasTableEnded) return true
+    return this.#all().some(({ snapshot }) => snapshot.id === id && snapshot.hasMiddle && !snapshot.hasTableEnded)
   }
 
   /** A table that is named after its source has no other. */
@@ -199,13 +199,13 @@ export class Snapshots {
   ): Promise<StoredSnapshot> {
     const { key, columns } = record.target as RowTarget
     const name = quoteTable(table)
-    const isRestart = earlier !== undefined && restarts(earlier, mark) && this.#wasCutShort(earlier, mark)
+    const isRestart = earlier !== undefined && restarts(earlier, mark) && this.#wasCutShort(earlier)
     if (isRestart && isWritten) {
       this.#superseded.add(`${name} ${source} ${earlier.id}`)
       throw new StartOver()
     }
     const { id, run, takenAt } = mark
-    const flags = { firstId: null, hasTableEnded: false, hasEnded: false, isPast: false }
+    const flags = { firstId: null, hasMiddle: false, hasTableEnded: false, hasEnded: false, isPast: false }
     const fresh = { id, run, takenAt, seenAt: 0, since, ...flags, isWhole: false, isPending: false }
     // Shards that are merged into one table each bring a first snapshot, and none is to be taken for the whole.
     const isShared = await this.#isShared(transaction, table)

@@ -49,6 +49,8 @@ export interface StoredSnapshot {
   readonly since: string
   /** The id under which its first row came. */
   readonly firstId: string | null
+  /** Whether a row has come that is neither its first nor its last. */
+  readonly hasMiddle: boolean
   readonly hasTableEnded: boolean
   readonly hasEnded: boolean
   /** Whether changes have followed it. */
@@ -61,9 +63,17 @@ export interface StoredSnapshot {
   readonly alikeBy?: readonly string[]
 }
 
+/** The keys that were taken when a source transaction moved rows to them. */
+export interface SharedKeysOf {
+  readonly transaction: string
+  readonly keys: readonly string[]
+}
+
 export interface SourceState {
   readonly schema?: StoredSchema
   readonly snapshot?: StoredSnapshot
+  /** By topic and partition. */
+  readonly sharedKeys?: Readonly<Record<string, SharedKeysOf>>
 }
 
 export interface TableState {

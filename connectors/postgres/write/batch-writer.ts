@@ -137,7 +137,10 @@ export class BatchWriter {
       const knowledge = isAltered ? { ...this.#knowledge, tables: new Map<string, Table>() } : this.#knowledge
       const binder = new Binder(transaction, knowledge, this.#replica, options, context.log)
       if (!isAltered) binders.push(binder)
-      const reorder = await (this.#shifts[pieces++] ??= new KeyShifts()).plan(rows, transaction)
+      const reorder = await (this.#shifts[pieces++] ??= new KeyShifts(this.#replica?.sharedKeys)).plan(
+        rows,
+        transaction,
+      )
       const walk = (): AsyncIterable<readonly Step[]> => reorder(stepsOf(rows, binder))
       if (method === 'set-wise') await applySetWise(walk(), transaction, this.#guesses)
       else await applyInSourceOrder(walk, transaction)

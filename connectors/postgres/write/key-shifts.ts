@@ -3,7 +3,9 @@
 import { FatalError, type Batch } from '../../../sdk/index.ts'
 import { columnsOf } from '../copy-text.ts'
 import type { Transaction } from '../database/transaction.ts'
+import { defersKeys } from '../encode/upstream.ts'
 import { quoteTable } from '../names.ts'
+import type { SharedKeys } from '../replica/shared-keys.ts'
 import type { Item, RowTarget } from '../target.ts'
 import type { Binding } from './binding.ts'
 import { StartOver } from './setbacks.ts'
@@ -24,8 +26,25 @@ function placeOf({ table, key }: RowTarget): string {
   return [quoteTable(table), ...key].join('\0')
 }
 
-function mayShare({ action, key, hasOldRow }: RowTarget): boolean {
-  return key.length > 0 && (action === 'arrive' || (action === 'delete' && hasOldRow === true))
+/** A transaction's new keys are remembered up to here. Past it, any key that it deletes may be one of them. */
+const MAX_CREATED_KEYS = 50_000
+
+/** Gives a test for the records of one walk, in order, of whether two rows may share the record's key. */
+function sharingTest(): (record: Item) => boolean {
+  const created = new Set<string>()
+  let source: Item['transaction'] = null
+  return ({ target, key, transaction }) => {
+    if (!('table' in target) || target.key.length === 0) return false
+    const { action } = target
+    if (action === 'arrive' || (action === 'create' && target.isStamped)) return true
+    if (transaction === null || action === 'update') return false
+    if (transaction !== source && created.size > 0) created.clear()
+    source = transaction
+    const isFull = created.size >= MAX_CREATED_KEYS
+    // Keys of different tables are not told apart, which at worst costs a look-up.
+    if (action === 'create' && !isFull) created.add(key)
+    return target.hasOldRow === true && (isFull || created.has(key))
+  }
 }
 
 function tooCrowded({ record, binding }: Step): FatalError {
@@ -51,10 +70,11 @@ function leave(step: Step, { isTaken, waiting }: Keys): [rest: Step | undefined,
 }
 
 function arrive(step: Step, { isTaken, waiting }: Keys): Step | undefined {
-  const { target, table } = step.binding
+  const { action, upstream } = step.binding.target
   const { key } = step.record
   if (waiting.has(key)) throw tooCrowded(step)
-  if (isTaken.get(key) && (target.action === 'arrive' || (target.action === 'create' && table.hasDeferrableKey))) {
+  const mayJoin = action === 'create' && (step.binding.table.hasDeferrableKey || defersKeys(upstream))
+  if (isTaken.get(key) && (action === 'arrive' || mayJoin)) {
     waiting.set(key, { ...step, from: undefined })
     return step.from
   }
@@ -63,7 +83,12 @@ function arrive(step: Step, { isTaken, waiting }: Keys): Step | undefined {
 }
 
 function reordered(step: Step, keys: Keys): Step[] {
-  const isDelete = step.binding.verb === 'delete'
+  const { verb, target } = step.binding
+  const { key } = step.record
+  const waiter = target.isBlind && keys.waiting.get(key)
+  // The source's key cannot be deferred, so the stored row is from a later time, as in a replay.
+  if (waiter && waiter.binding.target.action === 'create' && keys.waiting.delete(key)) return [waiter, step]
+  const isDelete = verb === 'delete'
   const [rest, next] = step.from || isDelete ? leave(step, keys) : [step]
   return [rest && !isDelete ? arrive(rest, keys) : rest, next].filter((each) => each !== undefined)
 }
@@ -71,14 +96,19 @@ function reordered(step: Step, keys: Keys): Step[] {
 /** One walk over a batch. */
 class Walk {
   readonly #lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>
+  readonly #shared: SharedKeys | undefined
   readonly #byPlace = new Map<string, Keys | undefined>()
   readonly #byBinding = new Map<Binding, Keys | undefined>()
   /** The tables that may have rows waiting. */
   readonly #busy = new Set<Keys>()
   readonly #emptied = new Set<number>()
 
-  constructor(lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>) {
+  constructor(
+    lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>,
+    shared: SharedKeys | undefined,
+  ) {
     this.#lookUp = lookUp
+    this.#shared = shared
   }
 
   async *through(chunks: Steps): Steps {
@@ -92,6 +122,10 @@ class Walk {
         if (binding.verb === 'truncate') this.#empty(binding)
         const keys = this.#byBinding.has(binding) ? this.#byBinding.get(binding) : await this.#keysOf(binding)
         if (keys) this.#busy.add(keys)
+        if (binding.target.isStamped) {
+          if (binding.verb === 'delete') this.#shared?.leave(record)
+          else this.#shared?.arrive(record, keys?.isTaken.get(record.key) ?? false)
+        }
         result.push(...(keys ? reordered(step, keys) : [step]))
       }
       yield result
@@ -134,6 +168,11 @@ class Walk {
 export class KeyShifts {
   /** Finding the keys takes a walk of its own, so it is done only while batch after batch has some. */
   #areExpected = false
+  readonly #shared: SharedKeys | undefined
+
+  constructor(shared: SharedKeys | undefined) {
+    this.#shared = shared
+  }
 
   /** Gives what turns the steps of a walk over the batch into ones that never need a key twice. */
   async plan(batch: Pick<Batch<Item>, 'chunks'>, transaction: Transaction): Promise<(chunks: Steps) => Steps> {
@@ -151,23 +190,26 @@ export class KeyShifts {
       }
       return atStart.get(place)
     }
-    return (chunks) => new Walk(lookUp).through(chunks)
+    return (chunks) => new Walk(lookUp, this.#shared).through(chunks)
   }
 
   async *#watch(chunks: Steps): Steps {
+    const mayShare = sharingTest()
     for await (const steps of chunks) {
-      this.#areExpected = steps.some(({ binding }) => mayShare(binding.target))
+      this.#areExpected = steps.some(({ record }) => mayShare(record))
       if (this.#areExpected) throw new StartOver()
+      for (const { binding, record } of steps) if (binding.target.isStamped) this.#shared?.leave(record)
       yield steps
     }
   }
 
   async #suspects(batch: Pick<Batch<Item>, 'chunks'>): Promise<Map<string, Set<string>>> {
     const suspects = new Map<string, Set<string>>()
+    const mayShare = sharingTest()
     for await (const records of batch.chunks()) {
-      for (const { target, key } of records) {
-        if (!('table' in target) || !mayShare(target)) continue
-        const place = placeOf(target)
+      for (const record of records) {
+        if (!mayShare(record)) continue
+        const [place, { key }] = [placeOf(record.target as RowTarget), record]
         suspects.set(place, (suspects.get(place) ?? new Set<string>()).add(key))
       }
     }

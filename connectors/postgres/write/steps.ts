@@ -1,7 +1,7 @@
 import type { Batch } from '../../../sdk/index.ts'
 import { valuesOf } from '../copy-text.ts'
 import type { Statement } from '../database/statement.ts'
-import type { Item, RowTarget } from '../target.ts'
+import { unstamped, type Item, type RowTarget } from '../target.ts'
 import type { Binder } from './binder.ts'
 import type { Binding } from './binding.ts'
 import { needlessFinderTest } from './fabric.ts'
@@ -50,10 +50,11 @@ export async function* stepsOf(batch: Pick<Batch<Item>, 'chunks'>, binder: Binde
         leaving?.binding.table.oid === binding.table.oid &&
         leaving.record.transaction === record.transaction
       if (leaving && !isPair) steps.push(leaving)
+      const data = target.isStamped ? unstamped(record.data as string) : (record.data as string)
       const step = {
         record,
         binding,
-        data: target.hasOldRow ? record.key : (record.data as string) + binding.padding,
+        data: target.hasOldRow ? record.key : data + binding.padding,
         from: isPair ? leaving : undefined,
       }
       leaving = target.action === 'leave' ? step : undefined

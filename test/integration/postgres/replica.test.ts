@@ -337,6 +337,46 @@ t.test('thousands of keys shift in one transaction', async (t) => {
   t.equal(task.fallbacks, 0)
 })
 
+/** The changes of one source transaction, at one place in its log. */
+const at = (txId: number, lsn = 0) => sourceTable('t', FIELDS, ['id'], { txId: BigInt(txId), lsn: BigInt(lsn) })
+const moved = (txId: number, from: number, to: number, v: string) =>
+  at(txId, txId * 100 + from).changeKey({ id: from, v }, { id: to, v })
+
+t.test('shared keys: a shift with no transaction topic is a stop, wherever its batches end', async (t) => {
+  const shift = [...moved(7, 1, 2, 'a'), ...moved(7, 2, 3, 'b')]
+  for (const cut of [0, 2]) {
+    const { task } = await rig(t, db, T, { transactionFormat: null })
+    await task.write(...TWO, ...shift.slice(0, cut))
+    await task.open()
+    await t.rejects(task.write(...shift.slice(cut)), { name: 'FatalError', hint: /transaction\.topic/ })
+  }
+})
+
+t.test('shared keys: key changes that are sent again or replayed are no shift', async (t) => {
+  const { task, rows } = await rig(t, db, T, { transactionFormat: null })
+  const swap = [...moved(7, 1, 9, 'a'), ...moved(7, 2, 1, 'b'), ...moved(7, 9, 2, 'a')]
+  const [single, onward] = [moved(8, 2, 3, 'a'), moved(9, 3, 4, 'a')]
+  const history = [...TWO, ...swap.slice(0, 2), ...swap, ...single, ...single, ...onward, at(10).create({ id: 3 })]
+  for (const batches of [history.map((record) => [record]), [history]]) {
+    for (const batch of batches) await task.writeAll(batch)
+    t.same(await rows(ALL), ['1|b', '3|∅', '4|a'])
+    await task.open()
+  }
+})
+
+t.test("shared keys: a delete takes the row that it names, though the copy's key is not deferrable", async (t) => {
+  const { task, rows } = await rig(t, db, T)
+  const [first, second] = ['a', 'new'].map((v) => ({ id: 1, v }))
+  await task.write(TWO)
+  await task.write([source.create(second!), source.delete(first!)])
+  await task.write([source.create({ id: 2, v: 'brief' }), source.delete({ id: 2, v: 'brief' })])
+  t.same(await rows(ALL), ['1|new', '2|b'])
+  await task.write([source.create(first!), ...source.changeKey(second!, { id: 3, v: 'new' })])
+  t.same(await rows(ALL), ['1|a', '2|b', '3|new'])
+  await task.write([source.create(first!), source.update(second!), source.delete({ id: 1 })])
+  t.same(await rows(ALL), ['2|b', '3|new'], 'a replay from a source that sends no old rows')
+})
+
 t.test("a move of the target's key that comes twice is applied once", async (t) => {
   const { task, rows } = await rig(t, db, 'CREATE TABLE t (id int, v text, PRIMARY KEY (id, v))', {
     transactionFormat: null,
@@ -421,6 +461,22 @@ t.test('a snapshot that starts again replaces its first attempt', async (t) => {
       t.same(await rows(IDS), ['1', '3', '4'])
     }
   }
+})
+
+t.test('a snapshot after one whose end is in a table that is not read deletes nothing unasked', async (t) => {
+  const { task, newTask, rows } = await rig(t, db, '')
+  const origin = { lsn: 1n, ts_ms: 1n }
+  await task.write(
+    sourceTable('one_row', FIELDS, ['id'], { ...origin, snapshot: 'first' }).read({ id: 1 }),
+    ...snapshot(1, 'one', numbered(1, 2, 3), { isCutShort: true }),
+    sourceTable('t', FIELDS, ['id'], { ...origin, snapshot: 'last_in_data_collection' }).read({ id: 4 }),
+  )
+  await task.writeAll(snapshot(2, 'two', numbered(1, 3)))
+  await t.rejects(task.check(), { name: 'FatalError', hint: /snapshot\.scope/ })
+  const told = newTask({ 'snapshot.scope': 'partial' })
+  await told.open()
+  await told.check()
+  t.same(await rows(IDS), ['1', '2', '3', '4'])
 })
 
 t.test('a repeated snapshot is of the whole table or of a part, as the user says', async (t) => {
