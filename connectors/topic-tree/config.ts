@@ -66,6 +66,10 @@ export const topicTreeConfig = defineConfig(
       default: [],
       importance: 'LOW',
     }),
+    'keyless.tables': oneOf(['copy', 'ignore'], {
+      doc: 'For a table with no key. `copy` publishes each new row under the place of its record in Kafka, and an update or a delete fails the task. `ignore` leaves the table out, and counts its changes in `keyless_rows_ignored`.',
+      default: 'copy',
+    }),
     'object.max.bytes': int({
       doc: 'The largest table that OBJECT takes. Every change sends the whole table again.',
       default: 8 * 1024 * 1024,

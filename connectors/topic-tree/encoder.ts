@@ -1,16 +1,18 @@
 import { actionOf, BadRecordError, changeKey, changeReader, formerRow, isStruct, keptColumns } from '../../sdk/index.ts'
+import { FatalError, keylessKey, tableLabel } from '../../sdk/index.ts'
 import { perText, readableJson, sentSchema, sourceTable, stepDetails, stepTargets } from '../../sdk/index.ts'
 import type { ChangeStep, Encoded, EncodedRecord, Encoder, Operation, RawRecord, RowChange } from '../../sdk/index.ts'
 import type { SinkRecord, SourceTable, StepDetails, Struct } from '../../sdk/index.ts'
 import type { TopicTreeConfig } from './config.ts'
-import { tablePath, type TableName } from './paths.ts'
+import { escapeLevel, tablePath, type TableName } from './paths.ts'
 import { formerKeyText, keyColumns, keyIn, keyText } from './row-keys.ts'
 import { describeTable } from './table-schema.ts'
 
 /** What a change does, and to which table. The data is what the row's topic holds, with null for the kept columns. */
 export interface Step {
   readonly name: TableName
-  readonly operation: Operation | 'keyless'
+  /** `ignored` is for a change that `keyless.tables` leaves out. */
+  readonly operation: Operation | 'ignored'
   /** With `include.schema`. */
   readonly description?: string | undefined
   /** Its place is the table's path. */
@@ -44,6 +46,15 @@ class Table {
     return targets
   }
 
+  cannotFindRow(operation: Operation): FatalError {
+    return new FatalError(
+      `${tableLabel(this.#source)} has no key, so nothing tells which row its ${operation} is for`,
+      {
+        hint: 'Give the table a primary key, or name its identifying columns in primary.key.fields, and publish it anew. To leave out all tables with no key, set keyless.tables=ignore.',
+      },
+    )
+  }
+
   describe({ rowSchema }: RowChange, key: readonly string[], row: Struct): string {
     const shape = rowSchema ?? JSON.stringify(Object.keys(row))
     if (this.#described?.shape !== shape) {
@@ -75,7 +86,7 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
     return row ?? (isStruct(change.key.value) ? change.key.value : null)
   }
 
-  function encode(change: RowChange, record: SinkRecord, raw: RawRecord): Encoded<Step>[] {
+  function encode(change: RowChange, record: SinkRecord, raw: RawRecord, index = 0): Encoded<Step>[] {
     const { operation, after, rowSchema } = change
     if (operation === 'read' && !config.snapshot) return []
     const table = tableOf(change, record.topic)
@@ -84,7 +95,10 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
     }
     if (operation === 'truncate') return [output(table.targets(operation)(operation), '', '')]
     const columns = keyColumns(change, configuredKey)
-    if (columns.length === 0) return [output(table.targets('keyless')('put'), '', '')]
+    if (columns.length === 0) {
+      if (config['keyless.tables'] === 'ignore') return [output(table.targets('ignored')('put'), '', '')]
+      if (operation === 'update' || operation === 'delete') throw table.cannotFindRow(operation)
+    }
     // An event is whole as it is, so RAW has nothing to carry over from a former key.
     const removal = (key: string, isMove: boolean): Encoded<Step> =>
       output(table.targets('delete')(isMove && !isRaw ? 'leave' : 'delete'), key, '')
@@ -92,7 +106,7 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
       return [removal(keyText(columns, earlierRow(change) ?? {}, rowSchema), change.isKeyChange)]
     if (!after) throw new BadRecordError('The change has no row in "after"')
 
-    const key = keyText(columns, after, rowSchema)
+    const key = columns.length === 0 ? escapeLevel(keylessKey(record, index)) : keyText(columns, after, rowSchema)
     const earlier =
       operation === 'update' && configuredKey.length > 0 ? keyIn(columns, earlierRow(change), rowSchema) : key
     const vacated = earlier === key ? undefined : earlier
@@ -120,6 +134,6 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
     if (!changes) throw new BadRecordError('The record is no change event in any change.format')
     return changes.length === 1
       ? encode(changes[0] as RowChange, record, raw)
-      : changes.flatMap((change) => encode(change, record, raw))
+      : changes.flatMap((change, index) => encode(change, record, raw, index))
   }
 }

@@ -110,7 +110,7 @@ export class TopicTreeSink implements Sink<Change> {
   }
 
   #hasKey({ name, operation, step }: Step): boolean {
-    if (operation !== 'keyless') return true
+    if (operation !== 'ignored') return true
     const { connector, log } = this.#context
     this.#context.count('keyless_rows_ignored')
     if (!warnedAbout.has(`${connector}/${step.place}`)) log.warn(name, 'Ignoring a table with no primary key')

@@ -55,8 +55,6 @@ for (const mapping of ['OBJECT', 'ROW']) {
     sink: topicTreeSink,
     guarantee: 'converges',
     keyedBy: (column) => ({ 'primary.key.fields': column }),
-    // As in Diffusion's adapter, such a table is left out, and counted.
-    except: ['keyless'],
     createTarget: () => ({
       config: { 'mqtt.url': broker.url, 'topic.mapping': mapping, 'mqtt.read.wait.ms': '0' },
       async read({ database, table }) {
@@ -194,7 +192,7 @@ t.test('RAW gives live subscribers every event as it was, and new ones no delete
 })
 
 t.test('schemas, snapshots, keyless tables and tables of one name', async (t) => {
-  const config = { 'topic.mapping': 'ROW', 'include.schema': 'true', snapshot: 'false' }
+  const config = { 'topic.mapping': 'ROW', 'include.schema': 'true', snapshot: 'false', 'keyless.tables': 'ignore' }
   const { connector, db, change, send, apply, rows } = await publishing(t, config)
   const schemas = await listen(t, broker.url, `_schema/${db}/#`)
   await apply(
@@ -212,6 +210,22 @@ t.test('schemas, snapshots, keyless tables and tables of one name', async (t) =>
   t.equal(connector.logged.filter((line) => line.includes('no primary key')).length, 1)
   await send(change('c', { id: 2 }, { id: 2 }, { schema: 'archive' }))
   t.match(await connector.failure(), /^Add \$\{schema\}/)
+})
+
+t.test('a keyless table is copied, until a change would have to find its row', async (t) => {
+  for (const [mapping, op] of [
+    ['ROW', 'u'],
+    ['RAW', 'd'],
+  ]) {
+    const { connector, change, send, apply, rows } = await publishing(t, {
+      'topic.mapping': mapping,
+      'errors.tolerance': 'all',
+    })
+    await apply(change('r', null, { n: 1 }), change('c', null, { n: 1 }))
+    t.match(Object.keys(await rows()).sort(), [/%2B0%2B0$/, /%2B0%2B1$/])
+    await send(change(op, null, { n: 1 }))
+    t.match(await connector.failure(), /keyless\.tables=ignore[^]*bin.* has no key/)
+  }
 })
 
 t.test('OBJECT refuses a table that is too large, and advises ROW', async (t) => {
