@@ -37,6 +37,58 @@ t.test('a transaction that Maxwell was killed in is applied once, with what it s
   t.equal(driver.accounts.repeats, 2)
 })
 
+/** Makes the records inserts. Those at the places in `keyed` are of a table with a key. */
+const inserts = (records, { keyed = [], ...more } = {}) =>
+  records.map((record, at) => ({
+    ...record,
+    key: `{"database":"shop","table":"t",${keyed.includes(at) ? '"pk.n":1' : `"_uuid":"${at}"`}}`,
+    value: { ...record.value, database: 'shop', table: 't', type: 'insert', data: { n: 1n }, ...more },
+  }))
+const allIn = (driver) => namesIn(driver).join(' ').split(' ').filter(Boolean).join(' ')
+
+t.test('rows with no key are applied once when whole transactions come again, also across a restart', async (t) => {
+  for (const numbered of [true, false]) {
+    const sent = [...inserts(rowsOf(7, 3, { numbered }), { keyed: [1] }), ...inserts(rowsOf(6, 1))]
+    // MySQL uses an xid again after its own restart.
+    const records = stamped(sent, sent, inserts(rowsOf(6, 1), { ts: 9n }))
+    for (let cut = 0; cut <= records.length; cut++) {
+      const driver = single().produce(records.slice(0, cut)).settle()
+      driver.restart()
+      t.equal(allIn(driver.produce(records.slice(cut)).settle()), '7.0 7.1 7.2 6.0 7.1 6.0')
+    }
+  }
+  const [whole, cut] = [inserts(rowsOf(6, 1)), inserts(rowsOf(7, 2))]
+  const twiceKilled = single().produce(stamped(cut[0], whole, cut[0], whole, cut))
+  t.equal(allIn(twiceKilled.settle()), '6.0 7.0 7.1')
+})
+
+t.test('rows with no key stop the task if nothing proves that they are new or repeated', async (t) => {
+  const stop = { message: /may have sent transaction 100 before/ }
+  const first = inserts(rowsOf(100, 1))
+  t.throws(
+    () =>
+      single()
+        .produce(stamped(first, inserts(rowsOf(100, 1), { data: { n: 2n } })))
+        .settle(),
+    stop,
+  )
+
+  const at = (xid, offset) => inserts(rowsOf(xid, 1), { position: `binlog.000001:${offset}` })
+  const many = Array.from({ length: 60 }, (_, n) => at(100 + n, 100 + n)).flat()
+  const afterRestart = (last, more = {}) => {
+    const records = stamped(many, last)
+    const driver = single(more).produce(records.slice(0, -1)).settle()
+    driver.restart()
+    return allIn(driver.produce(records.slice(-1)).settle())
+      .split(' ')
+      .slice(many.length)
+  }
+  t.throws(() => afterRestart(at(100, 100)), stop)
+  t.strictSame(afterRestart(at(100, 100), { 'transaction.force': '100' }), ['100.0'])
+  t.strictSame(afterRestart(at(159, 159)), [])
+  t.strictSame(afterRestart(at(5, 900)), ['5.0'], 'a long transaction is known to be new by its position')
+})
+
 t.test('a transaction that lacks a row holds up the rest, until it is forced or skipped', async (t) => {
   const records = stamped(rowsOf(7, 3).slice(1), rowsOf(8, 1))
   t.strictSame(namesIn(single().produce(records).settle()), [])

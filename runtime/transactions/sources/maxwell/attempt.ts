@@ -1,3 +1,4 @@
+import type { Sending } from './history.ts'
 import { LAST, UNNUMBERED, type Mark } from './marking.ts'
 
 interface Tally {
@@ -13,6 +14,7 @@ export interface Burst extends Tally {
   readonly timestamp: number | null
   /** Whether the whole transaction has come again since. */
   isReplaced: boolean
+  readonly sending: Sending
 }
 
 const NO_ROWS: Tally = { numberedRows: 0, highestIndex: -1, hasCommit: false, startedAt: undefined }
@@ -41,12 +43,16 @@ export class Attempt {
   }
 
   /** Gives the burst that the row is counted in. */
-  add({ index, seconds }: Mark, timestamp: number | null): Burst {
+  add({ xid, index, seconds }: Mark, timestamp: number | null): Burst {
     let burst = this.#latest
-    if (!burst || burst.timestamp !== timestamp || (index === 0 && burst.startedAt !== undefined)) {
+    const isLater = burst?.timestamp !== timestamp
+    // Within one millisecond, a row may trail its commit.
+    const isResent = (isLater || index === LAST) && this.isWhole && !Number.isNaN(burst?.sending.seconds)
+    if (!burst || isLater || isResent || (index === 0 && burst.startedAt !== undefined)) {
+      const sending = burst && !isResent ? burst.sending : { xid, seconds: NaN, digest: 0, position: NaN }
       if (burst) this.#earlier.push(burst)
       this.#earlierTally = sum(this.#earlierTally, burst ?? NO_ROWS)
-      burst = this.#latest = { ...NO_ROWS, timestamp, isReplaced: false }
+      burst = this.#latest = { ...NO_ROWS, timestamp, isReplaced: false, sending }
     }
     if (index === 0) {
       this.#startAgain(seconds)
@@ -54,6 +60,7 @@ export class Attempt {
     }
     if (index === LAST) {
       burst.hasCommit = true
+      burst.sending.seconds = seconds
     } else if (index !== UNNUMBERED) {
       burst.numberedRows++
       burst.highestIndex = Math.max(burst.highestIndex, index)

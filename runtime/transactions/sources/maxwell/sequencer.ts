@@ -4,6 +4,7 @@ import { FatalError, type TopicPartition } from '../../../../sdk/index.ts'
 import { Horizon, type Stamp } from '../../buffers/horizon.ts'
 import { PagedQueue, PagePool } from '../../buffers/paged-log.ts'
 import type { Arrival, Needs, Position, Release, Sequencer, SequencerOptions } from '../../contract.ts'
+import { History } from './history.ts'
 import { LAST, type Mark } from './marking.ts'
 import { Span } from './span.ts'
 
@@ -30,6 +31,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
   readonly #horizon: Horizon<Partition>
   readonly #skipped: ReadonlySet<number>
   readonly #forced: ReadonlySet<number>
+  readonly #history: History
   #span = new Span()
   /**
    * The last record merged, if several partitions have records of its millisecond. A commit does not say how many rows
@@ -44,6 +46,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
   constructor(options: SequencerOptions) {
     const { config, positions, store } = options
     this.#options = options
+    this.#history = new History(positions)
     this.#pool = new PagePool(store)
     this.#partitions = positions.map(({ origin, resumeOffset }) => ({
       origin,
@@ -76,6 +79,8 @@ export class MaxwellSequencer implements Sequencer<Mark> {
   take(maxBytes: number, now: number): Release | undefined {
     this.#horizon.startRound(now)
     const units: Span[] = []
+    const remembered = this.#history.count
+    this.#history.trim(remembered)
     for (let size = 0; units.length === 0 || size < maxBytes;) {
       const span = this.#nextSpan()
       if (!span) break
@@ -94,7 +99,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
     }
     if (this.#isStuck && !this.#hasMoved) return undefined
     this.#hasMoved = false
-    return this.#release(units)
+    return this.#release(units, remembered)
   }
 
   needs(): Needs {
@@ -155,6 +160,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
 
   #close(): Span {
     const span = this.#span
+    span.close(this.#history)
     this.#span = new Span()
     this.#tie = undefined
     return span
@@ -170,7 +176,8 @@ export class MaxwellSequencer implements Sequencer<Mark> {
     )
   }
 
-  #release(units: readonly Span[]): Release {
+  /** @param remembered The history's count before these units. */
+  #release(units: readonly Span[], remembered: number): Release {
     const unmerged = this.#partitions.map(
       ({ origin, log, nextOffset }) => [origin, log.frontOffset ?? nextOffset] as const,
     )
@@ -181,7 +188,8 @@ export class MaxwellSequencer implements Sequencer<Mark> {
         const offsets = new Map(unmerged)
         const held = spans.slice(unitCount).flatMap(({ ranges }) => ranges)
         for (const { origin, firstOffset } of held.reverse()) offsets.set(origin, firstOffset)
-        return [...offsets].map(([origin, resumeOffset]) => ({ origin, resumeOffset }))
+        const memory = this.#history.memoryAt(units[unitCount - 1]?.remembered ?? remembered)
+        return [...offsets].map(([origin, resumeOffset]) => ({ origin, resumeOffset, ...(memory && { memory }) }))
       },
       done: () => {
         const ends = new Map(units.flatMap(({ ranges }) => ranges.map(({ log, to }) => [log, to] as const)))
