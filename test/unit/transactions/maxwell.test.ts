@@ -73,6 +73,17 @@ t.test('rows with no key stop the task if nothing proves that they are new or re
     stop,
   )
 
+  const unnumbered = inserts(rowsOf(100, 3, { numbered: false }))
+  t.equal(allIn(single().produce(stamped(unnumbered)).settle()), '100.0 100.1 100.2', 'equal rows are no repeats')
+  const again = unnumbered.map((record) => ({ ...record, timestamp: 5000 }))
+  t.throws(
+    () =>
+      single()
+        .produce([...stamped(unnumbered[0]), ...again])
+        .settle(),
+    stop,
+  )
+
   const at = (xid, offset) => inserts(rowsOf(xid, 1), { position: `binlog.000001:${offset}` })
   const many = Array.from({ length: 60 }, (_, n) => at(100 + n, 100 + n)).flat()
   const afterRestart = (last, more = {}) => {

@@ -17,6 +17,9 @@ export interface Burst extends Tally {
   readonly sending: Sending
 }
 
+/** Maxwell reads a transaction whole before it sends any of it, and takes longer than this to restart. */
+const LEAST_RESTART_MS = 500
+
 const NO_ROWS: Tally = { numberedRows: 0, highestIndex: -1, hasCommit: false, startedAt: undefined }
 
 function sum(one: Tally, other: Tally): Tally {
@@ -37,23 +40,30 @@ export class Attempt {
   #earlier: Burst[] = []
   #earlierTally = NO_ROWS
   #latest: Burst | undefined
+  /** The sending's first row with no key and no number, and whether Maxwell has paused since. */
+  #first: { readonly digest: number; hasPaused: boolean } | undefined
 
   get isWhole(): boolean {
     return isWhole(sum(this.#earlierTally, this.#latest ?? NO_ROWS))
   }
 
   /** Gives the burst that the row is counted in. */
-  add({ xid, index, seconds }: Mark, timestamp: number | null): Burst {
+  add({ xid, index, seconds, digest }: Mark, timestamp: number | null): Burst {
     let burst = this.#latest
     const isLater = burst?.timestamp !== timestamp
     // Within one millisecond, a row may trail its commit.
     const isResent = (isLater || index === LAST) && this.isWhole && !Number.isNaN(burst?.sending.seconds)
+    if (isResent) this.#first = undefined
+    if (this.#first && (timestamp ?? 0) - (burst?.timestamp ?? 0) >= LEAST_RESTART_MS) this.#first.hasPaused = true
     if (!burst || isLater || isResent || (index === 0 && burst.startedAt !== undefined)) {
-      const sending = burst && !isResent ? burst.sending : { xid, seconds: NaN, digest: 0, position: NaN }
+      const sending =
+        burst && !isResent ? burst.sending : { xid, seconds: NaN, digest: 0, position: NaN, mayRepeatItself: false }
       if (burst) this.#earlier.push(burst)
       this.#earlierTally = sum(this.#earlierTally, burst ?? NO_ROWS)
       burst = this.#latest = { ...NO_ROWS, timestamp, isReplaced: false, sending }
     }
+    if (this.#first?.hasPaused && this.#first.digest === digest) burst.sending.mayRepeatItself = true
+    if (index === UNNUMBERED && digest !== 0) this.#first ??= { digest, hasPaused: false }
     if (index === 0) {
       this.#startAgain(seconds)
       burst.startedAt = seconds

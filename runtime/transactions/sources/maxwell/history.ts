@@ -16,6 +16,8 @@ export interface Sending {
   digest: number
   /** Their highest place in the binlog, or `NaN`. */
   position: number
+  /** Whether it looks like an attempt that was cut short and a whole one, with no `xoffset` to part them. */
+  mayRepeatItself: boolean
 }
 
 /** The highest of each value among some transactions. One that exceeds any of them is none of those. */
@@ -73,16 +75,16 @@ export class History {
   }
 
   /** Whether the transaction is new, and then takes it in. Throws if that cannot be told. */
-  admit({ xid, seconds, digest, position }: Sending): boolean {
+  admit({ xid, seconds, digest, position, mayRepeatItself }: Sending): boolean {
     const identity = [xid, seconds, digest] as const
     const known = this.#digests.get(nameOf(identity))
     if (known === digest) return false
     const mayBeForgotten = ![xid, seconds, position].some((value, at) => value > (this.#forgotten[at] as number))
-    if (known !== undefined || mayBeForgotten || Number.isNaN(seconds)) {
+    if (known !== undefined || mayBeForgotten || mayRepeatItself || Number.isNaN(seconds)) {
       throw new FatalError(
         `Maxwell may have sent transaction ${xid} before, and its rows in a table with no key would then be doubled`,
         {
-          hint: `To apply it, add ${xid} to transaction.force. If the copy had those rows already, empty that table afterwards and bootstrap it again. A primary key on the table prevents this stop, and Maxwell's output_binlog_position=true makes it rarer.`,
+          hint: `To apply it, add ${xid} to transaction.force. If the copy had those rows already, empty that table afterwards and bootstrap it again. A primary key on the table prevents this stop, and Maxwell's output_xoffset=true and output_binlog_position=true make it rarer.`,
         },
       )
     }
