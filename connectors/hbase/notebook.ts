@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { MemoryNotebook, type Logger, type Notebook, type Page } from '../../sdk/index.ts'
+import { FatalError, type Notebook, type Page } from '../../sdk/index.ts'
 import { asBuffer, binaryOf, bytesOf, CellType, encodeCells, SERVER_TIME, type Binary } from './client/cells.ts'
 import { DeniedError } from './client/faults.ts'
 import type { Mutation, Store, TableName } from './client/store.ts'
@@ -12,20 +12,20 @@ function rowOf(id: string): Binary {
   return binaryOf(id.length <= LONGEST_ID ? id : `sha256:${createHash('sha256').update(id).digest('hex')}`)
 }
 
-/** A row for each page, and a column for each entry. Where that table cannot be had, the pages are in memory. */
+/**
+ * A row for each page, and a column for each entry. Plain records add no notes, and so need no right to the table. After
+ * any refusal the pages read as empty, and adding to them fails the task.
+ */
 export class TableNotebook implements Notebook {
   readonly #store: Store
   readonly #tables: Tables
   readonly #table: TableName
-  readonly #log: Logger
-  #memory: MemoryNotebook | undefined
-  #hasWarned = false
+  #denial: DeniedError | undefined
 
-  constructor(store: Store, tables: Tables, table: TableName, log: Logger) {
+  constructor(store: Store, tables: Tables, table: TableName) {
     this.#store = store
     this.#tables = tables
     this.#table = table
-    this.#log = log
   }
 
   async read(ids: readonly string[]): Promise<readonly Page[]> {
@@ -38,7 +38,7 @@ export class TableNotebook implements Notebook {
         ),
       )
     })
-    return pages ?? (this.#memory as MemoryNotebook).read(ids)
+    return pages ?? ids.map(() => ({}))
   }
 
   async write(pages: ReadonlyMap<string, Page | null>): Promise<void> {
@@ -51,10 +51,10 @@ export class TableNotebook implements Notebook {
       }
       await this.#store.mutate(await this.#mutations(pages))
     })
-    await this.#memory?.write(pages)
-    if (!this.#memory || !adds || this.#hasWarned) return
-    this.#hasWarned = true
-    this.#log.warn(`Cannot use the table ${this.#table}, so notes on the tables last only until the task restarts`)
+    if (!this.#denial || !adds) return
+    throw new FatalError(`Change events need the sink's notes in the table ${this.#table}: ${this.#denial.message}`, {
+      hint: `In the HBase shell, run create '${this.#table}', '${FAMILY}' if it is missing, after create_namespace if that is too, and grant '<user>', 'RW', '${this.#table}'. Or set notes.table to a table of its own that the user may read and write.`,
+    })
   }
 
   async #mutations(pages: ReadonlyMap<string, Page | null>): Promise<Mutation[]> {
@@ -83,10 +83,10 @@ export class TableNotebook implements Notebook {
 
   async #unlessDenied<T>(use: () => Promise<T>): Promise<T | undefined> {
     try {
-      return this.#memory ? undefined : await use()
+      return this.#denial ? undefined : await use()
     } catch (error) {
       if (!(error instanceof DeniedError)) throw error
-      this.#memory = new MemoryNotebook()
+      this.#denial = error
       return undefined
     }
   }

@@ -46,7 +46,7 @@ export class HBaseSink implements Sink<Item> {
       const pages = [placePage(table), columnsPage(table)].map((page) => [page, null] as const)
       if (hasColumns && table !== notesTable) await notebook.write(new Map(pages))
     })
-    const notebook = new TableNotebook(store, this.#tables, notesTable, context.log)
+    const notebook = new TableNotebook(store, this.#tables, notesTable)
     this.#blueprint = blueprintOf(config)
     if (hasColumns) {
       const placeHint = 'Give each table one of its own: have a topic for each, and ${prefix} in table.name.format.'

@@ -15,12 +15,16 @@ const owner = { 'hbase.rest.url': hbase.gatewayUrl, 'counter.enabled': 'false' }
 /** The gateway runs as the servers' own user, who may do anything. A row of hbase:acl is what `grant` writes. */
 async function createAndGrant(table: string, config: Record<string, string>) {
   await (await openSink(t, { ...owner, ...config })).write({ topic: table, key: 'first', value: 'v' })
+  await grant(table)
+}
+
+async function grant(table: string) {
   const base64 = (text: string) => Buffer.from(text).toString('base64')
   const body = JSON.stringify({
     Row: [{ key: base64(table), Cell: [{ column: base64('l:writer'), $: base64('RW') }] }],
   })
-  const grant = { method: 'PUT', headers: { 'content-type': 'application/json' }, body }
-  await until(async () => (await fetch(`${hbase.gatewayUrl}/hbase:acl/${table}`, grant)).ok, 'the grant')
+  const request = { method: 'PUT', headers: { 'content-type': 'application/json' }, body }
+  await until(async () => (await fetch(`${hbase.gatewayUrl}/hbase:acl/${table}`, request)).ok, 'the grant')
 }
 
 /** A grant reaches the region servers a moment later. */
@@ -48,14 +52,21 @@ t.test('READ and WRITE are enough for an archive', async (t) => {
   t.same(Object.values((await readerOf(hbase).rows('archive')).k), ['b', 'a'])
 })
 
-t.test('and for a column for each field, truncates included', async (t) => {
+t.test('and for a column for each field, whose change events need them on the notes too', async (t) => {
   await createAndGrant('orders', { layout: 'columns' })
   const change = (op, lsn, after) => ({
     topic: 'orders',
     key: after,
     value: { op, source: { table: 'orders', lsn }, after },
   })
-  const { write } = await writer('orders', { layout: 'columns' })
+  const config = { layout: 'columns', 'notes.table': 'notes' }
+  await (await openSink(t, { ...owner, ...config })).write({ ...change('c', 1n, { id: 1n }), topic: 'other' })
+  const refused = await writer('orders', config)
+  await t.rejects(refused.write(change('c', 10n, { id: 1n })), { name: 'FatalError', hint: /'RW', 'notes'/ })
+
+  await grant('notes')
+  const write = (...changes) =>
+    until(async () => (await writer('orders', config)).write(...changes).then(() => true), 'the right to the notes')
   await write(change('c', 10n, { id: 1n }), change('t', 20n, null), change('c', 30n, { id: 2n }))
   t.same(await fieldRows(hbase, 'orders'), [{ id: '2' }])
 })

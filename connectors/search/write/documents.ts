@@ -28,7 +28,7 @@ export class DocumentWriter {
   constructor(options: Options, context: SinkContext, ownLanes: Lanes) {
     this.#options = options
     this.#context = context
-    this.#notebook = options.java ? new MemoryNotebook() : new IndexNotebook(ownLanes, context.log)
+    this.#notebook = options.java ? new MemoryNotebook() : new IndexNotebook(ownLanes)
     this.#indexes = new Indexes(options, context.log, (name) => this.#forget(name))
     this.#applier = new ChangeApplier({
       config: options.changes,

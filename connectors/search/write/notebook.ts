@@ -1,4 +1,4 @@
-import { MemoryNotebook, type Logger, type Notebook, type Page } from '../../../sdk/index.ts'
+import { FatalError, type Notebook, type Page } from '../../../sdk/index.ts'
 import { deleteLine, upsertLines } from '../actions.ts'
 import { fitId } from '../encode/ids.ts'
 import { DeniedError } from '../http/faults.ts'
@@ -11,24 +11,22 @@ export const NOTES_INDEX = 'penstock-notes'
 
 const addressOf = (page: string): { index: string; id: string } => ({ index: NOTES_INDEX, id: fitId(page) })
 
-/** A document for each page, in a hidden index. A user with no rights on that has the pages in memory. */
+/**
+ * A document for each page, in a hidden index. Plain records add no notes, and so need no right to it. After any refusal
+ * the pages read as empty, and adding to them fails the task.
+ */
 export class IndexNotebook implements Notebook {
   readonly #lanes: Lanes
-  readonly #log: Logger
   #exists = false
-  #memory: MemoryNotebook | undefined
-  #hasWarned = false
+  #denial: DeniedError | undefined
 
-  constructor(lanes: Lanes, log: Logger) {
+  constructor(lanes: Lanes) {
     this.#lanes = lanes
-    this.#log = log
   }
 
-  read(ids: readonly string[]): Promise<readonly Page[]> {
-    return this.#unlessDenied(
-      async () => (await getSources(this.#lanes.api, ids.map(addressOf))).map((source) => (source ?? {}) as Page),
-      (memory) => memory.read(ids),
-    )
+  async read(ids: readonly string[]): Promise<readonly Page[]> {
+    const sources = await this.#unlessDenied(() => getSources(this.#lanes.api, ids.map(addressOf)))
+    return ids.map((_, at) => (sources?.[at] ?? {}) as Page)
   }
 
   async write(pages: ReadonlyMap<string, Page | null>): Promise<void> {
@@ -49,20 +47,20 @@ export class IndexNotebook implements Notebook {
       }
       await this.#lanes.maintain(writes)
     }
-    await this.#unlessDenied(store, (memory) => memory.write(pages))
-    if (!this.#memory || !adds || this.#hasWarned) return
-    this.#hasWarned = true
-    this.#log.warn(
-      `Not allowed to use the index ${NOTES_INDEX}, so notes on the tables last only until the task restarts`,
-    )
+    await this.#unlessDenied(store)
+    if (!this.#denial || !adds) return
+    throw new FatalError(`Change events need the sink's notes in the index ${NOTES_INDEX}: ${this.#denial.message}`, {
+      hint: `Grant the user create_index, read and write on the index ${NOTES_INDEX}.`,
+    })
   }
 
-  async #unlessDenied<T>(use: () => Promise<T>, instead: (memory: MemoryNotebook) => Promise<T>): Promise<T> {
+  async #unlessDenied<T>(use: () => Promise<T>): Promise<T | undefined> {
     try {
-      if (!this.#memory) return await use()
+      return this.#denial ? undefined : await use()
     } catch (error) {
       if (!(error instanceof DeniedError)) throw error
+      this.#denial = error
+      return undefined
     }
-    return instead((this.#memory ??= new MemoryNotebook()))
   }
 }

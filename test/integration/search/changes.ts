@@ -172,19 +172,23 @@ export function indexSetUps(t: Test, server: TestSearch, kafka: TestKafka) {
     t.match(await connector.failure(), /version\.source=none[^]*key 1 has moved to another partition/)
   })
 
-  t.test(
-    'documents with offsets as versions are updated in place, by a user with no rights on the notes',
-    async (t) => {
-      const denial = { status: 403, body: '{"error":{"type":"security_exception"}}' }
-      const url = await startFront(t, server.address, ({ url, body }, pass) =>
-        `${url} ${String(body)}`.includes('penstock-notes') ? denial : pass(),
-      )
-      const setUp = (index) =>
-        server.call('PUT', `${index}/_doc/1?version=9000000&version_type=external`, { id: 1, body: A })
-      const { connector, row, apply, documents } = await indexing(t, { 'connection.url': url }, setUp)
-      await apply(row('u', { id: 1, title: 'new', body: TOAST }))
-      t.same(await documents(), [{ id: 1, title: 'new', body: A }])
-      t.match(connector.logged.join(), /Not allowed to use the index penstock-notes/)
-    },
-  )
+  t.test('documents with offsets as versions are updated in place', async (t) => {
+    const setUp = (index) =>
+      server.call('PUT', `${index}/_doc/1?version=9000000&version_type=external`, { id: 1, body: A })
+    const { row, apply, documents } = await indexing(t, {}, setUp)
+    await apply(row('u', { id: 1, title: 'new', body: TOAST }))
+    t.same(await documents(), [{ id: 1, title: 'new', body: A }])
+  })
+
+  t.test('with no rights on the notes, plain records are written and a change event stops the task', async (t) => {
+    const denial = { status: 403, body: '{"error":{"type":"security_exception"}}' }
+    const url = await startFront(t, server.address, ({ url, body }, pass) =>
+      `${url} ${String(body)}`.includes('penstock-notes') ? denial : pass(),
+    )
+    const { connector, row, send, apply, documents } = await indexing(t, { 'connection.url': url })
+    await apply({ key: '{"id":1}', value: '{"id":1}' })
+    await send(row('c', { id: 2 }))
+    t.match(await connector.failure(), /^Grant the user create_index, read and write on the index penstock-notes/)
+    t.same(await documents(), [{ id: 1 }])
+  })
 }
