@@ -138,8 +138,10 @@ export interface RowTarget {
   readonly mayHaveMoved?: true
   /** For an `update`: set if it has no old row. Postgres sends one wherever two rows can share a key. */
   readonly isBlind?: true
-  /** For a `delete`, and a `create` that is half of a key change: set if `data` ends with a {@link Stamp}. */
+  /** For a `create` or a `delete`: set if `data` ends with a {@link Stamp}. */
   readonly isStamped?: true
+  /** For a stamped `create`: set if it is half of a key change. */
+  readonly hasMoved?: true
 }
 
 /** Where a change stands in its source's log, for when no transaction topic tells. A part that is unknown is empty. */

@@ -95,8 +95,8 @@ class RowEncoder {
     if (operation === 'read')
       return layout.read(row, record, this.#options.isReplica ? this.#marks.of(change.source, record) : undefined)
     if (operation === 'create') {
-      if (!this.#moves || !change.isKeyChange) return layout.row('create', row, record)
-      return pairsHalves ? layout.row('arrive', row, record) : layout.stamp(layout.row('create', row, record), change)
+      const encoded = layout.row(pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record)
+      return this.#moves && !pairsHalves ? layout.stamp(encoded, change) : encoded
     }
     const encoded = layout.row('update', row, record)
     if (this.#options.insertMode === 'insert' || (layout.hasKey && !layout.isKeyInRow)) return encoded

@@ -1,5 +1,6 @@
 import {
   BadRecordError,
+  formerRowIfSent,
   type Encoded,
   type RowChange,
   type SinkRecord,
@@ -52,10 +53,12 @@ export class RowLayout {
   readonly #facts: TableFacts
   readonly #cells: readonly Cell[]
   readonly #keyCells: readonly Cell[]
+  readonly #otherFields: readonly string[]
   readonly #isUnavailable: (value: Value) => boolean
   readonly #targets = new Map<string, RowTarget>()
   readonly #blind = new WeakMap<RowTarget, RowTarget>()
   readonly #stamped = new WeakMap<RowTarget, RowTarget>()
+  readonly #moved = new WeakMap<RowTarget, RowTarget>()
   readonly #marked = new WeakMap<SnapshotMark, RowTarget>()
 
   /** @param cells The key's cells come first. */
@@ -69,6 +72,7 @@ export class RowLayout {
     this.#traits = traits
     this.#cells = cells
     this.#keyCells = cells.filter((cell) => cell.isKey)
+    this.#otherFields = cells.filter((cell) => !cell.isKey).map(({ name }) => name)
     this.#isUnavailable = isUnavailable
     const sourceKey = traits.schema?.key ?? []
     const hasSourcesKey =
@@ -126,12 +130,23 @@ export class RowLayout {
   }
 
   /** Adds the change's place in the source's log, if the writer needs it to notice that two rows share a key. */
-  stamp(encoded: Encoded<RowTarget>, { source }: RowChange): Encoded<RowTarget> {
+  stamp(encoded: Encoded<RowTarget>, change: RowChange): Encoded<RowTarget> {
     if (!this.hasKey || !this.#facts.sourceMayDefer) return encoded
-    let target = this.#stamped.get(encoded.target)
-    if (!target) this.#stamped.set(encoded.target, (target = { ...encoded.target, isStamped: true }))
+    const { source, operation } = change
+    const hasMoved = operation === 'create' && change.isKeyChange
+    const targets = hasMoved ? this.#moved : this.#stamped
+    let target = targets.get(encoded.target)
+    if (!target)
+      targets.set(encoded.target, (target = { ...encoded.target, isStamped: true, ...(hasMoved && { hasMoved }) }))
+    // An old row that is mere padding tells no more than its key.
+    const isPadded = operation === 'delete' && formerRowIfSent(change, this.#otherFields) === undefined
     const stamp = { transaction: idText(source.txId), position: idText(source.lsn ?? source.scn) }
-    return { ...encoded, target, data: stamped(encoded.data as string, stamp) }
+    return {
+      target,
+      key: encoded.key,
+      data: stamped(isPadded ? encoded.key : (encoded.data as string), stamp),
+      needsParents: false,
+    }
   }
 
   /** What finds the row: its key, or with none, all of it. */

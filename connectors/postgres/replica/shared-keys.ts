@@ -5,6 +5,8 @@ import { FatalError } from '../../../sdk/index.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { quoteTable } from '../names.ts'
 import { stampOf, type Item, type RowTarget } from '../target.ts'
+import type { Step } from '../write/steps.ts'
+import { NewRows } from './new-rows.ts'
 import type { SharedKeysOf, TableStates } from './table-states.ts'
 
 const MAX_RECENT_MOVES = 10_000
@@ -20,16 +22,25 @@ interface Suspects {
 
 export class SharedKeys {
   readonly #states: TableStates
+  readonly #newRows = new NewRows()
   readonly #suspects = new Map<string, Suspects>()
   /** The offsets of the moves that found their keys free. Forgetting one can only cause a needless stop. */
   readonly #recent = new Map<string, bigint>()
+  #unsaved: Suspects | undefined
 
   constructor(states: TableStates) {
     this.#states = states
   }
 
+  /** Whether a stop rests on memory alone. An empty batch stores it, so that it comes again after a restart. */
+  get hasUnsavedStop(): boolean {
+    return this.#unsaved !== undefined
+  }
+
   begin(): void {
     this.#suspects.clear()
+    if (this.#unsaved) this.#suspects.set('', this.#unsaved)
+    this.#unsaved = undefined
   }
 
   /** For a stamped row that comes to a new key. */
@@ -46,9 +57,14 @@ export class SharedKeys {
     }
   }
 
-  /** For a stamped delete. */
-  leave(record: Item): void {
-    const { table, keys } = this.#suspectsOf(record, stampOf(record).transaction)
+  /** For every step, in order. Stops at a delete that would remove the wrong one of two rows. */
+  see(step: Step): void {
+    const { record, binding } = step
+    const isOfAnother = this.#newRows.see(step)
+    if (!binding.target.isStamped || binding.verb !== 'delete') return
+    const suspects = this.#suspectsOf(record, stampOf(record).transaction)
+    const { table, keys } = suspects
+    if (isOfAnother) this.#unsaved = { ...suspects, keys: keys.add(record.key), isChanged: true }
     if (!keys.has(record.key)) return
     throw new FatalError(`Two rows of ${table} shared a key within a source transaction, as when keys shift or swap`, {
       hint:

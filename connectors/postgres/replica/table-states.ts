@@ -63,7 +63,7 @@ export interface StoredSnapshot {
   readonly alikeBy?: readonly string[]
 }
 
-/** The keys that were taken when a source transaction moved rows to them. */
+/** The keys that were taken when a source transaction brought rows to them. */
 export interface SharedKeysOf {
   readonly transaction: string
   readonly keys: readonly string[]

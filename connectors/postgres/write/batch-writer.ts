@@ -114,6 +114,7 @@ export class BatchWriter {
       } catch (error) {
         if (isOutage(error)) throw error
         await transaction.rollBack()
+        if (this.#replica?.sharedKeys.hasUnsavedStop) await this.write(emptyBatch(checkpoints.current))
         if (connection.stopsPreparingAfter(error)) continue
         if (error instanceof NewPlans) await follower?.plans.adopt(error, connection)
         const changes = await Promise.all(binders.map((binder) => binder.forgetChanged(connection)))

@@ -36,7 +36,7 @@ function sharingTest(): (record: Item) => boolean {
   return ({ target, key, transaction }) => {
     if (!('table' in target) || target.key.length === 0) return false
     const { action } = target
-    if (action === 'arrive' || (action === 'create' && target.isStamped)) return true
+    if (action === 'arrive' || target.hasMoved) return true
     if (transaction === null || action === 'update') return false
     if (transaction !== source && created.size > 0) created.clear()
     source = transaction
@@ -122,10 +122,8 @@ class Walk {
         if (binding.verb === 'truncate') this.#empty(binding)
         const keys = this.#byBinding.has(binding) ? this.#byBinding.get(binding) : await this.#keysOf(binding)
         if (keys) this.#busy.add(keys)
-        if (binding.target.isStamped) {
-          if (binding.verb === 'delete') this.#shared?.leave(record)
-          else this.#shared?.arrive(record, keys?.isTaken.get(record.key) ?? false)
-        }
+        if (binding.target.hasMoved) this.#shared?.arrive(record, keys?.isTaken.get(record.key) ?? false)
+        this.#shared?.see(step)
         result.push(...(keys ? reordered(step, keys) : [step]))
       }
       yield result
@@ -198,7 +196,7 @@ export class KeyShifts {
     for await (const steps of chunks) {
       this.#areExpected = steps.some(({ record }) => mayShare(record))
       if (this.#areExpected) throw new StartOver()
-      for (const { binding, record } of steps) if (binding.target.isStamped) this.#shared?.leave(record)
+      for (const step of steps) this.#shared?.see(step)
       yield steps
     }
   }

@@ -352,6 +352,25 @@ t.test('shared keys: a shift with no transaction topic is a stop, wherever its b
   }
 })
 
+t.test('shared keys: a second row under a key, with no transaction topic, is a stop', async (t) => {
+  const { task, rows } = await rig(t, db, T, { transactionFormat: null })
+  const again = [at(5, 1).delete({ id: 2, v: 'b' }), at(5, 2).create({ id: 2, v: 'c' })]
+  await task.write(...TWO, ...again, ...again)
+  const brief = at(6).create({ id: 3, v: 'x' })
+  await task.write(brief, at(6).update({ id: 3, v: 'y' }), at(6).delete({ id: 3, v: 'y' }))
+  await task.write(brief, at(6).delete({ id: 3, v: 'x' }), brief, at(6).delete({ id: 3, v: '' }))
+  t.same(await rows(ALL), ['1|a', '2|c'], 'repeats, short-lived rows and padded old rows are none')
+  await task.write(at(7, 1).create({ id: 1, v: 'new' }))
+  for (const when of ['at first', 'after a restart']) {
+    await t.rejects(
+      task.write(at(7, 2).delete({ id: 1, v: 'a' })),
+      { name: 'FatalError', hint: /transaction\.topic/ },
+      when,
+    )
+    await task.open()
+  }
+})
+
 t.test('shared keys: key changes that are sent again or replayed are no shift', async (t) => {
   const { task, rows } = await rig(t, db, T, { transactionFormat: null })
   const swap = [...moved(7, 1, 9, 'a'), ...moved(7, 2, 1, 'b'), ...moved(7, 9, 2, 'a')]
