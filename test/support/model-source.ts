@@ -108,6 +108,8 @@ export class ModelSource {
   /** What the database committed: each transaction's changes, or one event outside any. */
   readonly truth: { id: string | null; db?: string; changes: string[] }[] = []
   readonly hazards = new Map<string, Set<Hazard>>()
+  /** The changes that it will never write to Kafka. */
+  readonly lost = new Set<string>()
   /** Each record's place among the events of the log. */
   readonly numbers = new WeakMap<Written, number>()
   readonly prefix: string
@@ -301,7 +303,10 @@ export class ModelSource {
     const skipsHalf = half === 'takes' && database === 'postgres'
     // The offset that is stored with BEGIN has the first row's position, and no count for it.
     const skipsFirst = next.index === 0 && (database === 'oracle' || database === 'sqlserver')
-    if ((skipsHalf || skipsFirst) && !this.#written.has(this.#cursor)) this.#note(transaction, 'lost-row')
+    if ((skipsHalf || skipsFirst) && !this.#written.has(this.#cursor)) {
+      this.#note(transaction, 'lost-row')
+      this.lost.add(name)
+    }
     if (skipsHalf || skipsFirst) this.#cursor++
     return this
   }

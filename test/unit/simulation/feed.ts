@@ -18,6 +18,7 @@ export class Feed {
   readonly #database
   /** The source transaction of each change. It is empty if the connector has no transaction format. */
   readonly #units = new Map<string, Unit>()
+  readonly #bad = new Set<string>()
 
   /** @param layout `null` for a connector with no transaction format, which reads the tables' topics. */
   constructor(site: Site, layout: ModelLayout | null, poisons: readonly Poison[]) {
@@ -27,6 +28,7 @@ export class Feed {
     const source = new ModelSource({ database, layout: layout ?? 'separate', tables: TABLES, seed })
     this.#site = site
     this.#source = source
+    site.hasLostRow = (id) => source.hazards.get(id)?.has('lost-row') === true
     for (let count = 0; count < TRANSACTIONS; count++) {
       source.commit(randomChanges(random, database, { keyChanges: true, messages: false }))
     }
@@ -34,6 +36,7 @@ export class Feed {
     for (const { changes } of source.truth) {
       const bad = changes.filter(() => random.chance(poisonRate))
       for (const change of bad) site.poisons.set(change, random.pick(poisons))
+      for (const change of bad) this.#bad.add(change)
       if (!layout) continue
       const unit = site.judge.addUnit('source', changes, bad.length > 0)
       for (const change of changes) this.#units.set(change, unit)
@@ -60,6 +63,12 @@ export class Feed {
       if (crashes === 0 || !random.chance(0.08)) continue
       world.tell(`The source crashes, goes back ${behindBy} events and ${resumption}`)
       source.crash(resumption, behindBy)
+      for (const change of source.lost) {
+        const unit = this.#units.get(change)
+        if (!unit) continue
+        unit.names = unit.names.filter((name) => name !== change)
+        unit.hasPoison &&= unit.names.some((name) => this.#bad.has(name))
+      }
       crashes--
     }
   }

@@ -8,8 +8,9 @@ export interface Unit {
   /** Units are in order within a sequence: the source's one, or else a partition. */
   readonly sequence: string
   readonly index: number
-  readonly names: readonly string[]
-  readonly hasPoison: boolean
+  /** Those of its rows that reach Kafka. */
+  names: readonly string[]
+  hasPoison: boolean
 }
 
 export interface Row {
@@ -121,7 +122,7 @@ export class Judge {
     for (let at = 0; at < rows.length; at += rows[at].unit.names.length) {
       const { name, unit } = rows[at]
       const units = this.#sequences.get(unit.sequence)!
-      const skipped = units.slice(cursor, unit.index).find((earlier) => !this.#isPassedOver(earlier))
+      const skipped = units.slice(cursor, unit.index).find((it) => it.names.length > 0 && !this.#isPassedOver(it))
       const names = rows.slice(at, at + unit.names.length).map((row) => row.name)
       if (unit.index < cursor) this.breach(this.#promises.isExactlyOnce ? 'G3' : 'G2', `${name} was applied again`)
       else if (skipped) this.breach('G2', `${name} was applied before ${skipped.names[0]}`)

@@ -23,6 +23,9 @@ export class Site {
   /** Every process that there has been. */
   readonly processes: SimulatedWorker[] = []
   taskCount = 0
+  /** Whether the source has lost a row of a transaction. */
+  hasLostRow: (id: string) => boolean = () => false
+  readonly #forced = new Set<string>()
   readonly #promises: Promises
   #config: RawConfig = {}
 
@@ -73,10 +76,16 @@ export class Site {
     if (rival) this.judge.breach('Assignment', `${starter.id} starts ${key}, which ${rival.id} runs`)
   }
 
-  /** Only poison may fail a task, and only if errors are not tolerated. The operator then mends the record. */
+  /**
+   * Poison may fail a task if errors are not tolerated, and the operator then mends the record. So may a row that never
+   * reached Kafka, and the operator then forces its transaction.
+   */
   onTaskFailed(key: string, trace: string) {
     const change = /Poison in (\S+) /.exec(trace)?.[1]
+    const id = /Transaction (\S+) can never be whole/.exec(trace)?.[1]
     if (change && !this.#promises.toleratesErrors) this.poisons.delete(change)
+    else if (id && this.hasLostRow(id))
+      this.configure(this.taskCount, { 'transaction.force': [...this.#forced.add(id)].join() })
     else this.judge.breach('Task states', `${key} failed: ${trace}`)
   }
 
