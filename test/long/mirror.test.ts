@@ -100,6 +100,34 @@ await t.test('some tables, under other names, and one that is added later', asyn
   t.equal(await copy.value('SELECT count(n) FROM our_last'), '2')
 })
 
+await t.test('Debezium is stopped during a COPY, and the sink is not let go without its transactions', async (t) => {
+  const mirror = await newMirror(t, { worker })
+  const { source, debezium } = mirror
+  await source.query('CREATE TABLE keyed (id int PRIMARY KEY); CREATE TABLE log (id int)')
+  await mirror.start()
+  await t.rejects(mirror.reconfigure({ 'transaction.topic': '' }), /mirror\.prefix needs transaction\.topic/)
+  const name = `${mirror.prefix}-source`
+  const hasRead = async () => {
+    const progress = await worker.call<{ tasks: { open_transactions: number }[] }>(
+      'GET',
+      `/connectors/${mirror.sink}/progress`,
+    )
+    return progress.tasks.some((task) => task.open_transactions > 0)
+  }
+  for (const table of ['keyed', 'log']) {
+    await mirror.level()
+    await source.query(`COPY ${table} FROM PROGRAM 'seq 1 20000'`)
+    await mirror.until(
+      async () => (await hasRead()) || mirror.copy.value(`SELECT true FROM ${table}`),
+      'the first rows',
+    )
+    await debezium.call('PUT', `/connectors/${name}/stop`)
+    await mirror.until(async () => (await debezium.status(name)).tasks.length === 0, 'Debezium to stop')
+    await debezium.call('PUT', `/connectors/${name}/resume`)
+    t.same(await mirror.differences(), [], table)
+  }
+})
+
 await t.test('doctor and verify on a pipeline that was written by hand', async (t) => {
   const source = await newSource(t)
   await source.db.query(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE heir () INHERITS (parent);
