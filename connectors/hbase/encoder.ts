@@ -144,11 +144,12 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
     return row
   }
 
-  function rowOfChange(message: Message, change: RowChange, index: number): Binary {
+  /** `undefined` for a new row of a table with no key. */
+  function rowOfChange(message: Message, change: RowChange): Binary | undefined {
     if (change.operation === 'truncate') return ''
     const row = config['row.key'] === 'converted' ? convertedRowOf(change) : rowOf(message)
     if (row !== '') return checkedRow(row)
-    if (change.operation === 'create' || change.operation === 'read') return keylessKey(message.record, index)
+    if (change.operation === 'create' || change.operation === 'read') return undefined
     throw new BadRecordError(`The ${change.operation} has no key to find its row by`, {
       hint: "Give the source's table a primary key, or name its key in Debezium's message.key.columns.",
     })
@@ -174,9 +175,11 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
       return cells.cells.length === 0 ? null : packed(cells, row, maxCellBytes, memory)
     }
     return changes.map((change, index) => {
-      const row = rowOfChange(message, change, index)
+      const own = rowOfChange(message, change)
+      const row = own ?? keylessKey(record, index)
       const cells = toColumns(record, change, row, destinationOf(record.topic), formerRowOf(change))
-      return packed(cells, changeKey(change, record, row), maxCellBytes, changes.length === 1 ? memory : undefined)
+      const key = changeKey(change, record, row, own === undefined)
+      return packed(cells, key, maxCellBytes, changes.length === 1 ? memory : undefined)
     })
   }
 

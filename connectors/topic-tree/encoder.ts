@@ -90,12 +90,17 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
     const { operation, after, rowSchema } = change
     if (operation === 'read' && !config.snapshot) return []
     const table = tableOf(change, record.topic)
-    const output = (target: Step, key: string, data: string): Encoded<Step> => {
-      return { target, key: changeKey(change, record, key), data: isRaw && key !== '' ? (raw.value ?? '') : data }
+    const output = (target: Step, key: string, data: string, isKeyless = false): Encoded<Step> => {
+      return {
+        target,
+        key: changeKey(change, record, key, isKeyless),
+        data: isRaw && key !== '' ? (raw.value ?? '') : data,
+      }
     }
     if (operation === 'truncate') return [output(table.targets(operation)(operation), '', '')]
     const columns = keyColumns(change, configuredKey)
-    if (columns.length === 0) {
+    const isKeyless = columns.length === 0
+    if (isKeyless) {
       if (config['keyless.tables'] === 'ignore') return [output(table.targets('ignored')('put'), '', '')]
       if (operation === 'update' || operation === 'delete') throw table.cannotFindRow(operation)
     }
@@ -106,7 +111,7 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
       return [removal(keyText(columns, earlierRow(change) ?? {}, rowSchema), change.isKeyChange)]
     if (!after) throw new BadRecordError('The change has no row in "after"')
 
-    const key = columns.length === 0 ? escapeLevel(keylessKey(record, index)) : keyText(columns, after, rowSchema)
+    const key = isKeyless ? escapeLevel(keylessKey(record, index)) : keyText(columns, after, rowSchema)
     const earlier =
       operation === 'update' && configuredKey.length > 0 ? keyIn(columns, earlierRow(change), rowSchema) : key
     const vacated = earlier === key ? undefined : earlier
@@ -118,11 +123,12 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
     const known = kept.length === 0 ? after : { ...after, ...Object.fromEntries(kept.map((name) => [name, null])) }
     const details = stepDetails(change, record, kept, vacated ?? formerKeyText(change, columns))
     const written = isRaw
-      ? output(targets(operation === 'read' ? 'snapshot' : 'put'), key, '')
+      ? output(targets(operation === 'read' ? 'snapshot' : 'put'), key, '', isKeyless)
       : output(
           targets(vacated === undefined ? actionOf(change) : 'arrive', details),
           key,
           readableJson(known, sentSchema(change)),
+          isKeyless,
         )
     return vacated === undefined ? [written] : [removal(vacated, true), written]
   }

@@ -91,8 +91,8 @@ class DocumentEncoder {
     if (after === null) throw new BadRecordError('The change event has no row in its field "after"')
     if (isLog) return [this.#plain(record, place, { fields: after, schema }, change.table ?? record.topic, index)]
 
-    const id =
-      this.#idOf(change, record, after) ?? (operation === 'update' ? noKey() : fitId(keylessKey(record, index)))
+    const ownId = this.#idOf(change, record, after)
+    const id = ownId ?? (operation === 'update' ? noKey() : fitId(keylessKey(record, index)))
     const routing = routingOf(this.#options.routing, change.key.value, after)
     const address = { index: place.destination.name, id, routing }
     const mayMove = operation === 'update' && (routing !== undefined || this.#options.idFields.length > 0)
@@ -104,7 +104,7 @@ class DocumentEncoder {
     const target = place.target(row.schema && propertiesOf(row.schema), hasMoved ? 'arrive' : actionOf(change), details)
     const written = {
       target: routing !== undefined && former.routing === undefined ? place.unrouted(target) : target,
-      key: changeKey(change, record, id),
+      key: changeKey(change, record, id, ownId === undefined),
       data: this.#lines(address, this.#changeVersion(change, record), row, kept, record),
     }
     return hasMoved ? [this.#delete(place, change, record, 'leave', former), written] : [written]

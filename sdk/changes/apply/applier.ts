@@ -3,6 +3,7 @@ import type { TopicPartition } from '../../record.ts'
 import type { SinkContext } from '../../sink.ts'
 import { isSameTable, tableLabel, type SourceTable } from '../source-table.ts'
 import { describeRow, Fold, movePage, ORDER_HINT, rowId } from './fold.ts'
+import { KeylessRows } from './keyless.ts'
 import { RowPages } from './pages.ts'
 import type { ChangeConfig } from './step.ts'
 import type { Notebook, Page, RowStore, StepRecord } from './store.ts'
@@ -29,6 +30,8 @@ interface Place<Item> {
   record?: Item | undefined
   /** As it was before the chunk in hand. */
   highWater: bigint
+  /** Set once it has had a row with no key. */
+  keyless?: KeylessRows
 }
 
 /** The page with a place's notes. A sink that finds the place gone removes it. */
@@ -80,6 +83,7 @@ export class ChangeApplier<Item extends StepRecord> {
       for (const { versions } of places) versions.noteApplied()
       await this.#writeNotes()
       await this.#learnFromOtherTasks(store)
+      for (const { keyless } of places) keyless?.requireOnce()
       const used = [...this.#pages.used]
       this.#pages = new RowPages()
       if (used.length > 0) await this.#options.notebook.write(new Map(used.map((id) => [id, null])))
@@ -87,7 +91,10 @@ export class ChangeApplier<Item extends StepRecord> {
       this.forget()
       throw error
     }
-    for (const place of places) place.record = undefined
+    for (const place of places) {
+      place.record = undefined
+      place.keyless?.endBatch()
+    }
     this.#touched.clear()
     if (this.#places.size > MOST_PLACES) this.forget()
   }
@@ -228,8 +235,10 @@ export class ChangeApplier<Item extends StepRecord> {
     for (const change of all) {
       if (change.versions && change.tick < change.versions.truncated) continue
       changes.push(change)
+      if (change.marks !== undefined) this.#keylessOf(change).note(change, change.marks)
       if (this.#needsStoredRow(change, store)) hard.push(change)
     }
+    for (const { keyless } of this.#touched) keyless?.requireOnce()
     if (hard.length > 0) {
       const fold = await this.#fold(hard, store)
       for (const change of changes) fold.apply(change)
@@ -243,6 +252,12 @@ export class ChangeApplier<Item extends StepRecord> {
     } else if (changes.length > 0) {
       await store.write(changes)
     }
+  }
+
+  #keylessOf({ step }: TimedChange<Item>): KeylessRows {
+    const place = this.#places.get(step.place) as Place<Item>
+    const keepsRepeats = this.#options.config['keyless.repeats'] === 'keep'
+    return (place.keyless ??= new KeylessRows(place.name, place.versions, this.#isSequenced, keepsRepeats))
   }
 
   /** Reads what the changes depend on. */

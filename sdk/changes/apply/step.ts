@@ -10,6 +10,7 @@ import type { RowChange } from '../row-change.ts'
 import { routerField } from '../row-key.ts'
 import type { SourceTable } from '../source-table.ts'
 import { UNAVAILABLE_VALUE, unavailableValueTest } from '../unavailable-value.ts'
+import { marksText } from './keyless-marks.ts'
 
 /** The settings of every sink that uses a `ChangeApplier`. */
 export const changeSettings = {
@@ -17,6 +18,11 @@ export const changeSettings = {
   'merge.tables': boolean({
     doc: "Whether several of the sources' tables may be written to one place, where rows with one key replace each other. A truncate then fails the task.",
     default: false,
+  }),
+  'keyless.repeats': oneOf(['fail', 'keep'], {
+    doc: 'What happens if a table with no key brings rows that may be there already, in a second snapshot or in inserts that the source sends again: the task fails, or they are written beside the earlier ones.',
+    default: 'fail',
+    importance: 'LOW',
   }),
   'unavailable.value.placeholder': string({
     doc: 'What the source sends in place of a large value that did not change. The stored value is kept.',
@@ -79,12 +85,18 @@ export function keylessKey({ origin, offset }: SinkRecord, indexInRecord = 0): s
   return `${origin.topic}+${origin.partition}+${offset}${indexInRecord === 0 ? '' : `+${indexInRecord}`}`
 }
 
-/** The encoded key of a change: the sink's own key for the row, behind the change's position and time. */
-export function changeKey({ position, source }: RowChange, { timestamp }: SinkRecord, key: string): string {
+/**
+ * The encoded key of a change: the sink's own key for the row, behind the change's position and time.
+ * @param isKeyless Whether that is a {@link keylessKey}. The applier then stops at a row that the source may have sent before.
+ */
+export function changeKey(change: RowChange, record: SinkRecord, key: string, isKeyless = false): string {
+  const { position, source } = change
+  const { timestamp } = record
   const time = typeof source.ts_ms === 'bigint' || typeof source.ts_ms === 'number' ? source.ts_ms : (timestamp ?? 0)
   const milliseconds = Math.floor(Number(time))
   const isTime = milliseconds > 0 && Number.isSafeInteger(milliseconds)
-  return `${position === null ? '' : Number(position)} ${isTime ? milliseconds : 0} ${key}`
+  const marks = isKeyless ? `(${marksText(change, record)})` : ''
+  return `${position === null ? '' : Number(position)} ${isTime ? milliseconds : 0}${marks} ${key}`
 }
 
 /** The sink's own key for the row, from the encoded key of any record. */

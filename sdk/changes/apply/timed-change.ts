@@ -2,6 +2,8 @@ import type { ChangeStep } from './step.ts'
 import type { Columns, RowWrite, StepRecord } from './store.ts'
 import { versionOf, type Versions } from './versions.ts'
 
+const CLOSING_BRACKET = 41
+
 /** A record on its way through the applier. One is made for every record, so it is filled in place. */
 export class TimedChange<Item extends StepRecord = StepRecord> implements RowWrite<Item> {
   readonly record: Item
@@ -10,6 +12,8 @@ export class TimedChange<Item extends StepRecord = StepRecord> implements RowWri
   readonly position: number | null = null
   /** When the source made it. */
   readonly time: number = 0
+  /** For a row with no key: its `marksText`. */
+  readonly marks: string | undefined = undefined
   /** `undefined` for a place that has had no change event. Otherwise it has set the fields that follow. */
   versions: Versions | undefined = undefined
   tick = 0n
@@ -38,7 +42,9 @@ export class TimedChange<Item extends StepRecord = StepRecord> implements RowWri
     const first = key.indexOf(' ')
     const second = key.indexOf(' ', first + 1)
     if (first > 0 && usesPosition) this.position = numberIn(key, 0, first)
-    this.time = numberIn(key, first + 1, second)
+    const timeEnd = key.charCodeAt(second - 1) === CLOSING_BRACKET ? key.indexOf('(') : second
+    if (timeEnd < second) this.marks = key.slice(timeEnd + 1, second - 1)
+    this.time = numberIn(key, first + 1, timeEnd)
     this.key = key.slice(second + 1)
   }
 

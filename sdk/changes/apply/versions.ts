@@ -4,6 +4,7 @@ import type { Provenance } from '../../batch.ts'
 import { FatalError } from '../../faults.ts'
 import type { TopicPartition } from '../../record.ts'
 import type { SourceTable } from '../source-table.ts'
+import type { Stretch } from './keyless.ts'
 import type { Page } from './store.ts'
 import type { TimedChange } from './timed-change.ts'
 
@@ -15,7 +16,7 @@ const TICKS_PER_POSITION = 16n
 const PARTITION_TAGS = 61
 const TAGS = BigInt(PARTITION_TAGS)
 /** No clock steps back by this much, so a change that is this much later than a truncate is from another log. */
-const MOST_CLOCK_STEP_MS = 60_000
+export const MOST_CLOCK_STEP_MS = 60_000
 
 export function versionOf(tick: bigint, partition: number): bigint {
   return FIRST_VERSION + tick * TAGS + BigInt(partition % PARTITION_TAGS)
@@ -60,6 +61,8 @@ interface Note extends Clock {
   truncatedTime: number
   /** Changes before this tick may have been overtaken by a change of their row from this partition. */
   overtaken: bigint
+  /** Of its rows with no key. */
+  stretches?: Stretch[]
 }
 
 const BLANK: Readonly<Note> = {
@@ -126,6 +129,16 @@ export class Versions {
   /** Each table that has been written here, with a topic that brought it. */
   get tables(): { readonly table: SourceTable; readonly topic: string }[] {
     return [...this.#notes].flatMap(([name, { table }]) => (table ? [{ table, topic: name.replace(/:\d+$/, '') }] : []))
+  }
+
+  /** Of all partitions. */
+  get stretches(): Stretch[] {
+    return [...this.#notes.values()].flatMap(({ stretches }) => stretches ?? [])
+  }
+
+  /** The list is part of the partition's note, and is changed in place. */
+  stretchesOf(origin: TopicPartition): Stretch[] {
+    return (this.#readingOf(origin).note.stretches ??= [])
   }
 
   /** No change so far has a later tick. */

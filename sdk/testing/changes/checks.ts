@@ -151,6 +151,18 @@ const CHECKS: Readonly<Record<ChangeCheckId, ChangeCheck>> = {
       await trial.replay(0)
     },
   },
+  'second-snapshot': {
+    promise: 'does not double the rows of a table with no key at its second snapshot, or stops and says so',
+    async run(trial) {
+      const log = trial.source.table({}, false)
+      for (const title of ['x', 'x', 'y']) log.insert(1, { title })
+      trial.loseEvents()
+      log.snapshot()
+      await trial.deliver('After a snapshot of rows with no key')
+      log.snapshot()
+      await trial.orStop(['snapshot', 'no key'], () => trial.deliver('After a second snapshot'))
+    },
+  },
   'other-key': {
     promise: 'takes no zero in an old row for the value of a configured key, or stops and asks for whole old rows',
     async run(trial) {

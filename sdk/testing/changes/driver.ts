@@ -34,6 +34,7 @@ export type ChangeCheckId =
   | 'replaced-source'
   | 'dropped-column'
   | 'keyless'
+  | 'second-snapshot'
   | 'other-key'
 
 /** Tells the kit how to see what a sink for change events did. */

@@ -14,7 +14,7 @@ const ID = field('id', 'int32', false)
 const COLUMNS = [ID, field('title', 'string'), field('body', 'string'), field('code', 'int32', false)]
 const KEY = struct([ID], false)
 const SOURCE = struct([
-  ...['connector', 'name', 'db', 'schema', 'table'].map((name) => field(name, 'string')),
+  ...['connector', 'name', 'db', 'schema', 'table', 'snapshot'].map((name) => field(name, 'string')),
   field('ts_ms', 'int64'),
   field('lsn', 'int64'),
 ])
@@ -77,6 +77,15 @@ export class SourceRows {
     this.#emit('t', null, null, null)
   }
 
+  /** Sends every row again. */
+  snapshot(): void {
+    this.#source.advance()
+    this.rows.forEach((row, at) => {
+      const mark = at === this.rows.length - 1 ? 'last' : at === 0 ? 'first' : 'true'
+      this.#emit('r', row.id as number, null, row, [], mark)
+    })
+  }
+
   dropColumn(name: string): void {
     this.#columns = this.#columns.filter((column) => column.name !== name)
     this.#envelope = envelopeOf(this.#columns)
@@ -98,6 +107,7 @@ export class SourceRows {
     before: Struct | null,
     after: Struct | null,
     headers: readonly Header[] = [],
+    snapshot = 'false',
   ): void {
     const { server: name, database: db, namespace: schema, table, topic } = this.name
     const source = {
@@ -106,6 +116,7 @@ export class SourceRows {
       db,
       schema,
       table,
+      snapshot,
       ts_ms: BigInt(this.#source.time),
       lsn: this.#source.lsn,
     }

@@ -29,7 +29,11 @@ function memoryDriver(flaw?: string) {
         row: row.map(([name, value]) => [name, String(value)]),
         lsn: Number(change.position),
       })
-      return { target: { step }, key: sdk.changeKey(change, record, key), data }
+      return {
+        target: { step },
+        key: sdk.changeKey(change, record, key, isKeyless && flaw !== 'doubles snapshots'),
+        data,
+      }
     })
 
   const store = {
@@ -93,6 +97,7 @@ const brokenSinks = [
   ['replaced-source', 'goes by positions alone', /has .*old server/],
   ['dropped-column', 'keeps old columns', /has .*soon gone/],
   ['keyless', 'needs a key', /has \[[^}]*"title":"y"[^}]*\}\] for/],
+  ['second-snapshot', 'doubles snapshots', /After a second snapshot/],
   ['other-key', 'trusts zeros', /has .*"id":"2"/],
 ]
 
