@@ -12,6 +12,8 @@ import { throughOutages, Watch } from './waiting.ts'
 /** Java workers that were killed stay in their group for a session, which is this long by default. */
 const JAVA_SESSION_MS = 10_000
 const REJOIN_MS = 1000
+/** How long a request of the worker that had this address before can be on its way. */
+const PREDECESSOR_MS = 30_000
 
 export interface GroupListener {
   /** The tasks that this worker holds. */
@@ -40,6 +42,7 @@ export class WorkerGroup {
   #membership: Membership | undefined
   #isRebalancing = true
   #lastGeneration = -1
+  #contestsUntil = Date.now() + PREDECESSOR_MS
   #term = new AbortController()
   #javaDeadline: number | undefined
   #rejoinTimer: NodeJS.Timeout | undefined
@@ -163,7 +166,11 @@ export class WorkerGroup {
     const group = this.#settings['group.id']
     this.#forgetPlan()
     this.#listener.onLost(error.message)
-    if (error instanceof FencedError) {
+    if (error instanceof FencedError && Date.now() < this.#contestsUntil) {
+      // The last request of a killed worker at this address can arrive after ours. One that lives will answer in kind.
+      this.#contestsUntil = 0
+      this.#rejoinTimer = setTimeout(() => this.join(backend), REJOIN_MS)
+    } else if (error instanceof FencedError) {
       const hint = 'Give each worker its own listeners, or its own rest.advertised.host.name and rest.advertised.port.'
       this.#listener.onFailed(new FatalError(`Another worker has joined "${group}" as ${this.#identity.id}.`, { hint }))
     } else if (this.#lastGeneration >= 0 && faultKind(error)) {

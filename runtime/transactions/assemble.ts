@@ -298,6 +298,9 @@ class Overlaps {
   readonly #countsTwins: boolean
   /** For two starts: how much higher the older numbers a change that both have sent. */
   readonly #shifts: Map<string, number>
+  /** The starts that began to count at 1 past the transaction's first place. */
+  readonly #renumbered = new Set<Start>()
+  #isAtFirstPlace = true
   #firstDigest: bigint | undefined
 
   /** @param countsTwins Whether to take a lone row for its copy's twin, if the next start's numbers follow on. */
@@ -310,6 +313,8 @@ class Overlaps {
   resolve(copies: readonly Copy[]): readonly Copy[] {
     const [first] = copies
     if (first) this.#noteFirstRow(first.row.mark)
+    if (first && !this.#isAtFirstPlace && numberOf(first) === 1) this.#renumbered.add(first.start)
+    if (first) this.#isAtFirstPlace = false
     if (copies.every(({ start }) => start === first?.start)) return copies
     const starts = [...new Set(copies.map(({ start }) => start))].sort((a, b) => b.rank - a.rank)
     const ofStart = (start: Start): Copy[] =>
@@ -343,7 +348,8 @@ class Overlaps {
     if (twin) {
       const shift = this.#shifts.get(`${older[0]?.start.rank ?? 0} ${newer[0]?.start.rank ?? 0}`)
       if (shift !== undefined) overlapFrom = resumedAt + shift
-      else if (resumedAt === 1) isOpen = true
+      // After a start that counted anew, the next may go on with that one's numbers or with the earlier ones.
+      else if (resumedAt === 1 || older.some(({ start }) => this.#renumbered.has(start))) isOpen = true
       else if (older.some((copy) => numberOf(copy) === resumedAt - 1)) overlapFrom = resumedAt
       if (isOpen) this.undecided ??= twin.table
     }
@@ -354,8 +360,15 @@ class Overlaps {
       return others.length === 0 || (isOpen && own.indexOf(copy) < own.length - others.length)
     }
     const kept = older.filter((copy) => numberOf(copy) < overlapFrom || isSurplus(copy))
-    const joined = [...kept, ...newer]
-    // What a newer start has not sent again lies before it, unless its numbers show that it fills a hole.
+    // What a newer start has not sent again lies before it, unless it follows that start's last row or fills a hole.
+    const reached = twin
+      ? Infinity
+      : (ofOlder.get(newer.at(-1)?.row.mark.digest ?? 0n)?.[0]?.row.mark.order ?? Infinity)
+    const joined = [
+      ...kept.filter((it) => numberOf(it) < reached),
+      ...newer,
+      ...kept.filter((it) => numberOf(it) >= reached),
+    ]
     const sorted = joined.toSorted((a, b) => numberOf(a) - numberOf(b))
     const isOneNumbering = resumedAt > 1 && newer.every((copy) => numberOf(copy) >= resumedAt)
     const fillsHoles = isOneNumbering && sorted.every((copy, index) => numberOf(copy) === numberOf(sorted[0]) + index)

@@ -134,7 +134,7 @@ export class Judge {
     for (const record of kind === 'truncate' ? this.#driver.producedAt.keys() : []) {
       if (record === first) break
       const isLater = record.change?.endsWith(`.truncate.${table}`) && parseInt(record.change) > Number(number)
-      if (isLater && record.partition === first.partition) return true
+      if (isLater) return true
     }
     return false
   }
