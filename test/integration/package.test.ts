@@ -74,8 +74,8 @@ t.test('the demo runs to its end and leaves nothing behind', async (t) => {
   const output = await shell(checkout, `TMPDIR=${temporary}`, process.execPath, ...entry, 'demo')
 
   t.match(output, 'Killed the worker with SIGKILL')
-  t.match(output, /transfers +source: [1-9]\d+ rows/)
-  t.match(output, /The copy equals the source\. A reader checked [1-9]\d+ states, and 0 were torn\./)
+  t.match(output, /public\.transfers: [1-9][\d,]+ rows, equal/)
+  t.match(output, /The copy equals the source\.\s+A reader checked [1-9]\d+ states, and 0 were torn\./)
   t.notMatch(await run('ps', ['-A', '-ww', '-o', 'args=']), temporary, 'no process is left')
   t.strictSame(
     readdirSync(temporary).filter((name) => name.startsWith('penstock')),

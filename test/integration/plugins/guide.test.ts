@@ -124,7 +124,7 @@ t.test('a new transform and the examples build and pass their tests', async (t) 
     const isSource = (path) => !/(node_modules|dist)$/.test(path)
     cpSync(join(checkout, 'examples', example), join(home, example), { recursive: true, filter: isSource })
   }
-  for (const [folder, count] of Object.entries({ LowerEmail: 2, 'webhook-sink': 11, 'file-sink': 11 })) {
+  for (const [folder, count] of Object.entries({ LowerEmail: 2, 'webhook-sink': 11, 'file-sink': 14 })) {
     borrowDependencies(join(home, folder))
     t.match(await shell('npm test', join(home, folder)), new RegExp(`pass ${count}\n. fail 0\n`), folder)
   }
