@@ -22,7 +22,7 @@ export const resourceConfig = defineConfig({
     max: 256,
   }),
   'pipeline.timeout.ms': long({
-    doc: 'How long a thread may spend on one run of records, about a megabyte, before its task fails.',
+    doc: 'How long a thread may spend on one chunk of records, about a megabyte, before its task fails.',
     default: 30_000,
     min: 1000,
   }),

@@ -1,4 +1,4 @@
-import { runsOf, type StoredRecord } from '../kafka/index.ts'
+import { chunksOf, type StoredRecord } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
 import type { SinkLoan } from '../task/sink-loan.ts'
 import type { Arrival } from '../transactions/contract.ts'
@@ -11,7 +11,7 @@ export async function encodeRecords(
   { pipeline, signal }: SinkLoan,
   records: readonly StoredRecord[],
 ): Promise<Arrival[]> {
-  const results = await pipeline.process(runsOf(records), signal)
+  const results = await pipeline.process(chunksOf(records), signal)
   return results.flatMap((result, index): Arrival[] => {
     const { topic, partition, offset, timestamp } = records[index] as StoredRecord
     const origin = { topic, partition }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { FatalError, type Logger, type TopicPartition } from '../../sdk/index.ts'
 import { Refusal } from '../cluster/refusal.ts'
 import { createKafkaClient, type StoredRecord } from '../kafka/index.ts'
-import { createErrorTopic } from '../task/create-topic.ts'
+import { createErrorTopic } from '../task/dead-letters/create-topic.ts'
 import { partitionsOf } from '../task/subscribed-partitions.ts'
 import type { ConnectorView } from './inspector.ts'
 

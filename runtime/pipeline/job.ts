@@ -1,11 +1,11 @@
 import type { ConnectorContext, Fault } from '../../sdk/index.ts'
-import type { Run } from '../kafka/index.ts'
+import type { Chunk } from '../kafka/index.ts'
 import type { TransactionConfig } from '../transactions/config.ts'
 import type { PackedArrivals } from './packing.ts'
 import type { PluginUse } from './plugin-use.ts'
 import type { StagesSpec } from './stages.ts'
 
-/** G6: a run that unpacks to more than this comes back in parts. */
+/** G6: a chunk that unpacks to more than this comes back in parts. */
 export const MAX_RESULT_BYTES = 8 * 1024 * 1024
 
 /** Everything that a thread needs to process one opened sink's records, as plain data. */
@@ -36,16 +36,16 @@ export interface Job {
   readonly spec: PipelineSpec
   /** By the JSON text of their shapes. */
   readonly plans: ReadonlyMap<string, PlanAnswer>
-  readonly runs: readonly Run[]
-  /** For each run, memory for the bytes of its outputs. There may be none. */
+  readonly chunks: readonly Chunk[]
+  /** For each chunk, memory for the bytes of its outputs. There may be none. */
   readonly rooms: readonly ArrayBuffer[]
 }
 
-export interface RunResult {
+export interface ChunkResult {
   readonly arrivals: PackedArrivals
   /** What the arrivals weigh together. */
   readonly size: number
-  /** Short of the run's own if the result grew large, or if there is an obstacle. */
+  /** Short of the chunk's own if the result grew large, or if there is an obstacle. */
   readonly nextOffset: bigint
   /** Why the record at `nextOffset` can be neither processed nor passed over. */
   readonly obstacle: Fault | null
@@ -56,13 +56,13 @@ export interface RunResult {
 }
 
 export type JobOutcome =
-  | { readonly is: 'done'; readonly results: readonly RunResult[] }
+  | { readonly is: 'done'; readonly results: readonly ChunkResult[] }
   | { readonly is: 'unplanned'; readonly shapes: readonly string[] }
   | { readonly is: 'failed'; readonly fault: Fault }
 
 export interface JobReply {
   readonly outcome: JobOutcome
-  /** The runs' buffers, handed back in order. */
+  /** The chunks' buffers, handed back in order. */
   readonly buffers: readonly ArrayBuffer[]
 }
 

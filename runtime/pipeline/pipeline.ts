@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { faultKind, RetriableError, toFault, type TopicPartition } from '../../sdk/index.ts'
-import { buffers, type Run } from '../kafka/index.ts'
+import { buffers, type Chunk } from '../kafka/index.ts'
 import { createMarking } from '../transactions/markings.ts'
 import type { Arrival, Marking, UnreadArrivals } from '../transactions/contract.ts'
 import { errorFrom } from './fault-error.ts'
@@ -11,7 +11,7 @@ import {
   type JobReply,
   type PipelineSpec,
   type PlanAnswer,
-  type RunResult,
+  type ChunkResult,
 } from './job.ts'
 import { unpackArrivals } from './packing.ts'
 import { MAX_PLANS } from './plan-cache.ts'
@@ -26,12 +26,12 @@ const CONFIRMING_SHARE = 0.1
 /** A sink can answer several in one round trip, but must not be flooded. */
 const QUESTIONS_AT_ONCE = 32
 
-/** Runs differ, and a room that is outgrown is wasted. */
+/** Chunks differ, and a room that is outgrown is wasted. */
 const ROOM_MARGIN = 1.05
 
-export interface ProcessedRun extends RunResult {
-  /** The run, with its buffer back on this thread. */
-  readonly run: Run
+export interface ProcessedChunk extends ChunkResult {
+  /** The chunk, with its buffer back on this thread. */
+  readonly chunk: Chunk
 }
 
 /** The main thread's end of one opened sink's per-record work. */
@@ -59,24 +59,24 @@ export class Pipeline {
   }
 
   /**
-   * Processes the runs in one thread. A thread that lacks a plan hands the runs back instead of waiting for it, so a
+   * Processes the chunks in one thread. A thread that lacks a plan hands the chunks back instead of waiting for it, so a
    * slow target never holds up a thread that other connectors need.
    */
-  async process(given: readonly Run[], signal: AbortSignal): Promise<ProcessedRun[]> {
+  async process(given: readonly Chunk[], signal: AbortSignal): Promise<ProcessedChunk[]> {
     const plans = new Map<string, PlanAnswer>()
-    let runs = given
+    let chunks = given
     while (true) {
-      const job: Job = { spec: this.#spec, plans, runs, rooms: this.#roomsFor(runs) }
-      const transfer = [...runs.map((run) => run.buffer), ...job.rooms]
+      const job: Job = { spec: this.#spec, plans, chunks, rooms: this.#roomsFor(chunks) }
+      const transfer = [...chunks.map((chunk) => chunk.buffer), ...job.rooms]
       const options = { owner: this, signal, transfer, suspects: usersPlugins(this.#spec) }
       const { outcome, buffers: returned } = await this.#pool.run<JobReply>(THREAD_MODULE, job, options)
-      runs = runs.map((run, index) => ({ ...run, buffer: returned[index] ?? run.buffer }))
+      chunks = chunks.map((chunk, index) => ({ ...chunk, buffer: returned[index] ?? chunk.buffer }))
       if (outcome.is === 'failed') throw errorFrom(outcome.fault)
       if (outcome.is === 'done') {
         if (outcome.results.some((result) => result.hasRefusals)) await this.#confirmPlans()
         const lentBytes = outcome.results.reduce((sum, { arrivals }) => sum + arrivals.bytes.length, 0)
-        this.#lentShare = lentBytes / runs.reduce((sum, run) => sum + run.byteLength, 0)
-        return runs.map((run, index) => ({ ...(outcome.results[index] as RunResult), run }))
+        this.#lentShare = lentBytes / chunks.reduce((sum, chunk) => sum + chunk.byteLength, 0)
+        return chunks.map((chunk, index) => ({ ...(outcome.results[index] as ChunkResult), chunk }))
       }
       for (let start = 0; start < outcome.shapes.length; start += QUESTIONS_AT_ONCE) {
         const shapes = outcome.shapes.slice(start, start + QUESTIONS_AT_ONCE)
@@ -85,12 +85,12 @@ export class Pipeline {
     }
   }
 
-  unpack({ arrivals }: RunResult, origin: TopicPartition): Arrival[] {
+  unpack({ arrivals }: ChunkResult, origin: TopicPartition): Arrival[] {
     return unpackArrivals(arrivals, () => origin, this.marking, this.interner)
   }
 
   /** A sink that borrows its bytes lets their memory go round, which spares page faults and full collections. */
-  unread(result: RunResult, origin: TopicPartition): UnreadArrivals {
+  unread(result: ChunkResult, origin: TopicPartition): UnreadArrivals {
     const { arrivals, size } = result
     return {
       length: arrivals.offsets.length,
@@ -102,10 +102,10 @@ export class Pipeline {
     }
   }
 
-  #roomsFor(runs: readonly Run[]): ArrayBuffer[] {
+  #roomsFor(chunks: readonly Chunk[]): ArrayBuffer[] {
     if (!(this.#lentShare > 0)) return []
-    return runs.map((run) =>
-      buffers.take(Math.min(MAX_RESULT_BYTES, Math.ceil(run.byteLength * this.#lentShare * ROOM_MARGIN))),
+    return chunks.map((chunk) =>
+      buffers.take(Math.min(MAX_RESULT_BYTES, Math.ceil(chunk.byteLength * this.#lentShare * ROOM_MARGIN))),
     )
   }
 

@@ -3,11 +3,11 @@ import type { Connector } from '../config/connector.ts'
 import { createKafkaClient, type ConsumerAssignment, type ConsumerGroupOptions } from '../kafka/index.ts'
 import { formatOf } from '../transactions/index.ts'
 import type { TaskSpec } from './contract.ts'
-import { DeadLetters } from './dead-letters.ts'
-import { RetrySchedule } from './retry-schedule.ts'
+import { DeadLetters } from './dead-letters/dead-letters.ts'
+import { RetrySchedule } from './deliver/retry-schedule.ts'
 import type { TaskMonitor } from './task-monitor.ts'
 import type { SharedResources, TaskScope } from './task-scope.ts'
-import { Tenure } from './tenure.ts'
+import { Assignment } from './assignment.ts'
 
 const REBALANCE_TIMEOUT_MS = 60_000
 /** Long enough that a large transaction is seldom written twice, and short of what the group waits. */
@@ -30,9 +30,9 @@ function needsOneWriter({ transactions, sink, sinkConfig }: Connector): boolean 
   return format === 'debezium' || format === 'maxwell' || (sink.definition.singleWriter?.(sinkConfig) ?? false)
 }
 
-/** A task as a member of its consumer group: a tenure for each assignment that it gets. */
+/** A task as a member of its consumer group: it serves each assignment that it gets. */
 export class GroupMember {
-  tenure: Tenure | undefined
+  assignment: Assignment | undefined
   readonly #scope: TaskScope
   readonly #retries: RetrySchedule
   readonly #onFailed: (error: unknown) => void
@@ -55,21 +55,21 @@ export class GroupMember {
       deadLetterTopic === null ? null : new DeadLetters(deadLetterTopic, connector, taskId, client, log, hide)
     const group = client.joinConsumerGroup(groupOptions)
     const abortIfLapsed = (): void => {
-      if (group.hasLapsed || spec.hasLapsed?.()) void this.tenure?.end(0)
+      if (group.hasLapsed || spec.hasLapsed?.()) void this.assignment?.end(0)
     }
     this.#scope = { ...shared, connector, taskId, log, monitor, client, group, deadLetters, onTopic, abortIfLapsed }
   }
 
   setPaused(isPaused: boolean): void {
     this.#isPaused = isPaused
-    this.tenure?.setPaused(isPaused)
+    this.assignment?.setPaused(isPaused)
   }
 
   /** Never rejects. */
   async stop(graceMs: number): Promise<void> {
     const { group, client, deadLetters } = this.#scope
     this.#isStopping = true
-    await this.tenure?.end(graceMs)
+    await this.assignment?.end(graceMs)
     await group.leave(AbortSignal.timeout(LEAVE_MS))
     deadLetters?.close()
     client.close()
@@ -86,29 +86,29 @@ export class GroupMember {
       rebalanceTimeoutMs: REBALANCE_TIMEOUT_MS,
       subscription: connector.subscription,
       spread: needsOneWriter(connector) ? 'all-to-one' : 'balanced',
-      onAssigned: (assignment) => this.#begin(assignment),
-      onRevoke: async () => this.tenure?.end(REVOKE_GRACE_MS),
+      onAssigned: (assigned) => this.#begin(assigned),
+      onRevoke: async () => this.assignment?.end(REVOKE_GRACE_MS),
       onLost: async (reason) => {
         this.#scope.log.warn({ reason }, 'The task lost its partitions')
-        await this.tenure?.end(0)
+        await this.assignment?.end(0)
       },
       onFailed: this.#onFailed,
       onWaiting: (reason) => monitor.wait('group', reason),
     }
   }
 
-  #begin(assignment: ConsumerAssignment): void {
+  #begin(assigned: ConsumerAssignment): void {
     if (this.#isStopping) return
     const { monitor, log } = this.#scope
     monitor.count('rebalances')
-    log.info({ partitions: assignment.partitions.length }, 'The task has its partitions')
-    monitor.wait('topics', assignment.topics.length === 0 ? "none of the connector's topics exists yet" : null)
-    this.tenure = undefined
-    if (assignment.partitions.length === 0) {
+    log.info({ partitions: assigned.partitions.length }, 'The task has its partitions')
+    monitor.wait('topics', assigned.topics.length === 0 ? "none of the connector's topics exists yet" : null)
+    this.assignment = undefined
+    if (assigned.partitions.length === 0) {
       monitor.wait('outage', null)
       return
     }
-    this.tenure = new Tenure(this.#scope, assignment, this.#retries, this.#isPaused)
-    this.tenure.ended.catch(this.#onFailed)
+    this.assignment = new Assignment(this.#scope, assigned, this.#retries, this.#isPaused)
+    this.assignment.ended.catch(this.#onFailed)
   }
 }

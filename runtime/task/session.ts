@@ -1,17 +1,17 @@
 import { RetriableError } from '../../sdk/index.ts'
 import type { ConsumerAssignment } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
-import type { Position, Release } from '../transactions/contract.ts'
+import type { Position, ReadyBatch } from '../transactions/contract.ts'
 import { Alarm, nextMultipleOf } from './alarm.ts'
 import type { TaskProgress } from './contract.ts'
-import { reportBadRecords } from './error-report.ts'
-import { Ledger } from './ledger.ts'
+import { reportBadRecords } from './dead-letters/error-report.ts'
+import { OffsetStore } from './offsets/offset-store.ts'
 import { openPipeline } from './open-pipeline.ts'
-import { ReleaseWriter, type WriterOptions, type Written } from './release-writer.ts'
+import { BatchWriter, type WriterOptions, type Written } from './deliver/batch-writer.ts'
 import type { SinkLoan } from './sink-loan.ts'
-import { Stream } from './stream.ts'
+import { Stream } from './consume/stream.ts'
 import type { TaskScope } from './task-scope.ts'
-import { presenterFor } from './unit-batch.ts'
+import { presenterFor } from './deliver/unit-batch.ts'
 import { WatchedSink } from './watched-sink.ts'
 
 /** Positions that move with nothing to write, as under a source's heartbeats, cost the target a write this often. */
@@ -40,7 +40,7 @@ export class Session {
   readonly #cutOff = new AbortController()
   readonly #alarm = new Alarm()
   readonly #sink: WatchedSink
-  readonly #ledger: Ledger
+  readonly #offsets: OffsetStore
   #stream: Stream | undefined
   #unstored: { positions: readonly Position[]; readonly dueAt: number } | undefined
   #isPaused = false
@@ -62,14 +62,14 @@ export class Session {
       onVerified: (tables) => scope.monitor.noteVerified(tables),
       onStray: this.#fail,
     })
-    this.#ledger = new Ledger(scope, this.#sink, assignment)
+    this.#offsets = new OffsetStore(scope, this.#sink, assignment)
   }
 
   /** Resolves once it is drained. Either way, everything that it opened is closed by then. */
   async run(): Promise<void> {
     await this.#whileOpen(() => {
       const events = { signal: this.#end.signal, onMoved: this.#alarm.ring, onFailed: this.#fail }
-      this.#stream = new Stream(this.#scope, this.#sink, this.#ledger, events)
+      this.#stream = new Stream(this.#scope, this.#sink, this.#offsets, events)
       this.#stream.intake.setPaused(this.#isPaused)
       return this.#pump(this.#stream)
     }).catch((error: unknown) => {
@@ -82,9 +82,9 @@ export class Session {
     return this.#whileOpen(() =>
       borrower({
         scope: this.#scope,
-        partitions: this.#ledger.positions.map(({ origin }) => origin),
+        partitions: this.#offsets.positions.map(({ origin }) => origin),
         pipeline: openPipeline(this.#scope, this.#sink),
-        checkpoint: this.#ledger.toCheckpoint(this.#ledger.positions),
+        checkpoint: this.#offsets.toCheckpoint(this.#offsets.positions),
         write: (batch) => this.#sink.write(batch),
         signal: this.#end.signal,
       }),
@@ -129,7 +129,7 @@ export class Session {
     try {
       await this.#scope.deadLetters?.createTopic(signal)
       await this.#sink.open()
-      await this.#ledger.open(signal, this.#fail)
+      await this.#offsets.open(signal, this.#fail)
       signal.throwIfAborted()
       return await work()
     } catch (error) {
@@ -139,7 +139,7 @@ export class Session {
       this.#stream?.close()
       // Inside AbortSignal.any, a timeout signal can be collected as garbage before it fires.
       const timer = setTimeout(() => this.#cutOff.abort(), FINAL_COMMIT_MS)
-      await this.#ledger.close(this.#cutOff.signal)
+      await this.#offsets.close(this.#cutOff.signal)
       clearTimeout(timer)
       await this.#sink.close()
     }
@@ -160,10 +160,10 @@ export class Session {
       if (stream.obstacle && Date.now() >= failAt) throw errorFrom(stream.obstacle.fault)
       if (this.#unstored && Date.now() >= this.#unstored.dueAt) await this.#storeIdlePositions()
 
-      const release = this.#isPaused ? undefined : stream.take()
-      if (release) {
-        await this.#write(release, stream, writerOptions)
-        if (release.units.length > 0) checkAt = nextCheckAt()
+      const batch = this.#isPaused ? undefined : stream.take()
+      if (batch) {
+        await this.#write(batch, stream, writerOptions)
+        if (batch.units.length > 0) checkAt = nextCheckAt()
         continue
       }
       if (!this.#isPaused && Date.now() >= checkAt) {
@@ -186,19 +186,19 @@ export class Session {
     return intake.bufferedBytes === 0 || Date.now() - this.#caughtUpAt > orderWaitMs + HELD_FOR_SOURCE_MS
   }
 
-  async #write(release: Release, stream: Stream, options: WriterOptions): Promise<void> {
-    if (release.units.length === 0) {
+  async #write(batch: ReadyBatch, stream: Stream, options: WriterOptions): Promise<void> {
+    if (batch.units.length === 0) {
       const dueAt = this.#unstored?.dueAt ?? Date.now() + IDLE_STORE_MS
-      this.#unstored = { positions: release.positionsAfter(0), dueAt }
+      this.#unstored = { positions: batch.positionsAfter(0), dueAt }
     } else {
-      await new ReleaseWriter(options, release, stream.intake.batchBytes * 1.25).write(stream.hasFailures)
+      await new BatchWriter(options, batch, stream.intake.batchBytes * 1.25).write(stream.hasFailures)
     }
-    release.done()
+    batch.done()
     stream.intake.adjust()
   }
 
   async #storeIdlePositions(): Promise<void> {
-    if (this.#unstored) await this.#ledger.store(this.#unstored.positions)
+    if (this.#unstored) await this.#offsets.store(this.#unstored.positions)
     this.#unstored = undefined
   }
 
@@ -212,7 +212,7 @@ export class Session {
       hasDeadLetters: this.#scope.deadLetters !== null,
       accounts: this.#scope.monitor.accounts,
       report: (records) => reportBadRecords(this.#scope, records, this.#end.signal, this.#sink.signOfLife),
-      toCheckpoint: (positions) => this.#ledger.toCheckpoint(positions),
+      toCheckpoint: (positions) => this.#offsets.toCheckpoint(positions),
       onDurable: (positions, written) => this.#noteDurable(positions, written),
     }
   }
@@ -221,7 +221,7 @@ export class Session {
     const { units, records, targets, seconds, lastTimestamp } = written
     const { monitor, connector } = this.#scope
     this.#unstored = undefined
-    this.#ledger.advance(positions)
+    this.#offsets.advance(positions)
     monitor.tables.note(targets, connector.sink.definition, Date.now())
     let transactions = 0
     for (const { transaction } of units) {

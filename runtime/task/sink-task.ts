@@ -4,7 +4,7 @@ import { FencedError } from '../kafka/index.ts'
 import { Alarm } from './alarm.ts'
 import type { Task, TaskProgress, TaskSpec } from './contract.ts'
 import { GroupMember } from './group-member.ts'
-import { RetriesUsedUp } from './retry-schedule.ts'
+import { RetriesUsedUp } from './deliver/retry-schedule.ts'
 import type { SinkLoan } from './sink-loan.ts'
 import { TaskMonitor } from './task-monitor.ts'
 import type { SharedResources } from './task-scope.ts'
@@ -50,7 +50,7 @@ export class SinkTask implements Task {
 
   progress(): TaskProgress {
     const { waiting, failure, incidents, lastTransaction, counters, perSecond, recent, verification } = this.#monitor
-    const session = this.#member?.tenure?.session?.progress() ?? {
+    const session = this.#member?.assignment?.session?.progress() ?? {
       partitions: [],
       bufferedBytes: 0,
       openTransactions: 0,
@@ -72,12 +72,12 @@ export class SinkTask implements Task {
   }
 
   async lendSink<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined> {
-    return this.#member?.tenure?.lend(borrower)
+    return this.#member?.assignment?.lend(borrower)
   }
 
   stop(graceMs: number): Promise<void> {
     // A second call may only hurry the first.
-    if (this.#graceMs !== undefined) void this.#member?.tenure?.end(graceMs)
+    if (this.#graceMs !== undefined) void this.#member?.assignment?.end(graceMs)
     this.#graceMs ??= graceMs
     this.#monitor.stop()
     this.#alarm.ring()

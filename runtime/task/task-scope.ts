@@ -4,9 +4,9 @@ import type { Environment } from '../config/environment.ts'
 import type { ConsumerGroup, KafkaClient } from '../kafka/index.ts'
 import type { WorkerMetrics } from '../metrics/worker-metrics.ts'
 import type { ThreadPool } from '../pipeline/pool.ts'
-import type { BufferBudget } from './buffer-budget.ts'
-import type { DeadLetters } from './dead-letters.ts'
-import type { SpillSpace } from './spill-files.ts'
+import type { BufferBudget } from './consume/buffer-budget.ts'
+import type { DeadLetters } from './dead-letters/dead-letters.ts'
+import type { SpillSpace } from './consume/spill-files.ts'
 import type { TaskMonitor } from './task-monitor.ts'
 
 /** What all tasks of a worker share. */
@@ -31,6 +31,6 @@ export interface TaskScope extends SharedResources {
   readonly deadLetters: DeadLetters | null
   /** Called for each topic that records come from, again and again. */
   readonly onTopic: (topic: string) => void
-  /** Ends the tenure at once if the session of the task, or of its worker, has run out by the clock. */
+  /** Ends the assignment at once if the session of the task, or of its worker, has run out by the clock. */
   readonly abortIfLapsed: () => void
 }

@@ -33,7 +33,7 @@ export interface Step {
   readonly record: Stamp | undefined
 }
 
-/** The next release, while it is being put together. */
+/** The next batch, while it is being put together. */
 export class Batch {
   now = 0
   readonly units: Unit[] = []

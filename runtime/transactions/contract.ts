@@ -31,7 +31,7 @@ export interface Arrival<Mark = unknown> {
   readonly size: number
 }
 
-/** A run's records while they are still packed, and so cost the garbage collector next to nothing. */
+/** A chunk's records while they are still packed, and so cost the garbage collector next to nothing. */
 export interface UnreadArrivals<Mark = unknown> {
   readonly length: number
   /** The sum of their sizes. */
@@ -62,7 +62,7 @@ export interface Marking<Mark = unknown> {
 export interface Unit {
   /** `null` if the records are no source transaction, so that a bad one is passed over alone. */
   readonly transaction: SourceTransaction | null
-  /** Its records in order, in pieces of bounded size. Can be walked any number of times until the release is done. */
+  /** Its records in order, in pieces of bounded size. Can be walked any number of times until the batch is done. */
   pieces(): Iterable<readonly Arrival[]>
 }
 
@@ -80,13 +80,13 @@ export interface Position {
 }
 
 /** Units that are ready, in the order in which they must be applied. */
-export interface Release {
+export interface ReadyBatch {
   /** Empty when only the positions moved. */
   readonly units: readonly Unit[]
   /** Every partition's position once the first `unitCount` units are applied. Quick for all of them, right for any. */
   positionsAfter(unitCount: number): readonly Position[]
-  /** Set if a unit may be many loose records that need not go together. Gives this release with a unit for each. */
-  divided?(): Release
+  /** Set if a unit may be many loose records that need not go together. Gives this batch with a unit for each. */
+  divided?(): ReadyBatch
   /** Frees the memory and spill files behind the units. */
   done(): void
 }
@@ -121,12 +121,12 @@ export interface Sequencer<Mark = unknown> {
   endOffsets(request: number, offsets: ReadonlyMap<TopicPartition, bigint>): void
   /**
    * Gives what is ready, up to about `maxBytes` but never less than one unit, or `undefined` if nothing has moved.
-   * It is not called again before the previous release is done; `accept` and `needs` are.
+   * It is not called again before the previous batch is done; `accept` and `needs` are.
    */
-  take(maxBytes: number, now: number): Release | undefined
+  take(maxBytes: number, now: number): ReadyBatch | undefined
   /**
    * Does some of the next `take`'s work, on about `turnBytes` of records. It may be called whenever `take` may, and the
-   * first call sets the size of that release.
+   * first call sets the size of that batch.
    */
   prepare?(maxBytes: number, now: number, turnBytes: number): void
   /** Called after every `accept` and `take`, also during a write, so it must be cheap. */

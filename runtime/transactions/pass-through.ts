@@ -1,5 +1,5 @@
 import type { TopicPartition } from '../../sdk/index.ts'
-import type { Arrival, Needs, Position, Release, Sequencer, Unit, UnreadArrivals } from './contract.ts'
+import type { Arrival, Needs, Position, ReadyBatch, Sequencer, Unit, UnreadArrivals } from './contract.ts'
 
 class LooseRecord implements Unit {
   readonly transaction = null
@@ -14,7 +14,7 @@ class LooseRecord implements Unit {
   }
 }
 
-class Run implements Unit {
+class Chunk implements Unit {
   readonly transaction = null
   readonly origin: TopicPartition
   readonly arrivals: UnreadArrivals
@@ -35,12 +35,12 @@ const NO_NEEDS: Needs = { partitions: [] }
 
 /**
  * The sequencer for no transaction format: records go on in the order in which they arrived. They stay packed while they
- * wait, and a release has a unit for each run until it is divided.
+ * wait, and a batch has a unit for each chunk until it is divided.
  */
 export class PassThrough implements Sequencer {
   readonly #resumeOffsets: Map<TopicPartition, bigint>
   readonly #held = new Map<TopicPartition, number>()
-  readonly #runs: Run[] = []
+  readonly #chunks: Chunk[] = []
   #totalHeld = 0
 
   constructor(positions: readonly Position[]) {
@@ -57,22 +57,22 @@ export class PassThrough implements Sequencer {
   }
 
   acceptUnread(origin: TopicPartition, arrivals: UnreadArrivals, nextOffset: bigint): void {
-    this.#runs.push(new Run(origin, arrivals, nextOffset))
+    this.#chunks.push(new Chunk(origin, arrivals, nextOffset))
     this.#hold(origin, arrivals.size)
   }
 
-  take(maxBytes: number): Release | undefined {
+  take(maxBytes: number): ReadyBatch | undefined {
     let count = 0
-    for (let size = 0; count < this.#runs.length && size < maxBytes; count++) {
-      size += this.#runs[count]?.arrivals.size ?? 0
+    for (let size = 0; count < this.#chunks.length && size < maxBytes; count++) {
+      size += this.#chunks[count]?.arrivals.size ?? 0
     }
     if (count === 0) return undefined
 
-    const runs = this.#runs.splice(0, count)
-    for (const { origin, nextOffset } of runs) this.#resumeOffsets.set(origin, nextOffset)
-    const units = runs.filter(({ arrivals }) => arrivals.length > 0)
+    const chunks = this.#chunks.splice(0, count)
+    for (const { origin, nextOffset } of chunks) this.#resumeOffsets.set(origin, nextOffset)
+    const units = chunks.filter(({ arrivals }) => arrivals.length > 0)
     const done = (): void => {
-      for (const { origin, arrivals } of runs) {
+      for (const { origin, arrivals } of chunks) {
         this.#hold(origin, -arrivals.size)
         arrivals.free()
       }
@@ -105,14 +105,14 @@ export class PassThrough implements Sequencer {
     // Whatever it holds is ready, so the sink frees it.
   }
 
-  #byRecord(runs: readonly (readonly Arrival[])[]): Omit<Release, 'done'> {
+  #byRecord(chunks: readonly (readonly Arrival[])[]): Omit<ReadyBatch, 'done'> {
     return {
-      units: runs.flatMap((arrivals) => arrivals.map((arrival) => new LooseRecord(arrival))),
-      // By run, not by record: a batch that is split around its bad records asks once for every part.
+      units: chunks.flatMap((arrivals) => arrivals.map((arrival) => new LooseRecord(arrival))),
+      // By chunk, not by record: a batch that is split around its bad records asks once for every part.
       positionsAfter: (count) => {
         let start = 0
         return this.#positionsBefore(
-          runs.map((arrivals) => {
+          chunks.map((arrivals) => {
             const written = Math.max(count - start, 0)
             start += arrivals.length
             return arrivals[written]
@@ -122,7 +122,7 @@ export class PassThrough implements Sequencer {
     }
   }
 
-  /** @param unwritten For each run in order, its first record that is not written, if there is one. */
+  /** @param unwritten For each chunk in order, its first record that is not written, if there is one. */
   #positionsBefore(unwritten: readonly (Arrival | undefined)[]): Position[] {
     const offsets = new Map(this.#resumeOffsets)
     for (const arrival of unwritten.toReversed()) if (arrival) offsets.set(arrival.origin, arrival.offset)

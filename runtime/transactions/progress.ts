@@ -103,7 +103,7 @@ export class Progress {
     })
   }
 
-  /** The positions after only some of a release's units. It costs nothing unless it is asked for. */
+  /** The positions after only some of a batch's units. It costs nothing unless it is asked for. */
   within(
     from: readonly Position[],
     to: readonly Position[],

@@ -6,7 +6,7 @@ import { Horizon } from './buffers/horizon.ts'
 import { PagePool } from './buffers/paged-log.ts'
 import { PartitionBuffer } from './buffers/partition.ts'
 import { namedTransactions } from './config.ts'
-import type { Needs, Position, Release, Sequencer, SequencerOptions } from './contract.ts'
+import type { Needs, Position, ReadyBatch, Sequencer, SequencerOptions } from './contract.ts'
 import { BLANK_MARK, Kind, type Mark, type Marked } from './marks/mark.ts'
 import { Markers } from './order/markers.ts'
 import { MidStream } from './order/mid-stream.ts'
@@ -25,11 +25,11 @@ export class DebeziumSequencer implements Sequencer<Mark> {
   readonly #parts: Parts
   readonly #outside: Outside
   readonly #turns: Turns
-  /** The next release, once work on it has begun. */
+  /** The next batch, once work on it has begun. */
   #batch: Batch | undefined
   #positions: readonly Position[]
   #needs: Needs
-  #isReleasing = false
+  #isBeingWritten = false
   /** Kept for the next `take`, so that what is whole and came before it is still applied. */
   #failure: Error | undefined
 
@@ -102,12 +102,12 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     if (!this.#failure) this.#fill(maxBytes, now, turnBytes)
   }
 
-  take(maxBytes: number, now: number): Release | undefined {
+  take(maxBytes: number, now: number): ReadyBatch | undefined {
     if (this.#failure && !this.#batch) throw this.#failure
     const batch = this.#fill(maxBytes, now, Infinity)
     this.#batch = undefined
     for (const notice of batch.notices.values()) this.#options.notify(notice)
-    return this.#release(batch)
+    return this.#handOver(batch)
   }
 
   readyBytes(): number {
@@ -121,7 +121,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     const { catchingUp } = this.#turns
     return {
       // The write that is under way frees memory, and nothing can be released before it ends.
-      ...(this.#isReleasing ? { partitions: [] } : this.#needs),
+      ...(this.#isBeingWritten ? { partitions: [] } : this.#needs),
       openTransactions: Math.max(markers.transactions, backlog.transactions),
       ...(request !== undefined && { endOffsetsRequest: request }),
       ...(catchingUp.length > 0 && { catchingUp: catchingUp.map((topic) => layout.tableIn(topic)) }),
@@ -183,7 +183,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
   #fill(maxBytes: number, now: number, turnBytes: number): Batch {
     const { backlog, horizon, marks } = this.#parts
     const batch = (this.#batch ??= new Batch(marks, maxBytes))
-    // What closed it may need the release to be applied before anything else is looked at.
+    // What closed it may need the batch to be applied before anything else is looked at.
     if (batch.isFull || this.#failure) {
       this.#needs = this.#needsOf(undefined, now)
       return batch
@@ -213,10 +213,10 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     }
   }
 
-  #release({ units, steps, omissions }: Batch): Release | undefined {
+  #handOver({ units, steps, omissions }: Batch): ReadyBatch | undefined {
     const { layout, snapshot } = this.#parts
     const done = (): void => {
-      this.#isReleasing = false
+      this.#isBeingWritten = false
       for (const partition of layout.all) partition.trim()
       for (const { origin, why, count } of omissions) this.#options.omit(origin, why, count)
     }
@@ -226,7 +226,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
       return undefined
     }
     const to = (this.#positions = this.#progress.save(snapshot.save()))
-    this.#isReleasing = true
+    this.#isBeingWritten = true
     return {
       units,
       positionsAfter: (count) => (count >= units.length ? to : this.#progress.within(from, to, steps, count)),

@@ -91,7 +91,7 @@ export class Snapshot {
     if (wait) return wait
 
     if (holding.length > 0) {
-      // Alone in its release, so that no checkpoint can fall just before or after it.
+      // Alone in its batch, so that no checkpoint can fall just before or after it.
       batch.close()
       if (batch.units.length > 0) return undefined
       this.#release(batch, holding)

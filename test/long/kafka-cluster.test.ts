@@ -72,13 +72,13 @@ t.test('three brokers', async (t) => {
     const topic = await topicOn([1, 2])
     await write(direct, topic, ['near'])
     // A leader names only a follower that it knows to have the offset.
-    const { fetcher, runs, reached, failures } = watchFetcher(connect(t, { ...viaRelay, 'client.rack': 'rack-2' }))
+    const { fetcher, chunks, reached, failures } = watchFetcher(connect(t, { ...viaRelay, 'client.rack': 'rack-2' }))
     fetcher.add({ topic, partition: 0 }, 0n)
     await until(() => reached(3))
     await reassign([topic], [1, 3])
     await write(direct, topic, ['far'])
     await until(() => reached(4))
-    t.same([await valuesOf(runs), failures], [['0', '1', 'near', 'far'], []])
+    t.same([await valuesOf(chunks), failures], [['0', '1', 'near', 'far'], []])
     t.same(Object.fromEntries(servedBy), { near: 2, far: 1 })
   })
 
@@ -92,7 +92,7 @@ t.test('three brokers', async (t) => {
     })
     for (const id of [2, 3]) await startRelay(t, relays[id].listens, relays[id].brokerPort, {})
     const topic = await topicOn([1, 2])
-    const { fetcher, runs, reached, idle } = watchFetcher(connect(t, viaRelay))
+    const { fetcher, chunks, reached, idle } = watchFetcher(connect(t, viaRelay))
     fetcher.add({ topic, partition: 0 }, 0n)
     await until(() => reached(2) && idle.has(0))
     isCutOff = true
@@ -101,7 +101,7 @@ t.test('three brokers', async (t) => {
     await reassign([topic], [2, 3])
     await write(direct, topic, ['2'])
     await until(() => reached(3))
-    t.same(await valuesOf(runs), numbers(3))
+    t.same(await valuesOf(chunks), numbers(3))
   })
 
   await t.test('the bank', async (t) => {

@@ -69,11 +69,11 @@ t.test('a fetch and a write meet every error once', async (t) => {
   const expected = {}
   for (const [name, [code, reaction]] of Object.entries({ ...ERRORS, ERROR_999: [999, 'retry'] as const })) {
     fault = { api: 'Fetch', code, left: 1 }
-    const { fetcher, runs, lost, failures } = watchFetcher(client, { onRun: () => fetcher.close() })
+    const { fetcher, chunks, lost, failures } = watchFetcher(client, { onChunk: () => fetcher.close() })
     fetcher.add({ topic, partition: 0 }, 0n)
-    await until(() => runs[0] ?? lost[0] ?? failures[0], { intervalMs: 5 })
+    await until(() => chunks[0] ?? lost[0] ?? failures[0], { intervalMs: 5 })
     fetcher.close()
-    const fetched = (failures[0] as { code?: string })?.code ?? lost[0]?.cause ?? (await valuesOf(runs)).join()
+    const fetched = (failures[0] as { code?: string })?.code ?? lost[0]?.cause ?? (await valuesOf(chunks)).join()
     fault = { api: 'Produce', code, left: 1 }
     const produced = await write(client, written, ['x']).then(
       () => 'a',

@@ -58,7 +58,7 @@ export interface ModelOptions {
   layout?: ModelLayout
   partitions?: number
   tables?: readonly string[]
-  /** Whether records name their run, as they do from Debezium 3.4. */
+  /** Whether records name their start, as they do from Debezium 3.4. */
   hasRunIds?: boolean
   name?: string
   firstPosition?: bigint
@@ -121,7 +121,7 @@ export class ModelSource {
   #previousCommit: bigint | null = null
   #number = 0
   #clock: number
-  #run = 1
+  #start = 1
   /** The furthest that any start has got. */
   #reached = 0
   readonly #resent = new Set<number>()
@@ -132,7 +132,7 @@ export class ModelSource {
   #counts = new Map<string, number>()
   /** Sent and not yet written, with the index in the log. */
   #inFlight: { record: Written; index: number }[] = []
-  /** The offsets that this run could have stored: how many events are behind it, and the counts there. */
+  /** The offsets that this start could have stored: how many events are behind it, and the counts there. */
   #offsets: { cursor: number; counts: Map<string, number> }[] = [{ cursor: 0, counts: new Map() }]
 
   constructor(options: ModelOptions = {}) {
@@ -265,7 +265,7 @@ export class ModelSource {
   }
 
   /**
-   * Kills the connector. What the producer had not written is lost, and the next run starts from an offset before it.
+   * Kills the connector. What the producer had not written is lost, and the next start goes on from an offset before it.
    *
    * @param behindBy How many written events lie beyond the stored offset.
    */
@@ -275,7 +275,7 @@ export class ModelSource {
     this.#offsets = [stored]
     this.#cursor = stored.cursor
     this.#counts = new Map(stored.counts)
-    this.#run++
+    this.#start++
     this.#clock += 5000
 
     const next = this.#log[this.#cursor]
@@ -403,7 +403,7 @@ export class ModelSource {
   #render(event: LogEvent): Written[] {
     const { transaction } = event
     const total = () => [...this.#counts.values()].reduce((sum, count) => sum + count, 0)
-    const headers = this.#options.hasRunIds ? [header('__debezium.context.runId', `run-${this.#run}`)] : []
+    const headers = this.#options.hasRunIds ? [header('__debezium.context.runId', `run-${this.#start}`)] : []
     if (event.is === 'begin') {
       this.#counts = new Map()
       const id = this.#id(transaction, transaction.begin)

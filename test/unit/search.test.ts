@@ -157,14 +157,14 @@ t.test("Fabric's transactions are applied whole, once and in each instance's ord
       unread = unread.slice(run.length)
       sequencer.accept(origin, run, unread[0]?.offset ?? BigInt(log.length * 2))
       if (step === 4) sequencer.spill(0)
-      const release = sequencer.take(step === 3 ? 1 : Infinity, 0)!
-      const count = step < 3 ? Math.min(step, release.units.length) : release.units.length
-      for (const unit of release.units.slice(0, count)) {
+      const batch = sequencer.take(step === 3 ? 1 : Infinity, 0)!
+      const count = step < 3 ? Math.min(step, batch.units.length) : batch.units.length
+      for (const unit of batch.units.slice(0, count)) {
         if ([...unit.pieces()].flat().length !== countIn(ids, unit.transaction!.id)) return false
         applied.push(unit.transaction!.id)
       }
-      position = release.positionsAfter(count)[0]!
-      release.done()
+      position = batch.positionsAfter(count)[0]!
+      batch.done()
       if (step < 3)
         [sequencer, unread] = [sequencerAt(position), log.filter(({ offset }) => offset >= position.resumeOffset)]
     }
@@ -192,14 +192,14 @@ t.test('a repeated message is dropped, and a lost one is waited for until it is 
   )
   const stuck = sequencerAt(start)
   stuck.accept(origin, log, 305n)
-  const release = stuck.take(Infinity, 0)!
+  const batch = stuck.take(Infinity, 0)!
   t.strictSame(
-    release.units.map((unit) => [...unit.pieces()].flat().map(({ offset }) => offset)),
+    batch.units.map((unit) => [...unit.pieces()].flat().map(({ offset }) => offset)),
     [[0n, 2n]],
   )
-  const [position] = release.positionsAfter(1)
+  const [position] = batch.positionsAfter(1)
   t.ok(JSON.stringify(position!.memory).length < 3000)
-  release.done()
+  batch.done()
   t.match(stuck.needs().waitingFor, 'message 1 of 2 in transaction lost')
   t.throws(() => stuck.take(Infinity, 0), /250 transactions are held up/)
 

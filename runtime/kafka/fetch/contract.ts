@@ -1,14 +1,14 @@
 import type { TopicPartition } from '../../../sdk/index.ts'
 import type { EpochOffset, Isolation, OffsetAt, Truncation, WaitListener } from '../contract.ts'
-import type { RunBytes } from '../records/index.ts'
+import type { ChunkBytes } from '../records/index.ts'
 
 /** Consecutive whole record batches of one partition, still packed. Plain data: post it and transfer `buffer`. */
-export interface Run extends RunBytes, TopicPartition {
-  /** Where the next run starts. It moves past empty, aborted and control batches too. */
+export interface Chunk extends ChunkBytes, TopicPartition {
+  /** Where the next chunk starts. It moves past empty, aborted and control batches too. */
   readonly nextOffset: bigint
   /** The leader epoch of its last batch, or -1 if that has none. */
   readonly leaderEpoch: number
-  /** The last stable offset under read_committed, else the high watermark, when the run was fetched. */
+  /** The last stable offset under read_committed, else the high watermark, when the chunk was fetched. */
   readonly endOffset: bigint
 }
 
@@ -25,8 +25,8 @@ export interface FetcherOptions {
   readonly maxResponseBytes?: number
   /** Bytes of one partition in one response, with the same exception. By default a fair share of the response. */
   readonly maxPartitionBytes?: number
-  /** Gets each partition's runs in offset order, with no gap. A run is at most 1 MiB, unless it is one bigger batch. */
-  readonly onRun: (run: Run) => void
+  /** Gets each partition's chunks in offset order, with no gap. A chunk is at most 1 MiB, unless it is one bigger batch. */
+  readonly onChunk: (chunk: Chunk) => void
   /** A fetch found nothing to read: the partition has been delivered up to its end. Repeats every 10 s, or sooner. */
   readonly onIdle?: (partition: TopicPartition, endOffset: bigint) => void
   /** Names an open Kafka transaction that has hidden a partition's newest records for some seconds. */
@@ -51,7 +51,7 @@ export interface Fetcher {
   pause(partition: TopicPartition): void
   /** `maxBytes` further limits the partition's bytes in each response, unless its first batch is bigger. */
   resume(partition: TopicPartition, maxBytes?: number): void
-  /** Takes back a run's buffer for reuse. Optional: one that is not returned is left to the garbage collector. */
+  /** Takes back a chunk's buffer for reuse. Optional: one that is not returned is left to the garbage collector. */
   recycle(buffer: ArrayBuffer): void
   /** No callback follows. */
   close(): void

@@ -10,7 +10,7 @@ import { type Address, addressText } from '../settings.ts'
 import { asError, backoffMs, childOf, isOutage, onChange, sleep } from '../waiting.ts'
 import { BrokerPoller, type Cursor, type PollListener } from './broker-poller.ts'
 import type { Fetcher, FetcherOptions, Loss } from './contract.ts'
-import { cutRuns } from './cut-runs.ts'
+import { cutChunks } from './cut-chunks.ts'
 import { OpenTransactions } from './open-transactions.ts'
 import { findTruncations, furthest } from './truncation.ts'
 
@@ -142,10 +142,10 @@ export class PartitionFetcher implements Fetcher {
     cursor.problem = null
     this.#troubled.delete(cursor)
     const from = cursor.offset
-    for (const run of cutRuns(fetched, from)) {
-      cursor.offset = run.nextOffset
-      cursor.readTo = furthest(cursor.readTo, run)
-      this.#options.onRun(run)
+    for (const chunk of cutChunks(fetched, from)) {
+      cursor.offset = chunk.nextOffset
+      cursor.readTo = furthest(cursor.readTo, chunk)
+      this.#options.onChunk(chunk)
       if (!cursor.poller) return
     }
     this.#openTransactions.note(fetched, cursor.offset)

@@ -5,9 +5,9 @@ import type { EpochOffset, FollowOptions, OffsetAt, TopicFollower, WaitListener 
 import type { Cluster } from '../network/cluster.ts'
 import { partitionName } from '../partitions.ts'
 import { only } from '../protocol/error-codes.ts'
-import { openRun } from '../records/index.ts'
+import { openChunk } from '../records/index.ts'
 import { abortable, asError, childOf, onChange, outlast, sleep } from '../waiting.ts'
-import type { LostPosition, Run } from './contract.ts'
+import type { LostPosition, Chunk } from './contract.ts'
 import { PartitionFetcher } from './fetcher.ts'
 import { storedRecords } from './read-range.ts'
 import { furthest } from './truncation.ts'
@@ -67,9 +67,9 @@ export class Follower implements TopicFollower {
     const fetcher = new PartitionFetcher(this.#cluster, {
       isolation: this.#options.isolation,
       maxResponseBytes: 1024 * 1024,
-      onRun: (run) => {
-        fetcher.pause(run)
-        inTurn(() => this.#deliver(run))
+      onChunk: (chunk) => {
+        fetcher.pause(chunk)
+        inTurn(() => this.#deliver(chunk))
       },
       onIdle: () => this.#refusalWait(null),
       onPositionLost: (lost) => inTurn(() => this.#goOnAfter(lost)),
@@ -159,17 +159,17 @@ export class Follower implements TopicFollower {
     this.#advance(start.partition, start.offset)
   }
 
-  async #deliver(run: Run): Promise<void> {
+  async #deliver(chunk: Chunk): Promise<void> {
     const fetcher = this.#fetcher
-    const records = [...storedRecords(run, await openRun(run))]
+    const records = [...storedRecords(chunk, await openChunk(chunk))]
     for (const record of records)
       if (!this.#stop.signal.aborted && fetcher === this.#fetcher) this.#options.onRecord(record)
     if (fetcher !== this.#fetcher) return
     this.#refusalWait(null)
-    this.#readTo.set(run.partition, furthest(undefined, run))
-    this.#fetcher.recycle(run.buffer)
-    this.#fetcher.resume(run)
-    this.#advance(run.partition, run.nextOffset)
+    this.#readTo.set(chunk.partition, furthest(undefined, chunk))
+    this.#fetcher.recycle(chunk.buffer)
+    this.#fetcher.resume(chunk)
+    this.#advance(chunk.partition, chunk.nextOffset)
   }
 
   #advance(partition: number, offset: bigint): void {

@@ -5,9 +5,9 @@ import type { Cluster } from '../network/cluster.ts'
 import { partitionName } from '../partitions.ts'
 import { check, Code, fetchError, only } from '../protocol/error-codes.ts'
 import { fetchRecords } from '../protocol/fetch-call.ts'
-import { decodeHeaders, openRun, type RunReader, UnreadableBatchError } from '../records/index.ts'
-import type { Run } from './contract.ts'
-import { cutRuns, inPartition } from './cut-runs.ts'
+import { decodeHeaders, openChunk, type ChunkReader, UnreadableBatchError } from '../records/index.ts'
+import type { Chunk } from './contract.ts'
+import { cutChunks, inPartition } from './cut-chunks.ts'
 
 const FETCH_BYTES = 1024 * 1024
 
@@ -18,14 +18,14 @@ export async function* readRange(
 ): AsyncGenerator<StoredRecord> {
   for (let offset = range.from; offset < range.to;) {
     const from = offset
-    const { runs, nextOffset } = await cluster.retry(() => fetchOnce(cluster, range, from, signal), signal)
-    for (const run of runs) {
-      for (const record of storedRecords(run, await openRun(run))) {
+    const { chunks, nextOffset } = await cluster.retry(() => fetchOnce(cluster, range, from, signal), signal)
+    for (const chunk of chunks) {
+      for (const record of storedRecords(chunk, await openChunk(chunk))) {
         signal.throwIfAborted()
         if (record.offset >= range.to) return
         yield record
       }
-      buffers.give(run.buffer)
+      buffers.give(chunk.buffer)
     }
     if (nextOffset <= offset) return
     offset = nextOffset
@@ -37,7 +37,7 @@ async function fetchOnce(
   { topic, partition, isolation }: OffsetRange,
   offset: bigint,
   signal: AbortSignal,
-): Promise<{ runs: Run[]; nextOffset: bigint }> {
+): Promise<{ chunks: Chunk[]; nextOffset: bigint }> {
   const { address, epoch, topicId } = (await cluster.view([topic], signal)).leaderOf({ topic, partition })
   const position = { topic, partition, topicId, offset, leaderEpoch: epoch }
   const limits = { isolation, maxWaitMs: 0, maxBytes: FETCH_BYTES, maxPartitionBytes: FETCH_BYTES }
@@ -47,17 +47,17 @@ async function fetchOnce(
   const fetched = only(reply.partitions)
   if (fetched.errorCode === Code.OFFSET_OUT_OF_RANGE) {
     const earliest = only(await lookUpOffsets(cluster, [position], { at: 'earliest' }, signal))
-    return { runs: [], nextOffset: earliest.offset }
+    return { chunks: [], nextOffset: earliest.offset }
   }
   if (fetched.errorCode !== Code.NONE) throw fetchError(fetched.errorCode, partitionName(position))
-  const runs = [...cutRuns(fetched, offset)]
+  const chunks = [...cutChunks(fetched, offset)]
   buffers.give(reply.frame)
-  return { runs, nextOffset: runs.at(-1)?.nextOffset ?? offset }
+  return { chunks, nextOffset: chunks.at(-1)?.nextOffset ?? offset }
 }
 
-/** Copies each record out of the run, so that keeping one does not keep the rest. */
-export function* storedRecords(run: Run, reader: RunReader): Generator<StoredRecord> {
-  const { topic, partition } = run
+/** Copies each record out of the chunk, so that keeping one does not keep the rest. */
+export function* storedRecords(chunk: Chunk, reader: ChunkReader): Generator<StoredRecord> {
+  const { topic, partition } = chunk
   const copy = (bytes: Buffer | null): Buffer | null => bytes && Buffer.from(bytes)
   try {
     while (reader.nextBatch()) {
@@ -68,6 +68,6 @@ export function* storedRecords(run: Run, reader: RunReader): Generator<StoredRec
       }
     }
   } catch (error) {
-    throw error instanceof UnreadableBatchError ? inPartition(run, error) : error
+    throw error instanceof UnreadableBatchError ? inPartition(chunk, error) : error
   }
 }

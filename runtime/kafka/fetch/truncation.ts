@@ -6,12 +6,12 @@ import { groupBy, partitionName } from '../partitions.ts'
 import { check, only } from '../protocol/error-codes.ts'
 import { type EpochEnd, offsetForLeaderEpoch } from '../protocol/fetch-call.ts'
 import { addressText } from '../settings.ts'
-import type { Run } from './contract.ts'
+import type { Chunk } from './contract.ts'
 
-/** How far a partition has been read once `run` has. After a restart, runs come that were read before. */
-export function furthest(readTo: EpochOffset | undefined, run: Run): EpochOffset | undefined {
-  const isFurther = run.leaderEpoch >= 0 && run.nextOffset > (readTo?.offset ?? 0n)
-  return isFurther ? { offset: run.nextOffset, epoch: run.leaderEpoch } : readTo
+/** How far a partition has been read once `chunk` has. After a restart, chunks come that were read before. */
+export function furthest(readTo: EpochOffset | undefined, chunk: Chunk): EpochOffset | undefined {
+  const isFurther = chunk.leaderEpoch >= 0 && chunk.nextOffset > (readTo?.offset ?? 0n)
+  return isFurther ? { offset: chunk.nextOffset, epoch: chunk.leaderEpoch } : readTo
 }
 
 /** Asks each leader where the epoch that was last read ends in its log (KIP-320). One attempt. */

@@ -24,7 +24,7 @@ export class GroupMembership implements Membership {
   #generation: Generation | null = null
   #assignedAt = 0
   /** Lasts from an assignment, through any number of rebalances, until it is lost. */
-  #tenure: AbortController | null = null
+  #membership: AbortController | null = null
   #lossHandled: Promise<unknown> = Promise.resolve()
   #rejoinWanted = false
   #wake = (): void => undefined
@@ -125,7 +125,7 @@ export class GroupMembership implements Membership {
 
   async #hold(generation: Generation): Promise<void> {
     this.stopped.throwIfAborted()
-    const { signal: lost } = (this.#tenure ??= childOf(this.stopped))
+    const { signal: lost } = (this.#membership ??= childOf(this.stopped))
     this.#generation = generation
     this.#assignedAt = performance.now()
     this.#options.onAssigned(generation)
@@ -150,10 +150,10 @@ export class GroupMembership implements Membership {
   }
 
   #lose(reason: string): void {
-    const tenure = this.#tenure
-    if (!tenure || this.stopped.aborted) return
-    this.#tenure = this.#generation = null
-    tenure.abort(new RetriableError(reason))
+    const membership = this.#membership
+    if (!membership || this.stopped.aborted) return
+    this.#membership = this.#generation = null
+    membership.abort(new RetriableError(reason))
     const tellOwner = async (): Promise<void> => this.#options.onLost(reason)
     this.#lossHandled = tellOwner().catch(this.fail)
   }

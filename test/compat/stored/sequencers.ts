@@ -1,6 +1,6 @@
 // What the Debezium sequencer remembers in a checkpoint, which differs with each source and layout.
 import type { Test } from 'tap'
-import { fromCheckpointEntry, toCheckpointEntry } from '../../../runtime/task/stored-position.ts'
+import { fromCheckpointEntry, toCheckpointEntry } from '../../../runtime/task/offsets/stored-position.ts'
 import { DATABASES, ModelSource, type ModelOptions, type Written } from '../../support/model-source.ts'
 import { Driver, type DriverOptions } from '../../unit/transactions/driver.ts'
 

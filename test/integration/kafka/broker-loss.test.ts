@@ -45,7 +45,7 @@ t.test('three brokers lose the one that coordinates the group and leads a partit
   const ends = await client.listOffsets(partitions, { at: 'latest', isolation: 'read_committed' }, signal)
   for (const { partition, offset } of ends) {
     await until(() => reading.reached(Number(offset), partition))
-    const values = await valuesOf(reading.runsOf(partition))
+    const values = await valuesOf(reading.chunksOf(partition))
     t.equal(values.length, Number(offset), 'each offset is delivered once')
     const withoutResends = values.filter((value, index) => value !== values[index - 1])
     t.same(withoutResends, numbers(rounds), 'every acknowledged record is there, in order')

@@ -54,7 +54,7 @@ for (const fault of ['refuse', 'stall'] as const) {
     await proxy.restore()
     await caughtUp
     await until(() => reading.reached(4) && consumer.held() && !reading.waits.at(-1) && !consumer.waits.at(-1))
-    t.same([await valuesOf(reading.runs), followed], [numbers(4), numbers(4)])
+    t.same([await valuesOf(reading.chunks), followed], [numbers(4), numbers(4)])
     t.same([reading.failures, reading.lost, consumer.failure], [[], [], null])
   })
 }
@@ -102,11 +102,11 @@ t.test('a fetch that holds only a batch that compaction emptied moves on', async
   await put('b', 'new b')
   await until(async () => (await put('filler', '')) && !texts(await readAll(client, topic)).includes('old'))
 
-  const { fetcher, runs, reached } = watchFetcher(client, { maxPartitionBytes: 1 })
+  const { fetcher, chunks, reached } = watchFetcher(client, { maxPartitionBytes: 1 })
   fetcher.add({ topic, partition: 0 }, 0n)
   await until(() => reached(4))
-  t.match(runs[0], { firstOffset: 0n, nextOffset: 2n, byteLength: 61 }, 'a header with no records')
-  t.same((await valuesOf(runs)).slice(0, 2), ['new a', 'new b'])
+  t.match(chunks[0], { firstOffset: 0n, nextOffset: 2n, byteLength: 61 }, 'a header with no records')
+  t.same((await valuesOf(chunks)).slice(0, 2), ['new a', 'new b'])
 })
 
 t.test('versions are agreed with the broker', async (t) => {
@@ -137,10 +137,10 @@ t.test('versions are agreed with the broker', async (t) => {
     const client = connect(t, viaRelay)
     const topic = await newTopic(client, 2)
     await write(client, topic, numbers(3), 1)
-    const { fetcher, runs, reached } = watchFetcher(client)
+    const { fetcher, chunks, reached } = watchFetcher(client)
     for (const partition of [0, 1]) fetcher.add({ topic, partition }, BigInt(partition))
     await until(() => reached(3, 1))
-    t.same(await valuesOf(runs), ['1', '2'], `Fetch ${fetch} and Metadata ${metadata}`)
+    t.same(await valuesOf(chunks), ['1', '2'], `Fetch ${fetch} and Metadata ${metadata}`)
     t.match(await client.topics([topic], signal), [{ partitionCount: 2, id: metadata < 10 ? null : String }])
     const end = { topic, partition: 1, offset: 3n }
     t.strictSame(await client.listOffsets([end], { at: 'latest', isolation: 'read_committed' }, signal), [end])

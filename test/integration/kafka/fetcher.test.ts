@@ -3,7 +3,7 @@ import { java, quickStart } from '../../../dev/services/java.ts'
 import { run } from '../../../dev/services/run.ts'
 import { kafkaClassPath } from '../../../dev/services/servers/kafka.ts'
 import { partitionForKey } from '../../../runtime/kafka/produce/producer.ts'
-import { openRun } from '../../../runtime/kafka/records/index.ts'
+import { openChunk } from '../../../runtime/kafka/records/index.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { sharedKafka } from '../../support/services.ts'
 import { until } from '../../support/wait.ts'
@@ -36,12 +36,12 @@ t.test("what Java's producer writes", async (t) => {
       { key: 'b', value: Buffer.alloc(0) },
     ])
 
-    const { fetcher, runs, reached } = watchFetcher(client)
+    const { fetcher, chunks, reached } = watchFetcher(client)
     fetcher.add({ topic, partition: 0 }, BigInt(count - 1))
     await until(() => reached(count + 1))
-    const batch = Buffer.from(runs[0].buffer)
+    const batch = Buffer.from(chunks[0].buffer)
     t.same([batch[22] & 7, batch.readInt32BE(57)], [id, count], 'it was one batch, in that codec')
-    t.same(await valuesOf(runs), [`value ${count - 2}`, `value ${count - 1}`])
+    t.same(await valuesOf(chunks), [`value ${count - 2}`, `value ${count - 1}`])
     fetcher.close()
   }
 
@@ -108,11 +108,11 @@ t.test('aborted transactions', async (t) => {
 
   const trim = (values: string[]) => values.map((value) => value.trim())
   for (let from = 0; from < 12; from++) {
-    const { fetcher, runs, reached } = watchFetcher(client)
+    const { fetcher, chunks, reached } = watchFetcher(client)
     fetcher.add(partition, BigInt(from))
     await until(() => reached(12), { what: 'the last marker to be passed', intervalMs: 5 })
     const expected = log.filter(({ committed }, offset) => committed && offset >= from).map(({ value }) => value)
-    t.same(trim(await valuesOf(runs)), expected, `from offset ${from}, in ${runs.length} runs`)
+    t.same(trim(await valuesOf(chunks)), expected, `from offset ${from}, in ${chunks.length} chunks`)
     fetcher.close()
   }
   t.same(
@@ -121,7 +121,7 @@ t.test('aborted transactions', async (t) => {
   )
 })
 
-t.test('runs are whole, bounded, in order and free to transfer', async (t) => {
+t.test('chunks are whole, bounded, in order and free to transfer', async (t) => {
   const client = connect(t)
   const topic = await newTopic(client, 1, { 'max.message.bytes': `${8 * MiB}` })
   const values = numbers(60).map((number) => number.padEnd(number === '30' ? 5 * MiB : 150_000))
@@ -131,15 +131,15 @@ t.test('runs are whole, bounded, in order and free to transfer', async (t) => {
   let next = 0n
   let decoding = Promise.resolve()
   const { fetcher, failures } = watchFetcher(client, {
-    onRun(sent) {
-      const run = structuredClone(sent, { transfer: [sent.buffer] })
-      t.same([run.firstOffset, run.endOffset], [next, 60n])
-      t.ok(run.byteLength <= MiB || run.nextOffset - run.firstOffset === 1n)
-      next = run.nextOffset
+    onChunk(sent) {
+      const chunk = structuredClone(sent, { transfer: [sent.buffer] })
+      t.same([chunk.firstOffset, chunk.endOffset], [next, 60n])
+      t.ok(chunk.byteLength <= MiB || chunk.nextOffset - chunk.firstOffset === 1n)
+      next = chunk.nextOffset
       decoding = decoding.then(async () => {
-        const reader = await openRun(run)
+        const reader = await openChunk(chunk)
         while (reader.nextBatch()) while (reader.nextRecord()) got.push(String(reader.value))
-        fetcher.recycle(run.buffer)
+        fetcher.recycle(chunk.buffer)
       })
     },
   })
@@ -155,11 +155,11 @@ t.test('with a small response, each of many partitions is served before any is s
   const topic = await newTopic(client, count)
   const round = numbers(count).map((n) => ({ topic, partition: +n, key: null, value: Buffer.alloc(4000) }))
   for (let turn = 0; turn < 3; turn++) await client.produce(round, signal)
-  const { fetcher, runs } = watchFetcher(client, { maxResponseBytes: 30_000, maxPartitionBytes: 5000 })
+  const { fetcher, chunks } = watchFetcher(client, { maxResponseBytes: 30_000, maxPartitionBytes: 5000 })
   for (const { partition } of round) fetcher.add({ topic, partition }, 0n)
-  await until(() => runs.length === 3 * count)
+  await until(() => chunks.length === 3 * count)
   for (const start of [0, count, 2 * count]) {
-    t.equal(new Set(runs.slice(start, start + count).map(({ partition }) => partition)).size, count)
+    t.equal(new Set(chunks.slice(start, start + count).map(({ partition }) => partition)).size, count)
   }
 })
 
@@ -168,13 +168,13 @@ t.test('a partition is fetched in the size that resume gives it, and a larger ba
   const topic = await newTopic(client, 3)
   const round = [0, 1, 2].map((partition) => ({ topic, partition, key: null, value: Buffer.alloc(4000) }))
   for (let turn = 0; turn < 4; turn++) await client.produce(round, signal)
-  const { fetcher, runs } = watchFetcher(client)
+  const { fetcher, chunks } = watchFetcher(client)
   for (const [partition, maxBytes] of [undefined, 9000, 1].entries()) {
     fetcher.add({ topic, partition }, 0n)
     fetcher.resume({ topic, partition }, maxBytes)
   }
-  await until(() => runs.filter(({ nextOffset }) => nextOffset === 4n).length === 3)
-  const ends = (wanted) => runs.filter(({ partition }) => partition === wanted).map((run) => Number(run.nextOffset))
+  await until(() => chunks.filter(({ nextOffset }) => nextOffset === 4n).length === 3)
+  const ends = (wanted) => chunks.filter(({ partition }) => partition === wanted).map((chunk) => Number(chunk.nextOffset))
   t.strictSame([0, 1, 2].map(ends), [[4], [2, 4], [1, 2, 3, 4]])
 })
 
@@ -185,10 +185,10 @@ t.test('pause holds a partition back, and resume does not wait for a long poll o
   const steps = 40
   for (const value of numbers(steps)) await write(client, topic, [value], 1)
   let delivered = () => {}
-  const { fetcher, runs, idle } = watchFetcher(client, {
+  const { fetcher, chunks, idle } = watchFetcher(client, {
     maxPartitionBytes: 1,
-    onRun(run) {
-      fetcher.pause(run)
+    onChunk(chunk) {
+      fetcher.pause(chunk)
       delivered()
     },
   })
@@ -197,7 +197,7 @@ t.test('pause holds a partition back, and resume does not wait for a long poll o
   fetcher.add(busy, 0n)
   fetcher.pause(busy)
   await until(() => idle.get(0) >= 2)
-  t.same(runs, [])
+  t.same(chunks, [])
   t.ok(performance.now() - startedAt > 900, 'the broker held both polls back, so there is no busy loop')
 
   const pollsBefore = idle.get(0)
@@ -206,7 +206,7 @@ t.test('pause holds a partition back, and resume does not wait for a long poll o
     await new Promise<void>((resolve) => (delivered = resolve))
     await new Promise(setImmediate)
   }
-  t.same(await valuesOf(runs), numbers(steps))
+  t.same(await valuesOf(chunks), numbers(steps))
   t.ok(
     idle.get(0) - pollsBefore < steps,
     `${steps} resumes took ${idle.get(0) - pollsBefore} polls of the quiet partition`,
@@ -217,13 +217,13 @@ t.test('a seek drops what was fetched for the old position', async (t) => {
   const client = connect(t)
   const partition = { topic: await newTopic(client), partition: 0 }
   await write(client, partition.topic, numbers(3))
-  const { fetcher, runs, idle, reached } = watchFetcher(client)
+  const { fetcher, chunks, idle, reached } = watchFetcher(client)
   fetcher.add(partition, 3n)
   await until(() => idle.has(0))
   fetcher.add(partition, 1n)
   await write(client, partition.topic, ['3'])
   await until(() => reached(4) && idle.get(0) > 2)
-  t.same(await valuesOf(runs), ['1', '2', '3'])
+  t.same(await valuesOf(chunks), ['1', '2', '3'])
 })
 
 t.test('a position that is gone is reported, never reset', async (t) => {
@@ -233,12 +233,12 @@ t.test('a position that is gone is reported, never reset', async (t) => {
   await write(client, topic, numbers(5))
   await kafka.admin.fetchTopicOffsets(topic)
   await kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '3' }] })
-  const { fetcher, lost, runs, reached, waits } = watchFetcher(client)
+  const { fetcher, lost, chunks, reached, waits } = watchFetcher(client)
   for (const offset of [1n, 9n]) {
     fetcher.add(partition, offset)
     t.strictSame(await until(() => lost.pop()), { ...partition, offset, cause: 'out-of-range' })
   }
-  t.same(runs, [])
+  t.same(chunks, [])
   t.same(texts(await readAll(client, topic)), ['3', '4'])
 
   const [followed, rewinds] = [[], []]
@@ -261,7 +261,7 @@ t.test('a position that is gone is reported, never reset', async (t) => {
   await write(client, topic, numbers(60))
   fetcher.resume(partition)
   t.strictSame(await until(() => lost.pop()), { ...partition, offset: 5n, cause: 'topic-recreated' })
-  t.same(await valuesOf(runs), ['3', '4'], 'although offset 5 exists again')
+  t.same(await valuesOf(chunks), ['3', '4'], 'although offset 5 exists again')
   t.match(await until(() => waiting.waits.at(-1) === null && waiting.lost), [{ cause: 'topic-recreated' }])
   await follower.readToEnd(signal)
   t.same(rewinds, [`Topic ${topic} was deleted and made again`])
@@ -273,7 +273,7 @@ t.test('an error in a callback ends the fetcher', async (t) => {
   const client = connect(t)
   const topic = await newTopic(client)
   await write(client, topic, ['x'])
-  const { fetcher, failures } = watchFetcher(client, { onRun: () => JSON.parse('{') })
+  const { fetcher, failures } = watchFetcher(client, { onChunk: () => JSON.parse('{') })
   fetcher.add({ topic, partition: 0 }, 0n)
   t.type(await until(() => failures[0]), SyntaxError)
 })

@@ -111,10 +111,10 @@ t.test('PLAIN and SCRAM', async (t) => {
   const topic = await newTopic(client)
   const values = numbers(2000).map((number) => number.padEnd(3000, number))
   await write(client, topic, values)
-  const { fetcher, runs, reached } = watchFetcher(client)
+  const { fetcher, chunks, reached } = watchFetcher(client)
   fetcher.add({ topic, partition: 0 }, 0n)
   await until(() => reached(2000))
-  t.ok(`${await valuesOf(runs)}` === `${values}`, 'replies of megabytes come whole through TLS')
+  t.ok(`${await valuesOf(chunks)}` === `${values}`, 'replies of megabytes come whole through TLS')
 })
 
 t.test('OAUTHBEARER', async (t) => {

@@ -8,10 +8,10 @@ import {
   type Isolation,
   type KafkaClient,
   type LostPosition,
-  type Run,
+  type Chunk,
   type StoredRecord,
 } from '../../../runtime/kafka/index.ts'
-import { openRun } from '../../../runtime/kafka/records/index.ts'
+import { openChunk } from '../../../runtime/kafka/records/index.ts'
 import { uniqueName } from '../../support/kafka.ts'
 import { sharedKafka } from '../../support/services.ts'
 
@@ -48,10 +48,10 @@ export async function readAll(client: KafkaClient, topic: string, isolation: Iso
 export const texts = (records: readonly StoredRecord[]) => records.map(({ value }) => String(value))
 export const numbers = (count: number, from = 0) => Array.from({ length: count }, (_, index) => String(from + index))
 
-export async function valuesOf(runs: readonly Run[]) {
+export async function valuesOf(chunks: readonly Chunk[]) {
   const values: string[] = []
-  for (const run of runs) {
-    const reader = await openRun(run)
+  for (const chunk of chunks) {
+    const reader = await openChunk(chunk)
     while (reader.nextBatch()) while (reader.nextRecord()) values.push(String(reader.value))
   }
   return values
@@ -60,7 +60,7 @@ export async function valuesOf(runs: readonly Run[]) {
 /** A fetcher that notes what it is told. */
 export function watchFetcher(client: KafkaClient, options: Partial<FetcherOptions> = {}) {
   const seen = {
-    runs: [] as Run[],
+    chunks: [] as Chunk[],
     lost: [] as LostPosition[],
     waits: [] as (string | null)[],
     failures: [] as Error[],
@@ -73,14 +73,14 @@ export function watchFetcher(client: KafkaClient, options: Partial<FetcherOption
     onWaiting: (reason) => seen.waits.push(reason),
     onFailed: (error) => seen.failures.push(error),
     ...options,
-    onRun(run) {
-      seen.runs.push(run)
-      options.onRun?.(run)
+    onChunk(chunk) {
+      seen.chunks.push(chunk)
+      options.onChunk?.(chunk)
     },
   })
-  const runsOf = (partition: number) => seen.runs.filter((run) => run.partition === partition)
-  const reached = (offset: number, partition = 0) => (runsOf(partition).at(-1)?.nextOffset ?? 0n) >= offset
-  return { fetcher, ...seen, runsOf, reached }
+  const chunksOf = (partition: number) => seen.chunks.filter((chunk) => chunk.partition === partition)
+  const reached = (offset: number, partition = 0) => (chunksOf(partition).at(-1)?.nextOffset ?? 0n) >= offset
+  return { fetcher, ...seen, chunksOf, reached }
 }
 
 export const timing = { sessionTimeoutMs: 20_000, heartbeatIntervalMs: 100, rebalanceTimeoutMs: 60_000 }

@@ -39,7 +39,7 @@ t.test('a sink with no encoder gets whole, lossless records', async (t) => {
   t.same(await connector.offsets(), { [`${topic}:0`]: 2 }, 'offsets stay under the topic that was read')
 })
 
-t.test('G2: runs that finish out of order reach the sink in offset order', async (t) => {
+t.test('G2: chunks that finish out of order reach the sink in offset order', async (t) => {
   const topic = await kafka.topic(2)
   const values = ['slow', ...numbered(3000).map((value) => value.padEnd(1500))]
   await Promise.all([produce(topic, values, 0), produce(topic, values, 1)])

@@ -1,6 +1,6 @@
 import { crc32c } from '@node-rs/crc32'
 import { encodeBatch } from '../../../runtime/kafka/produce/encode-batch.ts'
-import { decodeHeaders, openRun, type RunBytes } from '../../../runtime/kafka/records/index.ts'
+import { decodeHeaders, openChunk, type ChunkBytes } from '../../../runtime/kafka/records/index.ts'
 
 export const [GZIP, SNAPPY, LZ4, ZSTD, TRANSACTIONAL, CONTROL] = [1, 2, 3, 4, 0x10, 0x20]
 
@@ -29,12 +29,12 @@ export function sealed(bytes: Buffer) {
   return bytes
 }
 
-export function runOf(bytes: Buffer, firstOffset = 0n): RunBytes {
+export function chunkOf(bytes: Buffer, firstOffset = 0n): ChunkBytes {
   return { buffer: new Uint8Array(bytes).buffer, byteLength: bytes.length, firstOffset, abortedAt: [] }
 }
 
-export async function decode(run: RunBytes) {
-  const reader = await openRun(run)
+export async function decode(chunk: ChunkBytes) {
+  const reader = await openChunk(chunk)
   const records = []
   while (reader.nextBatch()) {
     while (reader.nextRecord()) {

@@ -5,9 +5,9 @@ import fc from 'fast-check'
 import { compressFrameSync } from 'lz4-napi'
 import { compressSync } from 'snappy'
 import t from 'tap'
-import { cutRuns } from '../../../runtime/kafka/fetch/cut-runs.ts'
-import { MAX_UNPACKED_BYTES, openRun } from '../../../runtime/kafka/records/index.ts'
-import { batch, CONTROL, decode, GZIP, LZ4, plain, runOf, sealed, SNAPPY, TRANSACTIONAL, ZSTD } from './batches.ts'
+import { cutChunks } from '../../../runtime/kafka/fetch/cut-chunks.ts'
+import { MAX_UNPACKED_BYTES, openChunk } from '../../../runtime/kafka/records/index.ts'
+import { batch, CONTROL, decode, GZIP, LZ4, plain, chunkOf, sealed, SNAPPY, TRANSACTIONAL, ZSTD } from './batches.ts'
 
 const seed = 20_260_101
 const int32 = (value: number) => Buffer.from(value.toString(16).padStart(8, '0'), 'hex')
@@ -65,7 +65,7 @@ t.test('records come back as written, from any offset, in any codec', async (t) 
       }
       return batch(records, { ...packing, offset })
     })
-    return isDeepStrictEqual(await decode(runOf(Buffer.concat(packed), base + BigInt(skip))), written.slice(skip))
+    return isDeepStrictEqual(await decode(chunkOf(Buffer.concat(packed), base + BigInt(skip))), written.slice(skip))
   })
   await t.resolves(fc.assert(property, { seed, numRuns: 300 }))
 })
@@ -74,7 +74,7 @@ t.test('a flipped bit under the checksum is always noticed', async (t) => {
   const property = fc.asyncProperty(someBatch, fc.nat(), fc.nat(7), async ([records, packing], at, bit) => {
     const packed = batch(records, packing)
     packed[16 + (at % (packed.length - 16))] ^= 1 << bit
-    return decode(runOf(packed)).then(
+    return decode(chunkOf(packed)).then(
       () => false,
       (error) => error.name === 'UnreadableBatchError',
     )
@@ -92,7 +92,7 @@ t.test('damage behind a right checksum ends in records or in a clear error', asy
     const packed = whole.subarray(0, whole.length - (cut === 3 ? changes.length : 0))
     packed.writeInt32BE(packed.length - 12, 8)
     for (const [at, byte] of changes) packed[at % packed.length] = byte
-    const outcome = await decode(runOf(sealed(packed))).catch((error) => error)
+    const outcome = await decode(chunkOf(sealed(packed))).catch((error) => error)
     outcomes.add(outcome.name ?? 'records')
   })
   await fc.assert(property, { seed, numRuns: 4000 })
@@ -103,7 +103,7 @@ t.test('errors say what is wrong, and where', async (t) => {
   const changed = (change: (bytes: Buffer) => unknown) => {
     const packed = batch(plain('a', 'b'), { offset: 7n })
     change(packed)
-    return decode(runOf(sealed(packed)))
+    return decode(chunkOf(sealed(packed)))
   }
   const cases: [(bytes: Buffer) => unknown, RegExp][] = [
     [(b) => b.writeInt8(1, 16), /offset 7 cannot be read: it is in message format 1, from before Kafka 0.11/],
@@ -129,17 +129,17 @@ t.test('a batch that would unpack past the limit is refused', async (t) => {
   }
   for (const [codec, bomb] of Object.entries(bombs)) {
     const packed = batch(plain('a'), { attributes: Number(codec), pack: () => bomb })
-    await t.rejects(decode(runOf(packed)), /unpacks to more than the limit of 128 MiB/)
+    await t.rejects(decode(chunkOf(packed)), /unpacks to more than the limit of 128 MiB/)
   }
   const incompressible = Buffer.from(fc.sample(fc.nat(255), { seed, numRuns: 300_000 }))
   const value = Buffer.concat([incompressible, incompressible, piece])
-  const [found] = await decode(runOf(batch([{ key: null, value }], packings[4])))
+  const [found] = await decode(chunkOf(batch([{ key: null, value }], packings[4])))
   t.ok(found.value.equals(value), 'a big LZ4 frame is measured, and let through')
 })
 
 t.test('a batch is unpacked only when the reader gets to it', async (t) => {
   const broken = batch(plain('b'), { offset: 1n, attributes: GZIP })
-  const reader = await openRun(runOf(Buffer.concat([batch(plain('a'), packings[1]), broken])))
+  const reader = await openChunk(chunkOf(Buffer.concat([batch(plain('a'), packings[1]), broken])))
   t.ok(reader.nextBatch() && reader.nextRecord())
   t.same([String(reader.value), reader.offsetAfterBatch], ['a', 1n])
   t.throws(() => reader.nextBatch(), /offset 1/)
@@ -164,7 +164,7 @@ const fetched = (records: Buffer, aborted = []) => ({
   records,
 })
 
-t.test('only committed records come out, wherever a fetch starts, ends or is cut into runs', async (t) => {
+t.test('only committed records come out, wherever a fetch starts, ends or is cut into chunks', async (t) => {
   const step = fc.tuple(fc.bigInt(0n, 3n), fc.constantFrom('write', 'write', 'commit', 'abort'))
   const places = fc.tuple(fc.nat(), fc.nat(), fc.integer({ min: 1, max: 600 }))
   const property = fc.asyncProperty(fc.array(step, { maxLength: 40, size: 'max' }), places, async (steps, place) => {
@@ -196,14 +196,14 @@ t.test('only committed records come out, wherever a fetch starts, ends or is cut
     const expected = whole.flatMap(({ offsets, transaction }) => (transaction?.aborted === false ? offsets : []))
 
     const listed = aborted.filter(({ lastOffset }) => lastOffset >= from)
-    const runs = [...cutRuns(fetched(records, listed), from, place[2])]
-    const got = (await Promise.all(runs.map(decode))).flat().map((one) => one.offset)
+    const chunks = [...cutChunks(fetched(records, listed), from, place[2])]
+    const got = (await Promise.all(chunks.map(decode))).flat().map((one) => one.offset)
     const wanted = expected.filter((at) => at >= from)
-    const gapless = runs.every((run, index) => run.firstOffset === (runs[index - 1]?.nextOffset ?? from))
+    const gapless = chunks.every((chunk, index) => chunk.firstOffset === (chunks[index - 1]?.nextOffset ?? from))
     return (
       `${got}` === `${wanted}` &&
       gapless &&
-      runs.at(-1)?.nextOffset === (whole.at(-1) && whole.at(-1).offsets.at(-1) + 1n)
+      chunks.at(-1)?.nextOffset === (whole.at(-1) && whole.at(-1).offsets.at(-1) + 1n)
     )
   })
   await t.resolves(fc.assert(property, { seed, numRuns: 500 }))
@@ -213,21 +213,21 @@ t.test(
   'a fetch that reaches an old message format delivers what is before it, then stops with the reason',
   async (t) => {
     const old = Buffer.concat([int32(0), int32(1), int32(14), int32(0), Buffer.from([0, 0]), int32(0), int32(0)])
-    const runs = cutRuns(fetched(Buffer.concat([batch(plain('a')), old])), 0n)
-    t.match(runs.next().value, { nextOffset: 1n })
-    t.throws(() => runs.next(), /t-0: The record batch at offset 1 cannot be read: it is in message format 0/)
+    const chunks = cutChunks(fetched(Buffer.concat([batch(plain('a')), old])), 0n)
+    t.match(chunks.next().value, { nextOffset: 1n })
+    t.throws(() => chunks.next(), /t-0: The record batch at offset 1 cannot be read: it is in message format 0/)
   },
 )
 
-t.test('small records are cut into runs by their number, and a larger batch stays whole', async (t) => {
+t.test('small records are cut into chunks by their number, and a larger batch stays whole', async (t) => {
   const sizes = [800, 800, 800, 5000, 10]
   let offset = 0n
   const batches = sizes.map((size) =>
     batch(plain(...Array(size).fill('x')), { offset: (offset += BigInt(size)) - BigInt(size) }),
   )
-  const runs = [...cutRuns(fetched(Buffer.concat(batches)), 0n)]
+  const chunks = [...cutChunks(fetched(Buffer.concat(batches)), 0n)]
   t.same(
-    runs.map(({ firstOffset, nextOffset }) => Number(nextOffset - firstOffset)),
+    chunks.map(({ firstOffset, nextOffset }) => Number(nextOffset - firstOffset)),
     [1600, 800, 5000, 10],
   )
 })

@@ -1,4 +1,4 @@
-import { fromCheckpointEntry } from '../../../runtime/task/stored-position.ts'
+import { fromCheckpointEntry } from '../../../runtime/task/offsets/stored-position.ts'
 import { partitionKey } from '../../../runtime/task/partition-key.ts'
 import { RetriableError, type Checkpoint, type CheckpointEntry, type TopicPartition } from '../../../sdk/index.ts'
 import type { Judge, Row } from './judge.ts'

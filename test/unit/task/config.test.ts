@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import t from 'tap'
 import { inspectConnector, parseConnector } from '../../../runtime/config/connector.ts'
 import { PluginRegistry } from '../../../runtime/plugins/registry.ts'
-import { resumePoints } from '../../../runtime/task/resume-point.ts'
+import { resumePoints } from '../../../runtime/task/offsets/resume-point.ts'
 import { boolean, Decimal, defineConfig, int, list, long, oneOf, secret, string } from '../../../sdk/index.ts'
 
 const modules = ['converters/index.ts', 'transforms/index.ts', 'test/support/probe-sink.ts']

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { Filling } from '../../../runtime/task/filling.ts'
-import { planFlow } from '../../../runtime/task/flow-control.ts'
+import { Filling } from '../../../runtime/task/consume/filling.ts'
+import { planFlow } from '../../../runtime/task/consume/flow-control.ts'
 
 const MIB = 1024 * 1024
 const loadOf = (more = {}) => ({ rawBytes: 0, heldBytes: 0, yield: 0.125, drainedBytes: 1, isNeeded: false, ...more })

@@ -7,7 +7,7 @@ import t from 'tap'
 import { ArrivalPacker, unpackArrivals } from '../../../runtime/pipeline/packing.ts'
 import { fromPortable, toPortable } from '../../../runtime/pipeline/portable-value.ts'
 import { TargetInterner } from '../../../runtime/pipeline/targets.ts'
-import { SpillFiles, SpillSpace } from '../../../runtime/task/spill-files.ts'
+import { SpillFiles, SpillSpace } from '../../../runtime/task/consume/spill-files.ts'
 import { PassThrough } from '../../../runtime/transactions/pass-through.ts'
 import { Decimal, faultKind } from '../../../sdk/index.ts'
 
@@ -115,9 +115,9 @@ t.test('a full spill folder is an outage, and leftovers are wiped', async (t) =>
   t.same(readdirSync(folder), ['other.spill'])
 })
 
-t.test('G1: after any part of a release, each partition resumes at its first unwritten record', async (t) => {
-  const runs = fc.array(fc.tuple(fc.constantFrom(...origins), fc.nat(4), fc.nat(2)), { minLength: 1 })
-  const property = fc.property(runs, fc.nat(), fc.boolean(), (given, cut, divides) => {
+t.test('G1: after any part of a batch, each partition resumes at its first unwritten record', async (t) => {
+  const chunks = fc.array(fc.tuple(fc.constantFrom(...origins), fc.nat(4), fc.nat(2)), { minLength: 1 })
+  const property = fc.property(chunks, fc.nat(), fc.boolean(), (given, cut, divides) => {
     const sequencer = new PassThrough(origins.map((origin) => ({ origin, resumeOffset: 0n })))
     const ends = new Map(origins.map((origin) => [origin, 0n]))
     for (const [origin, count, hidden] of given) {
@@ -130,19 +130,19 @@ t.test('G1: after any part of a release, each partition resumes at its first unw
       sequencer.accept(origin, arrivals, ends.get(origin))
     }
     const whole = sequencer.take(Infinity)
-    const release = divides ? whole.divided() : whole
+    const batch = divides ? whole.divided() : whole
     if (divides)
       deepStrictEqual(
-        release.units.length,
+        batch.units.length,
         given.reduce((sum, [, count]) => sum + count, 0),
       )
-    const written = cut % (release.units.length + 1)
-    const rest = release.units.slice(written).flatMap((unit) => [...unit.pieces()].flat())
+    const written = cut % (batch.units.length + 1)
+    const rest = batch.units.slice(written).flatMap((unit) => [...unit.pieces()].flat())
     deepStrictEqual(
-      release.positionsAfter(written).map(({ resumeOffset }) => resumeOffset),
+      batch.positionsAfter(written).map(({ resumeOffset }) => resumeOffset),
       origins.map((origin) => rest.find((arrival) => arrival.origin === origin)?.offset ?? ends.get(origin)),
     )
-    release.done()
+    batch.done()
     deepStrictEqual(sequencer.heldBytes(), 0)
   })
   holds(t, property)

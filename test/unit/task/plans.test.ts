@@ -1,8 +1,8 @@
 import t from 'tap'
-import { RunProcessor } from '../../../runtime/pipeline/run-processor.ts'
+import { ChunkProcessor } from '../../../runtime/pipeline/chunk-processor.ts'
 import { Stages } from '../../../runtime/pipeline/stages.ts'
 import { transactionConfig } from '../../../runtime/transactions/config.ts'
-import { batch, plain, runOf } from '../kafka/batches.ts'
+import { batch, plain, chunkOf } from '../kafka/batches.ts'
 
 const useOf = (path: string, name: string) => ({
   moduleUrl: new URL(path, import.meta.url).href,
@@ -17,18 +17,18 @@ async function missesOf(values: string[], isFirstOffer: boolean) {
   const sink = useOf('planning-sink.ts', 'PlanningSink')
   const context = { connector: 'plans', transactionFormat: null, rawConfig: {} }
   const spec = { id: 'plans', stages, sink, transactions: transactionConfig.parse({}), context }
-  const processor = await RunProcessor.create(spec, await Stages.create(stages))
-  await processor.process(runOf(batch(plain(...values))), isFirstOffer)
+  const processor = await ChunkProcessor.create(spec, await Stages.create(stages))
+  await processor.process(chunkOf(batch(plain(...values))), isFirstOffer)
   return [...processor.plans.missing].map((shape) => JSON.parse(shape))
 }
 
-t.test('a run that keeps missing one plan is given up, but only on its first offer', async (t) => {
+t.test('a chunk that keeps missing one plan is given up, but only on its first offer', async (t) => {
   const values = [...Array(100).fill('orders'), 'lines']
   t.same(await missesOf(values, true), ['orders'])
   t.same(await missesOf(values, false), ['orders', 'lines'])
 })
 
-t.test('a run that keeps bringing new shapes names them all at once', async (t) => {
+t.test('a chunk that keeps bringing new shapes names them all at once', async (t) => {
   const tables = Array.from({ length: 100 }, (_, index) => `table${index}`)
   t.same(
     await missesOf(

@@ -1,10 +1,10 @@
 import t from 'tap'
-import { OriginalRecords } from '../../../runtime/task/original-records.ts'
+import { OriginalRecords } from '../../../runtime/task/dead-letters/original-records.ts'
 import { Accounts } from '../../../runtime/task/accounts.ts'
-import { ReleaseWriter } from '../../../runtime/task/release-writer.ts'
-import { RetrySchedule } from '../../../runtime/task/retry-schedule.ts'
-import { Tenure } from '../../../runtime/task/tenure.ts'
-import { presenterFor } from '../../../runtime/task/unit-batch.ts'
+import { BatchWriter } from '../../../runtime/task/deliver/batch-writer.ts'
+import { RetrySchedule } from '../../../runtime/task/deliver/retry-schedule.ts'
+import { Assignment } from '../../../runtime/task/assignment.ts'
+import { presenterFor } from '../../../runtime/task/deliver/unit-batch.ts'
 import { PassThrough } from '../../../runtime/transactions/pass-through.ts'
 import { BadRecordError } from '../../../sdk/index.ts'
 
@@ -28,7 +28,7 @@ async function reportsOf(units, write) {
     report: async (records) => void reports.push(records.map(({ offset }) => Number(offset))),
     onDurable() {},
   }
-  await new ReleaseWriter(options, { units, positionsAfter: () => [] }, 1000).write(true)
+  await new BatchWriter(options, { units, positionsAfter: () => [] }, 1000).write(true)
   return reports
 }
 
@@ -38,7 +38,7 @@ t.test('records that are rejected together are reported together, and a transact
   t.same(await reportsOf(units, rejectAll), [[0, 1, 3]])
 })
 
-/** Writes two runs of five loose records, and gives what was written and reported, and where the partition stood. */
+/** Writes two chunks of five loose records, and gives what was written and reported, and where the partition stood. */
 async function looseOutcome(toleratesErrors: boolean, write) {
   const sequencer = new PassThrough([{ origin, resumeOffset: 0n }])
   for (const start of [0, 5])
@@ -64,11 +64,11 @@ async function looseOutcome(toleratesErrors: boolean, write) {
     report: async (records) => void outcome.reported.push(...offsetsOf(records)),
     onDurable: ([{ resumeOffset }]) => (outcome.resumesAt = Number(resumeOffset)),
   }
-  await new ReleaseWriter(options, sequencer.take(Infinity), 1000).write(false).catch(() => (outcome.fails = true))
+  await new BatchWriter(options, sequencer.take(Infinity), 1000).write(false).catch(() => (outcome.fails = true))
   return outcome
 }
 
-t.test('one bad record in the middle of a run is passed over alone, or is where the task stops', async (t) => {
+t.test('one bad record in the middle of a chunk is passed over alone, or is where the task stops', async (t) => {
   const isBad = ({ offset }) => offset === 7n
   const refuses = (batch) => (batch.records.some(isBad) ? Promise.reject(new BadRecordError('no')) : undefined)
   const rejects = (batch) => Promise.all(batch.records.filter(isBad).map((it) => batch.reject(it, new Error('no'))))
@@ -137,7 +137,7 @@ t.test('bad records that come one by one share their fetches', async (t) => {
 
 t.test('an assignment that is revoked as it is given opens no sink', async (t) => {
   const scope = { environment: {}, monitor: { wait() {} }, connector: {} }
-  const tenure = new Tenure(scope, { partitions: [origin], topics: [] }, new RetrySchedule({}, 1000), false)
-  await tenure.end(60_000)
-  t.equal(tenure.session, undefined)
+  const assignment = new Assignment(scope, { partitions: [origin], topics: [] }, new RetrySchedule({}, 1000), false)
+  await assignment.end(60_000)
+  t.equal(assignment.session, undefined)
 })

@@ -5,7 +5,7 @@ import {
   transactionConfig,
 } from '../../../runtime/transactions/index.ts'
 import type { Notice } from '../../../runtime/transactions/index.ts'
-import type { Arrival, Position, Release, Sequencer, SpillStore } from '../../../runtime/transactions/contract.ts'
+import type { Arrival, Position, ReadyBatch, Sequencer, SpillStore } from '../../../runtime/transactions/contract.ts'
 import type { TopicPartition } from '../../../sdk/index.ts'
 import { seededRandom } from '../../support/model-source.ts'
 import type { Written } from '../../support/model-source.ts'
@@ -189,19 +189,19 @@ export class Driver {
     return true
   }
 
-  /** Writes one release. */
+  /** Writes one batch. */
   write(maxBytes = Infinity) {
-    const release = this.sequencer.take(maxBytes, this.now)
-    if (release) this.#apply(release, release.units.length).done()
-    return release !== undefined
+    const batch = this.sequencer.take(maxBytes, this.now)
+    if (batch) this.#apply(batch, batch.units.length).done()
+    return batch !== undefined
   }
 
-  /** Applies only the first units of the next release, and restarts. */
+  /** Applies only the first units of the next batch, and restarts. */
   dieAfter(units: number) {
-    let release = this.sequencer.take(Infinity, this.now)
-    while (!release && this.answer()) release = this.sequencer.take(Infinity, this.now)
-    if (!release || release.units.length <= units) throw new Error(`The next release has no more than ${units} units`)
-    this.#apply(release, units)
+    let batch = this.sequencer.take(Infinity, this.now)
+    while (!batch && this.answer()) batch = this.sequencer.take(Infinity, this.now)
+    if (!batch || batch.units.length <= units) throw new Error(`The next batch has no more than ${units} units`)
+    this.#apply(batch, units)
     this.restart()
     return this
   }
@@ -227,7 +227,7 @@ export class Driver {
     throw new Error(`The sequencer never comes to rest: ${this.waitingFor}`)
   }
 
-  /** Does random things: reads, spills, prepares, writes, and dies with only some of a release applied. */
+  /** Does random things: reads, spills, prepares, writes, and dies with only some of a batch applied. */
   churn(steps: number, { restarts = 0.01, msPerStep = 20 } = {}) {
     const { random } = this
     const origins = this.stored.map(({ origin }) => origin)
@@ -247,13 +247,13 @@ export class Driver {
         this.sequencer.prepare?.(maxBytes, this.now, 1 + random.below(10 * RECORD_BYTES))
         continue
       }
-      const release = this.sequencer.take(maxBytes, this.now)
-      if (release && random.chance(0.3)) meddle()
-      if (random.chance(release?.units.length ? 4 * restarts : restarts)) {
-        if (release) this.#apply(release, random.below(release.units.length + 1))
+      const batch = this.sequencer.take(maxBytes, this.now)
+      if (batch && random.chance(0.3)) meddle()
+      if (random.chance(batch?.units.length ? 4 * restarts : restarts)) {
+        if (batch) this.#apply(batch, random.below(batch.units.length + 1))
         this.restart()
-      } else if (release) {
-        this.#apply(release, release.units.length).done()
+      } else if (batch) {
+        this.#apply(batch, batch.units.length).done()
       }
     }
     return this
@@ -284,14 +284,14 @@ export class Driver {
     return { origin, offset, timestamp, mark, outputs, failure: null, fate: 'applied', endsBatch, size: RECORD_BYTES }
   }
 
-  #apply(release: Release, count: number) {
-    for (const unit of release.units.slice(0, count)) {
+  #apply(batch: ReadyBatch, count: number) {
+    for (const unit of batch.units.slice(0, count)) {
       const records = [...unit.pieces()].flat().map(({ origin, offset }) => this.#of(origin).log[Number(offset)])
       this.applied.push({ id: unit.transaction?.id ?? null, records, isPlain: this.#isPlain })
       this.accounts.applied += records.length
     }
-    this.stored = release.positionsAfter(count)
-    return release
+    this.stored = batch.positionsAfter(count)
+    return batch
   }
 
   #of({ topic, partition }: TopicPartition) {

@@ -214,13 +214,13 @@ await t.test('resent rows behind 900 later transactions are read while the buffe
   const { source, sink } = setUp({ tables: ['a'] })
   source.commit([a(0), a(1)])
   for (let count = 0; count < 900; count++) source.commit([a(0)])
-  const firstRun = source.send().flush(({ change }) => change === '1.1.a')
-  const secondRun = source
+  const firstStart = source.send().flush(({ change }) => change === '1.1.a')
+  const secondStart = source
     .crash('continues')
     .drain()
     .map((it) => ({ ...it, partition: 0 }))
   const driver = sink()
-    .produce([...firstRun, ...secondRun])
+    .produce([...firstStart, ...secondStart])
     .settle({ onlyNeeded: true })
   t.strictSame([changes(driver)[0], driver.applied.length], ['1.0.a 1.1.a', 901])
 })
@@ -297,11 +297,11 @@ await t.test('a restart between the halves of a key change', async (t) => {
 
   const { source, sink } = setUp()
   source.commit(rows)
-  const firstRun = source.send(4).flush()
-  const driver = sink().produce(firstRun)
+  const firstStart = source.send(4).flush()
+  const driver = sink().produce(firstStart)
   source.crash('continues', 2).send()
   driver.produce(source.flush(({ change }) => change !== undefined)).settle({ until: 0 })
-  t.strictSame(changes(driver), [], 'the first run alone adds up to the short END, and is not believed')
+  t.strictSame(changes(driver), [], 'the first start alone adds up to the short END, and is not believed')
   t.strictSame(changes(driver.produce(source.flush()).settle()), ['1.0.a 1.1.a 1.2.a 1.3.a'])
 
   const lossy = setUp()

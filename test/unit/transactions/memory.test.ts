@@ -95,10 +95,10 @@ function setUp(markAt: (origin: Origin, offset: number) => Mark) {
   function drain() {
     let place = -1n
     for (let now = 0, idle = 0; idle < 200; now += 100) {
-      const release = sequencer.take(BUDGET, now)
+      const batch = sequencer.take(BUDGET, now)
       outcome.heldBytes = Math.max(outcome.heldBytes, sequencer.heldBytes())
-      idle = release ? 0 : idle + 1
-      for (const unit of release?.units ?? []) {
+      idle = batch ? 0 : idle + 1
+      for (const unit of batch?.units ?? []) {
         outcome.units++
         for (const piece of unit.pieces()) {
           for (const { mark } of piece as Arrival<Mark>[]) {
@@ -108,7 +108,7 @@ function setUp(markAt: (origin: Origin, offset: number) => Mark) {
           }
         }
       }
-      release?.done()
+      batch?.done()
       const request = sequencer.needs().endOffsetsRequest
       if (request !== undefined) sequencer.endOffsets(request, new Map(ends))
     }

@@ -10,7 +10,7 @@ let clock = 1e6
 interface Placing {
   topic?: string
   partition?: number
-  run?: string
+  start?: string
   hasKey?: boolean
   inTable?: number
 }
@@ -23,13 +23,13 @@ function marker(status: 'BEGIN' | 'END', id: string, counts?: Record<string, num
 }
 
 function row(id: string, table: string, key: number, order: number, source: object, placing: Placing = {}) {
-  const { topic = `s.p.${table}`, partition = 0, run, hasKey = true, inTable = order } = placing
+  const { topic = `s.p.${table}`, partition = 0, start, hasKey = true, inTable = order } = placing
   const value = {
     ...{ op: 'c', before: null, after: { id: key } },
     source: { name: 's', schema: 'p', table, ts_ms: 1000, ...source },
     transaction: { id, total_order: order, data_collection_order: inTable },
   }
-  const headers = run ? [{ key: '__debezium.context.runId', value: run, schema: null }] : []
+  const headers = start ? [{ key: '__debezium.context.runId', value: start, schema: null }] : []
   const change = `${table}${key}`
   return { topic, partition, timestamp: clock++, key: hasKey ? { id: key } : null, headers, change, value } as Written
 }
@@ -96,9 +96,9 @@ await t.test('a GTID fills the oldest of many holes', async (t) => {
 
 await t.test('with no BEGINs, rows from before a renumbering are read before the END is believed', async (t) => {
   const driver = driverOf({ 's.p.a': 2 }).produce(onPostgres(1)).settle()
-  driver.produce([row('2:200', 'a', 2, 1, atLsn(2), { run: 'x' })])
+  driver.produce([row('2:200', 'a', 2, 1, atLsn(2), { start: 'x' })])
   clock += 9000
-  driver.produce([row('2:200', 'a', 3, 1, atLsn(2), { run: 'y', partition: 1 }), marker('END', '2:250', { 'p.a': 1 })])
+  driver.produce([row('2:200', 'a', 3, 1, atLsn(2), { start: 'y', partition: 1 }), marker('END', '2:250', { 'p.a': 1 })])
   driver.read({ topic: MARKERS, partition: 0 })
   driver.read({ topic: 's.p.a', partition: 1 })
   driver.write()
@@ -108,10 +108,10 @@ await t.test('with no BEGINs, rows from before a renumbering are read before the
 await t.test('SQL Server sends again more rows with no key than are remembered one by one', async (t) => {
   const id = '00000025:00000008:0020'
   const sourceOf = (n: number) => ({ db: 'd', change_lsn: `00000025:00000007:${n.toString(16).padStart(4, '0')}` })
-  const sent = (run: string) => [
+  const sent = (start: string) => [
     marker('BEGIN', id),
     ...Array.from({ length: 60 }, (_, n) =>
-      row(id, 'a', n, n + 1, sourceOf(n + 1), { topic: 's.d.p.a', partition: n % 2, hasKey: false, run }),
+      row(id, 'a', n, n + 1, sourceOf(n + 1), { topic: 's.d.p.a', partition: n % 2, hasKey: false, start }),
     ),
     marker('END', id, { 'd.p.a': 60 }),
   ]

@@ -6,8 +6,8 @@ await t.test('rows whose places repeat, as in a compressed binlog, are joined by
   for (const sentBefore of [2, 3, 4]) {
     const source = new ModelSource({ database: 'mysql-gtid', layout: 'mixed' })
     source.commit([0, 1, 2, 3, 4].map((key) => ({ table: 'a', key })))
-    const firstRun = source.send(1 + sentBefore).flush()
-    const records = [...firstRun, ...source.crash('continues', sentBefore - 2).drain()]
+    const firstStart = source.send(1 + sentBefore).flush()
+    const records = [...firstStart, ...source.crash('continues', sentBefore - 2).drain()]
     for (const { value, change } of records) {
       if (change) Object.assign(value.source, { pos: 5n, row: Number(change.split('.')[1]) % 2 })
     }

@@ -1,20 +1,20 @@
-import type { Fetcher, FetcherOptions, KafkaClient, Run } from '../../../../runtime/kafka/index.ts'
+import type { Fetcher, FetcherOptions, KafkaClient, Chunk } from '../../../../runtime/kafka/index.ts'
 import type { TopicPartition } from '../../../../sdk/index.ts'
 
 /** As much as one reply from a broker holds. */
 const replyBytes = 4 * 1024 * 1024
 
 /** The whole of a partition, as the real fetcher hands it over. */
-export function fetchAll(client: KafkaClient, partition: TopicPartition): Promise<Run[]> {
+export function fetchAll(client: KafkaClient, partition: TopicPartition): Promise<Chunk[]> {
   return new Promise((resolve, reject) => {
-    const runs: Run[] = []
+    const chunks: Chunk[] = []
     const fetcher = client.fetcher({
       isolation: 'read_committed',
-      onRun(run) {
-        runs.push(run)
-        if (run.nextOffset < run.endOffset) return
+      onChunk(chunk) {
+        chunks.push(chunk)
+        if (chunk.nextOffset < chunk.endOffset) return
         fetcher.close()
-        resolve(runs)
+        resolve(chunks)
       },
       onPositionLost: ({ cause }) => reject(new Error(`Cannot read ${partition.topic}: ${cause}`)),
       onWaiting: () => undefined,
@@ -24,16 +24,16 @@ export function fetchAll(client: KafkaClient, partition: TopicPartition): Promis
   })
 }
 
-/** Hands one partition's runs over again, a reply's worth in each turn of the event loop, unless it is paused. */
-export function memoryFetcher(runs: readonly Run[], { onRun }: FetcherOptions): Fetcher {
+/** Hands one partition's chunks over again, a reply's worth in each turn of the event loop, unless it is paused. */
+export function memoryFetcher(chunks: readonly Chunk[], { onChunk }: FetcherOptions): Fetcher {
   let next = 0
   let turn: NodeJS.Immediate | undefined
   const reply = (): void => {
-    turn = next < runs.length ? setImmediate(reply) : undefined
-    for (let bytes = 0, run = runs[next]; run && bytes < replyBytes; run = runs[next]) {
+    turn = next < chunks.length ? setImmediate(reply) : undefined
+    for (let bytes = 0, chunk = chunks[next]; chunk && bytes < replyBytes; chunk = chunks[next]) {
       next++
-      bytes += run.byteLength
-      onRun(run)
+      bytes += chunk.byteLength
+      onChunk(chunk)
     }
   }
   const resume = (): void => {

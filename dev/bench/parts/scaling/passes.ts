@@ -87,8 +87,8 @@ async function runSession(pool: ThreadPool, client: KafkaClient): Promise<number
 }
 
 async function timePass(pool: ThreadPool, source: Pass['source']): Promise<Pass> {
-  const runs = source === 'Memory' && (await fetchAll(kafka, partition))
-  const client: KafkaClient = runs ? { ...kafka, fetcher: (options) => memoryFetcher(runs, options) } : kafka
+  const chunks = source === 'Memory' && (await fetchAll(kafka, partition))
+  const client: KafkaClient = chunks ? { ...kafka, fetcher: (options) => memoryFetcher(chunks, options) } : kafka
   const before = { ms: performance.now(), cpu: cpuSeconds(process.pid), mainThread: mainThreadCpuSeconds(process.pid) }
   return {
     source,

@@ -1,4 +1,4 @@
-import type { Sending } from './history.ts'
+import type { Sending } from './high-water.ts'
 import { LAST, UNNUMBERED, type Mark } from './marking.ts'
 
 interface Tally {

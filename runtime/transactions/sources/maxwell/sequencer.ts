@@ -3,8 +3,8 @@
 import { FatalError, type TopicPartition } from '../../../../sdk/index.ts'
 import { Horizon, type Stamp } from '../../buffers/horizon.ts'
 import { PagedQueue, PagePool } from '../../buffers/paged-log.ts'
-import type { Arrival, Needs, Position, Release, Sequencer, SequencerOptions } from '../../contract.ts'
-import { History } from './history.ts'
+import type { Arrival, Needs, Position, ReadyBatch, Sequencer, SequencerOptions } from '../../contract.ts'
+import { HighWaterMarks } from './high-water.ts'
 import { LAST, type Mark } from './marking.ts'
 import { Span } from './span.ts'
 
@@ -31,7 +31,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
   readonly #horizon: Horizon<Partition>
   readonly #skipped: ReadonlySet<number>
   readonly #forced: ReadonlySet<number>
-  readonly #history: History
+  readonly #highWater: HighWaterMarks
   #span = new Span()
   /**
    * The last record merged, if several partitions have records of its millisecond. A commit does not say how many rows
@@ -46,7 +46,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
   constructor(options: SequencerOptions) {
     const { config, positions, store } = options
     this.#options = options
-    this.#history = new History(positions)
+    this.#highWater = new HighWaterMarks(positions)
     this.#pool = new PagePool(store)
     this.#partitions = positions.map(({ origin, resumeOffset }) => ({
       origin,
@@ -76,11 +76,11 @@ export class MaxwellSequencer implements Sequencer<Mark> {
     this.#horizon.answer(request, offsets)
   }
 
-  take(maxBytes: number, now: number): Release | undefined {
+  take(maxBytes: number, now: number): ReadyBatch | undefined {
     this.#horizon.startRound(now)
     const units: Span[] = []
-    const remembered = this.#history.count
-    this.#history.trim(remembered)
+    const remembered = this.#highWater.count
+    this.#highWater.trim(remembered)
     for (let size = 0; units.length === 0 || size < maxBytes;) {
       const span = this.#nextSpan()
       if (!span) break
@@ -99,7 +99,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
     }
     if (this.#isStuck && !this.#hasMoved) return undefined
     this.#hasMoved = false
-    return this.#release(units, remembered)
+    return this.#handOver(units, remembered)
   }
 
   needs(): Needs {
@@ -160,7 +160,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
 
   #close(): Span {
     const span = this.#span
-    span.close(this.#history)
+    span.close(this.#highWater)
     this.#span = new Span()
     this.#tie = undefined
     return span
@@ -176,8 +176,8 @@ export class MaxwellSequencer implements Sequencer<Mark> {
     )
   }
 
-  /** @param remembered The history's count before these units. */
-  #release(units: readonly Span[], remembered: number): Release {
+  /** @param remembered The high-water marks' count before these units. */
+  #handOver(units: readonly Span[], remembered: number): ReadyBatch {
     const unmerged = this.#partitions.map(
       ({ origin, log, nextOffset }) => [origin, log.frontOffset ?? nextOffset] as const,
     )
@@ -188,7 +188,7 @@ export class MaxwellSequencer implements Sequencer<Mark> {
         const offsets = new Map(unmerged)
         const held = spans.slice(unitCount).flatMap(({ ranges }) => ranges)
         for (const { origin, firstOffset } of held.reverse()) offsets.set(origin, firstOffset)
-        const memory = this.#history.memoryAt(units[unitCount - 1]?.remembered ?? remembered)
+        const memory = this.#highWater.memoryAt(units[unitCount - 1]?.remembered ?? remembered)
         return [...offsets].map(([origin, resumeOffset]) => ({ origin, resumeOffset, ...(memory && { memory }) }))
       },
       done: () => {

@@ -2,7 +2,7 @@ import type { SourceTransaction, TopicPartition } from '../../../../sdk/index.ts
 import type { PagedQueue } from '../../buffers/paged-log.ts'
 import type { Arrival, Unit } from '../../contract.ts'
 import { Attempt, type Burst } from './attempt.ts'
-import type { History, Sending } from './history.ts'
+import type { HighWaterMarks, Sending } from './high-water.ts'
 import type { Mark } from './marking.ts'
 
 /** Records of one partition that follow each other, and are all of one burst, or all of no transaction. All have a key, or none. */
@@ -26,7 +26,7 @@ export class Span implements Unit {
   transaction: SourceTransaction | null = null
   readonly ranges: Range[] = []
   size = 0
-  /** The history's count, once this is applied. */
+  /** The high-water marks' count, once this is applied. */
   remembered = 0
   readonly #resent = new Set<Sending>()
   readonly #attempts = new Map<number, Attempt>()
@@ -78,7 +78,7 @@ export class Span implements Unit {
   }
 
   /** Finds the transactions that have come before. Their rows with a key are applied again, as all that follow will be. */
-  close(history: History): void {
+  close(highWater: HighWaterMarks): void {
     const sendings = new Set<Sending>()
     for (const { burst, digest, position } of this.ranges) {
       if (digest === 0 || !burst || burst.isReplaced) continue
@@ -87,8 +87,8 @@ export class Span implements Unit {
       if (!(sending.position > position)) sending.position = position
       sendings.add(sending)
     }
-    for (const sending of sendings) if (!history.admit(sending)) this.#resent.add(sending)
-    this.remembered = history.count
+    for (const sending of sendings) if (!highWater.admit(sending)) this.#resent.add(sending)
+    this.remembered = highWater.count
   }
 
   *pieces(): Iterable<readonly Arrival[]> {

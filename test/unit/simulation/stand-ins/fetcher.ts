@@ -1,5 +1,5 @@
 import type { Fetcher, FetcherOptions } from '../../../../runtime/kafka/index.ts'
-import { runsOf } from '../../../../runtime/kafka/runs-of.ts'
+import { chunksOf } from '../../../../runtime/kafka/chunks-of.ts'
 import { outlast, sleep } from '../../../../runtime/kafka/waiting.ts'
 import { partitionKey } from '../../../../runtime/task/partition-key.ts'
 import type { TopicPartition } from '../../../../sdk/index.ts'
@@ -26,7 +26,7 @@ export function modelFetcher(worker: SimulatedWorker, options: FetcherOptions): 
     for (const { cursor, records, endOffset } of response) {
       cursor.next += records.length
       if (records.length === 0) options.onIdle?.(cursor.partition, endOffset)
-      for (const run of runsOf(records)) options.onRun({ ...run, endOffset })
+      for (const chunk of chunksOf(records)) options.onChunk({ ...chunk, endOffset })
     }
     return response.some(({ records }) => records.length > 0)
   }

@@ -4,20 +4,20 @@ import { partitionName } from '../partitions.ts'
 import type { AbortedTransaction, FetchedPartition } from '../protocol/fetch-call.ts'
 import * as Batch from '../records/layout.ts'
 import { oldFormat, UnreadableBatchError } from '../records/unreadable.ts'
-import type { Run } from './contract.ts'
+import type { Chunk } from './contract.ts'
 
-const RUN_BYTES = 1024 * 1024
+const CHUNK_BYTES = 1024 * 1024
 /**
- * G6: a megabyte of compressed batches can hold a hundred thousand records, and a thread holds a whole run's. `Intake`
- * keeps a job of several runs to about as many.
+ * G6: a megabyte of compressed batches can hold a hundred thousand records, and a thread holds a whole chunk's. `Intake`
+ * keeps a job of several chunks to about as many.
  */
-const RUN_RECORDS = 2000
+const CHUNK_RECORDS = 2000
 
 /**
- * Copies a partition's share of a fetch reply into runs, looking at batch headers only. A last batch that the broker
+ * Copies a partition's share of a fetch reply into chunks, looking at batch headers only. A last batch that the broker
  * cut short is left for the next fetch.
  */
-export function* cutRuns(fetched: FetchedPartition, wanted: bigint, runBytes = RUN_BYTES): Generator<Run> {
+export function* cutChunks(fetched: FetchedPartition, wanted: bigint, chunkBytes = CHUNK_BYTES): Generator<Chunk> {
   const { topic, partition, endOffset, records } = fetched
   const aborts = fetched.aborted.length > 0 ? new AbortTracker(fetched.aborted) : null
   let firstOffset = wanted
@@ -28,7 +28,7 @@ export function* cutRuns(fetched: FetchedPartition, wanted: bigint, runBytes = R
     let recordCount = 0
     for (let size = sizeAt(records, end); size > 0; size = sizeAt(records, end)) {
       recordCount += records.readInt32BE(end + Batch.RECORD_COUNT)
-      if (end > start && (end + size - start > runBytes || recordCount > RUN_RECORDS)) break
+      if (end > start && (end + size - start > chunkBytes || recordCount > CHUNK_RECORDS)) break
       if (aborts?.isAborted(records, end)) abortedAt.push(end - start)
       lastBatch = end
       end += size
@@ -68,7 +68,7 @@ function refuseIfUnreadable(fetched: FetchedPartition, at: number): void {
 }
 
 /** Adds the partition's name to the decoder's error. */
-export function inPartition(partition: Pick<Run, 'topic' | 'partition'>, error: UnreadableBatchError): FatalError {
+export function inPartition(partition: Pick<Chunk, 'topic' | 'partition'>, error: UnreadableBatchError): FatalError {
   return new FatalError(`${partitionName(partition)}: ${error.message}`, { hint: error.hint ?? '' })
 }
 

@@ -1,16 +1,16 @@
 import { messageOf } from '../../sdk/index.ts'
 import type { ConsumerAssignment } from '../kafka/index.ts'
 import { Alarm } from './alarm.ts'
-import type { RetrySchedule } from './retry-schedule.ts'
+import type { RetrySchedule } from './deliver/retry-schedule.ts'
 import { Session } from './session.ts'
 import type { SinkLoan } from './sink-loan.ts'
 import type { TaskScope } from './task-scope.ts'
 
-/** Someone who waits to borrow the sink. It is given no session if the tenure ends first. */
+/** Someone who waits to borrow the sink. It is given no session if the assignment ends first. */
 type Errand = (session: Session | undefined) => Promise<void>
 
 /** A task's time with one assignment: session after session, for as long as the faults are retriable. */
-export class Tenure {
+export class Assignment {
   session: Session | undefined
   /** Resolves when it has been ended, and rejects with the error that fails the task. */
   readonly ended: Promise<void>
@@ -21,10 +21,10 @@ export class Tenure {
   #isLent = false
   #isEnding = false
 
-  constructor(scope: TaskScope, assignment: ConsumerAssignment, retries: RetrySchedule, isPaused: boolean) {
+  constructor(scope: TaskScope, assigned: ConsumerAssignment, retries: RetrySchedule, isPaused: boolean) {
     this.#scope = scope
     this.#isPaused = isPaused
-    this.ended = this.#run(assignment, retries).finally(() => {
+    this.ended = this.#run(assigned, retries).finally(() => {
       this.#isEnding = true
       for (const errand of this.#errands.splice(0)) void errand(undefined)
     })
@@ -63,7 +63,7 @@ export class Tenure {
     return this.#isEnding
   }
 
-  async #run(assignment: ConsumerAssignment, retries: RetrySchedule): Promise<void> {
+  async #run(assigned: ConsumerAssignment, retries: RetrySchedule): Promise<void> {
     const { monitor, log } = this.#scope
     const onHealthy = (): void => {
       retries.reset()
@@ -79,7 +79,7 @@ export class Tenure {
         continue
       }
       try {
-        this.session = new Session(this.#scope, assignment, onHealthy)
+        this.session = new Session(this.#scope, assigned, onHealthy)
         const errand = this.#errands.shift()
         this.#isLent = errand !== undefined
         await (errand ? errand(this.session) : this.session.run())

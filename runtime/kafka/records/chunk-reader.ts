@@ -6,8 +6,8 @@ import * as Batch from './layout.ts'
 import { oldFormat, UnreadableBatchError } from './unreadable.ts'
 import { VarintCursor } from './varint-cursor.ts'
 
-/** What a thread needs to decode a run. */
-export interface RunBytes {
+/** What a thread needs to decode a chunk. */
+export interface ChunkBytes {
   /** Holds whole record batches from its start up to `byteLength`. */
   readonly buffer: ArrayBuffer
   readonly byteLength: number
@@ -18,24 +18,24 @@ export interface RunBytes {
 }
 
 /**
- * Loads the codecs that a run needs, and gives a reader that stands before its first batch:
+ * Loads the codecs that a chunk needs, and gives a reader that stands before its first batch:
  *
  *     while (reader.nextBatch()) while (reader.nextRecord()) use(reader.offset, reader.value)
  */
-export async function openRun(run: RunBytes): Promise<RunReader> {
-  const bytes = Buffer.from(run.buffer, 0, run.byteLength)
+export async function openChunk(chunk: ChunkBytes): Promise<ChunkReader> {
+  const bytes = Buffer.from(chunk.buffer, 0, chunk.byteLength)
   for (let at = 0; at + Batch.RECORDS <= bytes.length; at += Math.max(Batch.batchSize(bytes, at), Batch.RECORDS)) {
     const loading = loadCodec(bytes.readInt16BE(at + Batch.ATTRIBUTES) & Batch.CODEC_MASK)
     if (loading) await loading
   }
-  return new RunReader(bytes, run)
+  return new ChunkReader(bytes, chunk)
 }
 
 /**
- * A cursor over a run's records that unpacks one batch at a time, and allocates only what is asked for. Its views last
- * as long as the run's buffer. Both steps throw an `UnreadableBatchError` for bytes that they cannot trust.
+ * A cursor over a chunk's records that unpacks one batch at a time, and allocates only what is asked for. Its views last
+ * as long as the chunk's buffer. Both steps throw an `UnreadableBatchError` for bytes that they cannot trust.
  */
-export class RunReader {
+export class ChunkReader {
   /** The current batch's records, unpacked. The positions below point into it. */
   bytes: Buffer
   keyStart = 0
@@ -54,7 +54,7 @@ export class RunReader {
   timestamp: number | null = null
 
   readonly #packed: Buffer
-  readonly #run: RunBytes
+  readonly #chunk: ChunkBytes
   readonly #cursor: VarintCursor
   /** Where `bytes` lies. Asking it for every record would leave compiled code. */
   #memory: ArrayBufferLike
@@ -68,11 +68,11 @@ export class RunReader {
   #baseTimestamp = 0
   #appendTime: number | null = null
 
-  constructor(packed: Buffer, run: RunBytes) {
+  constructor(packed: Buffer, chunk: ChunkBytes) {
     this.bytes = packed
     this.#packed = packed
-    this.#memory = run.buffer
-    this.#run = run
+    this.#memory = chunk.buffer
+    this.#chunk = chunk
     this.#cursor = new VarintCursor(packed, 0, 0)
   }
 
@@ -88,7 +88,7 @@ export class RunReader {
     return this.valueLength < 0 ? null : Buffer.from(this.#memory, this.#base + this.valueStart, this.valueLength)
   }
 
-  /** The offset after the current batch. To go on later, open the run again with this as its `firstOffset`. */
+  /** The offset after the current batch. To go on later, open the chunk again with this as its `firstOffset`. */
   get offsetAfterBatch(): bigint {
     return this.baseOffset + BigInt(this.#lastDelta + 1)
   }
@@ -122,7 +122,7 @@ export class RunReader {
     const end = this.#verifyBatch(at)
     this.#nextBatchAt = end
     this.#lastDelta = packed.readInt32BE(at + Batch.LAST_OFFSET_DELTA)
-    const { abortedAt, firstOffset } = this.#run
+    const { abortedAt, firstOffset } = this.#chunk
     if (this.#abortedSeen < abortedAt.length && abortedAt[this.#abortedSeen] === at) {
       this.#abortedSeen++
       return false

@@ -1,11 +1,11 @@
-import { faultKind, messageOf, RetriableError, type Logger, type Provenance } from '../../sdk/index.ts'
-import type { Connector } from '../config/connector.ts'
-import { createKafkaClient, type KafkaClient, type OutgoingRecord } from '../kafka/index.ts'
-import type { BadRecord } from './bad-record.ts'
+import { faultKind, messageOf, RetriableError, type Logger, type Provenance } from '../../../sdk/index.ts'
+import type { Connector } from '../../config/connector.ts'
+import { createKafkaClient, type KafkaClient, type OutgoingRecord } from '../../kafka/index.ts'
+import type { BadRecord } from '../bad-record.ts'
 import { createErrorTopic } from './create-topic.ts'
 import { OriginalRecords } from './original-records.ts'
-import { Pacer } from './pacer.ts'
-import { describeRecord, partitionKey } from './partition-key.ts'
+import { Pacer } from '../pacer.ts'
+import { describeRecord, partitionKey } from '../partition-key.ts'
 
 /** G6: how many original records are in memory at once. */
 const LETTERS_AT_ONCE = 200

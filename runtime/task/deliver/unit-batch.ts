@@ -1,8 +1,8 @@
-import { Exclusions, UnitBatch, type Presenter as PresenterOf } from '../../sdk/host/unit-batch.ts'
-import type { Batch, Checkpoint, Encoded, Provenance, SinkDefinition } from '../../sdk/index.ts'
-import { decodePlain } from '../pipeline/plain-records.ts'
+import { Exclusions, UnitBatch, type Presenter as PresenterOf } from '../../../sdk/host/unit-batch.ts'
+import type { Batch, Checkpoint, Encoded, Provenance, SinkDefinition } from '../../../sdk/index.ts'
+import { decodePlain } from '../../pipeline/plain-records.ts'
 
-export { Exclusions, UnitBatch, type Tally } from '../../sdk/host/unit-batch.ts'
+export { Exclusions, UnitBatch, type Tally } from '../../../sdk/host/unit-batch.ts'
 
 export type Presenter = PresenterOf<Encoded>
 

@@ -1,20 +1,20 @@
-import type { Fault, TopicPartition } from '../../sdk/index.ts'
-import type { Fetcher, Isolation, KafkaClient, LostPosition, Run, WaitListener } from '../kafka/index.ts'
-import type { Pipeline, ProcessedRun } from '../pipeline/pipeline.ts'
-import type { Needs, Sequencer } from '../transactions/contract.ts'
+import type { Fault, TopicPartition } from '../../../sdk/index.ts'
+import type { Fetcher, Isolation, KafkaClient, LostPosition, Chunk, WaitListener } from '../../kafka/index.ts'
+import type { Pipeline, ProcessedChunk } from '../../pipeline/pipeline.ts'
+import type { Needs, Sequencer } from '../../transactions/contract.ts'
 import type { BufferBudget } from './buffer-budget.ts'
 import type { Inflow } from './filling.ts'
-import type { Ledger } from './ledger.ts'
+import type { OffsetStore } from '../offsets/offset-store.ts'
 import { planFlow, type Flow } from './flow-control.ts'
-import { partitionKey } from './partition-key.ts'
-import { RunQueue, type Slot } from './run-queue.ts'
+import { partitionKey } from '../partition-key.ts'
+import { ChunkQueue, type Slot } from './chunk-queue.ts'
 
-// Runs travel together, since every job has a fixed cost. What a job brings back is a measure of how long it takes.
+// Chunks travel together, since every job has a fixed cost. What a job brings back is a measure of how long it takes.
 const MAX_JOB_BYTES = 4 * 1024 * 1024
 const JOB_RESULT_BYTES = 1024 * 1024
 /**
- * G6: what compressed bytes will come to is unknown until some have been through. A run's offsets bound its records,
- * and `cutRuns` keeps one run to about as many.
+ * G6: what compressed bytes will come to is unknown until some have been through. A chunk's offsets bound its records,
+ * and `cutChunks` keeps one chunk to about as many.
  */
 const AMPLE_JOB_OFFSETS = 2000n
 
@@ -24,16 +24,16 @@ const REMEMBERED_WRITES = 4
 export interface IntakeOptions {
   readonly client: KafkaClient
   readonly isolation: Isolation
-  readonly ledger: Pick<Ledger, 'positions' | 'topicIds' | 'readTo' | 'noteFetched'>
+  readonly offsets: Pick<OffsetStore, 'positions' | 'topicIds' | 'readTo' | 'noteFetched'>
   readonly pipeline: Pipeline
   readonly threads: number
   readonly sequencer: Sequencer
   readonly budget: BufferBudget
   readonly signal: AbortSignal
-  readonly onDelivered: (origin: TopicPartition, result: ProcessedRun) => void
+  readonly onDelivered: (origin: TopicPartition, result: ProcessedChunk) => void
   /** The sequencer may have something new to release. */
   readonly onMoved: () => void
-  /** What the sequencer needs is out of date while it is not being asked for releases. */
+  /** What the sequencer needs is out of date while it is not being asked for batches. */
   readonly heedsNeeds: () => boolean
   readonly onNeeds: (needs: Needs) => void
   /** A partition cannot get past a record. The others go on. */
@@ -44,20 +44,20 @@ export interface IntakeOptions {
   readonly onFailed: (error: unknown) => void
 }
 
-/** Keeps the sequencer fed: fetches, sends runs through the threads, and delivers them in order, within the budget. */
+/** Keeps the sequencer fed: fetches, sends chunks through the threads, and delivers them in order, within the budget. */
 export class Intake implements Inflow {
-  readonly queues: readonly RunQueue[]
+  readonly queues: readonly ChunkQueue[]
   batchBytes = JOB_RESULT_BYTES
   bufferedBytes = 0
   isRushing = false
   deliveredBytes = 0
   readonly #options: IntakeOptions
-  readonly #byKey: ReadonlyMap<string, RunQueue>
+  readonly #byKey: ReadonlyMap<string, ChunkQueue>
   readonly #fetcher: Fetcher
   /** In the order of fetching. */
   #unstarted: Slot[] = []
   #runningJobs = 0
-  /** The fetched size of the results that wait for an earlier run. */
+  /** The fetched size of the results that wait for an earlier chunk. */
   #parkedBytes = 0
   /** The size of the latest result for each fetched byte. */
   #yield = 1
@@ -66,12 +66,12 @@ export class Intake implements Inflow {
 
   constructor(options: IntakeOptions) {
     this.#options = options
-    const { ledger } = options
-    this.queues = ledger.positions.map(({ origin, resumeOffset }) => new RunQueue(origin, resumeOffset))
+    const { offsets } = options
+    this.queues = offsets.positions.map(({ origin, resumeOffset }) => new ChunkQueue(origin, resumeOffset))
     this.#byKey = new Map(this.queues.map((queue) => [partitionKey(queue.origin), queue]))
     this.#fetcher = options.client.fetcher({
       isolation: options.isolation,
-      onRun: (run) => this.#enqueue(run),
+      onChunk: (chunk) => this.#enqueue(chunk),
       onIdle: (partition, endOffset) => {
         const queue = this.#byKey.get(partitionKey(partition))
         if (queue) Object.assign(queue, { endOffset, isBehind: false })
@@ -81,8 +81,8 @@ export class Intake implements Inflow {
       onWaiting: options.onWaiting,
       onFailed: options.onFailed,
     })
-    for (const { origin, resumeOffset } of ledger.positions) {
-      this.#fetcher.add(origin, resumeOffset, ledger.topicIds.get(origin.topic) ?? null, ledger.readTo(origin))
+    for (const { origin, resumeOffset } of offsets.positions) {
+      this.#fetcher.add(origin, resumeOffset, offsets.topicIds.get(origin.topic) ?? null, offsets.readTo(origin))
     }
   }
 
@@ -123,9 +123,9 @@ export class Intake implements Inflow {
     this.#options.budget.release(this)
   }
 
-  #enqueue(run: Run): void {
-    this.#options.ledger.noteFetched(run)
-    const slot = this.#byKey.get(partitionKey(run))?.add(run)
+  #enqueue(chunk: Chunk): void {
+    this.#options.offsets.noteFetched(chunk)
+    const slot = this.#byKey.get(partitionKey(chunk))?.add(chunk)
     if (slot) this.#unstarted.push(slot)
     this.adjust()
   }
@@ -155,7 +155,7 @@ export class Intake implements Inflow {
   }
 
   /** Tells the fetcher only of changes, as there may be thousands of partitions. */
-  #steer(queue: RunQueue, flow: Flow): void {
+  #steer(queue: ChunkQueue, flow: Flow): void {
     const isWanted = !this.#isPaused && !queue.isBlocked && flow.fetches(queue)
     if (queue.fetchBytes !== undefined && isWanted === queue.fetchBytes > 0) return
     queue.fetchBytes = isWanted ? flow.fetchBytes(queue) : 0
@@ -191,8 +191,8 @@ export class Intake implements Inflow {
         if (slot.queue.isNeeded !== isNeeded || !mayStart(slot)) continue
         slot.isStarted = true
         slots.push(slot)
-        bytes += slot.run.byteLength
-        offsets += slot.run.nextOffset - slot.run.firstOffset
+        bytes += slot.chunk.byteLength
+        offsets += slot.chunk.nextOffset - slot.chunk.firstOffset
       }
     }
     if (slots.length > 0) this.#unstarted = this.#unstarted.filter((slot) => !slot.isStarted)
@@ -203,34 +203,34 @@ export class Intake implements Inflow {
     const { pipeline, signal, onMoved } = this.#options
     this.#runningJobs++
     const results = await pipeline.process(
-      slots.map((slot) => slot.run),
+      slots.map((slot) => slot.chunk),
       signal,
     )
     this.#runningJobs--
     if (signal.aborted) return
     slots.forEach((slot, index) => {
       slot.result = results[index]
-      this.#parkedBytes += slot.run.byteLength
+      this.#parkedBytes += slot.chunk.byteLength
     })
     for (const { queue } of slots) this.#deliver(queue)
     onMoved()
     this.adjust()
   }
 
-  #deliver(queue: RunQueue): void {
+  #deliver(queue: ChunkQueue): void {
     const { pipeline, sequencer, onDelivered, onObstacle } = this.#options
     for (let next = queue.shift(); next; next = queue.shift()) {
       const { result, unfinished } = next
-      this.#parkedBytes -= result.run.byteLength
+      this.#parkedBytes -= result.chunk.byteLength
       this.deliveredBytes += result.size
-      this.#yield = result.size / result.run.byteLength
+      this.#yield = result.size / result.chunk.byteLength
       const arrivals = pipeline.unread(result, queue.origin)
       if (sequencer.acceptUnread) sequencer.acceptUnread(queue.origin, arrivals, result.nextOffset)
       else sequencer.accept(queue.origin, arrivals.read(), result.nextOffset)
       onDelivered(queue.origin, result)
       if (result.obstacle) onObstacle(result.obstacle)
       if (unfinished) this.#unstarted.unshift(unfinished)
-      else this.#fetcher.recycle(result.run.buffer)
+      else this.#fetcher.recycle(result.chunk.buffer)
     }
   }
 }

@@ -1,6 +1,6 @@
-import { FatalError, type Checkpoint, type TopicPartition } from '../../sdk/index.ts'
-import type { CommittedOffset } from '../kafka/index.ts'
-import { byPartition, partitionKey } from './partition-key.ts'
+import { FatalError, type Checkpoint, type TopicPartition } from '../../../sdk/index.ts'
+import type { CommittedOffset } from '../../kafka/index.ts'
+import { byPartition, partitionKey } from '../partition-key.ts'
 import { fromCheckpointEntry, fromCommit, type StoredPosition } from './stored-position.ts'
 
 export interface ResumePoints {

@@ -21,7 +21,7 @@ export interface Flow {
   readonly spillDownTo: number | undefined
   /** Half of the room for held records, so that the next batch fills while one is written. */
   readonly batchBytes: number
-  /** Half of the room for fetched bytes, so that the next runs arrive while the threads work. */
+  /** Half of the room for fetched bytes, so that the next chunks arrive while the threads work. */
   readonly workingBytes: number
 }
 

@@ -1,19 +1,19 @@
-import { RetriableError, type Checkpoint, type TopicPartition } from '../../sdk/index.ts'
-import { furthest, type CommittedOffset, type ConsumerAssignment, type EpochOffset, type Run } from '../kafka/index.ts'
-import type { Position } from '../transactions/contract.ts'
+import { RetriableError, type Checkpoint, type TopicPartition } from '../../../sdk/index.ts'
+import { furthest, type CommittedOffset, type ConsumerAssignment, type EpochOffset, type Chunk } from '../../kafka/index.ts'
+import type { Position } from '../../transactions/contract.ts'
 import { OffsetCommitter } from './offset-committer.ts'
 import { resetOffsets, startMoves, startOffsets } from './offset-reset.ts'
-import { byPartition, partitionKey } from './partition-key.ts'
+import { byPartition, partitionKey } from '../partition-key.ts'
 import { refuseRecreatedTopic, resumePoints } from './resume-point.ts'
 import { toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
-import type { TaskScope } from './task-scope.ts'
-import { checkpointOnly } from './unit-batch.ts'
-import type { WatchedSink } from './watched-sink.ts'
+import type { TaskScope } from '../task-scope.ts'
+import { checkpointOnly } from '../deliver/unit-batch.ts'
+import type { WatchedSink } from '../watched-sink.ts'
 
 const notOurs = (): RetriableError => new RetriableError('The task is no longer in its consumer group')
 
 /** Where a task's partitions stand, in the sink's checkpoint and in the consumer group. */
-export class Ledger {
+export class OffsetStore {
   readonly topicIds: ReadonlyMap<string, string | null>
   /** Everything before these is durable. */
   positions: readonly Position[] = []
@@ -58,8 +58,8 @@ export class Ledger {
     return this.#readTo.get(partitionKey(partition))
   }
 
-  noteFetched(run: Run): void {
-    this.#readTo.set(partitionKey(run), furthest(this.readTo(run), run))
+  noteFetched(chunk: Chunk): void {
+    this.#readTo.set(partitionKey(chunk), furthest(this.readTo(chunk), chunk))
   }
 
   toCheckpoint(positions: readonly Position[]): Checkpoint {

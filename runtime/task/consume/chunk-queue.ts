@@ -1,25 +1,25 @@
-import type { TopicPartition } from '../../sdk/index.ts'
-import type { Run } from '../kafka/index.ts'
-import type { ProcessedRun } from '../pipeline/pipeline.ts'
+import type { TopicPartition } from '../../../sdk/index.ts'
+import type { Chunk } from '../../kafka/index.ts'
+import type { ProcessedChunk } from '../../pipeline/pipeline.ts'
 import type { PartitionLoad } from './flow-control.ts'
 
-/** Until a run has been through the threads. */
+/** Until a chunk has been through the threads. */
 const GUESSED_YIELD = 0.25
-/** A run may have no record to give, and the next be full of them. */
+/** A chunk may have no record to give, and the next be full of them. */
 const LEAST_YIELD = 0.05
 
 /** Keeps the chance makeup of the first small write from deciding the shares of hundreds of partitions. */
 const GUESSED_DRAIN_BYTES = 16 * 1024
 
 export interface Slot {
-  readonly queue: RunQueue
-  run: Run
+  readonly queue: ChunkQueue
+  chunk: Chunk
   isStarted: boolean
-  result: ProcessedRun | undefined
+  result: ProcessedChunk | undefined
 }
 
-/** One partition's runs, from the fetch until their turn has come. Threads finish in any order; this restores it (G2). */
-export class RunQueue implements PartitionLoad {
+/** One partition's chunks, from the fetch until their turn has come. Threads finish in any order; this restores it (G2). */
+export class ChunkQueue implements PartitionLoad {
   readonly origin: TopicPartition
   rawBytes = 0
   heldBytes = 0
@@ -42,13 +42,13 @@ export class RunQueue implements PartitionLoad {
     this.nextOffset = nextOffset
   }
 
-  add(run: Run): Slot {
-    const slot: Slot = { queue: this, run, isStarted: false, result: undefined }
+  add(chunk: Chunk): Slot {
+    const slot: Slot = { queue: this, chunk, isStarted: false, result: undefined }
     this.#slots.push(slot)
-    this.rawBytes += run.byteLength
+    this.rawBytes += chunk.byteLength
     this.fetchBytes = undefined
-    this.endOffset = run.endOffset
-    this.isBehind = run.nextOffset < run.endOffset
+    this.endOffset = chunk.endOffset
+    this.isBehind = chunk.nextOffset < chunk.endOffset
     return slot
   }
 
@@ -63,23 +63,23 @@ export class RunQueue implements PartitionLoad {
   }
 
   /** The next result, if its turn has come. After a partial one, its slot stays first and waits to be started again. */
-  shift(): { result: ProcessedRun; unfinished: Slot | undefined } | undefined {
+  shift(): { result: ProcessedChunk; unfinished: Slot | undefined } | undefined {
     const slot = this.#slots[0]
     const result = slot?.result
     if (!slot || !result || this.isBlocked) return undefined
     this.nextOffset = result.nextOffset
-    this.yield = Math.max(LEAST_YIELD, result.size / result.run.byteLength)
+    this.yield = Math.max(LEAST_YIELD, result.size / result.chunk.byteLength)
     this.isBlocked = result.obstacle !== null
-    if (!this.isBlocked && result.nextOffset < result.run.nextOffset) {
+    if (!this.isBlocked && result.nextOffset < result.chunk.nextOffset) {
       Object.assign(slot, {
-        run: { ...result.run, firstOffset: result.nextOffset },
+        chunk: { ...result.chunk, firstOffset: result.nextOffset },
         isStarted: false,
         result: undefined,
       })
       return { result, unfinished: slot }
     }
     this.#slots.shift()
-    this.rawBytes -= result.run.byteLength
+    this.rawBytes -= result.chunk.byteLength
     return { result, unfinished: undefined }
   }
 }

@@ -53,7 +53,7 @@ function storedIn(positions: readonly Position[]): Memory | undefined {
   return isChanged ? undefined : latest
 }
 
-export class History {
+export class HighWaterMarks {
   readonly #partitions: number
   readonly #entries: Entry[] = []
   readonly #digests = new Map<string, number>()

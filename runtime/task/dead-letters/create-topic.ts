@@ -1,6 +1,6 @@
-import type { Logger } from '../../sdk/index.ts'
-import type { Connector } from '../config/connector.ts'
-import { createKafkaClient } from '../kafka/index.ts'
+import type { Logger } from '../../../sdk/index.ts'
+import type { Connector } from '../../config/connector.ts'
+import { createKafkaClient } from '../../kafka/index.ts'
 
 const USUAL_REPLICAS = 3
 

@@ -9,19 +9,19 @@ import {
   type SinkRecord,
   type TopicPartition,
 } from '../../sdk/index.ts'
-import type { Run } from '../kafka/index.ts'
-import { decodeHeaders, openRun, UnreadableBatchError, type RunReader } from '../kafka/records/index.ts'
+import type { Chunk } from '../kafka/index.ts'
+import { decodeHeaders, openChunk, UnreadableBatchError, type ChunkReader } from '../kafka/records/index.ts'
 import { skippedRecords } from '../transactions/config.ts'
 import { createMarking } from '../transactions/markings.ts'
 import type { Marking, RecordFailure } from '../transactions/contract.ts'
-import { MAX_RESULT_BYTES, type PipelineSpec, type RunResult } from './job.ts'
+import { MAX_RESULT_BYTES, type PipelineSpec, type ChunkResult } from './job.ts'
 import { ArrivalPacker, NO_OUTPUTS } from './packing.ts'
 import { encodePlain } from './plain-records.ts'
 import { PlanCache } from './plan-cache.ts'
 import { loadUse } from './plugin-use.ts'
 import { StageError, type IncomingRecord, type Stages } from './stages.ts'
 
-/** After so many misses that name no new shape, the rest of the run most likely has none either. */
+/** After so many misses that name no new shape, the rest of the chunk most likely has none either. */
 const MAX_FRUITLESS_MISSES = 8
 
 const CONTROL = { isControl: true, endsBatch: false }
@@ -43,7 +43,7 @@ function located(fault: Fault, { topic, partition }: TopicPartition, offset: big
 }
 
 /** The per-record work of one opened sink in one thread: unpack, convert, mark, transform, encode. */
-export class RunProcessor {
+export class ChunkProcessor {
   readonly plans: PlanCache
   readonly #sinkName: string
   readonly #lendsBytes: boolean
@@ -64,30 +64,30 @@ export class RunProcessor {
     this.#isSkipped = skippedRecords(spec.transactions)
   }
 
-  static async create(spec: PipelineSpec, stages: Stages): Promise<RunProcessor> {
+  static async create(spec: PipelineSpec, stages: Stages): Promise<ChunkProcessor> {
     const plans = new PlanCache()
     const { definition, config } = await loadUse('sink', spec.sink)
     const encoder = (await definition.encoder?.(config, plans.lookUp, spec.context)) ?? encodePlain
-    return new RunProcessor(spec, stages, plans, encoder)
+    return new ChunkProcessor(spec, stages, plans, encoder)
   }
 
-  /** @param isFirstOffer Then a run that lacks a plan may be left unfinished, since it will be offered again. */
-  async process(run: Run, isFirstOffer: boolean, room?: ArrayBuffer): Promise<RunResult> {
+  /** @param isFirstOffer Then a chunk that lacks a plan may be left unfinished, since it will be offered again. */
+  async process(chunk: Chunk, isFirstOffer: boolean, room?: ArrayBuffer): Promise<ChunkResult> {
     try {
-      return await this.#process(run, isFirstOffer, new ArrivalPacker(this.#lendsBytes, room))
+      return await this.#process(chunk, isFirstOffer, new ArrivalPacker(this.#lendsBytes, room))
     } catch (error) {
       if (!(error instanceof UnreadableBatchError)) throw error
-      throw new FatalError(`At topic ${run.topic}, partition ${run.partition}: ${error.message}`, {
+      throw new FatalError(`At topic ${chunk.topic}, partition ${chunk.partition}: ${error.message}`, {
         hint: error.hint ?? '',
       })
     }
   }
 
-  async #process(run: Run, isFirstOffer: boolean, packer: ArrivalPacker): Promise<RunResult> {
-    const origin = { topic: run.topic, partition: run.partition }
+  async #process(chunk: Chunk, isFirstOffer: boolean, packer: ArrivalPacker): Promise<ChunkResult> {
+    const origin = { topic: chunk.topic, partition: chunk.partition }
     const skipped: bigint[] = []
     let hasRefusals = false
-    const result = (nextOffset: bigint, obstacle: Fault | null = null): RunResult => ({
+    const result = (nextOffset: bigint, obstacle: Fault | null = null): ChunkResult => ({
       arrivals: packer.pack(this.#marking),
       size: packer.size,
       nextOffset,
@@ -97,7 +97,7 @@ export class RunProcessor {
     })
 
     this.plans.repeatedMisses = 0
-    const reader = await openRun(run)
+    const reader = await openChunk(chunk)
     while (reader.nextBatch()) {
       while (reader.nextRecord()) {
         const raw = { offset: reader.offset, timestamp: reader.timestamp, key: reader.key, value: reader.value }
@@ -107,7 +107,7 @@ export class RunProcessor {
           continue
         }
         try {
-          const converted = this.#stages.convert(origin, raw, this.#headers(reader, run.topic))
+          const converted = this.#stages.convert(origin, raw, this.#headers(reader, chunk.topic))
           const failure = this.#encode(converted instanceof Promise ? await converted : converted, raw, packer)
           if (failure?.stage === 'TASK_PUT') hasRefusals = true
         } catch (error) {
@@ -126,10 +126,10 @@ export class RunProcessor {
       }
       if (packer.size > MAX_RESULT_BYTES) return result(reader.offsetAfterBatch)
     }
-    return result(run.nextOffset)
+    return result(chunk.nextOffset)
   }
 
-  #headers({ bytes, headersStart, headersEnd }: RunReader, topic: string): readonly Header[] {
+  #headers({ bytes, headersStart, headersEnd }: ChunkReader, topic: string): readonly Header[] {
     if (headersEnd - headersStart === 1) return NO_HEADERS
     const last = this.#lastHeaders
     if (last.topic === topic && last.bytes.compare(bytes, headersStart, headersEnd) === 0) return last.headers
@@ -149,7 +149,7 @@ export class RunProcessor {
         const transformed = this.#stages.transform(record)
         if (transformed) outputs = this.#outputsOf(transformed, raw)
       } catch (error) {
-        // The run will be offered again once the plans are known.
+        // The chunk will be offered again once the plans are known.
         if (this.plans.missing.size > 0) return null
         failure = this.#failureOf(error)
         if (failure.fault.kind !== 'bad-record') throw error

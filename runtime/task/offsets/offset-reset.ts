@@ -1,10 +1,10 @@
 // Where a partition starts when it has no offset, and what happens when Kafka no longer has the one that it had.
-import { FatalError, RetriableError, type TopicPartition } from '../../sdk/index.ts'
-import { durationMs } from '../config/consumer-keys.ts'
-import type { LostPosition, OffsetAt, OffsetQuery, PartitionRead } from '../kafka/index.ts'
-import { formatOf } from '../transactions/index.ts'
-import { byPartition, describeRecord, partitionKey } from './partition-key.ts'
-import type { TaskScope } from './task-scope.ts'
+import { FatalError, RetriableError, type TopicPartition } from '../../../sdk/index.ts'
+import { durationMs } from '../../config/consumer-keys.ts'
+import type { LostPosition, OffsetAt, OffsetQuery, PartitionRead } from '../../kafka/index.ts'
+import { formatOf } from '../../transactions/index.ts'
+import { byPartition, describeRecord, partitionKey } from '../partition-key.ts'
+import type { TaskScope } from '../task-scope.ts'
 
 type Scope = Pick<TaskScope, 'client' | 'connector' | 'monitor' | 'log'>
 

@@ -1,6 +1,6 @@
-import { faultKind } from '../../sdk/index.ts'
-import type { CommittedOffset, ConsumerGroup } from '../kafka/index.ts'
-import { byPartition, partitionKey } from './partition-key.ts'
+import { faultKind } from '../../../sdk/index.ts'
+import type { CommittedOffset, ConsumerGroup } from '../../kafka/index.ts'
+import { byPartition, partitionKey } from '../partition-key.ts'
 
 const COMMIT_EVERY_MS = 400
 

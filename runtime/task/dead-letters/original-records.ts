@@ -1,6 +1,6 @@
-import { RetriableError, type Provenance, type TopicPartition } from '../../sdk/index.ts'
-import type { Isolation, KafkaClient, OffsetRange, StoredRecord } from '../kafka/index.ts'
-import { describeRecord, partitionKey } from './partition-key.ts'
+import { RetriableError, type Provenance, type TopicPartition } from '../../../sdk/index.ts'
+import type { Isolation, KafkaClient, OffsetRange, StoredRecord } from '../../kafka/index.ts'
+import { describeRecord, partitionKey } from '../partition-key.ts'
 
 type Place = Pick<Provenance, 'origin' | 'offset'>
 

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto'
 import { closeSync, mkdirSync, openSync, readdirSync, readSync, rmSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import { deserialize, serialize } from 'node:v8'
-import { FatalError, messageOf, RetriableError, type TopicPartition } from '../../sdk/index.ts'
-import { ArrivalPacker, unpackArrivals, type PackedArrivals } from '../pipeline/packing.ts'
-import type { TargetInterner } from '../pipeline/targets.ts'
-import type { Arrival, Marking, SpilledPiece, SpillStore } from '../transactions/contract.ts'
+import { FatalError, messageOf, RetriableError, type TopicPartition } from '../../../sdk/index.ts'
+import { ArrivalPacker, unpackArrivals, type PackedArrivals } from '../../pipeline/packing.ts'
+import type { TargetInterner } from '../../pipeline/targets.ts'
+import type { Arrival, Marking, SpilledPiece, SpillStore } from '../../transactions/contract.ts'
 
 const FILE_NAME = /^penstock-[\da-f-]{36}\.spill$/
 /** A file is given back once all of its pieces are, so smaller files give the disk back sooner. */

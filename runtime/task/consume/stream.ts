@@ -1,17 +1,17 @@
-import type { Fault, TopicPartition } from '../../sdk/index.ts'
-import { errorFrom } from '../pipeline/fault-error.ts'
-import type { ProcessedRun } from '../pipeline/pipeline.ts'
-import { createSequencer, hasHighWaterMarks } from '../transactions/index.ts'
-import type { Needs, Release, Sequencer } from '../transactions/contract.ts'
+import type { Fault, TopicPartition } from '../../../sdk/index.ts'
+import { errorFrom } from '../../pipeline/fault-error.ts'
+import type { ProcessedChunk } from '../../pipeline/pipeline.ts'
+import { createSequencer, hasHighWaterMarks } from '../../transactions/index.ts'
+import type { Needs, ReadyBatch, Sequencer } from '../../transactions/contract.ts'
 import { Filling } from './filling.ts'
 import { Intake } from './intake.ts'
-import type { Ledger } from './ledger.ts'
-import { lostPositionError } from './offset-reset.ts'
-import { openPipeline } from './open-pipeline.ts'
-import { describeRecord } from './partition-key.ts'
+import type { OffsetStore } from '../offsets/offset-store.ts'
+import { lostPositionError } from '../offsets/offset-reset.ts'
+import { openPipeline } from '../open-pipeline.ts'
+import { describeRecord } from '../partition-key.ts'
 import { SpillFiles } from './spill-files.ts'
-import type { TaskScope } from './task-scope.ts'
-import type { WatchedSink } from './watched-sink.ts'
+import type { TaskScope } from '../task-scope.ts'
+import type { WatchedSink } from '../watched-sink.ts'
 
 /**
  * While a batch fills, this much of it is put in order after each job, which brings about half as much. Done all at once,
@@ -46,22 +46,22 @@ export class Stream {
   #missingTopics = ''
   #isFilling = false
 
-  constructor(scope: TaskScope, sink: WatchedSink, ledger: Ledger, events: StreamEvents) {
+  constructor(scope: TaskScope, sink: WatchedSink, offsets: OffsetStore, events: StreamEvents) {
     const { connector, pool } = scope
     this.#scope = scope
     this.#events = events
-    this.#origins = ledger.positions.map(({ origin }) => origin)
+    this.#origins = offsets.positions.map(({ origin }) => origin)
     this.#filling = new Filling(this.#origins.length)
 
-    const pipeline = openPipeline(scope, sink, hasHighWaterMarks(ledger.positions))
+    const pipeline = openPipeline(scope, sink, hasHighWaterMarks(offsets.positions))
     this.#id = pipeline.id
     this.#spillFiles = new SpillFiles(scope.spillSpace, this.#origins, pipeline)
-    this.#sequencer = this.#createSequencer(ledger)
+    this.#sequencer = this.#createSequencer(offsets)
     this.intake = new Intake({
       ...events,
       client: scope.client,
       isolation: connector.consumer['isolation.level'],
-      ledger,
+      offsets,
       pipeline,
       threads: pool.threads,
       sequencer: this.#sequencer,
@@ -83,17 +83,17 @@ export class Stream {
     })
   }
 
-  take(): Release | undefined {
+  take(): ReadyBatch | undefined {
     const { intake } = this
     const now = Date.now()
     const fillsUntil = this.#filling.until(intake, now)
     this.#isFilling = fillsUntil !== undefined
     if (this.#isFilling) this.#sequencer.prepare?.(intake.batchBytes, now, PREPARING_TURN_BYTES)
-    const release = this.#isFilling ? undefined : this.#sequencer.take(intake.batchBytes, now)
-    if (release?.units.length) this.#filling.restart(intake, now)
+    const batch = this.#isFilling ? undefined : this.#sequencer.take(intake.batchBytes, now)
+    if (batch?.units.length) this.#filling.restart(intake, now)
     this.wakeAt = fillsUntil ?? this.#sequencer.needs().wakeAt ?? Infinity
     intake.adjust()
-    return release
+    return batch
   }
 
   close(): void {
@@ -106,7 +106,7 @@ export class Stream {
     this.#scope.monitor.accounts.dropHeld()
   }
 
-  #createSequencer({ positions }: Ledger): Sequencer {
+  #createSequencer({ positions }: OffsetStore): Sequencer {
     const { connector, monitor, log } = this.#scope
     return createSequencer({
       config: connector.transactions,
@@ -122,13 +122,13 @@ export class Stream {
     })
   }
 
-  #noteDelivery(origin: TopicPartition, { arrivals, skipped, run, nextOffset }: ProcessedRun): void {
+  #noteDelivery(origin: TopicPartition, { arrivals, skipped, chunk, nextOffset }: ProcessedChunk): void {
     const { monitor, log, onTopic } = this.#scope
     this.hasFailures ||= arrivals.failures.size > 0
     if (arrivals.offsets.length > 0) onTopic(origin.topic)
     monitor.count('records_read', arrivals.offsets.length)
     monitor.accounts.read(origin.topic, arrivals.offsets.length + skipped.length)
-    if (nextOffset === run.nextOffset) monitor.count('bytes_read', run.byteLength)
+    if (nextOffset === chunk.nextOffset) monitor.count('bytes_read', chunk.byteLength)
     for (const offset of skipped) {
       const message = `The record at ${describeRecord(origin, offset)} was skipped, as transaction.skip asks`
       log.warn(message)
@@ -159,8 +159,8 @@ export class Stream {
     // The high watermark, since an open Kafka transaction can hide records that were acknowledged.
     const query = { at: 'latest', isolation: 'read_uncommitted' } as const
     const ends = await client.listOffsets(this.#origins, query, this.#events.signal)
-    const offsets = new Map(ends.map(({ offset }, index) => [this.#origins[index] as TopicPartition, offset]))
-    this.#sequencer.endOffsets(request, offsets)
+    const byOrigin = new Map(ends.map(({ offset }, index) => [this.#origins[index] as TopicPartition, offset]))
+    this.#sequencer.endOffsets(request, byOrigin)
     this.intake.adjust()
     this.#events.onMoved()
   }

@@ -1,5 +1,5 @@
-import { FatalError, type CheckpointEntry, type TopicPartition } from '../../sdk/index.ts'
-import type { CommittedOffset, EpochOffset } from '../kafka/index.ts'
+import { FatalError, type CheckpointEntry, type TopicPartition } from '../../../sdk/index.ts'
+import type { CommittedOffset, EpochOffset } from '../../kafka/index.ts'
 
 /** The version of both stored forms below. It is also the tag that marks a group's commit as ours. */
 const FORMAT = 1

@@ -5,13 +5,13 @@ import {
   type Checkpoint,
   type Provenance,
   type SourceTransaction,
-} from '../../sdk/index.ts'
-import type { Position, Release, Unit } from '../transactions/contract.ts'
-import type { Accounts } from './accounts.ts'
-import { failedInThreads, IntolerableRecord, type BadRecord } from './bad-record.ts'
-import { uncontained } from './containment.ts'
+} from '../../../sdk/index.ts'
+import type { Position, ReadyBatch, Unit } from '../../transactions/contract.ts'
+import type { Accounts } from '../accounts.ts'
+import { failedInThreads, IntolerableRecord, type BadRecord } from '../bad-record.ts'
+import { uncontained } from '../containment.ts'
 import { Exclusions, UnitBatch, type Presenter, type Tally } from './unit-batch.ts'
-import type { WatchedSink } from './watched-sink.ts'
+import type { WatchedSink } from '../watched-sink.ts'
 
 export interface WriterOptions {
   readonly sink: Pick<WatchedSink, 'write' | 'storesCheckpoint' | 'signOfLife'>
@@ -32,10 +32,10 @@ export interface Written extends Tally {
   readonly seconds: number
 }
 
-/** Gets one release into the sink: whole if it can, else around its bad records, or up to the first of them. */
-export class ReleaseWriter {
+/** Gets one batch into the sink: whole if it can, else around its bad records, or up to the first of them. */
+export class BatchWriter {
   readonly #options: WriterOptions
-  #release: Release
+  #batch: ReadyBatch
   readonly #chunkBytes: number
   readonly #exclusions = new Exclusions()
   /** What the sink has handed over, whether or not that is acknowledged yet. */
@@ -47,9 +47,9 @@ export class ReleaseWriter {
   /** How many units are durable. */
   #written = 0
 
-  constructor(options: WriterOptions, release: Release, chunkBytes: number) {
+  constructor(options: WriterOptions, batch: ReadyBatch, chunkBytes: number) {
     this.#options = options
-    this.#release = release
+    this.#batch = batch
     this.#chunkBytes = chunkBytes
   }
 
@@ -57,7 +57,7 @@ export class ReleaseWriter {
   async write(mayHoldFailures: boolean): Promise<void> {
     try {
       if (mayHoldFailures) this.#divide()
-      const failed = mayHoldFailures ? await failedInThreads(this.#release.units) : []
+      const failed = mayHoldFailures ? await failedInThreads(this.#batch.units) : []
       if (this.#options.toleratesErrors) await this.#passOver(failed)
       else if (failed[0]) await this.#stopAt(new IntolerableRecord(failed[0]))
       await this.#writeUpTo(Infinity)
@@ -68,14 +68,14 @@ export class ReleaseWriter {
     }
   }
 
-  /** Bad records are found, and gone around, by the unit. Nothing is written of a release before it is divided. */
+  /** Bad records are found, and gone around, by the unit. Nothing is written of a batch before it is divided. */
   #divide(): void {
-    this.#release = this.#release.divided?.() ?? this.#release
+    this.#batch = this.#batch.divided?.() ?? this.#batch
   }
 
   /** Writes what came before the bad record, so that a restart begins with it, and fails. */
   async #stopAt(error: IntolerableRecord): Promise<never> {
-    const { units } = this.#release
+    const { units } = this.#batch
     const { record } = error
     const index = units.findIndex((unit) => (record.transaction ? unit === record.unit : holdsLoose(unit, record)))
     if (index > this.#written) await this.#writeUpTo(index)
@@ -84,7 +84,7 @@ export class ReleaseWriter {
 
   async #writeUpTo(limit: number): Promise<void> {
     try {
-      await this.#offer(Math.min(limit, this.#release.units.length))
+      await this.#offer(Math.min(limit, this.#batch.units.length))
     } catch (error) {
       if (await this.#writeBeforeStop(error)) return this.#writeUpTo(limit)
       if (!(error instanceof IntolerableRecord) && faultKind(error) !== 'bad-record') throw error
@@ -92,9 +92,9 @@ export class ReleaseWriter {
       // Only a sink that is atomic can be given the earlier records again without doubling them.
       if (error instanceof IntolerableRecord && this.#options.sink.storesCheckpoint) await this.#stopAt(error)
       if (faultKind(error) !== 'bad-record') throw error
-      const [start, end] = [this.#written, Math.min(limit, this.#release.units.length)]
+      const [start, end] = [this.#written, Math.min(limit, this.#batch.units.length)]
       if (end - start > 1) await this.#writeUpTo(start + Math.floor((end - start) / 2))
-      else await this.#passOver([this.#blameUnit(this.#release.units.slice(start, end), error)])
+      else await this.#passOver([this.#blameUnit(this.#batch.units.slice(start, end), error)])
       await this.#writeUpTo(end)
     }
   }
@@ -105,7 +105,7 @@ export class ReleaseWriter {
     if (!at || !this.#options.sink.storesCheckpoint) return false
     this.#divide()
     const { transaction } = at
-    const index = this.#release.units.findIndex((unit) =>
+    const index = this.#batch.units.findIndex((unit) =>
       transaction ? unit.transaction === transaction : holdsLoose(unit, at),
     )
     if (index <= this.#written) return false
@@ -115,10 +115,10 @@ export class ReleaseWriter {
 
   async #offer(end: number): Promise<void> {
     const { sink, present, toCheckpoint, onDurable } = this.#options
-    const units = this.#release.units.slice(this.#written, end)
-    const positions = this.#release.positionsAfter(end)
+    const units = this.#batch.units.slice(this.#written, end)
+    const positions = this.#batch.positionsAfter(end)
     const rejections: Promise<void>[] = []
-    const batch = new UnitBatch({
+    const offered = new UnitBatch({
       units,
       present,
       exclusions: this.#exclusions,
@@ -136,13 +136,13 @@ export class ReleaseWriter {
     })
     const startedAt = performance.now()
     try {
-      if (sink.storesCheckpoint || !batch.isEmpty) await sink.write(batch)
+      if (sink.storesCheckpoint || !offered.isEmpty) await sink.write(offered)
     } finally {
       // G1: a sink that did not wait for a rejection, or swallowed its error, must not move the offsets past it.
       await Promise.all(rejections)
     }
     this.#written = end
-    onDurable(positions, { ...batch.tally, units, seconds: (performance.now() - startedAt) / 1000 })
+    onDurable(positions, { ...offered.tally, units, seconds: (performance.now() - startedAt) / 1000 })
     const { accounts, hasDeadLetters } = this.#options
     const exclusions = this.#exclusions
     await accounts.settleUnits(units, (record, { transaction }) => {
@@ -168,7 +168,7 @@ export class ReleaseWriter {
   }
 
   #unitOf(transaction: SourceTransaction): Unit | undefined {
-    this.#unitsByTransaction ??= new Map(this.#release.units.map((unit) => [unit.transaction, unit]))
+    this.#unitsByTransaction ??= new Map(this.#batch.units.map((unit) => [unit.transaction, unit]))
     return this.#unitsByTransaction.get(transaction)
   }
 

@@ -6,17 +6,17 @@ import {
   type CheckpointEntry,
   type Logger,
   type TopicPartition,
-} from '../../sdk/index.ts'
-import type { Connector } from '../config/connector.ts'
-import { createKafkaClient, type CommittedOffset, type KafkaClient } from '../kafka/index.ts'
-import type { PluginRegistry } from '../plugins/registry.ts'
-import type { PartitionOffset } from './contract.ts'
-import { byPartition, partitionKey } from './partition-key.ts'
+} from '../../../sdk/index.ts'
+import type { Connector } from '../../config/connector.ts'
+import { createKafkaClient, type CommittedOffset, type KafkaClient } from '../../kafka/index.ts'
+import type { PluginRegistry } from '../../plugins/registry.ts'
+import type { PartitionOffset } from '../contract.ts'
+import { byPartition, partitionKey } from '../partition-key.ts'
 import { resumePoints } from './resume-point.ts'
 import { storedTopicId, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
-import { partitionsOf, subscribedPartitions } from './subscribed-partitions.ts'
-import { checkpointOnly } from './unit-batch.ts'
-import { WatchedSink } from './watched-sink.ts'
+import { partitionsOf, subscribedPartitions } from '../subscribed-partitions.ts'
+import { checkpointOnly } from '../deliver/unit-batch.ts'
+import { WatchedSink } from '../watched-sink.ts'
 
 const TIMEOUT_MS = 60_000
 

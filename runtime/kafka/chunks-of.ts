@@ -1,10 +1,10 @@
 import type { StoredRecord } from './contract.ts'
-import type { Run } from './fetch/contract.ts'
+import type { Chunk } from './fetch/contract.ts'
 import { encodeBatch } from './produce/encode-batch.ts'
 import * as Batch from './records/layout.ts'
 
-/** Packs records that are already decoded, a run for each, so that they can take the way that fetched ones take. */
-export function runsOf(records: readonly StoredRecord[]): Run[] {
+/** Packs records that are already decoded, a chunk for each, so that they can take the way that fetched ones take. */
+export function chunksOf(records: readonly StoredRecord[]): Chunk[] {
   return records.map((record) => {
     const { topic, partition, offset } = record
     const batch = encodeBatch([record], -1)

@@ -1,6 +1,6 @@
-import { FatalError, toFault, type RetryPolicy } from '../../sdk/index.ts'
-import { DeadLetterOutage } from './dead-letters.ts'
-import { cameFromSink, UnansweredError } from './watched-sink.ts'
+import { FatalError, toFault, type RetryPolicy } from '../../../sdk/index.ts'
+import { DeadLetterOutage } from '../dead-letters/dead-letters.ts'
+import { cameFromSink, UnansweredError } from '../watched-sink.ts'
 
 const FIRST_DELAY_MS = 100
 

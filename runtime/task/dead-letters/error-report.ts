@@ -1,6 +1,6 @@
-import type { BadRecord } from './bad-record.ts'
-import { describeRecord } from './partition-key.ts'
-import type { TaskScope } from './task-scope.ts'
+import type { BadRecord } from '../bad-record.ts'
+import { describeRecord } from '../partition-key.ts'
+import type { TaskScope } from '../task-scope.ts'
 
 /** Does with bad records what the connector's `errors.*` keys ask, and resolves when their dead letters are safe. */
 export async function reportBadRecords(

@@ -13,7 +13,7 @@ const REMEMBERED = 2000
  * One partition. Its transactions may interleave. Each is ready once it is whole and every earlier one of the same
  * instance is ready, so an incomplete one holds up its own instance alone.
  */
-export class Lane {
+export class PartitionBuffer {
   readonly origin: TopicPartition
   heldBytes = 0
   /** Why it reads no further. */
