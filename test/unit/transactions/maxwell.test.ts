@@ -152,3 +152,66 @@ t.test(
     t.pass('300 streams')
   },
 )
+
+/** A transaction of one change, in the millisecond that all of these share. A row is `[id, value]`. */
+function changeOf(xid: number, partition: number, before, after, more = {}) {
+  const [old, data] = [before, after].map((row) => row && { id: BigInt(row[0]), v: row[1] })
+  const type = old && data ? 'update' : data ? 'insert' : 'delete'
+  const [record] = rowsOf(xid, 1, { partitionOf: () => partition })
+  const row = { database: 'shop', table: 't', type, data: data ?? old, ...(type === 'update' && { old }), ...more }
+  return { ...record, key: '{"database":"shop","table":"t","pk.id":1}', value: { ...record.value, ...row }, timestamp: 1 }
+}
+const spread = (records, more = {}, seed = 1) =>
+  new Driver({ partitions: { maxwell: 3 }, config: { ...config, ...more }, seed }).produce(records)
+
+t.test("within one millisecond, a row's changes on different partitions are in commit order", async (t) => {
+  const updates = [changeOf(9, 0, [2, 'x'], [2, 'y']), changeOf(8, 0, [1, 'a'], [1, 'b']), changeOf(7, 1, [1, 'b'], [1, 'c'])]
+  t.equal(allIn(spread(updates).settle()), '9.0 8.0 7.0')
+  const moved = [changeOf(9, 0, [1, 'a'], [2, 'a']), changeOf(8, 1, null, [1, 'b']), changeOf(7, 2, [2, 'a'], [2, 'c'])]
+  t.match(allIn(spread(moved).settle()), /^9\.0 /, 'a key change comes before both of its keys are used')
+
+  const thereAndBack = (first = {}, second = {}) => [
+    changeOf(8, 0, [1, 'a'], [1, 'b'], first),
+    changeOf(7, 1, [1, 'b'], [1, 'a'], second),
+  ]
+  t.throws(() => spread(thereAndBack()).settle(), { message: /nothing shows their order.* 8, 7/ })
+  t.equal(allIn(spread(thereAndBack(), { 'transaction.force': '8,7' }).settle()), '7.0 8.0')
+  const placed = thereAndBack({ position: 'binlog.000001:900' }, { position: 'binlog.000002:4' })
+  t.equal(allIn(spread(placed).settle()), '8.0 7.0')
+})
+
+t.test('random changes of a few rows end as the source does, or stop the task', async (t) => {
+  let stops = 0
+  for (let seed = 1; seed <= 400; seed++) {
+    const random = seededRandom(seed)
+    const [hasPositions, valuesRepeat] = [seed % 4 === 0, seed % 2 === 0]
+    const start = [1, 2, 3].map((id) => [id, 'start'] as const)
+    const source = new Map<number, string>(start)
+    let timestamp = 0
+    const records = Array.from({ length: 12 }, (_, at) => {
+      const [id, value] = [1 + random.below(3), valuesRepeat ? `v${random.below(2)}` : `v${at}`]
+      const before = source.has(id) ? [id, source.get(id)] : null
+      const after = before && valuesRepeat && random.chance(0.2) ? null : [id, value]
+      if (after) source.set(id, value)
+      else source.delete(id)
+      const more = hasPositions ? { position: `binlog.000001:${at}` } : {}
+      const record = changeOf(at + 1 + 100 * random.below(3), random.below(3), before, after, more)
+      return { ...record, timestamp: (timestamp += Number(random.chance(0.2))) }
+    })
+    const driver = spread(records, {}, seed)
+    try {
+      driver.churn(20, { restarts: 0.05 }).settle({ onlyNeeded: seed % 3 === 0 })
+    } catch (error) {
+      assert(valuesRepeat && !hasPositions && /nothing shows their order/.test(error.message), `seed ${seed}: ${error}`)
+      stops++
+      continue
+    }
+    const copy = new Map<number, string>(start)
+    for (const { value } of driver.applied.flatMap((unit) => unit.records)) {
+      if (value.type === 'delete') copy.delete(Number(value.data.id))
+      else copy.set(Number(value.data.id), value.data.v)
+    }
+    assert.deepEqual(copy, source, `seed ${seed}`)
+  }
+  t.ok(stops > 0 && stops < 100, `${stops} of the 100 streams that can be ambiguous stopped`)
+})

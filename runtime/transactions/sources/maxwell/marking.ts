@@ -1,6 +1,8 @@
 import { crc32 } from 'node:zlib'
 import { changeReader, isStruct, stringifyJson, type SinkRecord, type Struct } from '../../../../sdk/index.ts'
+import type { RowChange, Value } from '../../../../sdk/index.ts'
 import type { Marking } from '../../contract.ts'
+import { digestOf } from '../../marks/digest.ts'
 
 /** A row's place in its transaction. */
 export interface Mark {
@@ -11,8 +13,13 @@ export interface Mark {
   readonly seconds: number
   /** Of what it does, for a row of a table with no key. Otherwise 0. */
   readonly digest: number
-  /** The place of such a row in the binlog, under `output_binlog_position`. Otherwise `NaN`. */
+  /** Its place in the binlog, under `output_binlog_position`. Otherwise `NaN`. */
   readonly position: number
+  /** Digests of the row's identity and of its values, before and after the change. They are 0 where there is no row. */
+  readonly oldRow: number
+  readonly oldValues: number
+  readonly newRow: number
+  readonly newValues: number
 }
 
 /** The row that bears `commit` is the last, and has no `xoffset`. */
@@ -20,26 +27,30 @@ export const LAST = Infinity
 /** Maxwell numbers rows only under `output_xoffset`. */
 export const UNNUMBERED = -1
 
-const KEYED = { digest: 0, position: NaN }
-const LOOSE: Mark = { xid: NaN, index: LAST, seconds: NaN, ...KEYED }
-const NUMBERS_PER_MARK = 5
+const UNREAD = { digest: 0, position: NaN, oldRow: 0, oldValues: 0, newRow: 0, newValues: 0 }
+const LOOSE: Mark = { xid: NaN, index: LAST, seconds: NaN, ...UNREAD }
+const FIELDS = Object.keys(LOOSE) as (keyof Mark)[]
 
 const changesIn = changeReader('maxwell')
+const shortDigestOf = (...values: Value[]): number => Number(BigInt.asUintN(52, digestOf(values))) + 1
 
-function keylessPart(record: SinkRecord, value: Struct): Pick<Mark, 'digest' | 'position'> {
-  // Most records show their key without being parsed.
-  if (typeof record.key === 'string' && record.key.includes(',"pk.')) return KEYED
+/** A row with no key is identified by all of its values. */
+function digestsOf({ database, table, key }: RowChange, row: Struct | null): [row: number, values: number] {
+  return row === null ? [0, 0] : [shortDigestOf(database, table, key.value ?? row), shortDigestOf(row)]
+}
+
+function readRow(record: SinkRecord, value: Struct): typeof UNREAD {
   try {
-    const [change] = changesIn(record) ?? []
-    if (change?.key.value !== null) return KEYED
+    const [first, last = first] = changesIn(record) ?? []
+    if (!first || !last) return UNREAD
     const { database = null, table = null, type = null, data = null, old = null } = value
-    return {
-      digest: crc32(stringifyJson([database, table, type, data, old])) + 1,
-      position: Number(change.position ?? NaN),
-    }
+    const digest = first.key.value === null ? crc32(stringifyJson([database, table, type, data, old])) + 1 : 0
+    const [oldRow, oldValues] = digestsOf(first, first.before)
+    const [newRow, newValues] = digestsOf(last, last.after)
+    return { digest, position: Number(first.position ?? NaN), oldRow, oldValues, newRow, newValues }
   } catch {
     // The sink's encoder reports it, as a bad record.
-    return KEYED
+    return UNREAD
   }
 }
 
@@ -48,29 +59,29 @@ function read(record: SinkRecord): Mark {
   if (!isStruct(value) || typeof value.xid !== 'bigint') return LOOSE
   const { xid, xoffset, commit, ts } = value
   const index = commit === true ? LAST : typeof xoffset === 'bigint' ? Number(xoffset) : UNNUMBERED
-  const { digest, position } = keylessPart(record, value)
-  return { xid: Number(xid), index, seconds: typeof ts === 'bigint' ? Number(ts) : NaN, digest, position }
+  return { xid: Number(xid), index, seconds: typeof ts === 'bigint' ? Number(ts) : NaN, ...readRow(record, value) }
 }
 
 function unpack(packed: unknown): Mark[] {
   const numbers = packed as Float64Array
   let at = 0
   const next = (): number => numbers[at++] ?? NaN
-  return Array.from({ length: numbers.length / NUMBERS_PER_MARK }, () => ({
+  return Array.from({ length: numbers.length / FIELDS.length }, () => ({
     xid: next(),
     index: next(),
     seconds: next(),
     digest: next(),
     position: next(),
+    oldRow: next(),
+    oldValues: next(),
+    newRow: next(),
+    newValues: next(),
   }))
 }
 
 export const marking: Marking<Mark> = {
   read,
   isData: () => true,
-  pack: (marks) =>
-    Float64Array.from(
-      marks.flatMap(({ xid, index, seconds, digest, position }) => [xid, index, seconds, digest, position]),
-    ),
+  pack: (marks) => Float64Array.from(marks.flatMap((mark) => FIELDS.map((field) => mark[field]))),
   unpack,
 }

@@ -1,12 +1,13 @@
 // Maxwell writes one stream in commit order, and may deal its rows out to several topics and partitions. Their Kafka
 // timestamps put it together again.
 import { FatalError, type TopicPartition } from '../../../../sdk/index.ts'
-import { Horizon, type Stamp } from '../../buffers/horizon.ts'
+import { Horizon } from '../../buffers/horizon.ts'
 import { PagedQueue, PagePool } from '../../buffers/paged-log.ts'
 import type { Arrival, Needs, Position, ReadyBatch, Sequencer, SequencerOptions } from '../../contract.ts'
 import { HighWaterMarks } from './high-water.ts'
-import { LAST, type Mark } from './marking.ts'
+import type { Mark } from './marking.ts'
 import { Span } from './span.ts'
+import { mergeTie } from './tie.ts'
 
 /** A restart sends again what Maxwell wrote since it last stored its position, which it does every second or so. */
 const MAX_HELD_TRANSACTIONS = 200_000
@@ -23,6 +24,18 @@ interface Front {
   readonly record: Arrival<Mark>
 }
 
+const timeOf = ({ record }: Front): number => record.timestamp ?? 0
+
+/** The records at the front of a partition that have the first one's timestamp. */
+function wholeMillisecond({ partition, record: { timestamp } }: Front): Front[] {
+  const { log } = partition
+  const fronts: Front[] = []
+  for (let index = log.cursor; index < log.length && log.at(index).timestamp === timestamp; index++) {
+    fronts.push({ partition, record: log.at(index) })
+  }
+  return fronts
+}
+
 export class MaxwellSequencer implements Sequencer<Mark> {
   readonly #options: SequencerOptions
   readonly #pool: PagePool<Mark>
@@ -33,11 +46,6 @@ export class MaxwellSequencer implements Sequencer<Mark> {
   readonly #forced: ReadonlySet<number>
   readonly #highWater: HighWaterMarks
   #span = new Span()
-  /**
-   * The last record merged, if several partitions have records of its millisecond. A commit does not say how many rows
-   * it has, so the span then takes all of that millisecond.
-   */
-  #tie: Stamp | undefined
   /** Those that may hide a record from before the next one. */
   #behind: readonly Partition[] = []
   #hasMoved = false
@@ -105,7 +113,8 @@ export class MaxwellSequencer implements Sequencer<Mark> {
   needs(): Needs {
     const { request, wakeAt } = this.#horizon
     const waitingFor = this.#isStuck ? this.#waitingFor() : undefined
-    const unread = waitingFor === undefined ? this.#behind : this.#partitions.filter(({ log }) => log.isEmpty)
+    const drained = waitingFor === undefined ? [] : this.#partitions.filter(({ log }) => log.isEmpty)
+    const unread = [...new Set([...this.#behind, ...drained])]
     return {
       partitions: unread.map(({ origin }) => origin),
       ...(request !== undefined && { endOffsetsRequest: request }),
@@ -137,43 +146,34 @@ export class MaxwellSequencer implements Sequencer<Mark> {
         const record = partition.log.peek()
         return record ? [{ partition, record }] : []
       })
-      const drained = fronts.length < this.#partitions.length ? this.#partitions.filter(({ log }) => log.isEmpty) : []
-      const tie = this.#tie
       this.#behind = []
-      if (tie && span.openXid === undefined && !fronts.some(({ record }) => record.timestamp === tie.timestamp)) {
-        const older = drained.filter(({ newestTimestamp }) => newestTimestamp <= (tie.timestamp ?? Infinity))
-        this.#behind = this.#horizon.unproven(older, tie, 'quiet')
-        return this.#behind.length > 0 ? undefined : this.#close()
-      }
       if (fronts.length === 0) return undefined
-      const { partition, record } = fronts.reduce((one, other) => (this.#compare(other, one) < 0 ? other : one))
-      this.#behind = this.#horizon.behind(drained, record, 'quiet')
+      const { record } = fronts.reduce((one, other) => (timeOf(other) < timeOf(one) ? other : one))
+      const tied = fronts.filter((front) => front.record.timestamp === record.timestamp)
+      this.#behind = this.#unproven(record, tied.length > 1)
       if (this.#behind.length > 0) return undefined
 
-      const { origin, offset, timestamp, mark } = record
-      span.add(partition.log, record, Number.isNaN(mark.xid) || this.#forced.has(mark.xid))
-      const isTied = fronts.some((front) => front.partition !== partition && front.record.timestamp === timestamp)
-      this.#tie = isTied || tie?.timestamp === timestamp ? { origin, offset, timestamp } : undefined
-      if (span.openXid === undefined && !this.#tie) return this.#close()
+      // A commit does not say how many rows it has, so a millisecond that several partitions share is taken whole.
+      const next =
+        tied.length > 1 ? mergeTie(tied.map(wholeMillisecond), this.#forced, (xid) => span.isOpen(xid)) : tied
+      for (const { partition, record } of next) {
+        span.add(partition.log, record, Number.isNaN(record.mark.xid) || this.#forced.has(record.mark.xid))
+      }
+      if (span.openXid === undefined) return this.#close()
     }
+  }
+
+  /** The partitions that may hide a record from before this one, or in a tie one from its millisecond. */
+  #unproven(record: Arrival<Mark>, isTied: boolean): Partition[] {
+    const older = this.#partitions.filter(({ newestTimestamp }) => newestTimestamp <= (record.timestamp ?? Infinity))
+    return this.#horizon.unproven(isTied ? older : older.filter(({ log }) => log.isEmpty), record, 'quiet')
   }
 
   #close(): Span {
     const span = this.#span
     span.close(this.#highWater)
     this.#span = new Span()
-    this.#tie = undefined
     return span
-  }
-
-  /** Within a millisecond, the open transaction goes on, and one that starts comes before the middle of another. */
-  #compare({ record: one }: Front, { record: other }: Front): number {
-    const rank = ({ xid, index }: Mark): number => (this.#span.isOpen(xid) ? 0 : index <= 0 || index === LAST ? 1 : 2)
-    return (
-      (one.timestamp ?? 0) - (other.timestamp ?? 0) ||
-      (one.mark.xid === other.mark.xid ? 0 : rank(one.mark) - rank(other.mark) || one.mark.xid - other.mark.xid) ||
-      one.mark.index - other.mark.index
-    )
   }
 
   /** @param remembered The high-water marks' count before these units. */
