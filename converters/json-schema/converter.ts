@@ -12,10 +12,13 @@ const settings = {
   'use.optional.for.nonrequired': flag(false, 'Whether the fields of a schema that Connect wrote are optional too.'),
   'replace.null.with.default': flag(true, "Whether a null reads as its schema's default."),
   'ignore.default.for.nullables': flag(false, 'The same as `replace.null.with.default=false`.'),
-  'preserve.additional.properties': unsupported('Properties that a schema does not list are dropped.'),
+  'preserve.additional.properties': unsupported('A record with a property that its schema does not list is refused.'),
   ...sumTypesSetting,
   ...singletonUnionsSetting,
-  lenient: flag(false, 'Whether a value that does not fit its type is altered as Java alters it, not refused.'),
+  lenient: flag(
+    false,
+    'Whether records are altered as Java alters them, instead of being refused: a value is made to fit its type, a long number is rounded, and a property that the schema does not list is dropped.',
+  ),
   ...harmlessKeys(
     ['decimal.format', 'object.additional.properties', 'ignore.modern.dialects'],
     'They say how records are written.',

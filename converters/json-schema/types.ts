@@ -1,4 +1,4 @@
-import { BadRecordError, fieldSchema, isList, isStruct, MAX_NESTING, MIXED_SCHEMA } from '../../sdk/index.ts'
+import { BadRecordError, Decimal, fieldSchema, isList, isStruct, MAX_NESTING, MIXED_SCHEMA } from '../../sdk/index.ts'
 import type { Field, PrimitiveType, Schema, Struct, Value } from '../../sdk/index.ts'
 import { fieldsFromJson, nullableFromJson, type ReadingRules } from '../json/from-json.ts'
 import { mismatch, scalarFromJson } from '../json/scalars.ts'
@@ -29,6 +29,31 @@ const SCALARS = new Map<Value | undefined, PrimitiveType>([
 
 function optional({ schema, read }: JsonType): JsonType {
   return { schema: { ...schema, optional: true }, read }
+}
+
+/** The parser gives a `Decimal` only for a number that no float spells. */
+function unrounded(read: JsonType['read'], path: string): JsonType['read'] {
+  return (json) => {
+    const value = read(json)
+    if (json instanceof Decimal || (typeof json === 'bigint' && json !== BigInt(Number(value)))) {
+      throw new BadRecordError(`${path} has more digits than a float64 holds. To round it, set lenient=true`)
+    }
+    return value
+  }
+}
+
+/** A struct has no place for the properties that its schema does not list. */
+function withNoOthers(read: JsonType['read'], listed: Flat['properties'], path: string): JsonType['read'] {
+  return (json) => {
+    const value = read(json)
+    for (const name in json as Struct) {
+      if (listed.has(name) || (json as Struct)[name] === null) continue
+      throw new BadRecordError(
+        `${path} has the property "${name}", which its schema does not list. To drop it, set lenient=true`,
+      )
+    }
+    return value
+  }
 }
 
 function symbolsOf(keywords: Struct): readonly Value[] {
@@ -129,7 +154,10 @@ export class JsonSchemaTypes {
     const symbols = symbolsOf(keywords).filter((symbol) => typeof symbol === 'string')
     const listed = enumParameters(`${JSON_NAMESPACE}.Enum`, '', symbols, this.#rules.generalizedSumTypes)
     const schema = withParameters(described({ type, optional: false }, keywords), symbols.length > 0 ? listed : {})
-    return { schema, read: scalarFromJson({ ...schema, type }, path, this.#rules.lenient) }
+    const read = scalarFromJson({ ...schema, type }, path, this.#rules.lenient)
+    // A `number` may have any digits, unless Connect wrote it from a float.
+    const mayRound = type === 'float64' && declared !== type && !this.#rules.lenient
+    return { schema, read: mayRound ? unrounded(read, path) : read }
   }
 
   #array(flat: Flat, path: string): JsonType {
@@ -173,9 +201,10 @@ export class JsonSchemaTypes {
   #struct({ keywords, source, properties }: Flat, path: string): JsonType {
     const fields: Field[] = []
     const readers: { name: string; read: JsonType['read'] }[] = []
+    const readListed = fieldsFromJson(readers, path)
     const struct: JsonType = {
       schema: { type: 'struct', optional: false, fields },
-      read: fieldsFromJson(readers, path),
+      read: this.#rules.lenient ? readListed : withNoOthers(readListed, properties, path),
     }
     this.#objects.set(source, struct)
     const outer = this.#open

@@ -579,6 +579,21 @@ t.test('JSON Schema', async (t) => {
     await fuzz(t, read, Buffer.from(body))
   })
 
+  t.test('nothing is dropped or rounded, unless the converter is lenient', async (t) => {
+    const schema = object({ n: { type: 'number' }, to: object({ zip: { type: 'string' } }) })
+    const [read, readAsJava] = [await json(schema), await json(schema, { config: { lenient: 'true' } })]
+    for (const n of ['0.1', '12.50', '1e300', '9007199254740992', '0.30000000000000004']) {
+      t.strictSame((await read(`{"n":${n},"other":null}`)).value, { n: Number(n), to: null })
+    }
+    for (const n of ['9007199254740993', '1234567890123456.789']) {
+      await t.rejects(read(`{"n":${n}}`), { name: 'BadRecordError', message: /payload.n has more digits/ })
+      t.equal((await readAsJava(`{"n":${n}}`)).value.n, Number(n))
+    }
+    const unlisted = '{"to":{"zip":"1","city":"Oslo"}}'
+    await t.rejects(read(unlisted), { name: 'BadRecordError', message: /payload.to has the property "city"/ })
+    t.strictSame((await readAsJava(unlisted)).value.to, { zip: '1' })
+  })
+
   t.test('a reference is relative to the document that it is written in', async (t) => {
     const item = { $ref: '#/$defs/item' }
     const shapes = {
