@@ -18,6 +18,8 @@ export interface JournalListener {
   readonly onEntry: (entry: Entry, offset: number) => void
   /** Why Kafka refuses to give more of it, and `null` when it gives again. */
   readonly onRefused?: (reason: string | null) => void
+  /** Kafka has lost entries that were delivered. */
+  readonly onLost?: () => void
   readonly onFailed: (error: Error) => void
 }
 

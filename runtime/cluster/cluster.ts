@@ -50,6 +50,8 @@ export class Cluster {
   /** The latest plan for which this worker has read as much of the config topic as the leader had. */
   #understoodPlan: Plan | undefined
   #repairedTerm: AbortSignal | undefined
+  /** How often Kafka has lost configs that this worker had read, and how often it had when they were last restored. */
+  readonly #losses = { seen: 0, restored: 0 }
   #rebalanceAskedAt = 0
   #isReconcileDue = false
   #tidyTimer: NodeJS.Timeout | undefined
@@ -65,6 +67,11 @@ export class Cluster {
     this.#journal = backend.follow('configs', {
       onEntry: (entry, offset) => this.#read(entry, offset),
       onRefused: (reason) => (this.#configRefusal = reason),
+      onLost: () => {
+        this.#losses.seen++
+        this.#repairedTerm = undefined
+        if (this.group.plan) this.#adopt(this.group.plan)
+      },
       onFailed,
     })
     this.#statuses = new StatusStore(
@@ -208,10 +215,17 @@ export class Cluster {
       const { term } = this.group
       if (!plan.leader.isSelf || term === this.#repairedTerm) return
       this.#repairedTerm = term
-      await this.leader.repairTasks(term).catch((error: unknown) => {
-        if (!term.aborted) this.#log.error({ trace: toFault(error).trace }, 'Cannot bring task configs up to date')
+      await this.#repair(term).catch((error: unknown) => {
+        if (!term.aborted) this.#log.error({ trace: toFault(error).trace }, 'Cannot bring the config topic up to date')
       })
     })
+  }
+
+  async #repair(term: AbortSignal): Promise<void> {
+    const { seen, restored } = this.#losses
+    if (seen > restored) await this.leader.restoreConfigs(term)
+    if (!term.aborted) this.#losses.restored = seen
+    await this.leader.repairTasks(term)
   }
 
   #suspend(reason: string): void {

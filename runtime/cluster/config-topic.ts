@@ -36,7 +36,7 @@ export const configEntries = {
     ...configs.map((properties, task) => ({ key: `task-${taskKey(name, task)}`, value: { properties } })),
     { key: `commit-${name}`, value: { tasks: configs.length } },
   ],
-  /** Task records stay: Java takes a tombstone for one as an error, and passes them over once the connector is gone. */
+  /** Task records stay: Java takes a tombstone for one as an error, and ignores them once the connector is gone. */
   removal: (name: string): Entry[] => [
     { key: `connector-${name}`, value: null },
     { key: `target-state-${name}`, value: null },
@@ -62,6 +62,8 @@ function propertiesOf(value: Entry['value']): RawConfig | undefined {
 export class ConfigState {
   /** One past the last record applied. */
   offset = 0
+  /** Of every connector that it has heard of, the deleted ones too. */
+  readonly names = new Set<string>()
   readonly #configs = new Map<string, { config: RawConfig; revision: number }>()
   readonly #targets = new Map<string, TargetState>()
   readonly #stagedTasks = new Map<string, Map<number, RawConfig>>()
@@ -77,7 +79,7 @@ export class ConfigState {
     return [...this.#configs.keys()].flatMap((name) => this.get(name) ?? [])
   }
 
-  /** Passes over records of other kinds, and malformed ones. */
+  /** Ignores records of other kinds, and malformed ones. */
   apply({ key, value }: Entry, offset: number): Command | undefined {
     this.offset = offset + 1
     const [, kind, name = ''] = KEY.exec(key) ?? []
@@ -96,6 +98,7 @@ export class ConfigState {
 
   #applyConnector(name: string, value: Entry['value'], revision: number): void {
     const config = propertiesOf(value)
+    this.names.add(name)
     if (config) this.#configs.set(name, { config, revision })
     if (value === null) for (const map of [this.#configs, this.#tasks, this.#stagedTasks]) map.delete(name)
   }

@@ -79,7 +79,7 @@ export function kafkaBackend(client: KafkaClient, setup: WorkerSetup, log: Logge
       )
     },
 
-    follow(kind, { onEntry, onRefused, onFailed }) {
+    follow(kind, { onEntry, onRefused, onLost, onFailed }) {
       const topic = topics[kind].name
       let lastOffset = -1
       let shift = 0
@@ -93,9 +93,8 @@ export function kafkaBackend(client: KafkaClient, setup: WorkerSetup, log: Logge
           onRefused?.(reason)
         },
         onRewound(reason) {
-          const advice =
-            kind === 'configs' ? ' Put the configs of recent connectors again, or a restart will lose them.' : ''
-          log.error({ topic }, `${reason}. This worker keeps what it had read.${advice}`)
+          log.error({ topic }, `${reason}. This worker keeps what it had read.`)
+          onLost?.()
         },
         onRecord(record) {
           const entry = toEntry(record)
@@ -106,7 +105,7 @@ export function kafkaBackend(client: KafkaClient, setup: WorkerSetup, log: Logge
           else
             log.warn(
               { topic, offset: String(record.offset) },
-              'Passing over a record that is not in the format of Connect',
+              'Ignoring a record that is not in the format of Connect',
             )
         },
       })

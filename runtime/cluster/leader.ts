@@ -152,12 +152,31 @@ export class Leader {
       return taskConfigs.length === stored.taskConfigs.length ? [] : configEntries.tasks(name, taskConfigs)
     }
     for (const { name } of configs.all()) {
-      while (!term.aborted && (await repairFor(name)).length > 0) {
-        try {
-          await this.#inTurn(name, term, async (signal) => this.#write(await repairFor(name), signal))
-        } catch (error) {
-          if (!(error instanceof Interruption)) throw error
-        }
+      if ((await repairFor(name)).length > 0) await this.#insist(name, term, () => repairFor(name))
+    }
+  }
+
+  /** Writes all that this worker knows to the config topic again, after Kafka has lost some of it. */
+  async restoreConfigs(term: AbortSignal): Promise<void> {
+    const { configs } = this.#parts
+    const entriesOf = (name: string): Entry[] => {
+      const stored = configs.get(name)
+      if (!stored) return configEntries.removal(name)
+      const { target, config, taskConfigs } = stored
+      const tasks = configEntries.tasks(name, taskConfigs)
+      return [configEntries.target(name, target), configEntries.connector(name, config), ...tasks]
+    }
+    for (const name of [...configs.names]) await this.#insist(name, term, () => entriesOf(name))
+  }
+
+  /** Tries until the entries are written, or the term is over. They are worked out anew in each turn. */
+  async #insist(name: string, term: AbortSignal, entries: () => Entry[] | Promise<Entry[]>): Promise<void> {
+    while (!term.aborted) {
+      try {
+        await this.#inTurn(name, term, async (signal) => this.#write(await entries(), signal))
+        return
+      } catch (error) {
+        if (!(error instanceof Interruption)) throw error
       }
     }
   }
