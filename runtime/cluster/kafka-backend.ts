@@ -103,10 +103,7 @@ export function kafkaBackend(client: KafkaClient, setup: WorkerSetup, log: Logge
           lastOffset = Number(record.offset) + shift
           if (entry) onEntry(entry, lastOffset)
           else
-            log.warn(
-              { topic, offset: String(record.offset) },
-              'Ignoring a record that is not in the format of Connect',
-            )
+            log.warn({ topic, offset: String(record.offset) }, 'Ignoring a record that is not in the format of Connect')
         },
       })
       return {

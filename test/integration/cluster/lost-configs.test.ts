@@ -22,7 +22,11 @@ t.test('the leader writes its configs again after Kafka has lost them, so a rest
     const records = await kafka.read(topic)
     return records.some(({ key }) => String(key) === 'commit-kept') && records
   })
-  t.same([String(written[0].key), written[0].value], ['connector-deleted', null], 'a lost deletion would bring a connector back')
+  t.same(
+    [String(written[0].key), written[0].value],
+    ['connector-deleted', null],
+    'a lost deletion would bring a connector back',
+  )
 
   await worker.restart()
   t.same(await worker.call('GET', '/connectors'), ['kept'])

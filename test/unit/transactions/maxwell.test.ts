@@ -159,13 +159,22 @@ function changeOf(xid: number, partition: number, before, after, more = {}) {
   const type = old && data ? 'update' : data ? 'insert' : 'delete'
   const [record] = rowsOf(xid, 1, { partitionOf: () => partition })
   const row = { database: 'shop', table: 't', type, data: data ?? old, ...(type === 'update' && { old }), ...more }
-  return { ...record, key: '{"database":"shop","table":"t","pk.id":1}', value: { ...record.value, ...row }, timestamp: 1 }
+  return {
+    ...record,
+    key: '{"database":"shop","table":"t","pk.id":1}',
+    value: { ...record.value, ...row },
+    timestamp: 1,
+  }
 }
 const spread = (records, more = {}, seed = 1) =>
   new Driver({ partitions: { maxwell: 3 }, config: { ...config, ...more }, seed }).produce(records)
 
 t.test("within one millisecond, a row's changes on different partitions are in commit order", async (t) => {
-  const updates = [changeOf(9, 0, [2, 'x'], [2, 'y']), changeOf(8, 0, [1, 'a'], [1, 'b']), changeOf(7, 1, [1, 'b'], [1, 'c'])]
+  const updates = [
+    changeOf(9, 0, [2, 'x'], [2, 'y']),
+    changeOf(8, 0, [1, 'a'], [1, 'b']),
+    changeOf(7, 1, [1, 'b'], [1, 'c']),
+  ]
   t.equal(allIn(spread(updates).settle()), '9.0 8.0 7.0')
   const moved = [changeOf(9, 0, [1, 'a'], [2, 'a']), changeOf(8, 1, null, [1, 'b']), changeOf(7, 2, [2, 'a'], [2, 'c'])]
   t.match(allIn(spread(moved).settle()), /^9\.0 /, 'a key change comes before both of its keys are used')
@@ -200,7 +209,10 @@ t.test('random changes of a few rows end as the source does, or stop the task', 
     })
     const driver = spread(records, {}, seed)
     try {
-      driver.churn(20, { restarts: 0.05 }).settle({ onlyNeeded: seed % 3 === 0 })
+      driver
+        .churn(20, { restarts: 0.05 })
+        .settle({ onlyNeeded: seed % 3 === 0 })
+        .settle()
     } catch (error) {
       assert(valuesRepeat && !hasPositions && /nothing shows their order/.test(error.message), `seed ${seed}: ${error}`)
       stops++
