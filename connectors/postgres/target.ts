@@ -1,7 +1,7 @@
 // What passes between the encoder, in the threads, and the writer. All of it is plain JSON data.
 import type { EncodedRecord } from '../../sdk/index.ts'
 import type { InstructionTarget } from './ddl/instructions.ts'
-import type { QualifiedName, TableName } from './names.ts'
+import { quoteTable, type QualifiedName, type TableName } from './names.ts'
 import type { SqlType } from './sql-type.ts'
 
 /** The encoder's question: what does this table look like? */
@@ -97,6 +97,8 @@ export interface Upstream {
   readonly connector: string
   /** Whether the effects of its triggers and cascades are in the events, and must not happen again. */
   readonly wantsReplicaRole: boolean
+  /** Whether the user has said that the copy's triggers are meant to fire. */
+  readonly firesTriggers: boolean
 }
 
 /**
@@ -140,7 +142,7 @@ export interface RowTarget {
   readonly isBlind?: true
   /** For a `create` or a `delete`: set if `data` ends with a {@link Stamp}. */
   readonly isStamped?: true
-  /** For a stamped `create`: set if it is half of a key change. */
+  /** For a stamped `create`, or the `put` of a flattened event: set if it is half of a key change. */
   readonly hasMoved?: true
 }
 
@@ -161,6 +163,11 @@ export function stampOf({ data }: Item): Stamp {
 
 export function unstamped(data: string): string {
   return data.slice(0, data.lastIndexOf('\t'))
+}
+
+/** The same for targets whose records' keys can be compared. */
+export function keyPlace({ table, key }: RowTarget): string {
+  return [quoteTable(table), ...key].join('\0')
 }
 
 export function sourceColumns({ schema, columns }: RowTarget): TargetColumn[] {

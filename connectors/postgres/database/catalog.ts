@@ -49,6 +49,8 @@ export interface Table extends QualifiedName {
   readonly runsCode: boolean
   /** The same, in the replica role: those that are set to ENABLE REPLICA or ENABLE ALWAYS. */
   readonly runsCodeAsReplica: boolean
+  /** Whether it has one that is marked neither way. */
+  readonly runsUnmarkedCode: boolean
   /** Whether the session's replication role can make a difference to it. */
   readonly heedsRole: boolean
   /** Whether row-level security applies to this session. */
@@ -113,10 +115,10 @@ const INDEX_COLUMNS = `(
 
 const REFERENCES = `FROM constraints k WHERE k.contype = 'f' AND k.confrelid = ANY (family.oids)`
 
-/** SQL for whether a trigger or a rule fires in a role: `O` is the usual one, and `R` the replica's. */
-function runsCode(role: 'O' | 'R'): string {
-  return `EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('${role}', 'A'))
-    OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND NOT tgisinternal AND tgenabled IN ('${role}', 'A'))`
+/** SQL for whether a trigger or a rule has one of the marks: `O` for the usual role, `R` for the replica's, `A` for both. */
+function runsCode(marks: string): string {
+  return `EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled::text ~ '[${marks}]')
+    OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND NOT tgisinternal AND tgenabled::text ~ '[${marks}]')`
 }
 
 const DESCRIBE = `
@@ -166,8 +168,9 @@ const DESCRIBE = `
       OR EXISTS (SELECT FROM constraints WHERE contype = 'c' AND conrelid = ANY (family.oids))
       OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped),
     'hasDeferrables', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family.oids) AND tgdeferrable),
-    'runsCode', ${runsCode('O')},
-    'runsCodeAsReplica', ${runsCode('R')},
+    'runsCode', ${runsCode('OA')},
+    'runsCodeAsReplica', ${runsCode('RA')},
+    'runsUnmarkedCode', ${runsCode('O')},
     'heedsRole', c.relhasrules OR c.relhastriggers OR c.relkind = 'p',
     'hidesRows', row_security_active(c.oid),
     'unlogged', (SELECT min(oid::regclass::text) FROM pg_class WHERE oid = ANY (family.oids) AND relpersistence = 'u'),

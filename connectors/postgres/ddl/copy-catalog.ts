@@ -120,7 +120,13 @@ export class CopyCatalog implements Catalog {
     if (known) return known
     const table = readTable(await this.ask(describeTable(arrayOf([name.schema]), arrayOf([name.name]))))
     if (!table) throw new FatalError(`The source sends the rows of ${quoteTable(name)}, which is no table of the copy`)
-    const upstream = { table: quoteTable(name), connector: 'postgresql', wantsReplicaRole: !options.firesTriggers }
+    const { firesTriggers } = options
+    const upstream = {
+      table: quoteTable(name),
+      connector: 'postgresql',
+      wantsReplicaRole: !firesTriggers,
+      firesTriggers,
+    }
     const statements = [roles.settingFor({ upstream }, table).role ?? []].flat()
     this.#roles.set(quoteTable(name), statements)
     return statements

@@ -64,6 +64,8 @@ export function mirrorOptions(config: MirrorConfig): Partial<Options> {
     tableNameFormat: config['table.name.format'] ?? MIRROR_NAME_FORMAT,
     letterCase: 'exact',
     followsDrift: false,
+    // Snapshots on demand are dropped, so any other is a new attempt at the first.
+    snapshotScope: 'whole',
     createsTables: false,
     addsColumns: false,
     widensColumns: false,

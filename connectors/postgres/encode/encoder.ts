@@ -2,6 +2,7 @@ import {
   BadRecordError,
   changeReader,
   formerRow,
+  headerText,
   isMap,
   isStruct,
   readableText,
@@ -24,7 +25,7 @@ import { Layouts } from './layouts.ts'
 import { encodeSchemaChange } from './schema-change.ts'
 import { SnapshotMarks } from './snapshot-marks.ts'
 import { nameTable, needsSource } from './table-name.ts'
-import { upstreamOf } from './upstream.ts'
+import { defersKeys, upstreamOf } from './upstream.ts'
 
 type Output = Encoded<RowTarget> | Encoded<RowTarget>[] | null
 
@@ -34,6 +35,13 @@ const KEY_NEEDED =
 
 function hasHeader(record: SinkRecord, key: string): boolean {
   return record.headers.some((header) => header.key === key)
+}
+
+/** Whether a flattened event moves its row to a key that its source may let two rows share. */
+function mayJoinAnother(record: SinkRecord): boolean {
+  if (!hasHeader(record, '__debezium.oldkey')) return false
+  const connector = headerText(record.headers, '__debezium.context.connectorName')
+  return connector === undefined || defersKeys({ connector })
 }
 
 /** Other formats than Debezium's have the row's key in the message, or in a form of their own. */
@@ -151,7 +159,10 @@ class RowEncoder {
   #plain(record: SinkRecord): Output {
     const [row, schema] = this.#rowOf(record)
     const layout = this.#layouts.for(record, null, row, schema)
-    if (!this.#isSequenced) return layout.row('put', row, record)
+    if (!this.#isSequenced) {
+      const encoded = layout.row('put', row, record)
+      return this.#moves && this.#options.isReplica && mayJoinAnother(record) ? layout.moved(encoded) : encoded
+    }
     // A flattened change event no longer says whether it is from a snapshot, but the runtime knows.
     const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.oldkey')
     return layout.row(isHalf ? 'arrive' : 'put', row, record, true)

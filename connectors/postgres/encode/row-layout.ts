@@ -149,6 +149,13 @@ export class RowLayout {
     }
   }
 
+  /** Marks the row of a flattened event as having come from another key. */
+  moved(encoded: Encoded<RowTarget>): Encoded<RowTarget> {
+    let target = this.#moved.get(encoded.target)
+    if (!target) this.#moved.set(encoded.target, (target = { ...encoded.target, hasMoved: true }))
+    return this.hasKey ? { ...encoded, target } : encoded
+  }
+
   /** What finds the row: its key, or with none, all of it. */
   finder(action: 'delete' | 'leave', row: Struct | null, record: SinkRecord): Encoded<RowTarget> {
     if (row !== null && !this.hasKey) return this.row(action, row, record)

@@ -22,7 +22,7 @@ export function upstreamOf(origin: Origin, { isReplica, firesTriggers }: Options
   const logsCascades = connector !== 'mysql' && connector !== 'mariadb'
   const { name: server } = origin.source
   const table = sourceLabel(origin) + (typeof server === 'string' ? `${ON_SERVER}${server}` : '')
-  return { table, connector, wantsReplicaRole: logsCascades && !firesTriggers }
+  return { table, connector, wantsReplicaRole: logsCascades && !firesTriggers, firesTriggers }
 }
 
 /** Whether a field that a row lacks is one that its table lacks. Debezium's rows have every column, even with no schema. */
@@ -73,6 +73,6 @@ export function unkeyedShard(question: KeyQuestion, key: readonly Field[]): Shar
 }
 
 /** Whether the source may let two rows share a key until it commits. */
-export function defersKeys(upstream: Upstream | undefined): boolean {
+export function defersKeys(upstream: Pick<Upstream, 'connector'> | undefined): boolean {
   return upstream?.connector === 'postgresql' || upstream?.connector === 'oracle'
 }

@@ -1,5 +1,6 @@
 import { FatalError, type SinkContext } from '../../../sdk/index.ts'
 import { only, type Table } from '../database/catalog.ts'
+import type { Checkpoints } from '../database/checkpoints.ts'
 import type { Connection } from '../database/connection.ts'
 import type { Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
@@ -18,6 +19,7 @@ import type { StoredSchema, TableState, TableStates } from './table-states.ts'
 
 export interface ReplicaParts {
   readonly connection: Connection
+  readonly checkpoints: Checkpoints
   readonly sources: Sources
   readonly states: TableStates
   readonly roles: Roles
@@ -38,22 +40,22 @@ export interface Review {
  * and what it remembers is committed together with the rows.
  */
 export class Replica {
-  readonly sharedKeys: SharedKeys
   readonly #parts: ReplicaParts
   readonly #states: TableStates
   readonly #snapshots: Snapshots
+  readonly #sharedKeys: SharedKeys
   /** The tables that the transaction has rows for, which may not have been sent yet. */
   readonly #written = new Set<string>()
   #tightened: { table: Table; column: TargetColumn; at: Item }[] = []
   readonly #checked = new WeakMap<StoredSchema, Table>()
   #transaction!: Transaction
   #isQuiet = false
-  #isOrdered = false
+  #isOutOfTurn = false
 
   constructor(parts: ReplicaParts) {
     this.#parts = parts
     this.#states = parts.states
-    this.sharedKeys = new SharedKeys(parts.states)
+    this.#sharedKeys = new SharedKeys(parts.states)
     this.#snapshots = new Snapshots(parts.states, parts.options, parts.context)
   }
 
@@ -62,16 +64,24 @@ export class Replica {
     return this.#snapshots.hasDue(true)
   }
 
+  /** Absent where whole transactions show which rows share a key, and for records that are out of turn. */
+  get sharedKeys(): SharedKeys | undefined {
+    return this.#isSequenced || this.#isOutOfTurn ? undefined : this.#sharedKeys
+  }
+
+  get #isSequenced(): boolean {
+    return this.#parts.context.transactionFormat !== null
+  }
+
   /** @param batch Is out of turn if its records are older than what is stored, as dead letters are. */
   begin(transaction: Transaction, batch: { isQuiet: boolean; isOutOfTurn: boolean }): void {
     this.#transaction = transaction
     this.#isQuiet = batch.isQuiet
-    this.#isOrdered = this.#parts.context.transactionFormat !== null && !batch.isOutOfTurn
+    this.#isOutOfTurn = batch.isOutOfTurn
     this.#written.clear()
     this.#tightened = []
     this.#states.begin()
     this.#snapshots.begin()
-    this.sharedKeys.begin()
   }
 
   isSuperseded(target: RowTarget): boolean {
@@ -80,7 +90,7 @@ export class Replica {
 
   history({ table, upstream }: RowTarget): History {
     const { schema, snapshot } = (upstream && this.#states.get(quoteTable(table))?.sources[upstream.table]) ?? {}
-    const isFollowed = this.#parts.context.transactionFormat !== null && this.#parts.options.followsDrift
+    const isFollowed = this.#isSequenced && this.#parts.options.followsDrift
     return {
       blanks: schema?.dropped.map(({ name }) => name) ?? [],
       hasEveryRow: isFollowed && (snapshot?.isWhole ?? false),
@@ -124,9 +134,10 @@ export class Replica {
       isReplay = state?.oid === null
       const sources = Object.entries(state?.sources ?? {}).map(([source, { schema }]) => [source, { schema }] as const)
       // Under another oid, as after a restore, the rows no longer show which snapshot wrote them.
-      const kept = state?.oid === table.oid ? state.sources : (Object.fromEntries(sources) as TableState['sources'])
-      this.#states.set(name, { oid: table.oid, isCreated: isCreated || (state?.isCreated ?? false), sources: kept })
+      const kept = state?.oid === table.oid ? state : { sources: Object.fromEntries(sources) as TableState['sources'] }
+      this.#states.set(name, { ...kept, oid: table.oid, isCreated: isCreated || (state?.isCreated ?? false) })
     }
+    if (action === 'truncate' && !this.#isSequenced) await this.#requireOnePartition(record, name)
     if (upstream) await this.#keepApart(record, upstream.table)
     if (upstream && review) this.#states.setSource(name, upstream.table, { schema: review.stored(table) })
     let isNewSnapshot = false
@@ -156,7 +167,7 @@ export class Replica {
   /** @param isReset Whether every topic is to be read anew, so that what the tables held before no longer counts. */
   async finish(isReset: boolean): Promise<void> {
     for (const { table, column, at } of this.#tightened) await this.#refuseNulls(table, column, at)
-    await this.sharedKeys.save(this.#transaction)
+    await this.sharedKeys?.judge(this.#transaction)
     if (isReset) {
       await this.#transaction.flush()
       const named = await this.#parts.sources.targets(this.#parts.connection)
@@ -169,6 +180,7 @@ export class Replica {
 
   committed(): void {
     this.#states.committed()
+    this.sharedKeys?.committed()
   }
 
   /** Two servers may have tables of one name, and a table that is merged on purpose cannot follow one source's truncate. */
@@ -199,6 +211,19 @@ export class Replica {
     })
   }
 
+  /** A truncate lies in one partition, and nothing but transactions places it among the rows of the others. */
+  async #requireOnePartition(at: Item, table: string): Promise<void> {
+    const { topic, partition } = at.origin
+    const others = await this.#transaction.flush(this.#parts.checkpoints.otherPartitions(at.origin))
+    if (partition === 0 && others.length === 0) return
+    throw new FatalError(`A truncate of ${table} cannot be placed among the rows in the other partitions of ${topic}`, {
+      hint:
+        'Set transaction.topic on the sink, and provide.transaction.metadata=true on the source. To get past this ' +
+        'truncate, set truncate.enabled=false for now, and take a new snapshot with snapshot.scope=whole.',
+      at,
+    })
+  }
+
   /** Debezium reads defaults from the live catalog, and so may miss that of a column which has only just been added. */
   async #refuseNulls(table: Table, { name, default: given }: TargetColumn, at: Item): Promise<void> {
     const isNull = `WHERE ${quote(name)} IS NULL`
@@ -219,7 +244,7 @@ export class Replica {
   #isAsBefore(target: RowTarget, table: Table): boolean {
     const [stored, id] = [this.#storedSchema(target), target.schema?.id ?? '']
     // A partition that is behind, or a dead letter, brings an earlier schema again.
-    if (stored?.id !== id) return !this.#isOrdered && (stored?.earlier.includes(id) ?? false)
+    if (stored?.id !== id) return (!this.#isSequenced || this.#isOutOfTurn) && (stored?.earlier.includes(id) ?? false)
     if (!stored.isStreamed && target.action !== 'read') return false
     return this.#isChecked(stored, table)
   }

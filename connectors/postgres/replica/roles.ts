@@ -79,8 +79,16 @@ export class Roles {
     const wantsReplica = upstream?.wantsReplicaRole ?? false
     const role = this.switchFor(wantsReplica, table)
     if (wantsReplica && this.takesReplica(table)) return { table: asReplica(table), role }
-    if (!wantsReplica || table.kind === 'other' || !table.runsCode) return { table, role }
-    throw new FatalError(`${quoteTable(table)} has a trigger or a rule that would repeat what the source has done`, {
+    if (!upstream || upstream.firesTriggers || table.kind === 'other' || !table.runsUnmarkedCode) return { table, role }
+    const finding = `${quoteTable(table)} has a trigger or a rule that would repeat what the source has done`
+    if (!wantsReplica) {
+      throw new FatalError(finding, {
+        hint:
+          "MySQL's log leaves out cascades, so the sink cannot turn triggers off. Disable or drop it, then restart the " +
+          'task. If it is meant to fire, mark it ENABLE ALWAYS, or set triggers.fire=true.',
+      })
+    }
+    throw new FatalError(finding, {
       hint: hintWith(
         "Let the connector's user turn them off for its own session, then restart the task. If they are meant to fire, set triggers.fire=true.",
         [

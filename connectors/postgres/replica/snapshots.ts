@@ -8,7 +8,7 @@ import { parseTableName, quote, quoteTable, type QualifiedName } from '../names.
 import type { Options } from '../options.ts'
 import type { Item, RowTarget, SnapshotMark } from '../target.ts'
 import { StartOver } from '../write/setbacks.ts'
-import type { StoredSnapshot, TableStates } from './table-states.ts'
+import type { Progress, StoredSnapshot, TableStates } from './table-states.ts'
 
 /** Where nothing proves that a snapshot has ended, this long without a row of it does: when idle, and when busy. */
 const SILENCE_MS = { quiet: 10_000, busy: 60_000 }
@@ -38,6 +38,22 @@ function restarts(current: StoredSnapshot, { id, run }: SnapshotMark): boolean {
   return isUnfinished && id !== INCREMENTAL && current.id !== INCREMENTAL && (run === null || run !== current.run)
 }
 
+/** Whether a row is of an earlier attempt at the snapshot that is under way. */
+function precedes({ id, run, takenAt }: SnapshotMark, current: StoredSnapshot | undefined): boolean {
+  if (!current?.isWhole || current.id === INCREMENTAL || current.isPast) return false
+  return id !== current.id && run !== current.run && takenAt < current.takenAt
+}
+
+function advanced(progress: Progress | undefined, { edge }: SnapshotMark): Progress {
+  return {
+    hasMiddle: (progress?.hasMiddle ?? false) || edge === null,
+    hasTableEnded: (progress?.hasTableEnded ?? false) || edge === 'last' || edge === 'end',
+  }
+}
+
+/** A table that has brought just a first row may have no more. */
+const hasBrokenOff = (progress: Progress | undefined): boolean => !!progress?.hasMiddle && !progress.hasTableEnded
+
 export interface Entry {
   readonly record: Item
   readonly table: Table
@@ -61,6 +77,8 @@ export class Snapshots {
   readonly #context: SinkContext
   /** Attempts whose rows are left out, since a later one in the same batch replaces them. */
   readonly #superseded = new Set<string>()
+  /** The rows of such attempts that this transaction has left out. */
+  #late: { readonly name: string; readonly source: string; readonly mark: SnapshotMark }[] = []
   /** Whether there may be a snapshot that no change has followed yet. */
   #hasUnfollowed = true
 
@@ -71,17 +89,17 @@ export class Snapshots {
   }
 
   begin(): void {
+    this.#late = []
     this.#hasUnfollowed = true
   }
 
   /** Whether the rows are of an attempt that the source gave up. They may come late, from another partition. */
   isSuperseded({ table, upstream, snapshot: mark }: RowTarget): boolean {
     if (!mark || !upstream || mark.id === INCREMENTAL) return false
-    const name = quoteTable(table)
-    if (this.#superseded.has(`${name} ${upstream.table} ${mark.id}`)) return true
-    const current = this.#current(name, upstream.table)
-    if (!current?.isWhole || current.id === INCREMENTAL || current.isPast) return false
-    return mark.id !== current.id && mark.run !== current.run && mark.takenAt < current.takenAt
+    const [name, source] = [quoteTable(table), upstream.table]
+    const isLate = this.#superseded.has(`${name} ${source} ${mark.id}`) || precedes(mark, this.#current(name, source))
+    if (isLate) this.#late.push({ name, source, mark })
+    return isLate
   }
 
   /** Notes a row of a snapshot, and tells whether it begins a new one. */
@@ -112,20 +130,22 @@ export class Snapshots {
       // Another task may have begun it in a transaction that is younger than this one.
       since: BigInt(xid) < BigInt(current.since) ? xid : current.since,
       firstId: current.firstId ?? (mark.edge === 'first' ? mark.id : null),
-      hasMiddle: current.hasMiddle || mark.edge === null,
-      hasTableEnded: current.hasTableEnded || mark.edge === 'last' || mark.edge === 'end',
+      ...advanced(current, mark),
     }
     this.#states.setSource(name, source, { snapshot })
     this.#hasUnfollowed = true
-    if (mark.edge === 'end') {
-      await this.#update(transaction, ({ id }) => id === mark.id, { hasTableEnded: true, hasEnded: true })
-    }
+    await this.#noteEnd(transaction, mark)
     return isNew
   }
 
   /** Notes that the source is streaming changes. */
   async follow(transaction: Transaction): Promise<void> {
-    if (this.#hasUnfollowed) await this.#update(transaction, ({ isPast }) => !isPast, { isPast: true })
+    if (this.#hasUnfollowed)
+      await this.#update(
+        transaction,
+        ({ isPast }) => !isPast,
+        () => ({ isPast: true }),
+      )
     this.#hasUnfollowed = false
   }
 
@@ -140,10 +160,12 @@ export class Snapshots {
     tableOf: (name: QualifiedName) => Promise<Table | null>,
     remove: (table: Table, sql: string, since: string) => Promise<void>,
   ): Promise<void> {
+    await this.#noteLate(transaction)
     for (const { name, source } of this.#all().filter(({ snapshot }) => this.#isDue(snapshot, isQuiet))) {
       const state = await this.#states.lock(transaction, name)
       const snapshot = this.#current(name, source)
       if (!snapshot || !this.#isDue(snapshot, isQuiet)) continue
+      this.#refuseFalseRestart(name, snapshot)
       const table = await tableOf(parseTableName(name) as QualifiedName)
       const sql = table && (await this.#verdict(transaction, table, snapshot, table.oid === state?.oid))
       if (table && sql) await remove(table, sql, snapshot.since)
@@ -166,22 +188,58 @@ export class Snapshots {
   async #update(
     transaction: Transaction,
     isMeant: (snapshot: StoredSnapshot) => boolean,
-    change: Partial<StoredSnapshot>,
+    change: (snapshot: StoredSnapshot) => Partial<StoredSnapshot>,
   ): Promise<void> {
     for (const { name, source } of this.#all().filter(({ snapshot }) => isMeant(snapshot))) {
       await this.#states.lock(transaction, name)
       const snapshot = this.#current(name, source)
-      if (snapshot && isMeant(snapshot)) this.#states.setSource(name, source, { snapshot: { ...snapshot, ...change } })
+      if (snapshot && isMeant(snapshot))
+        this.#states.setSource(name, source, { snapshot: { ...snapshot, ...change(snapshot) } })
     }
   }
 
-  /**
-   * The row that ends a snapshot may be in a table that is not read, so only a table that broke off shows this. Another
-   * table that has brought just a first row may have no more.
-   */
-  #wasCutShort({ id, hasTableEnded }: StoredSnapshot): boolean {
+  /** The row that ends a snapshot may be in a table that is not read, so only a table that broke off shows this. */
+  #wasCutShort(id: string, { hasTableEnded }: Progress): boolean {
     if (!hasTableEnded) return true
-    return this.#all().some(({ snapshot }) => snapshot.id === id && snapshot.hasMiddle && !snapshot.hasTableEnded)
+    return this.#all().some(({ snapshot }) => hasBrokenOff(snapshot.id === id ? snapshot : snapshot.replaces?.[id]))
+  }
+
+  async #noteLate(transaction: Transaction): Promise<void> {
+    for (const { name, source, mark } of this.#late.splice(0)) {
+      await this.#states.lock(transaction, name)
+      const current = this.#current(name, source)
+      if (!current) continue
+      const replaces = { ...current.replaces, [mark.id]: advanced(current.replaces?.[mark.id], mark) }
+      this.#states.setSource(name, source, { snapshot: { ...current, replaces, isPending: true } })
+      await this.#noteEnd(transaction, mark)
+    }
+  }
+
+  /** A last row that comes late may show that its snapshot did not break off, so those that replace it are judged anew. */
+  async #noteEnd(transaction: Transaction, { id, edge }: SnapshotMark): Promise<void> {
+    if (edge !== 'last' && edge !== 'end') return
+    const ended = { hasMiddle: true, hasTableEnded: true }
+    await this.#update(
+      transaction,
+      ({ replaces }) => replaces?.[id] !== undefined,
+      ({ replaces }) => ({ isPending: true, ...(edge === 'end' && { replaces: { ...replaces, [id]: ended } }) }),
+    )
+    if (edge !== 'end') return
+    await this.#update(
+      transaction,
+      (snapshot) => snapshot.id === id,
+      () => ({ hasTableEnded: true, hasEnded: true }),
+    )
+  }
+
+  #refuseFalseRestart(name: string, { replaces = {} }: StoredSnapshot): void {
+    const isBorneOut = Object.entries(replaces).every(([id, progress]) => this.#wasCutShort(id, progress))
+    if (isBorneOut || this.#options.snapshotScope === 'whole') return
+    throw new FatalError(`A snapshot of ${name} has overtaken the last rows of an earlier one, which it replaces`, {
+      hint:
+        'Set snapshot.scope=whole to go on. If the later snapshot is of a filtered part, the table then lacks rows, so ' +
+        'take a new snapshot of all of it.',
+    })
   }
 
   /** A table that is named after its source has no other. */
@@ -199,14 +257,20 @@ export class Snapshots {
   ): Promise<StoredSnapshot> {
     const { key, columns } = record.target as RowTarget
     const name = quoteTable(table)
-    const isRestart = earlier !== undefined && restarts(earlier, mark) && this.#wasCutShort(earlier)
+    const isRestart = earlier !== undefined && restarts(earlier, mark) && this.#wasCutShort(earlier.id, earlier)
     if (isRestart && isWritten) {
       this.#superseded.add(`${name} ${source} ${earlier.id}`)
       throw new StartOver()
     }
     const { id, run, takenAt } = mark
     const flags = { firstId: null, hasMiddle: false, hasTableEnded: false, hasEnded: false, isPast: false }
-    const fresh = { id, run, takenAt, seenAt: 0, since, ...flags, isWhole: false, isPending: false }
+    const replaced = isRestart && {
+      replaces: {
+        ...earlier.replaces,
+        [earlier.id]: { hasMiddle: earlier.hasMiddle, hasTableEnded: earlier.hasTableEnded },
+      },
+    }
+    const fresh = { id, run, takenAt, seenAt: 0, since, ...flags, isWhole: false, isPending: false, ...replaced }
     // Shards that are merged into one table each bring a first snapshot, and none is to be taken for the whole.
     const isShared = await this.#isShared(transaction, table)
     if ((isShared && !earlier) || (isReplay && key.length > 0)) return fresh

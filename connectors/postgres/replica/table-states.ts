@@ -39,7 +39,14 @@ export interface StoredSchema {
   readonly earlier: readonly string[]
 }
 
-export interface StoredSnapshot {
+/** How far the rows of one snapshot of a table have come. */
+export interface Progress {
+  /** Whether a row has come that is neither its first nor its last. */
+  readonly hasMiddle: boolean
+  readonly hasTableEnded: boolean
+}
+
+export interface StoredSnapshot extends Progress {
   readonly id: string
   readonly run: string | null
   readonly takenAt: number
@@ -49,9 +56,6 @@ export interface StoredSnapshot {
   readonly since: string
   /** The id under which its first row came. */
   readonly firstId: string | null
-  /** Whether a row has come that is neither its first nor its last. */
-  readonly hasMiddle: boolean
-  readonly hasTableEnded: boolean
   readonly hasEnded: boolean
   /** Whether changes have followed it. */
   readonly isPast: boolean
@@ -59,21 +63,27 @@ export interface StoredSnapshot {
   readonly isWhole: boolean
   /** Whether the table has rows from before it, whose fate is yet to be decided. */
   readonly isPending: boolean
+  /** By id, the snapshots that it replaces because they seem to have broken off. */
+  readonly replaces?: Readonly<Record<string, Progress>>
   /** Set if the table has no key: the columns by which rows are alike. */
   readonly alikeBy?: readonly string[]
 }
 
+/**
+ * Which deletes of a key may mean the wrong one of two rows: those of the same source transaction that bring a whole old
+ * row, any of that transaction, or, where records name no transaction, any at all.
+ */
+export type Suspicion = 'if whole' | 'any' | 'lasting'
+
 /** The keys that were taken when a source transaction brought rows to them. */
 export interface SharedKeysOf {
   readonly transaction: string
-  readonly keys: readonly string[]
+  readonly keys: readonly (readonly [key: string, Suspicion])[]
 }
 
 export interface SourceState {
   readonly schema?: StoredSchema
   readonly snapshot?: StoredSnapshot
-  /** By topic and partition. */
-  readonly sharedKeys?: Readonly<Record<string, SharedKeysOf>>
 }
 
 export interface TableState {
@@ -83,6 +93,8 @@ export interface TableState {
   readonly isCreated: boolean
   /** By the source's table. */
   readonly sources: Readonly<Record<string, SourceState>>
+  /** By topic, partition and source table. */
+  readonly sharedKeys?: Readonly<Record<string, SharedKeysOf>>
 }
 
 /** For each column, by number, the field that was last written to it. */
@@ -159,8 +171,8 @@ export class TableStates {
   }
 
   /** SQL with which an operator has the sink take a table as it is. */
-  forgetting(target: string): string {
-    return `UPDATE ${this.table} SET state = jsonb_set(state::jsonb, '{sources}', '{}') WHERE target = ${literal(target)}`
+  forgetting(target: string, part: 'sources' | 'sharedKeys' = 'sources'): string {
+    return `UPDATE ${this.table} SET state = jsonb_set(state::jsonb, '{${part}}', '{}') WHERE target = ${literal(target)}`
   }
 
   save(): Statement[] {

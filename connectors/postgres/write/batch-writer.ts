@@ -114,7 +114,6 @@ export class BatchWriter {
       } catch (error) {
         if (isOutage(error)) throw error
         await transaction.rollBack()
-        if (this.#replica?.sharedKeys.hasUnsavedStop) await this.write(emptyBatch(checkpoints.current))
         if (connection.stopsPreparingAfter(error)) continue
         if (error instanceof NewPlans) await follower?.plans.adopt(error, connection)
         const changes = await Promise.all(binders.map((binder) => binder.forgetChanged(connection)))
@@ -138,11 +137,10 @@ export class BatchWriter {
       const knowledge = isAltered ? { ...this.#knowledge, tables: new Map<string, Table>() } : this.#knowledge
       const binder = new Binder(transaction, knowledge, this.#replica, options, context.log)
       if (!isAltered) binders.push(binder)
-      const reorder = await (this.#shifts[pieces++] ??= new KeyShifts(this.#replica?.sharedKeys)).plan(
-        rows,
-        transaction,
-      )
-      const walk = (): AsyncIterable<readonly Step[]> => reorder(stepsOf(rows, binder))
+      const reorder = await (this.#shifts[pieces++] ??= new KeyShifts()).plan(rows, transaction)
+      const watched = await this.#replica?.sharedKeys?.watch(rows, transaction)
+      const walk = (): AsyncIterable<readonly Step[]> =>
+        reorder(watched?.(stepsOf(rows, binder)) ?? stepsOf(rows, binder))
       if (method === 'set-wise') await applySetWise(walk(), transaction, this.#guesses)
       else await applyInSourceOrder(walk, transaction)
       await binder.finish()

@@ -5,8 +5,7 @@ import { columnsOf } from '../copy-text.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { defersKeys } from '../encode/upstream.ts'
 import { quoteTable } from '../names.ts'
-import type { SharedKeys } from '../replica/shared-keys.ts'
-import type { Item, RowTarget } from '../target.ts'
+import { keyPlace, type Item, type RowTarget } from '../target.ts'
 import type { Binding } from './binding.ts'
 import { StartOver } from './setbacks.ts'
 import { storedKeys } from './sql.ts'
@@ -22,10 +21,6 @@ interface Keys {
   readonly waiting: Map<string, Step>
 }
 
-function placeOf({ table, key }: RowTarget): string {
-  return [quoteTable(table), ...key].join('\0')
-}
-
 /** A transaction's new keys are remembered up to here. Past it, any key that it deletes may be one of them. */
 const MAX_CREATED_KEYS = 50_000
 
@@ -36,7 +31,7 @@ function sharingTest(): (record: Item) => boolean {
   return ({ target, key, transaction }) => {
     if (!('table' in target) || target.key.length === 0) return false
     const { action } = target
-    if (action === 'arrive' || target.hasMoved) return true
+    if (action === 'arrive') return true
     if (transaction === null || action === 'update') return false
     if (transaction !== source && created.size > 0) created.clear()
     source = transaction
@@ -96,19 +91,14 @@ function reordered(step: Step, keys: Keys): Step[] {
 /** One walk over a batch. */
 class Walk {
   readonly #lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>
-  readonly #shared: SharedKeys | undefined
   readonly #byPlace = new Map<string, Keys | undefined>()
   readonly #byBinding = new Map<Binding, Keys | undefined>()
   /** The tables that may have rows waiting. */
   readonly #busy = new Set<Keys>()
   readonly #emptied = new Set<number>()
 
-  constructor(
-    lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>,
-    shared: SharedKeys | undefined,
-  ) {
+  constructor(lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>) {
     this.#lookUp = lookUp
-    this.#shared = shared
   }
 
   async *through(chunks: Steps): Steps {
@@ -122,8 +112,6 @@ class Walk {
         if (binding.verb === 'truncate') this.#empty(binding)
         const keys = this.#byBinding.has(binding) ? this.#byBinding.get(binding) : await this.#keysOf(binding)
         if (keys) this.#busy.add(keys)
-        if (binding.target.hasMoved) this.#shared?.arrive(record, keys?.isTaken.get(record.key) ?? false)
-        this.#shared?.see(step)
         result.push(...(keys ? reordered(step, keys) : [step]))
       }
       yield result
@@ -151,7 +139,7 @@ class Walk {
   }
 
   async #keysOf(binding: Binding): Promise<Keys | undefined> {
-    const place = placeOf(binding.target)
+    const place = keyPlace(binding.target)
     if (!this.#byPlace.has(place)) {
       const atStart = await this.#lookUp(binding)
       const isEmpty = this.#emptied.has(binding.table.oid)
@@ -166,11 +154,6 @@ class Walk {
 export class KeyShifts {
   /** Finding the keys takes a walk of its own, so it is done only while batch after batch has some. */
   #areExpected = false
-  readonly #shared: SharedKeys | undefined
-
-  constructor(shared: SharedKeys | undefined) {
-    this.#shared = shared
-  }
 
   /** Gives what turns the steps of a walk over the batch into ones that never need a key twice. */
   async plan(batch: Pick<Batch<Item>, 'chunks'>, transaction: Transaction): Promise<(chunks: Steps) => Steps> {
@@ -180,7 +163,7 @@ export class KeyShifts {
     const atStart = new Map<string, Map<string, boolean>>()
     // It is first asked before any row of the table is written, and later walks get the same answer.
     const lookUp = async (binding: Binding): Promise<Map<string, boolean> | undefined> => {
-      const place = placeOf(binding.target)
+      const place = keyPlace(binding.target)
       const keys = [...(suspects.get(place) ?? [])]
       if (keys.length > 0 && !atStart.has(place)) {
         const rows = await transaction.flush({ sql: storedKeys(binding), values: columnsOf(keys, binding.keyLength) })
@@ -188,7 +171,7 @@ export class KeyShifts {
       }
       return atStart.get(place)
     }
-    return (chunks) => new Walk(lookUp, this.#shared).through(chunks)
+    return (chunks) => new Walk(lookUp).through(chunks)
   }
 
   async *#watch(chunks: Steps): Steps {
@@ -196,7 +179,6 @@ export class KeyShifts {
     for await (const steps of chunks) {
       this.#areExpected = steps.some(({ record }) => mayShare(record))
       if (this.#areExpected) throw new StartOver()
-      for (const step of steps) this.#shared?.see(step)
       yield steps
     }
   }
@@ -207,7 +189,7 @@ export class KeyShifts {
     for await (const records of batch.chunks()) {
       for (const record of records) {
         if (!mayShare(record)) continue
-        const [place, { key }] = [placeOf(record.target as RowTarget), record]
+        const [place, { key }] = [keyPlace(record.target as RowTarget), record]
         suspects.set(place, (suspects.get(place) ?? new Set<string>()).add(key))
       }
     }

@@ -1,7 +1,7 @@
 // The SQL that writes rows. One row, arrays of rows and a staging table all appear in it as a relation of the columns
 // c0, c1 and so on, so every path runs the same statements.
 import { only, type Column } from '../database/catalog.ts'
-import { quote, quoteTable } from '../names.ts'
+import { literal, quote, quoteTable } from '../names.ts'
 import type { Binding, Verb } from './binding.ts'
 import { RAISE_MISSING_ROW } from './missing-row.ts'
 
@@ -134,6 +134,16 @@ export function together(parts: readonly string[]): string {
 export function storedKeys(binding: Binding): string {
   const keys = manyRows(binding.columns.slice(0, binding.keyLength))
   return `SELECT EXISTS (SELECT FROM ${only(binding.table)} t WHERE ${sameKey(binding)}) FROM ${keys} s`
+}
+
+/** Like {@link storedKeys}, but gives null, or a JSON object with the start of each of the row's values. */
+export function storedRows(binding: Binding): string {
+  const { table, columns, keyLength } = binding
+  const list = (item: (name: string) => string): string =>
+    `ARRAY[${table.columns.map(({ name }) => item(name)).join()}]`
+  const row = `json_object(${list(literal)}, ${list((name) => `left(t.${quote(name)}::text, 64) COLLATE "C"`)})`
+  const keys = manyRows(columns.slice(0, keyLength))
+  return `SELECT (SELECT ${row} FROM ${only(table)} t WHERE ${sameKey(binding)} LIMIT 1) FROM ${keys} s`
 }
 
 /** Makes an UPDATE or a DELETE fail if it changes nothing. */

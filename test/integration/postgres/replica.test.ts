@@ -68,8 +68,8 @@ const AUDITED = `${T}; CREATE TABLE audit (what text);
     INSERT INTO audit VALUES (TG_NAME || ' ' || NEW.id); RETURN NEW; END $$;
   CREATE TRIGGER usual AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note()`
 
-t.test('triggers fire for plain records and for MySQL, and for other changes only if they are marked', async (t) => {
-  const { task, rows } = await rig(
+t.test('triggers fire for plain records, and for changes only if they are marked', async (t) => {
+  const { task, rows, sql } = await rig(
     t,
     db,
     `${AUDITED}; CREATE TRIGGER always AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note();
@@ -77,8 +77,11 @@ t.test('triggers fire for plain records and for MySQL, and for other changes onl
     { config: { 'table.name.format': 't' } },
   )
   const mysql = sourceTable('t', FIELDS, ['id'], { connector: 'mysql', schema: null })
-  await task.write(source.create({ id: 1 }), plain('t', { id: 2n }), source.create({ id: 3 }), mysql.create({ id: 4 }))
-  t.same(await rows('TABLE audit'), ['always 1', 'always 2', 'usual 2', 'always 3', 'always 4', 'usual 4'])
+  await task.write(source.create({ id: 1 }), plain('t', { id: 2n }), source.create({ id: 3 }))
+  await t.rejects(task.write(mysql.create({ id: 4 })), { name: 'FatalError', message: /"t" has a trigger/ })
+  await sql('ALTER TABLE t DISABLE TRIGGER usual')
+  await task.write(mysql.create({ id: 4 }))
+  t.same(await rows('TABLE audit'), ['always 1', 'always 2', 'usual 2', 'always 3', 'always 4'])
 })
 
 t.test('a user who may not turn triggers off is told the grant, once a table has one', async (t) => {
@@ -353,22 +356,66 @@ t.test('shared keys: a shift with no transaction topic is a stop, wherever its b
 })
 
 t.test('shared keys: a second row under a key, with no transaction topic, is a stop', async (t) => {
+  const [first, second, blank] = [{ id: 1, v: 'a' }, { id: 1, v: 'new' }, { id: 1 }]
+  const others = range(10_001, 10).map((id) => at(7, 2).create({ id, v: 'x' }))
+  const histories: Record<string, [stored: Struct, SinkRecord[], deleted: Struct]> = {
+    'the first goes': [first, [at(7, 1).create(second)], first],
+    'the second goes': [first, [at(7, 1).create(second)], second],
+    'they are alike': [first, [at(7, 1).create(first)], first],
+    'the first looks padded': [blank, [at(7, 1).create(second)], blank],
+    'one is updated to look padded': [first, [at(7, 1).create(second), at(7, 2).update(blank, first)], blank],
+    'one COPY brings both': [{ id: 2 }, [at(7, 1).create(first), at(7, 1).create(first)], first],
+    'many rows lie between': [first, [at(7, 1).create(second), ...others], first],
+  }
+  for (const [name, [stored, earlier, deleted]] of Object.entries(histories)) {
+    for (const isCut of name.startsWith('many') ? [true] : [false, true]) {
+      const { task } = await rig(t, db, T, { transactionFormat: null })
+      await task.write(at(6).create(stored))
+      if (isCut) await task.writeAll(earlier).then(() => task.open())
+      const rest = [...(isCut ? [] : earlier), at(7, 3).delete(deleted)]
+      await t.rejects(task.writeAll(rest), { name: 'FatalError', message: /"t" shared a key/ }, name)
+    }
+  }
+})
+
+t.test('shared keys: repeats, short-lived rows and padded old rows are no stop', async (t) => {
   const { task, rows } = await rig(t, db, T, { transactionFormat: null })
   const again = [at(5, 1).delete({ id: 2, v: 'b' }), at(5, 2).create({ id: 2, v: 'c' })]
   await task.write(...TWO, ...again, ...again)
-  const brief = at(6).create({ id: 3, v: 'x' })
-  await task.write(brief, at(6).update({ id: 3, v: 'y' }), at(6).delete({ id: 3, v: 'y' }))
-  await task.write(brief, at(6).delete({ id: 3, v: 'x' }), brief, at(6).delete({ id: 3, v: '' }))
-  t.same(await rows(ALL), ['1|a', '2|c'], 'repeats, short-lived rows and padded old rows are none')
-  await task.write(at(7, 1).create({ id: 1, v: 'new' }))
-  for (const when of ['at first', 'after a restart']) {
-    await t.rejects(
-      task.write(at(7, 2).delete({ id: 1, v: 'a' })),
-      { name: 'FatalError', hint: /transaction\.topic/ },
-      when,
-    )
-    await task.open()
-  }
+  const [brief, kept] = [at(6, 1).create({ id: 3, v: 'x' }), at(6, 2).create({ id: 4, v: 'x' })]
+  await task.write(brief, kept)
+  await task.write(brief, kept, at(6, 3).update({ id: 3, v: 'y' }), at(6, 4).delete({ id: 3, v: 'y' }))
+  const padded = at(7, 1).create({ id: 5, v: 'x' })
+  await task.write(padded).then(() => task.open())
+  await task.write(padded, at(7, 2).delete({ id: 5 }), at(8, 1).create({ id: 4, v: 'later' }))
+  await task.write(at(9, 1).delete({ id: 4, v: 'later' }))
+  t.same(await rows(ALL), ['1|a', '2|c'])
+})
+
+t.test('shared keys: a shift in flattened events is a stop, which the operator can lift', async (t) => {
+  const header = (key: string) => [{ key: `__debezium.${key}`, schema: null, value: '{}' }]
+  const move = (from: bigint, id: bigint, v: string) => [
+    plain('t', null, { key: { id: from }, headers: header('newkey') }),
+    plain('t', { id, v }, { key: { id }, headers: header('oldkey') }),
+  ]
+  const { task, rows, sql } = await rig(t, db, T, { transactionFormat: null })
+  await task.write(plain('t', { id: 1n, v: 'a' }), plain('t', { id: 9n, v: 'b' }), ...move(9n, 2n, 'b'))
+  await task.write(...move(2n, 8n, 'b'), ...move(8n, 2n, 'b'), ...move(1n, 2n, 'a'))
+  await task.open()
+  const { message, hint } = await failureOf(task.write(...move(2n, 3n, 'b')))
+  t.match(message, /"t" shared a key/)
+  await sql(statementsIn(hint)[0]!)
+  await task.open()
+  await task.write(...move(2n, 3n, 'b'))
+  t.same(await rows(ALL), ['3|b'])
+})
+
+t.test('with no transaction topic, a truncate in one of several partitions is a stop', async (t) => {
+  const { task, newTask, rows } = await rig(t, db, T, { transactionFormat: null })
+  await task.write(...TWO, source.truncate(), TWO[0]!)
+  await newTask().open([{ topic: 'origin', partition: 1 }])
+  await t.rejects(task.write(source.truncate()), { name: 'FatalError', message: /truncate of .*"t" cannot be placed/ })
+  t.same(await rows(ALL), ['1|a'])
 })
 
 t.test('shared keys: key changes that are sent again or replayed are no shift', async (t) => {
@@ -498,6 +545,33 @@ t.test('a snapshot after one whose end is in a table that is not read deletes no
   t.same(await rows(IDS), ['1', '2', '3', '4'])
 })
 
+t.test('a snapshot whose last row lags is not taken for one that broke off', async (t) => {
+  const [whole, filtered] = [snapshot(1, 'one', numbered(1, 2, 3, 4)), snapshot(2, 'two', numbered(1, 2))]
+  const overtaken = { name: 'FatalError', message: /"t" has overtaken/, hint: /snapshot\.scope=whole/ }
+  for (const early of [3, 0]) {
+    const { task, rows } = await rig(t, db, '')
+    for (const batch of [whole.slice(0, early), filtered, whole.slice(early)]) await task.writeAll(batch)
+    await t.rejects(task.check(), overtaken)
+    t.same(await rows(IDS), ['1', '2', '3'].slice(0, early || 2), 'nothing is deleted')
+  }
+  const { task } = await rig(t, db, '')
+  await task.writeAll([...whole.slice(0, 3), ...filtered])
+  await task.check()
+  await task.open()
+  await task.writeAll(whole.slice(3))
+  await t.rejects(task.check(), overtaken, 'however late it comes')
+})
+
+t.test('a late last row is no stop if its snapshot broke off in another table', async (t) => {
+  const { task, rows } = await rig(t, db, '')
+  const other = (snapshot: string) => sourceTable('u', FIELDS, ['id'], { snapshot, lsn: 1n, ts_ms: 1n }).read({ id: 1 })
+  const ending = sourceTable('t', FIELDS, ['id'], { snapshot: 'last_in_data_collection', lsn: 1n, ts_ms: 1n })
+  await task.writeAll([...snapshot(1, 'one', numbered(1, 2), { isCutShort: true }), other('true')])
+  await task.writeAll([...snapshot(2, 'two', numbered(1, 3)), ending.read({ id: 4 })])
+  await task.check()
+  t.same(await rows(IDS), ['1', '3'])
+})
+
 t.test('a repeated snapshot is of the whole table or of a part, as the user says', async (t) => {
   for (const [key, scope, expected] of [
     [['id'], 'whole', ['1', '3', '9']],
@@ -593,7 +667,7 @@ t.test('a change to a table gives way to a reader, and is made later', async (t)
   t.same(await rows(ALL), ['1|∅|5'])
 })
 
-t.test('a host that takes no writes is passed over', async (t) => {
+t.test('a host that takes no writes is not used', async (t) => {
   const other = await freshDatabase(t)
   await other.query(`ALTER DATABASE ${other.name} SET default_transaction_read_only = on`)
   const url = `${other.url}?target_session_attrs=read-write`
