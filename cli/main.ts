@@ -104,7 +104,7 @@ remoteCommand(deadLetters, 'replay', 'write dead letters through the connector a
     (await import('./commands/dead-letters.ts')).replay(name, ids, options),
   )
 
-remoteCommand(program, 'skip', 'pass over a source transaction that will never be complete')
+remoteCommand(program, 'skip', 'skip a source transaction that will never be complete')
   .argument('<connector>')
   .argument('<transaction>', 'the id that the status names, or a record as topic:partition:offset')
   .action(async (name: string, transaction: string, options: Remote) =>

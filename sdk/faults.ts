@@ -30,7 +30,7 @@ export class RetriableError extends Error {
   }
 }
 
-/** The record itself is at fault. `errors.tolerance` decides between passing it over and failing the task. */
+/** The record itself is at fault. `errors.tolerance` decides between skipping it and failing the task. */
 export class BadRecordError extends Error {
   override readonly name: string = 'BadRecordError'
   readonly [KIND] = 'bad-record'

@@ -30,7 +30,7 @@ export const repairRoutes: RouteGroup = (app, context) => {
 
   const skipped = object({ skipped: listOf(text) })
   const skipping = described(
-    'Pass over a source transaction for good',
+    'Skip a source transaction for good',
     { 200: skipped },
     { body: object({ transaction: text }) },
   )

@@ -207,8 +207,8 @@ export function sinkFindings(sink: RawConfig): Finding[] {
       'The sink does not keep transactions whole or in order.',
       "Set transaction.topic on the sink to the source's transaction topic.",
     ),
-    ...error(isOff('delete.enabled'), 'The sink passes over deletes.', set('delete.enabled=true')),
-    ...error(isOff('truncate.enabled'), 'The sink passes over truncates.', set('truncate.enabled=true')),
+    ...error(isOff('delete.enabled'), 'The sink ignores deletes.', set('delete.enabled=true')),
+    ...error(isOff('truncate.enabled'), 'The sink ignores truncates.', set('truncate.enabled=true')),
     ...error(
       get('insert.mode', isJava ? 'insert' : 'upsert') !== 'upsert',
       'The sink cannot both insert and update rows.',
@@ -262,7 +262,7 @@ export function pairFindings(source: RawConfig, sink: RawConfig): Finding[] {
     ),
     ...error(
       settingOf(sink, 'mirror.prefix') !== '' && /^(always|when_needed)$/i.test(settingOf(source, 'snapshot.mode')),
-      'A mirror passes over later snapshots, so they cannot make up for a slot that was lost.',
+      'A mirror ignores later snapshots, so they cannot make up for a slot that was lost.',
       'Remove snapshot.mode from the source.',
     ),
     ...error(

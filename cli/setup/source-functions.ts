@@ -246,7 +246,7 @@ BEGIN
   PERFORM set_config('penstock.is_busy', '', true);
 END $$`
 
-const ON_SIGNAL = `-- The sink passes over the snapshots that Debezium is asked for, as they have no exact place. It gets a refill instead.
+const ON_SIGNAL = `-- The sink ignores the snapshots that Debezium is asked for, as they have no exact place. It gets a refill instead.
 CREATE OR REPLACE FUNCTION penstock.on_signal() RETURNS trigger LANGUAGE plpgsql ${AS_OWNER} SET lock_timeout = '2s' AS $$
 DECLARE
   item record;

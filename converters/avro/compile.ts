@@ -20,7 +20,7 @@ function fromAnything(anything: Value): Value {
 }
 
 export interface AvroOptions extends AvroRules {
-  /** Passes over bytes that follow the value, as Java does. They mostly mean that the schema is the wrong one. */
+  /** Ignores bytes that follow the value, as Java does. They mostly mean that the schema is the wrong one. */
   readonly lenient: boolean
   /** Whether a record whose whole schema is `bytes` comes with no length, as from Confluent's serializer. */
   readonly bareBytes: boolean

@@ -9,7 +9,7 @@ const avroSettings = {
   'enhanced.avro.schema.support': flag(false, "Whether a union's fields bear their types' full names."),
   ...sumTypesSetting,
   ...singletonUnionsSetting,
-  lenient: flag(false, 'Whether bytes that follow the value are passed over, as in Java, and not refused.'),
+  lenient: flag(false, 'Whether bytes that follow the value are dropped, as in Java, instead of making a bad record.'),
   ...harmlessKeys(
     ['avro.', 'specific.avro.'],
     "They concern Java's classes, and bytes after the value, which `lenient` settles.",

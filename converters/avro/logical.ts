@@ -25,7 +25,7 @@ function bigDecimal(bytes: Buffer): Decimal {
   return Decimal.fromBytes(input.slice(input.zigzag32()), input.zigzag32())
 }
 
-/** By the logical type and the type beneath it. Avro has a reader pass over one that annotates any other. */
+/** By the logical type and the type beneath it. Avro has a reader ignore one that annotates any other. */
 const LOGICAL_TYPES = new Map<string, Logical>([
   ['timestamp-micros long', { name: 'org.apache.avro.TimestampMicros' }],
   ['timestamp-nanos long', { name: 'org.apache.avro.TimestampNanos' }],

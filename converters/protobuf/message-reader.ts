@@ -71,7 +71,7 @@ function assemble(input: BinaryInput, members: readonly Member[], seen: Seen): S
   return struct
 }
 
-/** Reads a message that runs to the end of the input. Fields that the schema does not know are passed over. */
+/** Reads a message that runs to the end of the input. Fields that the schema does not know are ignored. */
 export function messageReader(members: readonly Member[]): (input: BinaryInput) => Struct {
   const fields = members.flatMap((member) => ('members' in member ? member.members : member))
   const byNumber = new Map(fields.map((field) => [field.number, field]))

@@ -8,7 +8,7 @@ import { ignoredConverterFindings, meantPlugin, unknownKeyFindings } from './typ
 
 export interface CheckedConfig {
   readonly verdict: Verdict
-  /** What the text of the config shows: all that a worker would refuse, and slips that it would pass over. */
+  /** What the text of the config shows: all that a worker would refuse, and slips that it would ignore. */
   readonly written: readonly Finding[]
   /** What Kafka and the target say. They are asked only about a config that a worker would take. */
   readonly tried: readonly Finding[]

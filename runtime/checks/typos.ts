@@ -11,12 +11,12 @@ const PLUGIN_KEYS: readonly (readonly [RegExp, PluginKind])[] = [
   [/^predicates\..+\.type$/, 'predicate'],
 ]
 
-/** A worker passes over an unknown key. One that looks like a slip is an error here, as a setting is being lost. */
+/** A worker ignores an unknown key. One that looks like a slip is an error here, as a setting is being lost. */
 export function unknownKeyFindings({ unknownKeys, sink }: Verdict): Finding[] {
   return unknownKeys.flatMap(({ key, nearest: meant }): Finding[] => {
     const unknown = `Unknown key ${JSON.stringify(key)}`
     if (meant?.isSlip) return [{ level: 'error', key, message: `${unknown}. Did you mean "${meant.name}"?` }]
-    const message = `${unknown}. A worker will pass it over.${meant ? ` The nearest known key is "${meant.name}".` : ''}`
+    const message = `${unknown}. A worker will ignore it.${meant ? ` The nearest known key is "${meant.name}".` : ''}`
     // With no sink, nothing says which keys are its own.
     return sink ? [{ level: 'warning', key, message }] : []
   })

@@ -91,16 +91,16 @@ export const subscriptionConfig = defineConfig(
 
 export const errorsConfig = defineConfig({
   'errors.tolerance': oneOf(['none', 'all'], {
-    doc: 'Whether a bad record fails the task, or is passed over. Inside a source transaction, all of it is.',
+    doc: 'With `none` a bad record fails the task. With `all` it is skipped, together with the rest of its source transaction.',
     default: 'none',
   }),
   'errors.retry.timeout': long({
-    doc: 'Accepted for Connect. Outages are retried whatever it says, and never make a record bad.',
+    doc: 'Has no effect. Outages are retried whatever it says, and never make a record bad.',
     default: 0,
     importance: 'LOW',
   }),
   'errors.retry.delay.max.ms': long({
-    doc: 'The longest wait between two attempts during an outage.',
+    doc: "The longest wait between two attempts during an outage, unless the sink's own backoff or the target asks for more.",
     default: 3000,
     min: 0,
   }),
@@ -110,7 +110,7 @@ export const errorsConfig = defineConfig({
     default: false,
   }),
   'errors.deadletterqueue.topic.name': string({
-    doc: 'The topic that gets each bad record, with its original bytes.',
+    doc: 'The topic that gets each bad record with its original bytes, even one that fails the task.',
     default: null,
     check: checkTopicName,
   }),
@@ -121,7 +121,7 @@ export const errorsConfig = defineConfig({
     max: 32_767,
   }),
   'errors.deadletterqueue.context.headers.enable': boolean({
-    doc: 'Adds headers to each dead letter that say where it came from and why it failed.',
+    doc: 'Adds headers to each dead letter that say where it came from and why it failed. Without them it cannot be replayed.',
     default: false,
   }),
 })

@@ -33,7 +33,7 @@ export interface Connector {
   readonly isDataTopic: (topic: string) => boolean
   /** Everything that its tasks read: the data topics and the transaction topic. */
   readonly subscription: readonly string[] | ((topic: string) => boolean)
-  /** Keys that nothing declares. They are passed over. */
+  /** Keys that nothing declares. They are ignored. */
   readonly unknownKeys: readonly UnknownKey[]
 }
 

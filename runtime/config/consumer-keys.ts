@@ -24,7 +24,7 @@ const offsetReset: Setting<string | null> = {
   },
 }
 
-/** The consumer properties that tasks obey, besides those for connecting. Java's tuning keys are passed over. */
+/** The consumer properties that tasks obey, besides those for connecting. Java's tuning keys are ignored. */
 export const consumerConfig = defineConfig({
   'group.id': string({ doc: 'The consumer group. By default `connect-<name>`.', default: null }),
   'auto.offset.reset': offsetReset,

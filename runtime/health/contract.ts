@@ -33,7 +33,7 @@ export interface Reason {
   readonly since: string
   /** What to do. SQL in it stands on lines of its own. */
   readonly cure: string
-  /** The transaction or record that `skip` could pass over. */
+  /** The transaction or record that `skip` could skip. */
   readonly skip?: string
 }
 

@@ -30,7 +30,7 @@ const TASK_SERIES: readonly TaskSeries[] = [
   ['connector_task_batch_size_avg', 'Records in a batch.', (task) => task.recent.batchRecords],
   ['task_error_total_record_errors', 'Bad records.', count('bad_records')],
   ['task_error_total_record_failures', 'Bad records, each of which fails once.', count('bad_records')],
-  ['task_error_total_records_skipped', 'Bad records that were passed over.', badRecordsIf('errors.tolerance', 'all')],
+  ['task_error_total_records_skipped', 'Bad records that were skipped.', badRecordsIf('errors.tolerance', 'all')],
   ['task_error_total_errors_logged', 'Bad records that were logged.', badRecordsIf('errors.log.enable', 'true')],
   ['task_error_total_retries', 'Attempts repeated after an outage.', count('retries')],
   ['task_error_deadletterqueue_produce_requests', 'Dead letters written.', count('dead_letters')],

@@ -47,7 +47,7 @@ export interface ChunkResult {
   readonly size: number
   /** Short of the chunk's own if the result grew large, or if there is an obstacle. */
   readonly nextOffset: bigint
-  /** Why the record at `nextOffset` can be neither processed nor passed over. */
+  /** Why the record at `nextOffset` can be neither processed nor skipped. */
   readonly obstacle: Fault | null
   /** Offsets that the operator asked to skip. */
   readonly skipped: readonly bigint[]

@@ -31,7 +31,7 @@ export function admit(registry: PluginRegistry, plugin: Plugin, log: Logger): Pl
 
   const holder = registry.ofKind(kind).find(({ definition }) => namesOf(definition).some((one) => names.includes(one)))
   if (holder) {
-    log.error({ ...fields, takenBy: describe(holder) }, 'Passed over a plugin, as another has its name')
+    log.error({ ...fields, takenBy: describe(holder) }, 'Ignored a plugin, as another has its name')
     return registry
   }
   const extended = new PluginRegistry([...registry.all(), plugin])

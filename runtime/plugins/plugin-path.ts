@@ -19,7 +19,7 @@ async function findModules(pluginPath: readonly string[], log: Logger): Promise<
   for (const location of pluginPath) {
     const findings = await discover(location)
     const java = findings.filter((finding) => finding.is === 'java').map(({ path }) => basename(path))
-    if (java.length > 0) log.info({ path: location, java }, 'Passed over Java plugins, which cannot run here')
+    if (java.length > 0) log.info({ path: location, java }, 'Ignored Java plugins, which cannot run here')
     if (findings.length === 0) log.warn({ path: location }, 'An entry of plugin.path holds no plugins')
     for (const finding of findings) {
       if (finding.is === 'broken') reportFailure(log, finding.path, finding.reason)

@@ -12,7 +12,7 @@ export interface BadRecord extends Provenance {
 }
 
 const GENERAL_HINT =
-  'Remove the cause and restart the task. If the record itself is malformed, errors.tolerance=all passes it over, ' +
+  'Remove the cause and restart the task. If the record itself is malformed, errors.tolerance=all skips it, ' +
   'and the target then loses its data.'
 
 /** A bad record under `errors.tolerance=none`. */

@@ -25,7 +25,7 @@ export function readCredentials(properties: RawConfig): Credential[] {
     } else if (kind === 'user') credentials.push({ role: role as Role, scheme: 'basic', proof: `${name}:${secret}` })
     else credentials.push({ role: role as Role, scheme: 'bearer', proof: secret })
   }
-  // Passing over a Java extension that guarded the API would open it to everybody.
+  // Ignoring a Java extension that guarded the API would open it to everybody.
   const extensions = 'rest.extension.classes'
   if (credentials.length === 0 && /auth|security/i.test(properties[extensions] ?? '')) {
     const message = `${extensions} names a Java security extension, which cannot run here. Set rest.auth.admin.user.NAME=PASSWORD in its place, or remove it to leave the API open.`

@@ -24,7 +24,7 @@ type Parsed<S extends Settings> = { readonly [Key in keyof S]: S[Key] extends Se
 
 export interface ConfigDefinition<Config = unknown> {
   readonly settings: Settings
-  /** Reads the declared keys and passes over the rest. Throws a {@link ConfigError} that lists every wrong key. */
+  /** Reads the declared keys and ignores the rest. Throws a {@link ConfigError} that lists every wrong key. */
   parse(raw: RawConfig): Config
 }
 

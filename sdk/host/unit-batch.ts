@@ -25,7 +25,7 @@ export type Presenter<Output> = (
 const placeOf = ({ origin, offset }: Omit<Provenance, 'transaction'>): string =>
   `${origin.topic}:${origin.partition}:${offset}`
 
-/** What has been passed over, and is left out of every batch from then on. */
+/** What has been skipped, and is left out of every batch from then on. */
 export class Exclusions {
   readonly #transactions = new Set<SourceTransaction>()
   readonly #records = new Set<string>()

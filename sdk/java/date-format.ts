@@ -7,7 +7,7 @@ export interface JavaDateFormat {
   format(epochMs: number | bigint): string
   /**
    * Milliseconds since the epoch, or `undefined` if the text does not fit. It is lenient: month 13 rolls into the next
-   * year, and text after the last field is passed over.
+   * year, and text after the last field is ignored.
    */
   parse(text: string): number | undefined
 }

@@ -23,7 +23,7 @@ function parsed({ record, dropped, error }) {
   return { ...record, key: envelope(record.key), value: envelope(record.value), headers }
 }
 
-/** Keys that these releases of Java's pass over, and that older ones obeyed. Here each is as its successor. */
+/** Keys that these releases of Java's ignore, and that older ones obeyed. Here each is as its successor. */
 const SUCCESSORS = {
   blacklist: (value) => ({ 'transforms.t1.exclude': value }),
   'drop.tombstones': () => ({}),

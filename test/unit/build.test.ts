@@ -3,7 +3,7 @@ import t from 'tap'
 
 const dist = new URL('../../dist/', import.meta.url)
 
-// The compiler passes over an `import()` in some expressions, and only the built package would show it.
+// The compiler ignores an `import()` in some expressions, and only the built package would show it.
 t.test('the build imports no source file', async (t) => {
   const files = readdirSync(dist, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.js'))
   t.ok(files.length > 100, `${files.length} files`)

@@ -4,7 +4,7 @@ export const DEBEZIUM_PACKAGE = 'io.debezium.transforms'
 
 /**
  * Remembers what `derive` gives for each schema of a change event, and gives `null` for any other schema. Debezium's
- * transforms know a change event by its schema's name alone, so they pass over one that has no schema.
+ * transforms know a change event by its schema's name alone, so they ignore one that has no schema.
  */
 export function perEnvelope<Result>(
   derive: (envelope: StructSchema) => Result,

@@ -59,7 +59,7 @@ export function withHeaders(record: SinkRecord, added: readonly Header[]): SinkR
   return added.length === 0 ? record : { ...record, headers: [...record.headers, ...added] }
 }
 
-/** Looks in the named struct and then in the envelope, and passes over a field that is in neither. */
+/** Looks in the named struct and then in the envelope, and ignores a field that is in neither. */
 export function findEventFields(wanted: readonly EventField[], envelope: StructSchema): FoundEventField[] {
   return wanted.flatMap(({ struct, name, newName }) => {
     const home = struct === undefined ? envelope : fieldSchema(envelope, struct)

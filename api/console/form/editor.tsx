@@ -187,8 +187,7 @@ function Draft({ existing, stored, sinks }: Props & { stored: Config; sinks: rea
         >
           <Findings findings={errors} />
           <p>
-            A connector waits for a topic or a target that is not there yet, and passes over a key that it does not
-            know.
+            A connector waits for a topic or a target that is not there yet, and ignores a key that it does not know.
           </p>
         </Question>
       )}

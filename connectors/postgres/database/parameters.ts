@@ -1,4 +1,4 @@
-// The parameters of a connection URL. One that asks for protection is honoured or refused, and never passed over.
+// The parameters of a connection URL. One that asks for protection is honoured or refused, and never ignored.
 
 export type Parameters = ReadonlyMap<string, string>
 

@@ -23,7 +23,7 @@ export interface Outcome {
 const NO_ROWS: readonly Row[] = []
 
 /**
- * Sends many statements, COPY data included, without waiting for any reply. After an error Postgres passes over the
+ * Sends many statements, COPY data included, without waiting for any reply. After an error Postgres skips the
  * rest, so the number of results tells which statement failed.
  */
 export class RoundTrip implements Submittable {

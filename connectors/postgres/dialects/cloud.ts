@@ -68,7 +68,7 @@ function isFromCloud(raw: RawConfig): boolean {
   return raw['connection.url'] === cloudUrl(raw)
 }
 
-/** Beside a URL, which could name another server, these keys would be passed over. */
+/** Beside a URL, which could name another server, these keys would be ignored. */
 export function addressRules(raw: RawConfig): (readonly [boolean, string, string])[] {
   return ADDRESS_KEYS.map((key) => [
     Boolean(raw[key]?.trim()) && !isFromCloud(raw),

@@ -69,7 +69,7 @@ function numberCheck(schema: Schema | null, type: SqlType): Check | undefined {
 const RELATIVE_TIME = /now|today|tomorrow|yesterday|^\s*\d\d?[/.-]\d\d?[/.-]\d/i
 const OFFSET = /:\d\d(\.\d+)? ?([+-](?!00(:?00)?$)\d|(?!(?:Z|UTC|GMT|BC|AD|[AP]M)\b)[A-Z])/i
 
-/** What a column of each type passes over in its input. */
+/** What a column of each type ignores in its input. */
 const TIME_LOSSES = new Map<string, readonly (readonly [RegExp, string])[]>([
   ['date', [[/[T ](?=\d\d?:)[0:.]*[1-9]/, 'would lose the time of day']]],
   [

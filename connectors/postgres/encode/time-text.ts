@@ -28,7 +28,7 @@ function offsetReader(timeZone: string): (epochMs: number) => number {
   }
 }
 
-/** For a column that keeps no zone, where Postgres would pass over the instant's offset. */
+/** For a column that keeps no zone, where Postgres would ignore the instant's offset. */
 export function wallClockIn(timeZone: string): (instant: string) => string {
   const offsetAt = offsetReader(timeZone)
   return (instant) => {

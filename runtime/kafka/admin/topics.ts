@@ -56,7 +56,7 @@ export async function lookUpOffsets(
 ): Promise<OffsetAt[]> {
   if (partitions.length === 0) return []
   if (query.at === 'earliest') return askLeaders(cluster, partitions, calls.EARLIEST, 'read_uncommitted', signal)
-  // The end is read first, so a record that arrives between the two requests is not passed over.
+  // The end is read first, so a record that arrives between the two requests is not skipped.
   const ends = await askLeaders(cluster, partitions, calls.LATEST, query.isolation, signal)
   if (query.at === 'latest') return ends
   const found = await askLeaders(cluster, partitions, Math.max(0, Math.ceil(query.at)), query.isolation, signal)

@@ -14,10 +14,10 @@ export async function reportBadRecords(
     onProgress()
   })
   // A record that fails the task is not lost: the task starts again with it.
-  const isPassedOver = connector.errors['errors.tolerance'] === 'all'
-  monitor.count('bad_records', records.length, isPassedOver ? records.at(-1)?.failure.fault.message : undefined)
+  const isSkipped = connector.errors['errors.tolerance'] === 'all'
+  monitor.count('bad_records', records.length, isSkipped ? records.at(-1)?.failure.fault.message : undefined)
   for (const { origin, offset, timestamp, transaction, failure } of records) {
-    if (transaction && isPassedOver) {
+    if (transaction && isSkipped) {
       const fate = deadLetters ? 'went to the dead-letter topic' : 'was skipped'
       const message = `Source transaction ${transaction.id} ${fate}, for ${describeRecord(origin, offset)}`
       monitor.remark('transactions_passed_over', message)

@@ -58,7 +58,7 @@ export class BatchWriter {
     try {
       if (mayHoldFailures) this.#divide()
       const failed = mayHoldFailures ? await failedInThreads(this.#batch.units) : []
-      if (this.#options.toleratesErrors) await this.#passOver(failed)
+      if (this.#options.toleratesErrors) await this.#skip(failed)
       else if (failed[0]) await this.#stopAt(new IntolerableRecord(failed[0]))
       await this.#writeUpTo(Infinity)
     } catch (error) {
@@ -94,7 +94,7 @@ export class BatchWriter {
       if (faultKind(error) !== 'bad-record') throw error
       const [start, end] = [this.#written, Math.min(limit, this.#batch.units.length)]
       if (end - start > 1) await this.#writeUpTo(start + Math.floor((end - start) / 2))
-      else await this.#passOver([this.#blameUnit(this.#batch.units.slice(start, end), error)])
+      else await this.#skip([this.#blameUnit(this.#batch.units.slice(start, end), error)])
       await this.#writeUpTo(end)
     }
   }
@@ -173,7 +173,7 @@ export class BatchWriter {
   }
 
   async #reportRejected(): Promise<void> {
-    await this.#passOver(this.#unreported.splice(0))
+    await this.#skip(this.#unreported.splice(0))
     this.#options.sink.signOfLife()
   }
 
@@ -193,7 +193,7 @@ export class BatchWriter {
     return { stage: 'TASK_PUT', plugin: this.#options.sinkName, fault: toFault(error, 'bad-record') }
   }
 
-  async #passOver(records: readonly BadRecord[]): Promise<void> {
+  async #skip(records: readonly BadRecord[]): Promise<void> {
     if (!records[0]) return
     if (!this.#options.toleratesErrors) throw new IntolerableRecord(records[0])
     // G1: the dead letters must be acknowledged first, or a crash after the write would lose the records.

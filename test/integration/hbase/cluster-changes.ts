@@ -36,7 +36,7 @@ export function clusterChanges(t: Test, hbase: HBaseAddress, java: JavaClient, l
     await t.rejects(writeMore(), { name: 'RetriableError' })
   })
 
-  void t.test('passes over a seed that is down, and says when HBase is not where it was told', async (t) => {
+  void t.test('skips a seed that is down, and says when HBase is not where it was told', async (t) => {
     const down = `${hbase.host}:${await freePort()}`
     const quorum = `${down},${hbase.host}:${hbase.zooKeeperPort}`
     await t.resolves(openSink(t, { 'hbase.zookeeper.quorum': quorum }))

@@ -208,7 +208,7 @@ t.test('faults have our own classes', async (t) => {
   t.match(wrong.message, 'does not answer as a Kafka broker')
 })
 
-t.test('a bootstrap server that does not resolve, or is no broker, is passed over', async (t) => {
+t.test('a bootstrap server that does not resolve, or is no broker, is skipped', async (t) => {
   const { lookup } = dns
   t.teardown(() => (dns.lookup = lookup))
   const unknown = Object.assign(new Error('getaddrinfo ENOTFOUND gone.invalid'), { code: 'ENOTFOUND' })

@@ -58,7 +58,7 @@ t.test('one missing topic among others shows, until it is made', async (t) => {
   await becomes('ok')
 })
 
-t.test('rows that were passed over show after a restart too, and one that failed the task does not', async (t) => {
+t.test('rows that were skipped show after a restart too, and one that failed the task does not', async (t) => {
   const notes = await shortNotes(t)
   await notes.send([1, 'too long'])
   const { name, path, becomes } = await watch(t, { ...notes.config, 'errors.tolerance': 'none' })

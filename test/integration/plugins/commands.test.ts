@@ -52,7 +52,7 @@ t.test('validate reports every problem at once, with the key that a typo meant',
     /^error: .*Did you mean "consumer\.override\.group\.id"\?$/m,
     /^error: .*Did you mean "transforms\.add\.topic\.field"\?$/m,
     /^error: .*RegexRoutr could not be found\.\n {2}Did you mean "RegexRouter"\?$/m,
-    /^warning: .*"owner\.team"\. A worker will pass it over\.$/m,
+    /^warning: .*"owner\.team"\. A worker will ignore it\.$/m,
     /^warning: .*has no effect unless "value\.converter" is set too\.$/m,
     /^typos\.json has 8 errors$/m,
   ]) {

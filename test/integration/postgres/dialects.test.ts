@@ -140,7 +140,7 @@ t.test("Confluent's db.timezone moves instants and times, but not dates", async 
   ])
 })
 
-t.test('insert.mode=update passes over missing rows, and insert refuses present ones', async (t) => {
+t.test('insert.mode=update ignores missing rows, and insert refuses present ones', async (t) => {
   const config = { ...CONFLUENT, 'insert.mode': 'update', 'pk.mode': 'record_value', 'pk.fields': 'id' }
   const { task, newTask, rows } = await rig(
     t,

@@ -150,7 +150,7 @@ t.test('a sink that keeps borrowed bytes is caught', async (t) => {
   await t.resolves(run(keeping(false, asItIs), 'order'), 'one that does not borrow may keep them')
 })
 
-t.test('a check that the driver cannot support fails, and is never passed over', async (t) => {
+t.test('a check that the driver cannot support fails, and is never skipped', async (t) => {
   const driver = memoryDriver(() => ({ open: () => ({ write() {}, close() {} }) }))
   await t.rejects(run(driver, 'outage'), { message: /cannot stage an outage/ })
   await t.rejects(run(driver, 'bad-record'), { message: /no badRecord/ })

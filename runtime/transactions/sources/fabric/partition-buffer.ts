@@ -111,7 +111,7 @@ export class PartitionBuffer {
   #giveUpAt(offset: bigint): void {
     this.#nextOffset = offset
     this.failure = new FatalError(`${MAX_OPEN} transactions are held up, for want of ${this.waitingFor ?? ''}`, {
-      hint: 'If that message is lost, pass its transaction over with transaction.skip, and have Fabric republish the instance.',
+      hint: 'If that message is lost, skip its transaction with transaction.skip, and have Fabric republish the instance.',
     })
   }
 
@@ -172,7 +172,7 @@ export class PartitionBuffer {
 
   #notify(event: string, { offset }: Arrival<Mark>, fact: string): void {
     const { topic, partition } = this.origin
-    const message = `The message at offset ${offset} of ${topic}:${partition} ${fact}, and was passed over`
+    const message = `The message at offset ${offset} of ${topic}:${partition} ${fact}, and was skipped`
     this.#options.notify({ event, message, count: 1 })
   }
 }
