@@ -4,6 +4,8 @@ export interface SourceTransaction {
   readonly id: string
   /** When the source committed it, in milliseconds since the epoch. */
   readonly committedAt: number | null
+  /** The same in microseconds, if its rows tell it that closely. */
+  readonly committedAtUs?: number
 }
 
 /** Where a record of a batch came from. */

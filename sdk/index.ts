@@ -1,5 +1,6 @@
 // Everything that a plugin may import. Built-in plugins use this door too.
 export * from './batch.ts'
+export * from './block/index.ts'
 export * from './changes/index.ts'
 export * from './config/definition.ts'
 export * from './config/foreign-keys.ts'

@@ -1,4 +1,4 @@
-import { defineSink, type SinkDefinition } from '../../sdk/index.ts'
+import { defineSink, indexedEncoder, type SinkDefinition } from '../../sdk/index.ts'
 import type { Answer, Question } from './ddl/instructions.ts'
 import { describe, rowOf } from './describe.ts'
 import { confluent } from './dialects/confluent.ts'
@@ -22,15 +22,16 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     async encoder(config, ask, context) {
       const options = dialect.options(config, context.rawConfig)
       if (options.mirror) {
-        return (await import('./ddl/encoder.ts')).mirrorEncoder(options, options.mirror.prefix, ask, context)
+        const { mirrorEncoder } = await import('./ddl/encoder.ts')
+        return indexedEncoder(mirrorEncoder(options, options.mirror.prefix, ask, context))
       }
       const plan = ask as (shape: Shape) => Plan
       if (context.transactionFormat === 'fabric' && !options.outbox) {
-        return (await import('./encode/fabric.ts')).fabricEncoder(options, plan)
+        return indexedEncoder((await import('./encode/fabric.ts')).fabricEncoder(options, plan))
       }
       return options.outbox
         ? (await import('./outbox/encoder.ts')).eventEncoder(options.outbox)
-        : (await import('./encode/encoder.ts')).rowEncoder(options, plan, context)
+        : indexedEncoder((await import('./encode/encoder.ts')).rowEncoder(options, plan, context))
     },
     async open(config, context) {
       const { openSink } = await import('./sink.ts')

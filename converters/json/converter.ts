@@ -1,12 +1,23 @@
-import { boolean, defineConfig, defineConverter, int, messageOf, oneOf, string } from '../../sdk/index.ts'
-import type { Schema, SchemaAndValue } from '../../sdk/index.ts'
-import { NOTHING } from '../nothing.ts'
-import { EnvelopeReader, isSpace } from './envelope-reader.ts'
-import { fromJson, type ReadingRules } from './from-json.ts'
+import {
+  boolean,
+  defineConfig,
+  defineConverter,
+  indexedConverter,
+  int,
+  messageOf,
+  NULL_SLOT,
+  oneOf,
+  perText,
+  string,
+} from '../../sdk/index.ts'
+import type { Indexer, Schema, Slot } from '../../sdk/index.ts'
+import { EnvelopeReader } from './envelope-reader.ts'
+import type { ReadingRules } from './from-json.ts'
+import { isSpace } from './indexer.ts'
 import { parseRecord, PayloadReader } from './payload-reader.ts'
 import { readSchemaNode } from './schema-node.ts'
 
-type Read = (bytes: Buffer) => SchemaAndValue
+const MAX_SCHEMALESS_TOPICS = 2000
 
 const config = defineConfig(
   {
@@ -52,17 +63,17 @@ function readSchemaContent(content: string, rules: ReadingRules): Schema | null 
   return node === null ? null : readSchemaNode(node, rules, 'payload')
 }
 
-function schemalessReader(rules: ReadingRules): Read {
-  const read = fromJson(null, rules, 'payload')
-  return (bytes) => (bytes.every(isSpace) ? NOTHING : { schema: null, value: read(parseRecord(bytes, rules)) })
+function indexWhole(reader: PayloadReader, bytes: Buffer, start: number, end: number, rules: ReadingRules): Slot {
+  return reader.index(bytes, start, end, 0) ?? reader.adopt(parseRecord(bytes.subarray(start, end), rules))
 }
 
-function fixedSchemaReader(schema: Schema | null, rules: ReadingRules): Read {
-  const reader = new PayloadReader(schema, rules)
-  return (bytes) => ({
-    schema,
-    value: reader.tryRead(bytes, 0, bytes.length) ?? reader.fromJson(parseRecord(bytes, rules)),
-  })
+/** Each topic has a shape of its own, which grows by the fields that its records bring. */
+function schemalessIndexer(rules: ReadingRules): Indexer {
+  const readerOf = perText(() => new PayloadReader(null, rules), MAX_SCHEMALESS_TOPICS)
+  return (bytes, start, end, topic) => {
+    const isBlank = start === end || (isSpace(bytes[start]) && bytes.subarray(start, end).every(isSpace))
+    return isBlank ? NULL_SLOT : indexWhole(readerOf(topic), bytes, start, end, rules)
+  }
 }
 
 export const jsonConverter = defineConverter({
@@ -73,15 +84,12 @@ export const jsonConverter = defineConverter({
   create(settings) {
     const rules = rulesOf(settings)
     const content = settings['schema.content']
-    let read: Read
-    if (!settings['schemas.enable']) {
-      read = schemalessReader(rules)
-    } else if (content !== null) {
-      read = fixedSchemaReader(readSchemaContent(content, rules), rules)
-    } else {
-      const envelopes = new EnvelopeReader(rules, settings['schemas.cache.size'])
-      read = (bytes) => envelopes.read(bytes)
+    if (!settings['schemas.enable']) return indexedConverter(schemalessIndexer(rules))
+    if (content !== null) {
+      const reader = new PayloadReader(readSchemaContent(content, rules), rules)
+      return indexedConverter((bytes, start, end) => indexWhole(reader, bytes, start, end, rules))
     }
-    return (bytes) => (bytes === null ? NOTHING : read(bytes))
+    const envelopes = new EnvelopeReader(rules, settings['schemas.cache.size'])
+    return indexedConverter((bytes, start, end) => envelopes.index(bytes, start, end))
   },
 })

@@ -1,6 +1,8 @@
-import { BadRecordError, isStruct, parseJson, stringifyJson, type SchemaAndValue, type Value } from '../../sdk/index.ts'
+import { BadRecordError, isStruct, parseJson, stringifyJson } from '../../sdk/index.ts'
+import type { SchemaAndValue, Slot, Struct, Value } from '../../sdk/index.ts'
 import { BoundedCache } from '../bounded-cache.ts'
 import type { ReadingRules } from './from-json.ts'
+import { isSpace } from './indexer.ts'
 import { parseRecord, PayloadReader } from './payload-reader.ts'
 import { PrefixTable } from './prefix-table.ts'
 import { readSchemaNode } from './schema-node.ts'
@@ -42,6 +44,12 @@ function secondValueStart(bytes: Buffer): number {
   return 0
 }
 
+function indexPayload({ prefix, reader }: KnownStart, bytes: Buffer, start: number, end: number): Slot | undefined {
+  let last = end - 1
+  while (isSpace(bytes[last])) last--
+  return bytes[last] === CLOSE_OBJECT ? reader.index(bytes, start + prefix.length, last, 1) : undefined
+}
+
 /**
  * Reads `{"schema": …, "payload": …}`. The schema is most of a record and seldom changes, so it is parsed once, and
  * recognised by its bytes from then on.
@@ -57,18 +65,17 @@ export class EnvelopeReader {
     this.#bySchemaText = new BoundedCache(cacheSize)
   }
 
-  read(bytes: Buffer): SchemaAndValue {
-    const known = this.#byStart.find(bytes)
-    if (known) {
-      let end = bytes.length - 1
-      while (isSpace(bytes[end])) end--
-      const value = bytes[end] === CLOSE_OBJECT ? known.reader.tryRead(bytes, known.prefix.length, end) : undefined
-      if (value !== undefined) return { schema: known.reader.schema, value }
-    }
-    const json = parseRecord(bytes, this.#rules)
-    const read = this.readParsed(json)
-    if (!known && isStruct(json) && Object.keys(json)[0] === 'schema') this.#learnStart(bytes)
-    return read
+  index(bytes: Buffer, start: number, end: number): Slot {
+    const known = this.#byStart.find(bytes, start, end)
+    const indexed = known && indexPayload(known, bytes, start, end)
+    if (indexed) return indexed
+    const record = bytes.subarray(start, end)
+    const json = parseRecord(record, this.#rules)
+    const { schema, payload } = openEnvelope(json)
+    const reader = this.#readerFor(schema)
+    // The first record of a schema is indexed like the rest, so that all copies of a change have one digest.
+    const learnt = !known && Object.keys(json as Struct)[0] === 'schema' ? this.#learnStart(record) : undefined
+    return (learnt && indexPayload(learnt, bytes, start, end)) ?? reader.adopt(payload)
   }
 
   readParsed(envelope: Value): SchemaAndValue {
@@ -87,18 +94,17 @@ export class EnvelopeReader {
     return reader
   }
 
-  #learnStart(bytes: Buffer): void {
+  #learnStart(bytes: Buffer): KnownStart | undefined {
     const prefix = Buffer.from(bytes.subarray(0, secondValueStart(bytes)))
     // With a name repeated, the record's schema need not be the one in its prefix. So the prefix must stand alone.
     try {
       const { schema } = openEnvelope(parseJson(Buffer.concat([prefix, EMPTY_ENDING])))
-      this.#byStart.add({ prefix, reader: this.#readerFor(schema) })
+      const known = { prefix, reader: this.#readerFor(schema) }
+      this.#byStart.add(known)
+      return known
     } catch (error) {
       if (!(error instanceof BadRecordError)) throw error
+      return undefined
     }
   }
-}
-
-export function isSpace(byte: number | undefined): boolean {
-  return byte === 0x20 || byte === 0x0a || byte === 0x0d || byte === 0x09
 }

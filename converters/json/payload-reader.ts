@@ -1,8 +1,8 @@
-import { parseJson, type JsonLeniency, type Schema, type Value } from '../../sdk/index.ts'
+import { parseJson, type JsonLeniency, type Schema, type Slot, type Value } from '../../sdk/index.ts'
 import { allowAbsentFields } from './absent-fields.ts'
 import { fromJson, type ReadingRules } from './from-json.ts'
-import { LabelScanner } from './label-scanner.ts'
-import { quickReader, type QuickReader } from './quick-reader.ts'
+import { indexJson } from './indexer.ts'
+import { rootMember, type Member } from './member.ts'
 import type { FromJson } from './scalars.ts'
 
 const WHOLE: JsonLeniency = { leadingZeros: true }
@@ -30,30 +30,32 @@ export function parseRecord(bytes: Buffer, rules: ReadingRules): Value {
   return parseJson(fromUtf16(bytes) ?? bytes, rules.lenient ? FIRST_VALUE : WHOLE)
 }
 
-/** Reads the payloads of one schema. */
+/** Reads the payloads of one schema, or those of one topic that has none. */
 export class PayloadReader {
   readonly schema: Schema | null
   readonly fromJson: FromJson
-  readonly #quick: QuickReader
+  readonly #rules: ReadingRules
+  #root: Member
 
   constructor(schema: Schema | null, rules: ReadingRules) {
     this.schema = schema
     this.fromJson = fromJson(schema, rules, 'payload')
-    this.#quick = quickReader(schema, rules)
+    this.#rules = rules
+    this.#root = rootMember(schema, rules)
   }
 
-  /** Reads the one value between two positions. Gives `undefined` for bad input: reading the whole record says why. */
-  tryRead(bytes: Buffer, start: number, end: number): Value | undefined {
-    try {
-      const scanner = new LabelScanner(bytes, start)
-      const value = this.#quick(scanner)
-      if (value !== undefined && scanner.at === end) return value
-      // The parser would pass over a byte order mark, which has no place inside a record.
-      if (bytes[start] === 0xef) return undefined
-      allowAbsentFields(bytes.length)
-      return this.fromJson(parseJson(bytes.subarray(start, end), WHOLE))
-    } catch {
-      return undefined
-    }
+  /**
+   * Indexes the one value between two positions. Gives `undefined` for bad input: parsing the whole record says why.
+   *
+   * @param depth How many objects lie around it.
+   */
+  index(bytes: Buffer, start: number, end: number, depth: number): Slot | undefined {
+    if (this.schema === null && this.#root.slot.block.isOvergrown) this.#root = rootMember(null, this.#rules)
+    return indexJson(this.#root, bytes, start, end, depth) ? this.#root.slot : undefined
+  }
+
+  /** For a payload that had to be parsed. */
+  adopt(json: Value): Slot {
+    return this.#root.slot.set(this.fromJson(json))
   }
 }

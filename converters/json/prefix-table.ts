@@ -1,3 +1,4 @@
+import { Pattern, viewOf } from '../../sdk/index.ts'
 import { MAX_CACHED_TEXT } from '../bounded-cache.ts'
 
 export interface Prefixed {
@@ -5,16 +6,20 @@ export interface Prefixed {
   readonly prefix: Buffer
 }
 
+/** The position of a leaf, which lies beyond every prefix. */
+const LEAF = 2 ** 30 - 1
+
 /** Every prefix below a fork is the same before `position`. A leaf has no `branches`. */
 interface Node<Entry> {
   readonly entry: Entry
+  readonly pattern: Pattern
   position: number
   branches: Map<number | undefined, Node<Entry>> | undefined
 }
 
 /**
  * Finds which known prefix some bytes start with. It looks only at the few positions where the prefixes differ, and
- * confirms its one candidate with a native comparison, so neither their length nor their number matters much.
+ * confirms its one candidate with one comparison, so neither their length nor their number matters much.
  */
 export class PrefixTable<Entry extends Prefixed> {
   readonly #capacity: number
@@ -26,17 +31,16 @@ export class PrefixTable<Entry extends Prefixed> {
     this.#capacity = capacity
   }
 
-  find(bytes: Buffer): Entry | undefined {
+  find(bytes: Buffer, start = 0, end = bytes.length): Entry | undefined {
     if (!this.#root) return undefined
-    const { entry } = descend(this.#root, bytes, Infinity)
-    const { prefix } = entry
-    return startsWith(bytes, prefix) ? entry : undefined
+    const { entry, pattern } = descend(this.#root, bytes, start, end - start)
+    return pattern.isAt(bytes, viewOf(bytes), start, end) ? entry : undefined
   }
 
   /** Adds an entry that `find` does not know. A full table starts afresh. */
   add(entry: Entry): void {
     const { prefix } = entry
-    const leaf = { entry, position: Infinity, branches: undefined }
+    const leaf = { entry, pattern: new Pattern(prefix), position: LEAF, branches: undefined }
     this.#count++
     this.#textLength += prefix.length
     if (!this.#root || this.#count > this.#capacity || this.#textLength > MAX_CACHED_TEXT) {
@@ -45,9 +49,9 @@ export class PrefixTable<Entry extends Prefixed> {
       this.#textLength = prefix.length
       return
     }
-    const nearest = descend(this.#root, prefix, Infinity).entry.prefix
+    const nearest = descend(this.#root, prefix, 0, prefix.length).entry.prefix
     const position = prefix.findIndex((byte, at) => byte !== nearest[at])
-    const fork = descend(this.#root, prefix, position)
+    const fork = descend(this.#root, prefix, 0, position)
     if (!fork.branches || fork.position !== position) {
       fork.branches = new Map([[nearest[position], { ...fork }]])
       fork.position = position
@@ -56,23 +60,11 @@ export class PrefixTable<Entry extends Prefixed> {
   }
 }
 
-/** Up to here a loop is quicker than the call of a native comparison. */
-const SHORT_PREFIX = 80
-
-function startsWith(bytes: Buffer, prefix: Buffer): boolean {
-  const { length } = prefix
-  if (length > bytes.length) return false
-  if (length > SHORT_PREFIX) return prefix.compare(bytes, 0, length) === 0
-  let differences = 0
-  for (let at = 0; at < length; at++) differences |= (bytes[at] as number) ^ (prefix[at] as number)
-  return differences === 0
-}
-
 /** Follows the forks that lie before `limit`, for as long as the bytes have a branch. */
-function descend<Entry>(root: Node<Entry>, bytes: Buffer, limit: number): Node<Entry> {
+function descend<Entry>(root: Node<Entry>, bytes: Buffer, start: number, limit: number): Node<Entry> {
   let node = root
   while (node.position < limit) {
-    const next = node.branches?.get(bytes[node.position])
+    const next = node.branches?.get(bytes[start + node.position])
     if (!next) break
     node = next
   }

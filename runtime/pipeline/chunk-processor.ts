@@ -1,13 +1,17 @@
 import {
   FatalError,
+  IndexedRecord,
   isSourceNotice,
+  Pattern,
   toFault,
   type Encoded,
   type Encoder,
   type Fault,
   type Header,
-  type SinkRecord,
+  type IndexedEncoder,
+  type MaybeIndexed,
   type TopicPartition,
+  viewOf,
 } from '../../sdk/index.ts'
 import type { Chunk } from '../kafka/index.ts'
 import { decodeHeaders, openChunk, UnreadableBatchError, type ChunkReader } from '../kafka/records/index.ts'
@@ -15,22 +19,33 @@ import { skippedRecords } from '../transactions/config.ts'
 import { createMarking } from '../transactions/markings.ts'
 import type { Marking, RecordFailure } from '../transactions/contract.ts'
 import { MAX_RESULT_BYTES, type PipelineSpec, type ChunkResult } from './job.ts'
-import { ArrivalPacker, NO_OUTPUTS } from './packing.ts'
+import { ArrivalPacker } from './packing.ts'
 import { encodePlain } from './plain-records.ts'
 import { PlanCache } from './plan-cache.ts'
 import { loadUse } from './plugin-use.ts'
-import { StageError, type IncomingRecord, type Stages } from './stages.ts'
+import { StageError, type Stages } from './stages.ts'
 
 /** After so many misses that name no new shape, the rest of the chunk most likely has none either. */
 const MAX_FRUITLESS_MISSES = 8
 
-const CONTROL = { isControl: true, endsBatch: false }
-
 const NO_HEADERS: readonly Header[] = Object.freeze([])
 
-function isEncoded(output: unknown): boolean {
+function isEncoded(output: unknown): output is Encoded {
   const { key, data } = (output ?? {}) as Partial<Encoded>
   return typeof key === 'string' && (typeof data === 'string' || data instanceof Uint8Array)
+}
+
+function onObjects(encoder: Encoder<unknown>, { sink, lendsBytes }: PipelineSpec): IndexedEncoder<unknown> {
+  return (record, output) => {
+    const { key, value } = record.raw
+    const encoded = encoder(record.build(), { key, value })
+    if (encoded === null) return
+    for (const entry of Array.isArray(encoded) ? (encoded as unknown[]) : [encoded]) {
+      if (!isEncoded(entry))
+        throw new FatalError(`The encoder of ${sink.name} must return { target, key, data }, a list of those, or null`)
+      output.push(entry, lendsBytes)
+    }
+  }
 }
 
 function located(fault: Fault, { topic, partition }: TopicPartition, offset: bigint): Fault {
@@ -48,20 +63,26 @@ export class ChunkProcessor {
   readonly #sinkName: string
   readonly #lendsBytes: boolean
   readonly #stages: Stages
-  readonly #encoder: Encoder<unknown>
+  readonly #encoder: IndexedEncoder<unknown>
   readonly #marking: Marking | null
-  readonly #isSkipped: (origin: TopicPartition, offset: bigint) => boolean
+  readonly #isSkipped: ((origin: TopicPartition, offset: bigint) => boolean) | undefined
+  readonly #record = new IndexedRecord()
   /** Sources tend to put the same headers on every record. */
-  #lastHeaders = { topic: '', bytes: Buffer.alloc(0), headers: NO_HEADERS }
+  #lastHeaders = { topic: '', pattern: new Pattern(Buffer.alloc(0)), headers: NO_HEADERS }
 
-  private constructor(spec: PipelineSpec, stages: Stages, plans: PlanCache, encoder: Encoder<unknown>) {
+  private constructor(
+    spec: PipelineSpec,
+    stages: Stages,
+    plans: PlanCache,
+    encoder: MaybeIndexed<Encoder<unknown>, IndexedEncoder<unknown>>,
+  ) {
     this.plans = plans
     this.#sinkName = spec.sink.name
     this.#lendsBytes = spec.lendsBytes
     this.#stages = stages
-    this.#encoder = encoder
+    this.#encoder = encoder.indexed ?? onObjects(encoder, spec)
     this.#marking = createMarking(spec.transactions, spec.hasHighWaterMarks)
-    this.#isSkipped = skippedRecords(spec.transactions)
+    this.#isSkipped = spec.transactions['transaction.skip'].length > 0 ? skippedRecords(spec.transactions) : undefined
   }
 
   static async create(spec: PipelineSpec, stages: Stages): Promise<ChunkProcessor> {
@@ -74,7 +95,7 @@ export class ChunkProcessor {
   /** @param isFirstOffer Then a chunk that lacks a plan may be left unfinished, since it will be offered again. */
   async process(chunk: Chunk, isFirstOffer: boolean, room?: ArrayBuffer): Promise<ChunkResult> {
     try {
-      return await this.#process(chunk, isFirstOffer, new ArrivalPacker(this.#lendsBytes, room))
+      return await this.#process(chunk, isFirstOffer, new ArrivalPacker(room))
     } catch (error) {
       if (!(error instanceof UnreadableBatchError)) throw error
       throw new FatalError(`At topic ${chunk.topic}, partition ${chunk.partition}: ${error.message}`, {
@@ -88,7 +109,7 @@ export class ChunkProcessor {
     const skipped: bigint[] = []
     let hasRefusals = false
     const result = (nextOffset: bigint, obstacle: Fault | null = null): ChunkResult => ({
-      arrivals: packer.pack(this.#marking),
+      arrivals: packer.pack(this.#marking, this.#lendsBytes),
       size: packer.size,
       nextOffset,
       obstacle,
@@ -100,28 +121,21 @@ export class ChunkProcessor {
     const reader = await openChunk(chunk)
     while (reader.nextBatch()) {
       while (reader.nextRecord()) {
-        const raw = { offset: reader.offset, timestamp: reader.timestamp, key: reader.key, value: reader.value }
-        if (isFirstOffer && this.plans.repeatedMisses >= MAX_FRUITLESS_MISSES) return result(raw.offset)
-        if (this.#isSkipped(origin, raw.offset)) {
-          skipped.push(raw.offset)
+        if (isFirstOffer && this.plans.repeatedMisses >= MAX_FRUITLESS_MISSES) return result(reader.offset)
+        if (this.#isSkipped?.(origin, reader.offset)) {
+          skipped.push(reader.offset)
           continue
         }
         try {
-          const converted = this.#stages.convert(origin, raw, this.#headers(reader, chunk.topic))
-          const failure = this.#encode(converted instanceof Promise ? await converted : converted, raw, packer)
-          if (failure?.stage === 'TASK_PUT') hasRefusals = true
+          const waiting = this.#stages.convert(this.#enter(reader, origin), reader)
+          if (waiting) await waiting
+          if (this.#encode(reader, packer)?.stage === 'TASK_PUT') hasRefusals = true
         } catch (error) {
           const fault = error instanceof StageError ? error.failure.fault : toFault(error, 'bad-record')
           // Without its mark, nobody can tell which source transaction would lack this record.
           if (fault.kind !== 'bad-record' || (this.#marking && !this.#marking.salvage))
-            return result(raw.offset, located(fault, origin, raw.offset))
-          packer.add(
-            raw.offset,
-            raw.timestamp,
-            this.#marking?.salvage?.(raw) ?? null,
-            NO_OUTPUTS,
-            this.#failureOf(error),
-          )
+            return result(reader.offset, located(fault, origin, reader.offset))
+          packer.add(reader, this.#marking?.salvage?.(reader) ?? null, this.#failureOf(error), false)
         }
       }
       if (packer.size > MAX_RESULT_BYTES) return result(reader.offsetAfterBatch)
@@ -129,43 +143,51 @@ export class ChunkProcessor {
     return result(chunk.nextOffset)
   }
 
+  #enter(reader: ChunkReader, origin: TopicPartition): IndexedRecord {
+    const record = this.#record
+    record.origin = origin
+    record.topic = origin.topic
+    record.partition = origin.partition
+    record.timestamp = reader.timestamp
+    record.place = record.raw = reader
+    record.headers = this.#headers(reader, origin.topic)
+    return record
+  }
+
   #headers({ bytes, headersStart, headersEnd }: ChunkReader, topic: string): readonly Header[] {
     if (headersEnd - headersStart === 1) return NO_HEADERS
     const last = this.#lastHeaders
-    if (last.topic === topic && last.bytes.compare(bytes, headersStart, headersEnd) === 0) return last.headers
+    const { pattern } = last
+    const isSame = pattern.length === headersEnd - headersStart && last.topic === topic
+    if (isSame && pattern.isAt(bytes, viewOf(bytes), headersStart, headersEnd)) return last.headers
     const copy = Buffer.from(bytes.subarray(headersStart, headersEnd))
     const headers = this.#stages.convertHeaders(decodeHeaders(copy), topic)
-    this.#lastHeaders = { topic, bytes: copy, headers }
+    this.#lastHeaders = { topic, pattern: new Pattern(copy), headers }
     return headers
   }
 
-  #encode(record: SinkRecord, raw: IncomingRecord, packer: ArrivalPacker): RecordFailure | null {
+  #encode(reader: ChunkReader, packer: ArrivalPacker): RecordFailure | null {
+    const record = this.#record
     const mark = this.#marking ? this.#marking.read(record) : null
-    let outputs = NO_OUTPUTS
-    let failure: RecordFailure | null = null
-    const isData = this.#marking?.isData(mark) ?? true
-    if (isData) {
-      try {
-        const transformed = this.#stages.transform(record)
-        if (transformed) outputs = this.#outputsOf(transformed, raw)
-      } catch (error) {
-        // The chunk will be offered again once the plans are known.
-        if (this.plans.missing.size > 0) return null
-        failure = this.#failureOf(error)
-        if (failure.fault.kind !== 'bad-record') throw error
-      }
+    if (this.#marking && !this.#marking.isData(mark)) {
+      packer.add(reader, mark, null, true)
+      return null
     }
-    const isControl = outputs.length === 0 && (!isData || isSourceNotice(record))
-    packer.add(raw.offset, raw.timestamp, mark, outputs, failure, isControl ? CONTROL : undefined)
+    const { key, value } = record
+    let failure: RecordFailure | null = null
+    try {
+      if (this.#stages.transform(record)) this.#encoder(record, packer.output)
+    } catch (error) {
+      packer.takeBack()
+      // The chunk will be offered again once the plans are known.
+      if (this.plans.missing.size > 0) return null
+      failure = this.#failureOf(error)
+      if (failure.fault.kind !== 'bad-record') throw error
+    }
+    const isControl =
+      !packer.hasOutputs && isSourceNotice(Object.assign(record, { key, value, valueSchema: value.schema }).build())
+    packer.add(reader, mark, failure, isControl)
     return failure
-  }
-
-  #outputsOf(record: SinkRecord, raw: IncomingRecord): readonly Encoded[] {
-    const encoded = this.#encoder(record, raw)
-    if (encoded === null) return NO_OUTPUTS
-    const outputs = (Array.isArray(encoded) ? encoded : [encoded]) as readonly Encoded[]
-    if (outputs.every(isEncoded)) return outputs
-    throw new FatalError(`The encoder of ${this.#sinkName} must return { target, key, data }, a list of those, or null`)
   }
 
   #failureOf(error: unknown): RecordFailure {

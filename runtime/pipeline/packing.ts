@@ -1,6 +1,7 @@
-import type { Encoded, TopicPartition } from '../../sdk/index.ts'
+import { isAscii } from 'node:buffer'
+import { ENTRY_FLAG_BITS, ENTRY_NUMBERS } from '../../sdk/block/output.ts'
+import { Entry, int64FromHalves, Output, type Encoded, type TopicPartition } from '../../sdk/index.ts'
 import type { Arrival, Marking, RecordFailure } from '../transactions/contract.ts'
-import { ByteBuilder, MAX_LOOSE_TEXTS, TextBuilder } from './builders.ts'
 import { targetText, type TargetInterner } from './targets.ts'
 
 /** Many arrivals in a few buffers, which cost almost nothing to move to another thread or to a file. */
@@ -8,22 +9,19 @@ export interface PackedArrivals {
   readonly offsets: BigInt64Array
   /** NaN stands for no timestamp. */
   readonly timestamps: Float64Array
-  /** For each arrival: its size and flags, and where its outputs end in `outputs`. */
+  /** For each arrival: its size and flags, and how many entries there are up to its last. */
   readonly layout: Int32Array
-  /** For each output, {@link OUTPUT_NUMBERS}: its target and flags, its text, then where its key and its data start and end. */
-  readonly outputs: Int32Array
+  /** As {@link Output} has them. */
+  readonly entries: Int32Array
   readonly targets: readonly string[]
-  /** Each is for many outputs, yet small enough not to need memory pages of its own. */
-  readonly texts: readonly string[]
   readonly bytes: Uint8Array
+  /** Whether the sink gets all data as bytes. */
+  readonly isLent: boolean
   readonly failures: ReadonlyMap<number, RecordFailure>
   readonly marks: unknown
 }
 
-const OUTPUT_NUMBERS = 6
 const FLAG_BITS = 2
-const DATA_IS_BYTES = 1
-const NEEDS_PARENTS = 2
 const IS_CONTROL = 1
 const ENDS_BATCH = 2
 
@@ -31,144 +29,168 @@ const ENDS_BATCH = 2
 const ARRIVAL_OVERHEAD = 200
 const OUTPUT_OVERHEAD = 100
 
+/** G6: a buffer is held whole, but only what it holds is counted. */
+const LEAST_FILLED_SHARE = 0.6
+/** Decoding has a high fixed cost, so ASCII is decoded this much at a time, and keys and texts are cut from that. */
+const WINDOW_BYTES = 16 * 1024
+
 export const NO_OUTPUTS: readonly Encoded[] = Object.freeze([])
 
-interface ArrivalFlags {
-  readonly isControl?: boolean
-  /** For a record whose outputs have been packed before, and no longer say so themselves. */
-  readonly endsBatch?: boolean
+/** Where a record stands. Its offset is in two parts, so that no record needs a bigint of its own. */
+export interface Place {
+  readonly baseOffset: bigint
+  readonly offsetDelta: number
+  readonly timestamp: number | null
 }
 
-const NO_FLAGS: ArrivalFlags = { isControl: false, endsBatch: false }
-
 export class ArrivalPacker {
-  readonly #offsets: bigint[] = []
-  readonly #timestamps: number[] = []
-  readonly #layout: number[] = []
-  readonly #outputs: number[] = []
-  readonly #targets = new Map<unknown, number>()
-  readonly #bytes: ByteBuilder
-  readonly #wantsBytes: boolean
-  readonly #failures = new Map<number, RecordFailure>()
-  readonly #marks: unknown[] = []
-  readonly #text = new TextBuilder()
+  /** A record's entries go here, before the record is added. */
+  readonly output: Output
   /** What the arrivals will weigh once they are unpacked. */
   size = 0
+  /** For each arrival: the index of its base offset, its delta and timestamp, and its two numbers of `layout`. */
+  #numbers = new Float64Array(5 * 512)
+  #count = 0
+  #entries = 0
+  #bytes = 0
+  readonly #baseOffsets: bigint[] = []
+  readonly #failures = new Map<number, RecordFailure>()
+  readonly #marks: unknown[] = []
 
-  /**
-   * @param wantsBytes Whether data that is text becomes UTF-8.
-   * @param room Memory for the bytes.
-   */
-  constructor(wantsBytes = false, room?: ArrayBuffer) {
-    this.#wantsBytes = wantsBytes
-    this.#bytes = new ByteBuilder(room)
+  /** @param room Memory for the bytes. */
+  constructor(room?: ArrayBuffer) {
+    this.output = new Output(room)
   }
 
-  /** Data that is bytes is copied at once. */
-  add(
-    offset: bigint,
-    timestamp: number | null,
-    mark: unknown,
-    outputs: readonly Encoded[],
-    failure: RecordFailure | null,
-    { isControl = false, endsBatch = false }: ArrivalFlags = NO_FLAGS,
-  ): void {
-    const index = this.#offsets.length
+  /** Whether the record in hand has entries. */
+  get hasOutputs(): boolean {
+    return this.output.count > this.#entries
+  }
+
+  /** Removes what has been written for the record in hand. */
+  takeBack(): void {
+    this.output.count = this.#entries
+    this.output.at = this.#bytes
+  }
+
+  add(place: Place, mark: unknown, failure: RecordFailure | null, isControl: boolean, endsBatch = false): void {
+    const index = this.#count++
+    const { entries, count, at } = this.output
+    const bases = this.#baseOffsets
     if (failure) this.#failures.set(index, failure)
-    // An array that starts empty changes its kind at the first push, and then no push is compiled inline.
-    this.#offsets[index] = offset
-    this.#timestamps[index] = timestamp ?? NaN
     this.#marks[index] = mark
-    let size = ARRIVAL_OVERHEAD
+    if (bases.length === 0 || bases[bases.length - 1] !== place.baseOffset) bases.push(place.baseOffset)
     let flags = (isControl ? IS_CONTROL : 0) | (endsBatch ? ENDS_BATCH : 0)
-    for (const output of outputs) {
-      size += this.#addOutput(output)
-      if (output.endsBatch === true) flags |= ENDS_BATCH
+    for (let entry = this.#entries; entry < count; entry++) {
+      if ((entries[entry * ENTRY_NUMBERS] as number) & Entry.endsBatch) flags |= ENDS_BATCH
     }
-    this.#layout.push((size << FLAG_BITS) | flags)
-    this.#layout.push(this.#outputs.length)
+    const size = ARRIVAL_OVERHEAD + OUTPUT_OVERHEAD * (count - this.#entries) + at - this.#bytes
+    if (5 * index === this.#numbers.length) {
+      const larger = new Float64Array(10 * index)
+      larger.set(this.#numbers)
+      this.#numbers = larger
+    }
+    const numbers = this.#numbers
+    numbers[5 * index] = bases.length - 1
+    numbers[5 * index + 1] = place.offsetDelta
+    numbers[5 * index + 2] = place.timestamp ?? NaN
+    numbers[5 * index + 3] = (size << FLAG_BITS) | flags
+    numbers[5 * index + 4] = this.#entries = count
+    this.#bytes = at
     this.size += size
   }
 
-  pack(marking: Marking | null): PackedArrivals {
-    const bytes = this.#bytes.finish()
-    const count = this.#offsets.length
+  /** Adds an arrival that has been packed before. */
+  addAgain({ offset, timestamp, mark, outputs, failure, fate, endsBatch }: Arrival): void {
+    for (const output of outputs) this.output.push(output)
+    this.add({ baseOffset: offset, offsetDelta: 0, timestamp }, mark, failure, fate === 'control_records', endsBatch)
+  }
+
+  pack(marking: Marking | null, isLent = false): PackedArrivals {
+    const [count, numbers, { output }] = [this.#count, this.#numbers, this]
     // One buffer for all the numbers, since each costs an allocation and a sweep in both threads.
-    const numbers = new ArrayBuffer(24 * count + 4 * this.#outputs.length)
-    const offsets = new BigInt64Array(numbers, 0, count)
-    const timestamps = new Float64Array(numbers, 8 * count, count)
-    const layout = new Int32Array(numbers, 16 * count, 2 * count)
-    const outputs = new Int32Array(numbers, 24 * count)
-    this.#offsets.forEach((offset, index) => (offsets[index] = offset))
-    timestamps.set(this.#timestamps)
-    layout.set(this.#layout)
-    outputs.set(this.#outputs)
-    if (this.#bytes.ends.length > 0) placeBytes(outputs, this.#bytes.ends)
-    this.#text.cutAt(1)
+    const memory = new ArrayBuffer(24 * count + 4 * ENTRY_NUMBERS * this.#entries)
+    const offsets = new BigInt64Array(memory, 0, count)
+    const timestamps = new Float64Array(memory, 8 * count, count)
+    const layout = new Int32Array(memory, 16 * count, 2 * count)
+    const entries = new Int32Array(memory, 24 * count)
+    for (let index = 0; index < count; index++) {
+      const base = this.#baseOffsets[numbers[5 * index] as number] as bigint
+      offsets[index] = base + int64FromHalves(0, numbers[5 * index + 1] as number)
+      timestamps[index] = numbers[5 * index + 2] as number
+      layout[2 * index] = numbers[5 * index + 3] as number
+      layout[2 * index + 1] = numbers[5 * index + 4] as number
+    }
+    entries.set(output.entries.subarray(0, entries.length))
+    const bytes = new Uint8Array(output.bytes.buffer, 0, this.#bytes)
     return {
       offsets,
       timestamps,
       layout,
-      outputs,
-      targets: [...this.#targets.keys()].map(targetText),
-      texts: this.#text.joined,
-      bytes,
+      entries,
+      targets: [...output.targets.keys()].map(targetText),
+      bytes: bytes.length < LEAST_FILLED_SHARE * output.bytes.length ? bytes.slice() : bytes,
+      isLent,
       failures: this.#failures,
       marks: marking?.pack(this.#marks),
     }
   }
+}
 
-  /** Gives its size. */
-  #addOutput({ target, key, data, needsParents }: Encoded): number {
-    let targetIndex = this.#targets.get(target)
-    if (targetIndex === undefined) this.#targets.set(target, (targetIndex = this.#targets.size))
-    const code = (targetIndex << FLAG_BITS) | (needsParents === true ? NEEDS_PARENTS : 0)
-    const numbers = this.#outputs
-    const text = this.#text
-    text.cutAt(MAX_LOOSE_TEXTS)
-    // Pushing several at once is not compiled inline.
-    const isText = typeof data === 'string' && !this.#wantsBytes
-    numbers.push(isText ? code : code | DATA_IS_BYTES)
-    numbers.push(text.joined.length)
-    numbers.push(text.length)
-    numbers.push(text.append(key))
-    if (isText) {
-      numbers.push(text.length)
-      numbers.push(text.append(data))
-    } else {
-      this.#bytes.append(data)
-      numbers.push(0)
-      numbers.push(0)
+/** Packed arrivals on the thread that reads them. */
+class Columns {
+  readonly offsets: BigInt64Array
+  readonly timestamps: Float64Array
+  readonly layout: Int32Array
+  readonly failures: ReadonlyMap<number, RecordFailure>
+  readonly #entries: Int32Array
+  readonly #targets: readonly unknown[]
+  readonly #bytes: Buffer
+  readonly #isLent: boolean
+  /** `undefined` if the bytes of the window are not ASCII. */
+  #window: string | undefined
+  #windowStart = 0
+  #windowEnd = 0
+
+  constructor(packed: PackedArrivals, interner: TargetInterner) {
+    this.offsets = packed.offsets
+    this.timestamps = packed.timestamps
+    this.layout = packed.layout
+    this.failures = packed.failures
+    this.#entries = packed.entries
+    this.#targets = packed.targets.map((target) => interner.intern(target))
+    this.#bytes = Buffer.from(packed.bytes.buffer, packed.bytes.byteOffset, packed.bytes.length)
+    this.#isLent = packed.isLent
+  }
+
+  output(entry: number): Encoded {
+    const [entries, at] = [this.#entries, entry * ENTRY_NUMBERS]
+    const code = entries[at] as number
+    const start = entries[at + 3] as number
+    const end = entries[at + 4] as number
+    const isBinary = this.#isLent || (code & Entry.isBinary) !== 0
+    return {
+      target: this.#targets[code >> ENTRY_FLAG_BITS],
+      key: this.#text(entries[at + 1] as number, entries[at + 2] as number, code),
+      // Making a view in this way takes half the time of `subarray`.
+      data: isBinary
+        ? new Uint8Array(this.#bytes.buffer, this.#bytes.byteOffset + start, end - start)
+        : this.#text(start, end, code),
+      needsParents: (code & Entry.needsParents) !== 0,
     }
-    return OUTPUT_OVERHEAD + key.length + data.length
   }
-}
 
-/** Fills in where the data of those outputs lies that have it as bytes. */
-function placeBytes(outputs: Int32Array, ends: readonly number[]): void {
-  for (let at = 0, piece = 0, start = 0; at < outputs.length; at += OUTPUT_NUMBERS) {
-    if (((outputs[at] as number) & DATA_IS_BYTES) === 0) continue
-    outputs[at + 4] = start
-    outputs[at + 5] = start = ends[piece++] as number
-  }
-}
-
-type Columns = Omit<PackedArrivals, 'targets' | 'marks' | 'bytes'> & {
-  readonly targets: readonly unknown[]
-  /** Where the bytes are. Making a view of that takes half the time of `subarray`. */
-  readonly memory: ArrayBufferLike
-  readonly base: number
-}
-
-function outputAt({ outputs, targets, texts, memory, base }: Columns, at: number): Encoded {
-  const code = outputs[at] ?? 0
-  const text = texts[outputs[at + 1] ?? 0] as string
-  const [start, end] = [outputs[at + 4] as number, outputs[at + 5] as number]
-  return {
-    target: targets[code >> FLAG_BITS],
-    key: text.slice(outputs[at + 2], outputs[at + 3]),
-    data: code & DATA_IS_BYTES ? new Uint8Array(memory, base + start, end - start) : text.slice(start, end),
-    needsParents: (code & NEEDS_PARENTS) !== 0,
+  #text(start: number, end: number, code: number): string {
+    const bytes = this.#bytes
+    if (start === end) return ''
+    if (code & Entry.isUtf16) return bytes.toString('utf16le', start, end)
+    if (start < this.#windowStart || end > this.#windowEnd) {
+      const window = bytes.subarray(start, Math.max(end, start + WINDOW_BYTES))
+      this.#window = isAscii(window) ? window.toString('latin1') : undefined
+      this.#windowStart = start
+      this.#windowEnd = start + window.length
+    }
+    return this.#window?.slice(start - this.#windowStart, end - this.#windowStart) ?? bytes.toString('utf8', start, end)
   }
 }
 
@@ -219,14 +241,14 @@ class ArrivalView implements Arrival {
   get outputs(): readonly Encoded[] {
     const { columns, index } = this
     const start = index === 0 ? 0 : (columns.layout[2 * index - 1] as number)
-    const length = ((columns.layout[2 * index + 1] as number) - start) / OUTPUT_NUMBERS
-    if (length === 1) return [outputAt(columns, start)]
+    const length = (columns.layout[2 * index + 1] as number) - start
+    if (length === 1) return [columns.output(start)]
     return length === 0 ? NO_OUTPUTS : outputsAt(columns, start, length)
   }
 }
 
 function outputsAt(columns: Columns, start: number, length: number): Encoded[] {
-  return Array.from({ length }, (_, index) => outputAt(columns, start + index * OUTPUT_NUMBERS))
+  return Array.from({ length }, (_, index) => columns.output(start + index))
 }
 
 /** All that is packed stays in memory for as long as any of the arrivals does. */
@@ -236,22 +258,10 @@ export function unpackArrivals(
   marking: Marking | null,
   interner: TargetInterner,
 ): Arrival[] {
-  const { offsets, timestamps, layout, outputs, texts, bytes, failures } = packed
-  const targets = packed.targets.map((target) => interner.intern(target))
-  const columns = {
-    offsets,
-    timestamps,
-    layout,
-    outputs,
-    texts,
-    failures,
-    targets,
-    memory: bytes.buffer,
-    base: bytes.byteOffset,
-  }
+  const columns = new Columns(packed, interner)
   const marks = marking?.unpack(packed.marks)
   const arrivals: Arrival[] = []
-  for (let index = 0; index < offsets.length; index++) {
+  for (let index = 0; index < packed.offsets.length; index++) {
     arrivals.push(new ArrivalView(columns, index, originAt(index), marks ? marks[index] : null))
   }
   return arrivals

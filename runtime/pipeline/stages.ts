@@ -1,15 +1,21 @@
 import {
   BadRecordError,
+  BuiltSlots,
   FatalError,
+  NULL_SLOT,
   toFault,
   type Converter,
   type ConverterRole,
   type Header,
+  type IndexedPredicate,
+  type IndexedRecord,
+  type IndexedTransform,
+  type Indexer,
+  type MaybeIndexed,
   type Predicate,
-  type RawRecord,
   type SchemaAndValue,
   type SinkRecord,
-  type TopicPartition,
+  type Slot,
   type Transform,
 } from '../../sdk/index.ts'
 import { undeclaredField } from '../../sdk/host/undeclared-field.ts'
@@ -35,10 +41,13 @@ export interface RawHeader {
   readonly value: Buffer | null
 }
 
-/** A record as it comes out of Kafka, less its headers. */
-export interface IncomingRecord extends RawRecord {
-  readonly offset: bigint
-  readonly timestamp: number | null
+/** Where a record's key and value lie. A length of -1 stands for null. */
+export interface RecordBytes {
+  readonly bytes: Buffer
+  readonly keyStart: number
+  readonly keyLength: number
+  readonly valueStart: number
+  readonly valueLength: number
 }
 
 /** What a stage throws: the plugin's error, with the stage and the plugin that it came from. */
@@ -56,34 +65,78 @@ const SCHEMA_HINT = 'Have the transform add the field to the schema too, or set 
 
 interface Step {
   readonly spec: TransformSpec
-  readonly transform: Transform
-  readonly predicate: Predicate | null
+  readonly transform: IndexedTransform
+  readonly predicate: IndexedPredicate | null
 }
 
-async function createConverter(spec: StagesSpec, role: ConverterRole): Promise<Converter> {
+/** Gives the slot of a key or value. Its `start` is -1 if that is null. */
+type PartReader = Indexer
+
+async function createConverter(spec: StagesSpec, role: ConverterRole): Promise<MaybeIndexed<Converter, Indexer>> {
   const { definition, config } = await loadUse('converter', spec[role])
   return definition.create(config, role)
 }
 
-async function createStep(spec: TransformSpec): Promise<Step> {
-  const transform = await loadUse('transform', spec.transform)
-  const predicate = spec.predicate && (await loadUse('predicate', spec.predicate))
-  return {
-    spec,
-    transform: await transform.definition.create(transform.config),
-    predicate: predicate && (await predicate.definition.create(predicate.config)),
+function partReader(converter: MaybeIndexed<Converter, Indexer>): PartReader {
+  const { indexed } = converter
+  if (indexed)
+    return (bytes, start, end, topic, headers) => (start < 0 ? NULL_SLOT : indexed(bytes, start, end, topic, headers))
+  const slots = new BuiltSlots()
+  const slotOf = (converted: SchemaAndValue | undefined): Slot => {
+    if (!converted) throw new BadRecordError('The converter returned nothing')
+    return slots.of(converted.schema, converted.value)
+  }
+  return (bytes, start, end, topic, headers) => {
+    const converted = converter(start < 0 ? null : bytes.subarray(start, end), topic, headers)
+    return converted instanceof Promise ? converted.then(slotOf) : slotOf(converted)
   }
 }
 
-/** Converts and transforms records. Every method throws a {@link StageError} and nothing else. */
+function isRecord(candidate: unknown): candidate is SinkRecord {
+  return typeof (candidate as Partial<SinkRecord> | undefined)?.topic === 'string'
+}
+
+function onObjects(transform: Transform, { name, builtIn }: PluginUse): IndexedTransform {
+  return (record) => {
+    const given = record.build()
+    const result: unknown = transform(given)
+    if (result === null) return false
+    if (!isRecord(result)) throw new FatalError('A transform must return a record or null, and cannot be async')
+    const field = builtIn ? undefined : undeclaredField(given, result)
+    if (field !== undefined) throw new FatalError(`${name} has added ${field}`, { hint: SCHEMA_HINT })
+    record.adopt(result)
+    return true
+  }
+}
+
+async function createStep(spec: TransformSpec): Promise<Step> {
+  const [ofTransform, ofPredicate] = [
+    await loadUse('transform', spec.transform),
+    spec.predicate && (await loadUse('predicate', spec.predicate)),
+  ]
+  const transform: MaybeIndexed<Transform, IndexedTransform> = await ofTransform.definition.create(ofTransform.config)
+  const predicate: MaybeIndexed<Predicate, IndexedPredicate> | null =
+    ofPredicate && (await ofPredicate.definition.create(ofPredicate.config))
+  return {
+    spec,
+    transform: transform.indexed ?? onObjects(transform, spec.transform),
+    predicate: predicate && (predicate.indexed ?? ((record) => predicate(record.build()))),
+  }
+}
+
+/** Converts and transforms records, with plugins of either style. Every method throws a {@link StageError} and nothing else. */
 export class Stages {
   readonly #spec: StagesSpec
-  readonly #converters: Record<ConverterRole, Converter>
+  readonly #readKey: PartReader
+  readonly #readValue: PartReader
+  readonly #readHeader: Converter
   readonly #steps: readonly Step[]
 
   private constructor(spec: StagesSpec, converters: Record<ConverterRole, Converter>, steps: readonly Step[]) {
     this.#spec = spec
-    this.#converters = converters
+    this.#readKey = partReader(converters.key)
+    this.#readValue = partReader(converters.value)
+    this.#readHeader = converters.header
     this.#steps = steps
   }
 
@@ -99,7 +152,7 @@ export class Stages {
   convertHeaders(headers: readonly RawHeader[], topic: string): Header[] {
     try {
       return headers.map(({ key, value: bytes }) => {
-        const converted = this.#converters.header(bytes, topic, [])
+        const converted = this.#readHeader(bytes, topic, [])
         if (converted instanceof Promise) throw new FatalError('A header converter must not return a promise')
         return { key, schema: converted.schema, value: converted.value, bytes }
       })
@@ -108,63 +161,59 @@ export class Stages {
     }
   }
 
-  /** Gives a promise only when a converter has to wait. */
-  convert(origin: TopicPartition, raw: IncomingRecord, headers: readonly Header[]): SinkRecord | Promise<SinkRecord> {
-    const key = this.#convertPart('key', raw.key, origin.topic, headers)
-    if (key instanceof Promise) return key.then((waited) => this.#withValue(origin, raw, headers, waited))
-    return this.#withValue(origin, raw, headers, key)
+  /** Gives a record that has its topic and headers its key and value. There is a promise only if a converter has to wait. */
+  convert(record: IndexedRecord, from: RecordBytes): Promise<void> | undefined {
+    const key = this.#read('key', this.#readKey, record, from.bytes, from.keyStart, from.keyLength)
+    if (key instanceof Promise) return key.then((waited) => this.#withKey(record, from, waited))
+    return this.#withKey(record, from, key)
   }
 
-  /** Gives `null` if a transform drops the record. */
-  transform(converted: SinkRecord): SinkRecord | null {
-    let record = converted
-    for (const { spec, transform, predicate } of this.#steps) {
+  /** Says whether the record is kept. */
+  transform(record: IndexedRecord): boolean {
+    const steps = this.#steps
+    for (let index = 0; index < steps.length; index++) {
+      const { spec, transform, predicate } = steps[index] as Step
       let running = spec.predicate ?? spec.transform
       try {
         if (predicate && predicate(record) === spec.negate) continue
         running = spec.transform
-        const result: unknown = transform(record)
-        if (result === null) return null
-        if (!isRecord(result)) throw new FatalError('A transform must return a record or null, and cannot be async')
-        const field = running.builtIn ? undefined : undeclaredField(record, result)
-        if (field !== undefined) throw new FatalError(`${running.name} has added ${field}`, { hint: SCHEMA_HINT })
-        record = result
+        if (!transform(record)) return false
       } catch (error) {
         throw new StageError('TRANSFORMATION', running.name, error)
       }
     }
-    return record
+    return true
   }
 
-  #withValue(
-    origin: TopicPartition,
-    raw: IncomingRecord,
-    headers: readonly Header[],
-    key: SchemaAndValue,
-  ): SinkRecord | Promise<SinkRecord> {
-    const value = this.#convertPart('value', raw.value, origin.topic, headers)
-    if (value instanceof Promise) return value.then((waited) => assemble(origin, raw, headers, key, waited))
-    return assemble(origin, raw, headers, key, value)
+  #withKey(record: IndexedRecord, from: RecordBytes, key: Slot): Promise<void> | undefined {
+    record.key = key
+    record.keySchema = key.schema
+    const value = this.#read('value', this.#readValue, record, from.bytes, from.valueStart, from.valueLength)
+    if (value instanceof Promise) return value.then((waited) => setValue(record, waited))
+    setValue(record, value)
+    return undefined
   }
 
-  #convertPart(
+  #read(
     role: 'key' | 'value',
-    bytes: Buffer | null,
-    topic: string,
-    headers: readonly Header[],
-  ): SchemaAndValue | Promise<SchemaAndValue> {
+    read: PartReader,
+    { topic, headers }: IndexedRecord,
+    bytes: Buffer,
+    start: number,
+    length: number,
+  ): Slot | Promise<Slot> {
     try {
-      const { key, value } = this.#converters
-      const converted = (role === 'key' ? key(bytes, topic, headers) : value(bytes, topic, headers)) as
-        ReturnType<Converter> | undefined
-      if (!converted) throw new BadRecordError('The converter returned nothing')
-      if (!(converted instanceof Promise)) return converted
-      return converted.catch((error: unknown) => {
-        throw this.#converterError(role, error)
-      })
+      const slot = read(bytes, length < 0 ? -1 : start, start + length, topic, headers)
+      return slot instanceof Promise ? this.#blaming(role, slot) : slot
     } catch (error) {
       throw this.#converterError(role, error)
     }
+  }
+
+  #blaming(role: 'key' | 'value', slot: Promise<Slot>): Promise<Slot> {
+    return slot.catch((error: unknown) => {
+      throw this.#converterError(role, error)
+    })
   }
 
   #converterError(role: 'key' | 'value', error: unknown): StageError {
@@ -172,27 +221,7 @@ export class Stages {
   }
 }
 
-function isRecord(candidate: unknown): candidate is SinkRecord {
-  return typeof (candidate as Partial<SinkRecord> | undefined)?.topic === 'string'
-}
-
-function assemble(
-  origin: TopicPartition,
-  raw: IncomingRecord,
-  headers: readonly Header[],
-  key: SchemaAndValue,
-  value: SchemaAndValue,
-): SinkRecord {
-  return {
-    topic: origin.topic,
-    partition: origin.partition,
-    offset: raw.offset,
-    origin,
-    timestamp: raw.timestamp,
-    key: key.value,
-    keySchema: key.schema,
-    value: value.value,
-    valueSchema: value.schema,
-    headers,
-  }
+function setValue(record: IndexedRecord, value: Slot): void {
+  record.value = value
+  record.valueSchema = value.schema
 }

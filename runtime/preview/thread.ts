@@ -1,9 +1,9 @@
 // A preview's work in a pool thread.
-import { messageOf, toFault, type Encoded, type RawRecord, type SinkRecord } from '../../sdk/index.ts'
+import { IndexedRecord, messageOf, toFault, type Encoded, type RawRecord, type SinkRecord } from '../../sdk/index.ts'
 import { toEnvelope } from '../../sdk/json/envelope.ts'
 import { PlanCache } from '../pipeline/plan-cache.ts'
 import { loadUse } from '../pipeline/plugin-use.ts'
-import { Stages } from '../pipeline/stages.ts'
+import { Stages, type RecordBytes } from '../pipeline/stages.ts'
 import { createMarking } from '../transactions/markings.ts'
 import type { PreviewJob, PreviewRecord, PreviewReply, PreviewResult, ShownRecord, SinkSpec } from './contract.ts'
 import { readable } from './readable.ts'
@@ -11,12 +11,23 @@ import { readable } from './readable.ts'
 /** The part of a sink that needs no connection. */
 interface DrySink {
   /** False for a transaction's own markers, which never reach the transforms. */
-  readonly takes: (record: SinkRecord) => boolean
+  readonly takes: (record: IndexedRecord) => boolean
   readonly writesFor: ((record: SinkRecord, raw: RawRecord) => unknown[]) | undefined
 }
 
 function asBuffer(bytes: Uint8Array | null): Buffer | null {
   return bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+}
+
+function endToEnd({ key, value }: RawRecord): RecordBytes {
+  const bytes = Buffer.concat([key, value].filter((part) => part !== null))
+  return {
+    bytes,
+    keyStart: 0,
+    keyLength: key?.length ?? -1,
+    valueStart: key?.length ?? 0,
+    valueLength: value?.length ?? -1,
+  }
 }
 
 function describePlainly({ target, key, data }: Encoded): unknown {
@@ -53,17 +64,27 @@ async function resultOf(
   showsBefore: boolean,
 ): Promise<PreviewResult> {
   const { topic, partition, offset, timestamp } = given
-  const raw = { offset, timestamp, key: asBuffer(given.key), value: asBuffer(given.value) }
+  const raw = { key: asBuffer(given.key), value: asBuffer(given.value) }
   const rawHeaders = given.headers.map(({ key, value }) => ({ key, value: asBuffer(value) }))
   let stage: NonNullable<PreviewResult['error']> = 'convert'
   let result: PreviewResult = {}
   try {
-    const converted = await stages.convert({ topic, partition }, raw, stages.convertHeaders(rawHeaders, topic))
-    if (showsBefore) result = { before: shown(converted), readable: readable(converted) }
-    if (sink && !sink.takes(converted)) return { ...result, dropped: true }
+    const headers = stages.convertHeaders(rawHeaders, topic)
+    const origin = { topic, partition }
+    const indexed = Object.assign(new IndexedRecord(), {
+      ...origin,
+      origin,
+      place: { offset },
+      timestamp,
+      headers,
+      raw,
+    })
+    await stages.convert(indexed, endToEnd(raw))
+    if (showsBefore) result = { before: shown(indexed.build()), readable: readable(indexed.build()) }
+    if (sink && !sink.takes(indexed)) return { ...result, dropped: true }
     stage = 'transform'
-    const record = stages.transform(converted)
-    if (!record) return { ...result, dropped: true }
+    if (!stages.transform(indexed)) return { ...result, dropped: true }
+    const record = indexed.build()
     result = { ...result, record: shown(record) }
     stage = 'write'
     return sink?.writesFor ? { ...result, writes: sink.writesFor(record, raw) } : result

@@ -1,4 +1,4 @@
-import type { Encoded, Fault, RawRecord, SinkRecord, SourceTransaction, TopicPartition } from '../../sdk/index.ts'
+import type { Encoded, Fault, IndexedRecord, RawRecord, SourceTransaction, TopicPartition } from '../../sdk/index.ts'
 import type { TransactionConfig } from './config.ts'
 
 /** Connect's names for the stages at which a record can fail. */
@@ -45,7 +45,7 @@ export interface UnreadArrivals<Mark = unknown> {
 /** Reads marks in the threads, and moves them to the main thread in bulk. */
 export interface Marking<Mark = unknown> {
   /** Runs on the converted record, before any transform. Throws if the record's place cannot be told. */
-  read(record: SinkRecord): Mark
+  read(record: IndexedRecord): Mark
   /**
    * For a format whose transactions show by themselves that they lack a record: marks one that could not be converted
    * or read, which then is a bad record. Without this, such a record stops the task.

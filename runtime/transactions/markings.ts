@@ -1,5 +1,5 @@
 // The half of each format that runs in the threads. It is apart from the sequencers, so that no thread loads those.
-import type { SinkRecord, TransactionFormat } from '../../sdk/index.ts'
+import type { IndexedRecord, TransactionFormat } from '../../sdk/index.ts'
 import { formatOf, type TransactionConfig } from './config.ts'
 import type { Marking } from './contract.ts'
 import { fromColumns, toColumns, type MarkColumns } from './marks/columns.ts'
@@ -21,7 +21,7 @@ function debeziumMarking(config: TransactionConfig): Marking<Mark> {
 
 /** With no transaction topic, marks serve only to tell repeats, so no record is refused for its mark. */
 function lenientMarking(config: TransactionConfig): Marking<Mark> {
-  const read = (record: SinkRecord): Mark => {
+  const read = (record: IndexedRecord): Mark => {
     try {
       return readMark(record, config)
     } catch {

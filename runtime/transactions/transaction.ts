@@ -1,3 +1,4 @@
+import type { SourceTransaction } from '../../sdk/index.ts'
 import { mayRestartBetween, type RowRange, type Segment } from './buffers/partition.ts'
 import { NOTHING, Trait, type Mark, type Marked } from './marks/mark.ts'
 import { NO_POSITION } from './sources/source.ts'
@@ -119,6 +120,16 @@ export class Transaction {
     const rows = this.#rows
     if (!rows || this.ranges.length < 2) return rows
     return rows.length > 16 ? rows.sort((a, b) => a.mark.order - b.mark.order) : sortFew(rows)
+  }
+
+  /** What a sink is told of it. */
+  describe(): SourceTransaction {
+    const { id, end, newest } = this
+    const committedAt = end && end.mark.time > 0 ? end.mark.time : null
+    const micros = newest?.mark.time === committedAt ? newest.mark.micros : -1
+    return committedAt === null || micros < 0
+      ? { id, committedAt }
+      : { id, committedAt, committedAtUs: committedAt * 1000 + micros }
   }
 
   /** Ends its hold on the rows. */

@@ -342,7 +342,7 @@ export class Turns {
 
     const { rows, repeats } = ready
     if (count > 0) {
-      const source = { id, committedAt: end && end.mark.time > 0 ? end.mark.time : null }
+      const source = transaction.describe()
       batch.add(typeof rows === 'function' ? { transaction: source, pieces: rows } : new ArrayUnit(source, rows), bytes)
     }
     if (repeats) for (const [origin, number] of repeats) batch.omit(origin, 'repeats', number)

@@ -1,5 +1,5 @@
 import { parseJson } from '../json/index.ts'
-import { headerText, type SchemaAndValue, type SinkRecord } from '../record.ts'
+import { headerText, type Header, type SchemaAndValue, type SinkRecord } from '../record.ts'
 import { fieldSchema, perSchema, type StructSchema } from '../schema.ts'
 import { isStruct, type Struct, type Value } from '../value.ts'
 import { textOf } from './formats/message.ts'
@@ -26,8 +26,18 @@ const rowSchemaOf = perSchema((envelope: StructSchema): StructSchema | null => {
 })
 
 /** The schema of the `before` and `after` in a record's value. */
-export function imageSchema({ valueSchema }: SinkRecord): StructSchema | null {
+export function imageSchema({ valueSchema }: Pick<SinkRecord, 'valueSchema'>): StructSchema | null {
   return valueSchema?.type === 'struct' ? rowSchemaOf(valueSchema) : null
+}
+
+export function operationOf(op: Value | undefined): Operation | undefined {
+  return OPERATIONS.get(op)
+}
+
+export function isHalfOfKeyChange(operation: Operation, headers: readonly Header[]): boolean {
+  if (operation !== 'create' && operation !== 'delete') return false
+  const otherKey = operation === 'create' ? '__debezium.oldkey' : '__debezium.newkey'
+  return headers.some((header) => header.key === otherKey)
 }
 
 function image(value: Value | undefined): Struct | null {
@@ -96,9 +106,7 @@ class DebeziumChange implements RowChange {
   }
 
   get isKeyChange(): boolean {
-    if (this.operation !== 'create' && this.operation !== 'delete') return false
-    const otherKey = this.operation === 'create' ? '__debezium.oldkey' : '__debezium.newkey'
-    return this.#record.headers.some((header) => header.key === otherKey)
+    return isHalfOfKeyChange(this.operation, this.#record.headers)
   }
 }
 
@@ -116,7 +124,7 @@ export function isBareEnvelope(value: Struct): boolean {
 export function readDebeziumChange(record: SinkRecord, mayLackSource = false): RowChange | null {
   const envelope = record.value
   if (!isStruct(envelope)) return null
-  const operation = OPERATIONS.get(envelope.op)
+  const operation = operationOf(envelope.op)
   if (operation === undefined) return null
   const source = envelope.source ?? (mayLackSource ? NO_SOURCE : null)
   if (!isStruct(source)) return null

@@ -17,12 +17,13 @@ export {
   type ChangeReader,
 } from './formats/index.ts'
 export { tombstoneKey } from './formats/mongodb.ts'
+export { IndexedChange } from './indexed.ts'
 export { POSITION_LIMIT } from './position.ts'
 export type { Operation, RowChange } from './row-change.ts'
 export { formerRow, formerRowIfSent, routerField, rowKey } from './row-key.ts'
 export { isSameTable, sourceTable, tableLabel, type SourceTable } from './source-table.ts'
 export type { ColumnDefinition, TableChange } from './table-change.ts'
-export { UNAVAILABLE_VALUE, unavailableValueTest } from './unavailable-value.ts'
+export { UNAVAILABLE_VALUE, unavailableSlotTest, unavailableValueTest } from './unavailable-value.ts'
 
 /** The change that a record describes, or `null` if it is no change event. Schemas are not needed. */
 export function readChange(record: SinkRecord): RowChange | null {

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { Wire, type Slot } from '../block/index.ts'
 import { isList, isMap, isStruct, type Value } from '../value.ts'
 
 /** The default of Debezium's `unavailable.value.placeholder`. */
@@ -12,6 +13,14 @@ function nameUuid(bytes: Buffer): string {
   return hash.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
 }
 
+function formsOf(placeholder: string): { bytes: Buffer; text: string; texts: string[] } {
+  const bytes = placeholder.startsWith('hex:') ? Buffer.from(placeholder.slice(4), 'hex') : Buffer.from(placeholder)
+  const text = bytes.toString()
+  // Binary columns come as text under `binary.handling.mode`, or with no schema; hstore comes as JSON by default.
+  const encoded = [bytes.toString('base64'), bytes.toString('base64url'), bytes.toString('hex')]
+  return { bytes, text, texts: [text, ...encoded, JSON.stringify({ [text]: text })] }
+}
+
 /**
  * Makes a test for the stand-in that Debezium sends for a value that it was not given: an unchanged TOAST value in
  * Postgres, or a LOB in Oracle. The target's own value must then be kept. Each type of column has its own form.
@@ -19,11 +28,7 @@ function nameUuid(bytes: Buffer): string {
  * @param placeholder As set on the source, where `hex:` introduces bytes.
  */
 export function unavailableValueTest(placeholder: string = UNAVAILABLE_VALUE): (value: Value | undefined) => boolean {
-  const bytes = placeholder.startsWith('hex:') ? Buffer.from(placeholder.slice(4), 'hex') : Buffer.from(placeholder)
-  const text = bytes.toString()
-  // Binary columns come as text under `binary.handling.mode`, or with no schema; hstore comes as JSON by default.
-  const texts = [text, bytes.toString('base64'), bytes.toString('base64url'), bytes.toString('hex')]
-  texts.push(JSON.stringify({ [text]: text }))
+  const { bytes, text, texts } = formsOf(placeholder)
   const lengths = new Set(texts.map((form) => form.length))
   const uuid = nameUuid(bytes)
 
@@ -43,5 +48,15 @@ export function unavailableValueTest(placeholder: string = UNAVAILABLE_VALUE): (
     }
     if (isMap(value)) return value.size === 1 && value.get(text) === text
     return isStruct(value) && value[text] === text && Object.keys(value).length === 1
+  }
+}
+
+/** As {@link unavailableValueTest}. It builds no text but one that has the size of a placeholder. */
+export function unavailableSlotTest(placeholder: string = UNAVAILABLE_VALUE): (slot: Slot) => boolean {
+  const isUnavailable = unavailableValueTest(placeholder)
+  const sizes = formsOf(placeholder).texts.map((form) => Buffer.byteLength(form))
+  return (slot) => {
+    if (slot.wire >= Wire.plainText) return sizes.includes(slot.size) && isUnavailable(slot.text())
+    return !slot.isNull && slot.wire !== Wire.digits && isUnavailable(slot.value())
   }
 }

@@ -1,5 +1,6 @@
 export { int64FromHalves } from './int64.ts'
-export { parseJson, type JsonLeniency } from './parse.ts'
+export { parseJson, readJsonValue, type JsonLeniency } from './parse.ts'
 export { JsonScanner, type StringMemory } from './scanner.ts'
 export { stringifyJson } from './stringify.ts'
 export { MIXED_SCHEMA } from './envelope.ts'
+export { fourDigits, isPlainText, utf8Length } from './words.ts'

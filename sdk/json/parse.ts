@@ -82,6 +82,11 @@ function readValue(scanner: JsonScanner, place: number, depth: number): Value {
   throw scanner.error('expected a value')
 }
 
+/** Reads the one value that comes next, and leaves the scanner after it. */
+export function readJsonValue(scanner: JsonScanner, depth: number): Value {
+  return readValue(scanner, 0, depth)
+}
+
 function toBuffer(input: string | Uint8Array): Buffer {
   if (typeof input === 'string') return Buffer.from(input)
   return Buffer.isBuffer(input) ? input : Buffer.from(input.buffer, input.byteOffset, input.length)

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { Decimal } from '../decimal.ts'
 import { BadRecordError } from '../faults.ts'
-import { int64FromHalves } from './int64.ts'
+import { int64FromRough, MOST_ROUGH_INT64 } from './int64.ts'
 import { fourDigits, isPlainText } from './words.ts'
 
 const QUOTE = 0x22
@@ -213,14 +213,13 @@ export class JsonScanner {
       rough = rough * 10 + (byte - ZERO)
       low = (Math.imul(low, 10) + byte - ZERO) | 0
     }
-    if (rough > 9.2e18 || !this.isPlainInteger(start, end, byte)) return undefined
+    if (rough > MOST_ROUGH_INT64 || !this.isPlainInteger(start, end, byte)) return undefined
     if (start !== this.at) {
       rough = -rough
       low = -low | 0
     }
     this.at = end
-    // The low half is exact, and the float is off by far less than 2^31, so together they fix the high half.
-    return int64FromHalves(Math.floor((rough - (low >>> 0)) / 2 ** 32 + 0.5), low)
+    return int64FromRough(rough, low)
   }
 
   private isPlainInteger(start: number, end: number, next: number): boolean {

@@ -19,3 +19,16 @@ export function fourDigits(word: number): number {
   const pairs = (Math.imul(digits, 10) + (digits >>> 8)) & 0x00ff00ff
   return (Math.imul(pairs, 100) + (pairs >>> 16)) & 0xffff
 }
+
+/** How many bytes the character has that starts at a byte beyond ASCII, or 0 if those are no UTF-8. */
+export function utf8Length(bytes: Uint8Array, at: number, end: number): number {
+  const first = bytes[at] as number
+  const length = first < 0xc2 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : first < 0xf5 ? 4 : 0
+  if (length === 0 || at + length > end) return 0
+  // The second byte rules out overlong forms, surrogates, and whatever lies beyond U+10FFFF.
+  const second = bytes[at + 1] as number
+  if (second < (first === 0xe0 ? 0xa0 : first === 0xf0 ? 0x90 : 0x80)) return 0
+  if (second > (first === 0xed ? 0x9f : first === 0xf4 ? 0x8f : 0xbf)) return 0
+  for (let index = 2; index < length; index++) if (((bytes[at + index] as number) & 0xc0) !== 0x80) return 0
+  return length
+}

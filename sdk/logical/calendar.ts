@@ -19,12 +19,13 @@ export function calendarDate(year: number, month: number, day: number): string {
   return `${sign}${String(Math.abs(year)).padStart(4, '0')}-${twoDigits(month)}-${twoDigits(day)}`
 }
 
-// A stream's dates come in runs, so the last answer is usually the next one too.
-let lastDay = 0
-let lastDate = '1970-01-01'
+export interface CivilDate {
+  readonly year: number
+  readonly month: number
+  readonly day: number
+}
 
-export function dateOfDay(epochDay: number): string {
-  if (epochDay === lastDay) return lastDate
+export function civilDate(epochDay: number): CivilDate {
   // Counting from March puts the leap day last in each year; an era is the 400 years after which leap days repeat.
   const day = epochDay + DAYS_FROM_MARCH_0000_TO_EPOCH
   const era = Math.floor(day / DAYS_PER_ERA)
@@ -34,13 +35,18 @@ export function dateOfDay(epochDay: number): string {
   const dayOfYear = dayOfEra - (365 * yearOfEra + Math.floor(yearOfEra / 4) - Math.floor(yearOfEra / 100))
   const monthFromMarch = Math.floor((5 * dayOfYear + 2) / 153)
   const month = ((monthFromMarch + 2) % 12) + 1
-  lastDay = epochDay
-  lastDate = calendarDate(
-    era * 400 + yearOfEra + (month <= 2 ? 1 : 0),
-    month,
-    dayOfYear - Math.floor((153 * monthFromMarch + 2) / 5) + 1,
-  )
-  return lastDate
+  const year = era * 400 + yearOfEra + (month <= 2 ? 1 : 0)
+  return { year, month, day: dayOfYear - Math.floor((153 * monthFromMarch + 2) / 5) + 1 }
+}
+
+// A stream's dates come in runs, so the last answer is usually the next one too.
+let lastDay = 0
+let lastDate = '1970-01-01'
+
+export function dateOfDay(epochDay: number): string {
+  if (epochDay === lastDay) return lastDate
+  const { year, month, day } = civilDate((lastDay = epochDay))
+  return (lastDate = calendarDate(year, month, day))
 }
 
 /** Hours run on past 24. */

@@ -3,6 +3,7 @@ import fc from 'fast-check'
 import protobuf from 'protobufjs'
 import descriptor from 'protobufjs/ext/descriptor.js'
 import t from 'tap'
+import { IndexedRecord } from '../../sdk/block/index.ts'
 import { readMark } from '../../runtime/transactions/marks/read.ts'
 import { BadRecordError, Decimal, LogicalName, readableJson, stringifyJson } from '../../sdk/index.ts'
 import { toEnvelope } from '../../sdk/json/envelope.ts'
@@ -677,9 +678,12 @@ t.test("Debezium's transaction marks read from Protobuf and JSON Schema as they 
     const compare = async () => {
       for (const { topic, value: text } of records) {
         const { schema, value } = convert(text)
-        const record = { key: null, headers: [], origin: { topic } }
+        const record = { key: null, keySchema: null, valueSchema: null, headers: [], origin: { topic } }
         // The digest is of the values, in which proto3 has zeros for nulls.
-        const markOf = (value) => ({ ...readMark({ ...record, value }, { 'transaction.topic': topic }), digest: 0n })
+        const markOf = (value) => ({
+          ...readMark(new IndexedRecord().adopt({ ...record, value }), { 'transaction.topic': topic }),
+          digest: 0n,
+        })
         if (!known.has(schema)) known.set(schema, await formats(schema))
         for (const through of known.get(schema)) assert.deepEqual(markOf((await through(value)).value), markOf(value))
       }

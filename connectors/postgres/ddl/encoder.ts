@@ -5,19 +5,22 @@
 import {
   FatalError,
   faultKind,
+  fieldsNamed,
   isStruct,
   messageOf,
   type BadRecordError,
   type ConnectorContext,
   type Encoded,
-  type Encoder,
+  type IndexedEncoder,
+  type Output,
+  type Slot,
   type PlanLookup,
   type Struct,
 } from '../../../sdk/index.ts'
 import { rowEncoder } from '../encode/encoder.ts'
 import { quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
-import type { Plan, Shape, Target } from '../target.ts'
+import type { Plan, RowTarget, Shape, Target } from '../target.ts'
 import { isNeverSent } from './description.ts'
 import {
   INSTRUCTIONS,
@@ -31,6 +34,11 @@ import {
 import { withSchema } from './naming.ts'
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '')
+
+const envelopeOf = fieldsNamed('op', 'source')
+const originOf = fieldsNamed('schema', 'lsn', 'snapshot', 'sequence')
+
+const structIn = (slot: Slot): Struct => (slot.isStruct ? (slot.value() as Struct) : {})
 
 function instruction(kind: InstructionTarget['kind'], source: Struct, data: string): Encoded<InstructionTarget> {
   const origin = { name: text(source.name), db: text(source.db), connector: text(source.connector) }
@@ -55,8 +63,9 @@ function readLog({ op, after }: Struct, source: Struct, prefix: string): Encoded
  * A snapshot that is taken in mid-stream has no exact place among the transactions, and does not say which rows are gone.
  * A mirror has every change already, and its signal table sends a refill instead. The first snapshot follows no commit.
  */
-function isSnapshotOnDemand({ op }: Struct, { snapshot, sequence }: Struct): boolean {
-  return op === 'r' && (snapshot === 'incremental' || text(sequence).startsWith('["'))
+function isSnapshotOnDemand(op: Slot, source: Slot): boolean {
+  const { snapshot, sequence } = originOf(source)
+  return op.text() === 'r' && (snapshot.text() === 'incremental' || sequence.text().startsWith('["'))
 }
 
 function refuseUnsent({ table, columns }: Plan): void {
@@ -75,11 +84,11 @@ export function mirrorEncoder(
   prefix: string,
   ask: PlanLookup<Question, Answer>,
   context: ConnectorContext,
-): Encoder<Target> {
-  let stretches: { readonly from: bigint; readonly encode: Encoder<Target> }[] | undefined
+): IndexedEncoder<Target> {
+  let stretches: { readonly from: bigint; readonly encode: IndexedEncoder<RowTarget> }[] | undefined
 
-  function encoderAfter(pending: readonly PendingPlan[]): Encoder<Target> {
-    let encode: Encoder<Target> | undefined
+  function encoderAfter(pending: readonly PendingPlan[]): IndexedEncoder<RowTarget> {
+    let encode: IndexedEncoder<RowTarget> | undefined
     const plan = (shape: Shape): Plan => {
       const table = withSchema(shape.table)
       const latest = pending.findLast((it) => quoteTable(it.plan.table) === quoteTable(table))
@@ -88,10 +97,10 @@ export function mirrorEncoder(
       // An enum's labels may change too, and Postgres refuses an unknown one by itself.
       return { ...found, columns: found.columns.map((column) => ({ ...column, enum: null })) }
     }
-    return (record, raw) => (encode ??= rowEncoder(options, plan, context))(record, raw)
+    return (record, output) => (encode ??= rowEncoder(options, plan, context))(record, output)
   }
 
-  function encoderAt({ lsn }: Struct): Encoder<Target> {
+  function encoderAt(lsn: Slot): IndexedEncoder<RowTarget> {
     if (!stretches) {
       const pending = ask(PENDING_PLANS) as readonly PendingPlan[]
       stretches = [-1n, ...pending.map((it) => BigInt(it.lsn))].map((from, count) => ({
@@ -100,19 +109,23 @@ export function mirrorEncoder(
       }))
     }
     // The rows of an incremental snapshot have no position.
-    const position = typeof lsn === 'bigint' || typeof lsn === 'number' ? lsn : Infinity
+    const position = (stretches.length > 1 ? lsn.whole() : undefined) ?? Infinity
     let index = stretches.length - 1
     while (position < (stretches[index]?.from ?? -1n)) index--
     return (stretches[index] as (typeof stretches)[number]).encode
   }
 
-  return (record, raw) => {
-    const envelope = isStruct(record.value) ? record.value : {}
-    const source = isStruct(envelope.source) ? envelope.source : {}
-    if (source.schema === 'penstock') return readLog(envelope, source, prefix)
-    if (isSnapshotOnDemand(envelope, source)) return null
+  return (record, output) => {
+    const { op, source } = envelopeOf(record.value)
+    const { schema, lsn } = originOf(source)
+    const { at, count } = output
+    if (schema.text() === 'penstock') {
+      const entry = readLog(structIn(record.value), structIn(source), prefix)
+      if (entry) output.push(entry)
+      return
+    }
     try {
-      return encoderAt(source)(record, raw)
+      if (!isSnapshotOnDemand(op, source)) encoderAt(lsn)(record, output as Output<RowTarget>)
     } catch (error) {
       // Only the writer can tell whether it is the record's fault, or that of a change which it has not met yet.
       const kind = faultKind(error)
@@ -122,7 +135,7 @@ export function mirrorEncoder(
         message: messageOf(error),
         hint: (error as BadRecordError).hint,
       }
-      return instruction('refusal', source, JSON.stringify(refusal))
+      Object.assign(output, { at, count }).push(instruction('refusal', structIn(source), JSON.stringify(refusal)))
     }
   }
 }

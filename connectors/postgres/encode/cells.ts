@@ -7,6 +7,7 @@ import type { Options } from '../options.ts'
 import { holds, isInteger, sqlType, typeText, unlimited, widened, type SqlType } from '../sql-type.ts'
 import type { FieldDefault, Plan, PlannedColumn, TargetColumn } from '../target.ts'
 import { columnForSchema, columnNameForValue } from './column-type.ts'
+import { copierFor, copyNothing, type Copier } from './copying.ts'
 import { Inexact } from './exactness.ts'
 import type { Field } from './fields.ts'
 import { valueText } from './value-text.ts'
@@ -18,6 +19,8 @@ export interface Cell extends Field {
   readonly mayBeUnavailable: boolean
   /** The value as one field of a COPY line. */
   readonly write: (value: Value) => string
+  /** Spares most values being built. */
+  readonly copy: Copier
 }
 
 /**
@@ -201,5 +204,6 @@ export function makeCell(request: CellRequest, connector: string | null, options
     mayBeUnavailable:
       schema === null || (/^(string|bytes|array|map)$/.test(schema.type) && schema.name !== LogicalName.decimal),
     write: writer(request, column, connector, options),
+    copy: planned?.enum ? copyNothing : copierFor(schema, needs ?? type, { ...options, isKey }),
   }
 }

@@ -1,20 +1,21 @@
 import {
   BadRecordError,
-  changeReader,
+  BuiltSlots,
+  fieldsNamed,
   formerRow,
   headerText,
+  IndexedChange,
   isMap,
-  isStruct,
   readableText,
   routerField,
   tombstoneKey,
-  type ChangeReader,
   type ConnectorContext,
-  type Encoded,
-  type Encoder,
+  type IndexedEncoder,
+  type IndexedRecord,
+  type Output,
   type PlanLookup,
-  type RowChange,
-  type SinkRecord,
+  type SchemaAndValue,
+  type Slot,
   type Struct,
   type StructSchema,
 } from '../../../sdk/index.ts'
@@ -22,33 +23,26 @@ import type { Options } from '../options.ts'
 import type { Plan, RowTarget, Shape } from '../target.ts'
 import { TooNarrow } from './cells.ts'
 import { Layouts } from './layouts.ts'
+import type { RowLayout } from './row-layout.ts'
 import { encodeSchemaChange } from './schema-change.ts'
 import { SnapshotMarks } from './snapshot-marks.ts'
 import { nameTable, needsSource } from './table-name.ts'
 import { defersKeys, upstreamOf } from './upstream.ts'
 
-type Output = Encoded<RowTarget> | Encoded<RowTarget>[] | null
-
 const KEY_NEEDED =
   "A change to a table with no key must bring the row as it was. Give the target a primary key, set the primary key's " +
   'fields, or set REPLICA IDENTITY FULL on the source'
 
-function hasHeader(record: SinkRecord, key: string): boolean {
-  return record.headers.some((header) => header.key === key)
+const originOf = fieldsNamed('format')
+
+function hasHeader({ headers }: IndexedRecord, key: string): boolean {
+  return headers.some((header) => header.key === key)
 }
 
 /** Whether a flattened event moves its row to a key that its source may let two rows share. */
-function mayJoinAnother(record: SinkRecord): boolean {
-  if (!hasHeader(record, '__debezium.oldkey')) return false
-  const connector = headerText(record.headers, '__debezium.context.connectorName')
+function mayJoinAnother({ headers }: IndexedRecord): boolean {
+  const connector = headerText(headers, '__debezium.context.connectorName')
   return connector === undefined || defersKeys({ connector })
-}
-
-/** Other formats than Debezium's have the row's key in the message, or in a form of their own. */
-function keyedBy(change: RowChange, record: SinkRecord): SinkRecord {
-  if (change.source.format === undefined) return record
-  const { value, schema } = change.key
-  return { ...record, key: value, keySchema: schema }
 }
 
 class RowEncoder {
@@ -56,7 +50,9 @@ class RowEncoder {
   readonly #plan: PlanLookup<Shape, Plan>
   readonly #layouts: Layouts
   readonly #marks = new SnapshotMarks()
-  readonly #readChanges: ChangeReader
+  readonly #change: IndexedChange
+  readonly #keys = new BuiltSlots()
+  readonly #rows = new BuiltSlots()
   /** Whether the halves of a key change may become one update. */
   readonly #moves: boolean
   /** Only a transaction format brings halves together that are records of their own. */
@@ -68,71 +64,91 @@ class RowEncoder {
     this.#plan = plan
     this.#layouts = new Layouts(options, plan)
     this.#isSequenced = transactionFormat !== null
-    this.#readChanges = changeReader(options.changeFormat)
+    this.#change = new IndexedChange(options.changeFormat)
     this.#moves = options.deletes && options.insertMode !== 'insert'
     this.#pairsHalves = this.#isSequenced && this.#moves
   }
 
-  encode(record: SinkRecord): Output {
+  encode(record: IndexedRecord, output: Output<RowTarget>): void {
+    const { at, count } = output
+    const { key, keySchema } = record
     try {
-      return this.#record(record)
+      this.#record(record, output)
     } catch (error) {
       if (!(error instanceof TooNarrow)) throw error
       this.#layouts.widen(error)
-      return this.encode(record)
+      this.encode(Object.assign(record, { key, keySchema }), Object.assign(output, { at, count }))
     }
   }
 
-  #record(record: SinkRecord): Output {
-    if (record.value === null) return this.#tombstone(record)
-    const changes = this.#readChanges(record)
-    if (changes === null) return this.#plain(record)
-    const [first] = changes
-    if (!first) return this.#options.widensColumns ? encodeSchemaChange(record, this.#plan, this.#options) : null
-    if (changes.length === 1) return this.#change(first, keyedBy(first, record), this.#pairsHalves)
-    return changes.flatMap((change) => this.#change(change, keyedBy(change, record), this.#moves) ?? [])
+  #record(record: IndexedRecord, output: Output<RowTarget>): void {
+    const change = this.#change
+    const count = change.open(record)
+    if (record.value.isNull) this.#tombstone(record, output)
+    else if (count < 0) this.#plain(record, output)
+    else if (count === 0 && this.#options.widensColumns) {
+      for (const entry of [encodeSchemaChange(record.build(), this.#plan, this.#options) ?? []].flat())
+        output.push(entry)
+    }
+    for (let index = 0; index < count; index++) {
+      // Other formats than Debezium's have the row's key in the message, or in a form of their own.
+      if (!originOf(change.moveTo(index).source).format.isAbsent) this.#rekey(record, change.build().key)
+      const pairsHalves = count === 1 ? this.#pairsHalves : this.#moves
+      if (change.operation === 'truncate') this.#truncate(change, record, output)
+      else if (change.operation === 'delete') this.#delete(change, record, output, pairsHalves)
+      else this.#write(change, record, output, pairsHalves)
+    }
   }
 
-  #change(change: RowChange, record: SinkRecord, pairsHalves: boolean): Output {
-    const { operation } = change
-    if (operation === 'truncate') return this.#truncate(change, record)
-    if (operation === 'delete') return this.#delete(change, record, pairsHalves)
-    const row = change.after
+  #rekey(record: IndexedRecord, { schema, value }: SchemaAndValue): void {
+    record.key = this.#keys.of((record.keySchema = schema), value)
+  }
+
+  #write(change: IndexedChange, record: IndexedRecord, output: Output<RowTarget>, pairsHalves: boolean): void {
+    const { operation, source, after: row } = change
     if (row === null) throw new BadRecordError(`The change event has no row in its field "after"`)
-    const layout = this.#layouts.for(record, change.source, row, change.rowSchema)
-    if (operation === 'read')
-      return layout.read(row, record, this.#options.isReplica ? this.#marks.of(change.source, record) : undefined)
-    if (operation === 'create') {
-      const encoded = layout.row(pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record)
-      return this.#moves && !pairsHalves ? layout.stamp(encoded, change) : encoded
+    const layout = this.#layouts.for(record, source, row, change.rowSchema)
+    if (operation === 'read') {
+      layout.read(row, record, output, this.#options.isReplica ? this.#marks.of(source, record) : undefined)
+    } else if (operation === 'update') {
+      this.#update(change, row, layout, record, output)
+    } else if (this.#moves && !pairsHalves) {
+      layout.stamped(change, row, record, output)
+    } else {
+      layout.row(pairsHalves && change.isKeyChange ? 'arrive' : 'create', row, record, output)
     }
-    const encoded = layout.row('update', row, record)
-    if (this.#options.insertMode === 'insert' || (layout.hasKey && !layout.isKeyInRow)) return encoded
-    const before = change.before
-    if (layout.hasKey) {
-      // Debezium splits an update only if the record's key changes, and that need not be the target's key.
-      if (before === null) return layout.blindUpdate(encoded)
-      if ((layout.keyOf(before, record) ?? encoded.key) === encoded.key) return encoded
-    } else if (before === null) {
+  }
+
+  #update(change: IndexedChange, row: Slot, layout: RowLayout, record: IndexedRecord, output: Output<RowTarget>): void {
+    const { before } = change
+    const staysPut = this.#options.insertMode === 'insert' || (layout.hasKey && !layout.isKeyInRow)
+    // Debezium splits an update only if the record's key changes, and that need not be the target's key.
+    if (staysPut || (before && layout.hasKey && !layout.hasMoved(before, row, record, output))) {
+      layout.row('update', row, record, output)
+    } else if (before) {
+      this.#layouts.for(record, change.source, before, change.rowSchema).finder('leave', before, record, output)
+      layout.row('arrive', row, record, output)
+    } else if (layout.hasKey) {
+      layout.blindUpdate(row, record, output)
+    } else {
       throw new BadRecordError(KEY_NEEDED)
     }
-    const earlier = this.#layouts.for(record, change.source, before, change.rowSchema)
-    return [earlier.finder('leave', before, record), layout.row('arrive', row, record)]
   }
 
-  #delete(change: RowChange, record: SinkRecord, pairsHalves: boolean): Output {
-    if (!this.#options.deletes) return null
-    const row = change.before ?? (isStruct(record.key) ? record.key : {})
+  #delete(change: IndexedChange, record: IndexedRecord, output: Output<RowTarget>, pairsHalves: boolean): void {
+    if (!this.#options.deletes) return
+    const row = change.before ?? (record.key.isStruct ? record.key : this.#rows.of(null, {}))
     const layout = this.#layouts.for(record, change.source, row, change.before && change.rowSchema)
     if (!layout.hasKey && change.before === null) throw new BadRecordError(KEY_NEEDED)
     // It stops at an old row in which those fields are mere zeros.
-    if (layout.ownKeyFields) formerRow(change, layout.ownKeyFields, "The target's key")
-    if (!pairsHalves) return layout.stamp(layout.finder('delete', row, record), change)
-    return layout.finder(change.isKeyChange ? 'leave' : 'delete', row, record)
+    if (layout.ownKeyFields) formerRow(change.build(), layout.ownKeyFields, "The target's key")
+    if (pairsHalves) layout.finder(change.isKeyChange ? 'leave' : 'delete', row, record, output)
+    else layout.stamped(change, row, record, output)
   }
 
-  #truncate({ source }: RowChange, { topic }: SinkRecord): Output {
-    if (!this.#options.truncates) return null
+  #truncate(change: IndexedChange, { topic }: IndexedRecord, output: Output<RowTarget>): void {
+    if (!this.#options.truncates) return
+    const source = change.source.value() as Struct
     const named = nameTable({ topic, source }, this.#options)
     const { table } = this.#plan(named.shape)
     const upstream = upstreamOf({ topic, source }, this.#options)
@@ -144,36 +160,36 @@ class RowEncoder {
       source: named.source,
       ...(upstream && { upstream }),
     }
-    return { target: { action: 'truncate', ...target }, key: '', data: '' }
+    const time = change.source.field('ts_ms').whole()
+    output.push({ target: { action: 'truncate', ...target }, key: '', data: String(time ?? '') })
   }
 
-  #tombstone(record: SinkRecord): Output {
+  #tombstone(record: IndexedRecord, output: Output<RowTarget>): void {
     // One that follows a change event cannot name the table, and the event has done the work.
-    if (!this.#options.deletes || needsSource(this.#options.tableNameFormat)) return null
+    if (!this.#options.deletes || needsSource(this.#options.tableNameFormat)) return
     const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.newkey')
-    const { value, schema } = tombstoneKey(record, this.#options.changeFormat)
-    const keyed = routerField(record) === undefined ? { ...record, key: value, keySchema: schema } : record
-    return this.#layouts.for(keyed, null, null, null).finder(isHalf ? 'leave' : 'delete', null, keyed)
+    const built = record.build()
+    if (routerField(built) === undefined) this.#rekey(record, tombstoneKey(built, this.#options.changeFormat))
+    this.#layouts.for(record, null, null, null).finder(isHalf ? 'leave' : 'delete', null, record, output)
   }
 
-  #plain(record: SinkRecord): Output {
-    const [row, schema] = this.#rowOf(record)
+  #plain(record: IndexedRecord, output: Output<RowTarget>): void {
+    const { value, valueSchema } = record
+    const schema: StructSchema | null = value.isStruct && valueSchema?.type === 'struct' ? valueSchema : null
+    const row = value.isStruct ? value : this.#rows.of(null, this.#rowOf(value))
     const layout = this.#layouts.for(record, null, row, schema)
-    if (!this.#isSequenced) {
-      const encoded = layout.row('put', row, record)
-      return this.#moves && this.#options.isReplica && mayJoinAnother(record) ? layout.moved(encoded) : encoded
-    }
+    const hasMoved = this.#moves && hasHeader(record, '__debezium.oldkey')
     // A flattened change event no longer says whether it is from a snapshot, but the runtime knows.
-    const isHalf = this.#pairsHalves && hasHeader(record, '__debezium.oldkey')
-    return layout.row(isHalf ? 'arrive' : 'put', row, record, true)
+    if (this.#isSequenced) layout.row(hasMoved ? 'arrive' : 'put', row, record, output, true)
+    else if (hasMoved && this.#options.isReplica && mayJoinAnother(record)) layout.moved(row, record, output)
+    else layout.row('put', row, record, output)
   }
 
-  #rowOf({ value, valueSchema }: SinkRecord): [Struct, StructSchema | null] {
-    if (isStruct(value)) return [value, valueSchema?.type === 'struct' ? valueSchema : null]
-    if (isMap(value))
-      return [Object.fromEntries([...value].map(([key, item]) => [readableText(key, null), item])), null]
+  #rowOf(slot: Slot): Struct {
+    const value = slot.value()
+    if (isMap(value)) return Object.fromEntries([...value].map(([key, item]) => [readableText(key, null), item]))
     const column = this.#options.stringValueColumn
-    if (typeof value === 'string' && column !== null) return [{ [column]: value }, null]
+    if (typeof value === 'string' && column !== null) return { [column]: value }
     throw new BadRecordError(
       "The record's value has no fields to make columns of. Check value.converter, or wrap it with the HoistField transform",
     )
@@ -184,7 +200,7 @@ export function rowEncoder(
   options: Options,
   plan: PlanLookup<Shape, Plan>,
   context: ConnectorContext,
-): Encoder<RowTarget> {
+): IndexedEncoder<RowTarget> {
   const encoder = new RowEncoder(options, plan, context)
-  return (record) => encoder.encode(record)
+  return (record, output) => encoder.encode(record, output)
 }

@@ -1,6 +1,6 @@
 // K2View Fabric's changes. All instances of a table share one table here, and the column `iid` tells them apart.
-import { BadRecordError, readFabricChanges } from '../../../sdk/index.ts'
-import type { Encoded, Encoder, PlanLookup, RowChange, SinkRecord, Struct, TableChange } from '../../../sdk/index.ts'
+import { BadRecordError, BuiltSlots, readFabricChanges } from '../../../sdk/index.ts'
+import type { IndexedEncoder, IndexedRecord, Output, PlanLookup, RowChange, TableChange } from '../../../sdk/index.ts'
 import type { Options } from '../options.ts'
 import type { FabricRole, Plan, RowTarget, Shape } from '../target.ts'
 import { columnFinder, makeCell, type Cell } from './cells.ts'
@@ -26,6 +26,8 @@ class FabricEncoder {
   readonly #options: Options
   readonly #plan: PlanLookup<Shape, Plan>
   readonly #layouts = new Map<string, RowLayout>()
+  readonly #before = new BuiltSlots()
+  readonly #after = new BuiltSlots()
 
   constructor(options: Options, plan: PlanLookup<Shape, Plan>) {
     this.#options = { ...options, tableNameFormat: options.tableNameFormat ?? '${source.db}_${source.table}' }
@@ -33,22 +35,22 @@ class FabricEncoder {
   }
 
   /** Nothing is dropped or removed: a schema message has no place in the order of the instances' changes. */
-  table(change: TableChange, record: SinkRecord): Encoded<RowTarget>[] {
-    if (change.columns.length === 0 || !this.#options.addsColumns) return []
+  table(change: TableChange, record: IndexedRecord, output: Output<RowTarget>): void {
+    if (change.columns.length === 0 || !this.#options.addsColumns) return
     const names = change.columns.map(({ name }) => name)
     const { traits, cells } = this.#compile(change, record, names, [])
     const columns = cells.map((cell) => cell.column)
-    return [{ target: { action: 'alter', ...traits, columns, key: [] }, key: '', data: '' }]
+    output.push({ target: { action: 'alter', ...traits, columns, key: [] }, key: '', data: '' })
   }
 
-  row(change: RowChange, record: SinkRecord): Encoded<RowTarget>[] {
+  row(change: RowChange, record: IndexedRecord, output: Output<RowTarget>): void {
     const { operation, instance: { id, key } = { id: '', key: [] } } = change
-    const [before, after] = [change.before, change.after].map(
-      (image): Struct | null => image && { ...image, [INSTANCE]: id },
-    )
-    if (!after && !this.#options.deletes) return []
+    const before = this.#before.of(null, { ...change.before, [INSTANCE]: id })
+    const after = change.after && this.#after.of(null, { ...change.after, [INSTANCE]: id })
+    if (!after && !this.#options.deletes) return
     if (operation === 'truncate') {
-      return [this.#layout(change, record, [], [INSTANCE], 'purge').finder('delete', { [INSTANCE]: id }, record)]
+      this.#layout(change, record, [], [INSTANCE], 'purge').finder('delete', before, record, output)
+      return
     }
     const names = Object.keys(change.after ?? change.before ?? {})
     const isRepublished = operation === 'read' && key.length === 0
@@ -59,22 +61,23 @@ class FabricEncoder {
       key.length > 0 ? [INSTANCE, ...key] : [],
       isRepublished ? 'republish' : 'change',
     )
-    if (!after) return [layout.finder('delete', before ?? {}, record)]
-
     // With no key, a row that is published again takes the place of one that is alike.
-    const earlier = isRepublished ? after : operation === 'update' ? before : null
-    if (earlier && (!layout.hasKey || layout.keyOf(earlier, record) !== layout.keyOf(after, record))) {
-      return [layout.finder('leave', earlier, record), layout.row('arrive', after, record)]
-    }
-    if (operation === 'update' && !layout.hasKey) {
+    const earlier = isRepublished ? after : operation === 'update' && change.before ? before : null
+    if (!after) {
+      layout.finder('delete', before, record, output)
+    } else if (earlier && (!layout.hasKey || layout.hasMoved(earlier, after, record, output))) {
+      layout.finder('leave', earlier, record, output)
+      layout.row('arrive', after, record, output)
+    } else if (operation === 'update' && !layout.hasKey) {
       throw new BadRecordError('An UPDATE of a table with no key must bring oldValues')
+    } else {
+      layout.row(operation === 'create' ? 'create' : 'update', after, record, output)
     }
-    return [layout.row(operation === 'create' ? 'create' : 'update', after, record)]
   }
 
   #layout(
     change: Change,
-    record: SinkRecord,
+    record: IndexedRecord,
     names: readonly string[],
     key: readonly string[],
     role: FabricRole,
@@ -98,7 +101,7 @@ class FabricEncoder {
   /** A new column is text, since in Fabric's SQLite any column may hold any value. One that exists keeps its type. */
   #compile(
     { source }: Change,
-    { topic }: SinkRecord,
+    { topic }: IndexedRecord,
     given: readonly string[],
     key: readonly string[],
   ): { traits: TableTraits; cells: Cell[] } {
@@ -127,10 +130,12 @@ class FabricEncoder {
   }
 }
 
-export function fabricEncoder(options: Options, plan: PlanLookup<Shape, Plan>): Encoder<RowTarget> {
+export function fabricEncoder(options: Options, plan: PlanLookup<Shape, Plan>): IndexedEncoder<RowTarget> {
   const encoder = new FabricEncoder(options, plan)
-  return (record) =>
-    readFabricChanges(record).flatMap((change) =>
-      'columns' in change ? encoder.table(change, record) : encoder.row(change, record),
-    )
+  return (record, output) => {
+    for (const change of readFabricChanges(record.build())) {
+      if ('columns' in change) encoder.table(change, record, output)
+      else encoder.row(change, record, output)
+    }
+  }
 }

@@ -1,14 +1,14 @@
 // Which of a record's fields tell its row from the others.
-import { BadRecordError, FatalError, readableText, type SinkRecord, type Struct } from '../../../sdk/index.ts'
+import { BadRecordError, FatalError, readableText, type IndexedRecord, type Slot } from '../../../sdk/index.ts'
 import { clip, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Plan } from '../target.ts'
 import { bareKeyField, coordinateFields, headerFields, keyFields, readField, shardField, type Field } from './fields.ts'
 
 export interface KeyQuestion {
-  readonly record: SinkRecord
+  readonly record: IndexedRecord
   /** `null` for a tombstone. */
-  readonly row: Struct | null
+  readonly row: Slot | null
   readonly fields: readonly Field[]
   readonly isChange: boolean
   readonly plan: Plan
@@ -56,7 +56,7 @@ export function borneOutKey({ record, row, fields }: KeyQuestion): Field[] | und
     fields,
     offered.map((field) => field.name),
   )
-  const text = (field: Field): string => readableText(readField(field, row ?? {}, record), field.schema)
+  const text = (field: Field): string => readableText(readField(field, row, record), field.schema)
   return inRow?.map(text).join() === offered.map(text).join() ? inRow : undefined
 }
 
@@ -85,7 +85,7 @@ function byTable(question: KeyQuestion): KeyChoice {
     (isChange ? borneOutKey(question) : plan.exists ? undefined : keyFields(record))
   if (chosen) return { fields: chosen, dependsOnKey: true }
   const table = quoteTable(plan.table)
-  if (isChange && record.key !== null && plan.primaryKey.length === 0 && !plan.exists) {
+  if (isChange && !record.key.isNull && plan.primaryKey.length === 0 && !plan.exists) {
     throw new FatalError(
       `The key of ${table} is unknown: the table does not exist, and the record's key is not the row's`,
       {
@@ -93,7 +93,7 @@ function byTable(question: KeyQuestion): KeyChoice {
       },
     )
   }
-  if (record.key !== null && row === null && plan.primaryKey.length > 0) {
+  if (!record.key.isNull && row === null && plan.primaryKey.length > 0) {
     throw new BadRecordError(`The tombstone's key lacks the primary key of ${table}: ${plan.primaryKey.join(', ')}`)
   }
   if (row !== null && listed.length > 0 && plan.primaryKey.length === 0 && !isChange)
@@ -121,11 +121,11 @@ function byMode(question: KeyQuestion): KeyChoice {
     case 'kafka':
       return { fields: coordinateFields(names), dependsOnKey: false }
     case 'record_key':
-      return { fields: row === null && record.key === null ? [] : byRecordKey(question, names), dependsOnKey: true }
+      return { fields: row === null && record.key.isNull ? [] : byRecordKey(question, names), dependsOnKey: true }
     case 'record_value':
       if (row !== null) return { fields: requireAll(fields, names, 'value'), dependsOnKey: false }
       // A tombstone has no value, so only its key can say which row is gone.
-      return { fields: record.key === null ? [] : byRecordKey(question, names), dependsOnKey: true }
+      return { fields: record.key.isNull ? [] : byRecordKey(question, names), dependsOnKey: true }
     case 'record_header':
       return { fields: requireAll(headerFields(record), names, 'headers'), dependsOnKey: true }
   }

@@ -1,9 +1,11 @@
 // Finds the layout for a record, and makes one the first time that a table and a schema meet.
 import {
   BadRecordError,
-  unavailableValueTest,
+  fieldsNamed,
+  unavailableSlotTest,
+  type IndexedRecord,
   type PlanLookup,
-  type SinkRecord,
+  type Slot,
   type Struct,
   type StructSchema,
   type Value,
@@ -14,7 +16,7 @@ import type { SqlType } from '../sql-type.ts'
 import type { Plan, Shape } from '../target.ts'
 import { columnFinder, columnName, makeCell, type Cell, type TooNarrow } from './cells.ts'
 import { columnNameForValue } from './column-type.ts'
-import { isWanted, keySignature, readField, rowFields, type Field } from './fields.ts'
+import { isWanted, keySignature, namesText, readField, rowFields, type Field } from './fields.ts'
 import { chooseKey } from './key-choice.ts'
 import { RowLayout } from './row-layout.ts'
 import { nameTable } from './table-name.ts'
@@ -28,9 +30,12 @@ import {
   type Shard,
 } from './upstream.ts'
 
+/** What tells apart the sources of tables with one name. */
+type Naming = Readonly<Record<'name' | 'format' | 'db' | 'schema', string>>
+
 interface Entry {
   readonly topic: string
-  readonly source: Struct | null
+  readonly source: Naming | null
   /** Absent if any key will do. */
   readonly key?: { readonly signature: unknown }
   readonly shard?: Shard
@@ -40,15 +45,20 @@ interface Entry {
 }
 
 /** By the source's table or the topic, which nearly always leaves one entry. */
-type Entries = Map<Value | undefined, Entry[]>
+type Entries = Map<string, Entry[]>
 
 /** Records with no schema can bring new sets of fields for ever. */
 const MAX_FIELD_SETS = 5000
 const MAX_ENTRIES_PER_TABLE = 200
 
-const NAMING_FIELDS = ['name', 'format', 'connector', 'db', 'schema', 'table']
+const originOf = fieldsNamed('name', 'format', 'db', 'schema', 'table')
 
-function isSameSource(one: Struct | null, other: Struct | null): boolean {
+function namingOf(source: Slot): Naming {
+  const { name, format, db, schema } = originOf(source)
+  return { name: name.text(), format: format.text(), db: db.text(), schema: schema.text() }
+}
+
+function isSameSource(one: Naming | null, other: Naming | null): boolean {
   if (one === null || other === null) return one === other
   return one.schema === other.schema && one.db === other.db && one.name === other.name && one.format === other.format
 }
@@ -73,7 +83,7 @@ function refuseSharedColumns(cells: readonly Cell[]): void {
 export class Layouts {
   readonly #options: Options
   readonly #plan: PlanLookup<Shape, Plan>
-  readonly #isUnavailable: (value: Value) => boolean
+  readonly #isUnavailable: (slot: Slot) => boolean
   readonly #needs = new Map<string, SqlType>()
   #bySchema = new WeakMap<StructSchema, Entries>()
   readonly #byFieldNames = new Map<string, Entries>()
@@ -81,23 +91,24 @@ export class Layouts {
   constructor(options: Options, plan: PlanLookup<Shape, Plan>) {
     this.#options = options
     this.#plan = plan
-    this.#isUnavailable = unavailableValueTest(options.placeholder)
+    this.#isUnavailable = unavailableSlotTest(options.placeholder)
   }
 
   /**
    * @param source The `source` block, if the record is a change event.
    * @param row `null` for a tombstone.
    */
-  for(record: SinkRecord, source: Struct | null, row: Struct | null, schema: StructSchema | null): RowLayout {
+  for(record: IndexedRecord, source: Slot | null, row: Slot | null, schema: StructSchema | null): RowLayout {
     const entries = schema ? this.#entriesOfSchema(schema) : this.#entriesOfNames(row)
-    const table = source ? source.table : record.topic
+    const table = source ? originOf(source).table.text() : record.topic
+    const naming = source && namingOf(source)
     const candidates = entries.get(table) ?? []
     for (const entry of candidates) {
-      if (entry.topic === record.topic && isSameSource(entry.source, source) && this.#fits(entry, record, row)) {
+      if (entry.topic === record.topic && isSameSource(entry.source, naming) && this.#fits(entry, record, row)) {
         return entry.layout
       }
     }
-    const entry = this.#compile(record, source, row, schema)
+    const entry = { ...this.#compile(record, source && (source.value() as Struct), row, schema), source: naming }
     entries.set(table, [entry, ...candidates.slice(0, MAX_ENTRIES_PER_TABLE)])
     return entry.layout
   }
@@ -111,27 +122,24 @@ export class Layouts {
 
   #entriesOfSchema(schema: StructSchema): Entries {
     let entries = this.#bySchema.get(schema)
-    if (!entries) this.#bySchema.set(schema, (entries = new Map<Value | undefined, Entry[]>()))
+    if (!entries) this.#bySchema.set(schema, (entries = new Map<string, Entry[]>()))
     return entries
   }
 
-  #entriesOfNames(row: Struct | null): Entries {
-    const fields = row && Object.keys(row)
-    const names = fields ? `${fields.length} ${fields.join('\0')}` : ''
+  #entriesOfNames(row: Slot | null): Entries {
+    const names = row ? namesText(row.names) : ''
     let entries = this.#byFieldNames.get(names)
     if (!entries) {
       if (this.#byFieldNames.size >= MAX_FIELD_SETS) this.#byFieldNames.clear()
-      this.#byFieldNames.set(names, (entries = new Map<Value | undefined, Entry[]>()))
+      this.#byFieldNames.set(names, (entries = new Map<string, Entry[]>()))
     }
     return entries
   }
 
-  #fits({ key, shard, guesses }: Entry, record: SinkRecord, row: Struct | null): boolean {
-    if (shard && readField(shard.field, {}, record) !== shard.value) return false
+  #fits({ key, shard, guesses }: Entry, record: IndexedRecord, row: Slot | null): boolean {
+    if (shard && readField(shard.field, null, record) !== shard.value) return false
     if (key && key.signature !== keySignature(record, this.#options)) return false
-    return (
-      guesses.length === 0 || guesses.every(([field, kind]) => kindOf(readField(field, row ?? {}, record)) === kind)
-    )
+    return guesses.length === 0 || guesses.every(([field, kind]) => kindOf(readField(field, row, record)) === kind)
   }
 
   #planFor(shape: Shape, names: readonly string[]): Plan {
@@ -141,7 +149,12 @@ export class Layouts {
     return lacking.length === 0 ? plan : this.#plan({ ...shape, lacking })
   }
 
-  #compile(record: SinkRecord, source: Struct | null, row: Struct | null, schema: StructSchema | null): Entry {
+  #compile(
+    record: IndexedRecord,
+    source: Struct | null,
+    row: Slot | null,
+    schema: StructSchema | null,
+  ): Omit<Entry, 'source'> {
     const options = this.#options
     const named = nameTable({ topic: record.topic, source }, options)
     const offered = row ? rowFields(row, schema, options) : []
@@ -167,7 +180,7 @@ export class Layouts {
       field,
       isKey: index < key.fields.length,
       planned: columnOf(field.name),
-      sample: readField(field, row ?? {}, record),
+      sample: readField(field, row, record),
       needs: this.#needs,
     }))
     const guessed = requests.filter(({ field, planned }) => !field.schema && !planned)
@@ -204,7 +217,6 @@ export class Layouts {
     const dependsOnKey = key.dependsOnKey || (rowSchema && schema !== null)
     return {
       topic: record.topic,
-      source: source && Object.fromEntries(Object.entries(source).filter(([name]) => NAMING_FIELDS.includes(name))),
       ...(dependsOnKey && { key: { signature: keySignature(record, options) } }),
       ...(shard && { shard }),
       guesses: guessed.map(({ field, sample }) => [field, kindOf(sample)]),

@@ -1,11 +1,14 @@
 import {
   BadRecordError,
+  Entry,
+  fieldsNamed,
   formerRowIfSent,
-  type Encoded,
-  type RowChange,
-  type SinkRecord,
-  type Struct,
-  type Value,
+  NULL_SLOT,
+  perSlot,
+  type IndexedChange,
+  type IndexedRecord,
+  type Output,
+  type Slot,
 } from '../../../sdk/index.ts'
 import { NULL_FIELD } from '../copy-text.ts'
 import { quote } from '../names.ts'
@@ -32,10 +35,33 @@ export interface TableFacts {
 /** A table may see every subset of its large columns left out, but seldom more than a few. */
 const MAX_PARTIAL_TARGETS = 1000
 
-function idText(id: Value | undefined): string {
-  if (typeof id === 'string') return encodeURIComponent(id)
-  return typeof id === 'bigint' || typeof id === 'number' ? String(id) : ''
+const TAB = 0x09
+
+const stampOf = fieldsNamed('txId', 'lsn', 'scn')
+
+function idText(id: Slot): string {
+  return id.isText ? encodeURIComponent(id.text()) : String(id.whole() ?? '')
 }
+
+/** Says whether it has written a null. */
+function put(cell: Cell, slot: Slot, output: Output): boolean {
+  if (!slot.isNull && cell.copy(slot, output)) return false
+  const field = cell.write(slot.value())
+  output.text(field)
+  return field === NULL_FIELD
+}
+
+/** Remembers a variant of each target. */
+function variant(traits: Partial<RowTarget>): (target: RowTarget) => RowTarget {
+  const variants = new WeakMap<RowTarget, RowTarget>()
+  return (target) => variants.get(target) ?? (variants.set(target, { ...target, ...traits }).get(target) as RowTarget)
+}
+
+const blind = variant({ isBlind: true })
+const blindMove = variant({ isBlind: true, mayHaveMoved: true })
+const flatMove = variant({ hasMoved: true })
+const withStamp = variant({ isStamped: true })
+const stampedMove = variant({ isStamped: true, hasMoved: true })
 
 function abridged(schema: RowSchema, columns: readonly TargetColumn[]): RowSchema {
   const places = new Map<TargetColumn | number, number>(columns.map((column, index) => [column, index]))
@@ -54,26 +80,25 @@ export class RowLayout {
   readonly #cells: readonly Cell[]
   readonly #keyCells: readonly Cell[]
   readonly #otherFields: readonly string[]
-  readonly #isUnavailable: (value: Value) => boolean
+  readonly #isUnavailable: (slot: Slot) => boolean
+  readonly #slotsOf: (row: Slot) => readonly Slot[]
   readonly #targets = new Map<string, RowTarget>()
-  readonly #blind = new WeakMap<RowTarget, RowTarget>()
-  readonly #stamped = new WeakMap<RowTarget, RowTarget>()
-  readonly #moved = new WeakMap<RowTarget, RowTarget>()
   readonly #marked = new WeakMap<SnapshotMark, RowTarget>()
+  /** Where the line that is being written starts, and where its key ends. */
+  #start = 0
+  #keyEnd = 0
 
   /** @param cells The key's cells come first. */
-  constructor(
-    traits: TableTraits,
-    facts: TableFacts,
-    cells: readonly Cell[],
-    isUnavailable: (value: Value) => boolean,
-  ) {
+  constructor(traits: TableTraits, facts: TableFacts, cells: readonly Cell[], isUnavailable: (slot: Slot) => boolean) {
     this.#facts = facts
     this.#traits = traits
     this.#cells = cells
     this.#keyCells = cells.filter((cell) => cell.isKey)
     this.#otherFields = cells.filter((cell) => !cell.isKey).map(({ name }) => name)
     this.#isUnavailable = isUnavailable
+    this.#slotsOf = perSlot((row) =>
+      cells.map(({ name, read }) => (read || row === NULL_SLOT ? NULL_SLOT : row.field(name))),
+    )
     const sourceKey = traits.schema?.key ?? []
     const hasSourcesKey =
       sourceKey.length === 0 || this.#keyCells.every(({ column, read }) => read ?? sourceKey.includes(column.name))
@@ -84,112 +109,133 @@ export class RowLayout {
   }
 
   /** The whole row, less the columns whose values the source did not send. */
-  row(action: Action, row: Struct, record: SinkRecord, mayBeSnapshot = false): Encoded<RowTarget> {
-    const key = this.#requireKey(row, record)
-    const cells = this.#cells
-    let data = key
-    let separator = this.hasKey ? '\t' : ''
-    let omitted: number[] | undefined
-    for (let index = this.#keyCells.length; index < cells.length; index++) {
-      const cell = cells[index] as Cell
-      const value = row[cell.name] ?? null
-      if (cell.mayBeUnavailable && this.#isUnavailable(value)) {
-        ;(omitted ??= []).push(index)
-      } else {
-        data += separator + cell.write(value)
-        separator = '\t'
-      }
-    }
-    if (separator === '') throw new BadRecordError('The record has no value for any column')
-    return {
-      target: this.#target(action, cells, omitted),
-      key,
-      data,
-      needsParents: mayBeSnapshot && this.#facts.hasParents,
-    }
+  row(action: Action, row: Slot, record: IndexedRecord, output: Output<RowTarget>, mayBeSnapshot = false): void {
+    this.#add(this.#line(action, row, record, output), output, mayBeSnapshot)
   }
 
   /** A row of a snapshot. Marks that are equal must be the same object. */
-  read(row: Struct, record: SinkRecord, mark: SnapshotMark | undefined): Encoded<RowTarget> {
-    const encoded = this.row('read', row, record, true)
-    if (!mark || encoded.target.unavailable) return encoded
-    let target = this.#marked.get(mark)
-    if (!target) this.#marked.set(mark, (target = { ...encoded.target, snapshot: mark }))
-    return { target, key: encoded.key, data: encoded.data, needsParents: this.#facts.hasParents }
+  read(row: Slot, record: IndexedRecord, output: Output<RowTarget>, mark: SnapshotMark | undefined): void {
+    const plain = this.#line('read', row, record, output)
+    let target = mark && !plain.unavailable ? this.#marked.get(mark) : plain
+    if (!target) this.#marked.set(mark as SnapshotMark, (target = { ...plain, snapshot: mark as SnapshotMark }))
+    this.#add(target, output, true)
   }
 
   /** An update that does not bring the row as it was. */
-  blindUpdate(encoded: Encoded<RowTarget>): Encoded<RowTarget> {
-    if (!this.ownKeyFields && !this.#facts.sourceMayDefer) return encoded
-    let target = this.#blind.get(encoded.target)
-    if (!target) {
-      target = { ...encoded.target, isBlind: true, ...(this.ownKeyFields && { mayHaveMoved: true }) }
-      this.#blind.set(encoded.target, target)
-    }
-    return { target, key: encoded.key, data: encoded.data, needsParents: false }
+  blindUpdate(row: Slot, record: IndexedRecord, output: Output<RowTarget>): void {
+    const target = this.#line('update', row, record, output)
+    this.#add(this.ownKeyFields ? blindMove(target) : this.#facts.sourceMayDefer ? blind(target) : target, output)
   }
 
-  /** Adds the change's place in the source's log, if the writer needs it to notice that two rows share a key. */
-  stamp(encoded: Encoded<RowTarget>, change: RowChange): Encoded<RowTarget> {
-    if (!this.hasKey || !this.#facts.sourceMayDefer) return encoded
-    const { source, operation } = change
-    const hasMoved = operation === 'create' && change.isKeyChange
-    const targets = hasMoved ? this.#moved : this.#stamped
-    let target = targets.get(encoded.target)
-    if (!target)
-      targets.set(encoded.target, (target = { ...encoded.target, isStamped: true, ...(hasMoved && { hasMoved }) }))
-    // An old row that is mere padding tells no more than its key.
-    const isPadded = operation === 'delete' && formerRowIfSent(change, this.#otherFields) === undefined
-    const stamp = { transaction: idText(source.txId), position: idText(source.lsn ?? source.scn) }
-    return {
-      target,
-      key: encoded.key,
-      data: stamped(isPadded ? encoded.key : (encoded.data as string), stamp),
-      needsParents: false,
+  /** A create or a delete, with its place in the source's log if the writer needs that to notice that two rows share a key. */
+  stamped(change: IndexedChange, row: Slot, record: IndexedRecord, output: Output<RowTarget>): void {
+    const isDelete = change.operation === 'delete'
+    const target = isDelete
+      ? this.#finderLine('delete', row, record, output)
+      : this.#line('create', row, record, output)
+    if (!this.hasKey || !this.#facts.sourceMayDefer) {
+      this.#add(target, output)
+      return
     }
+    // An old row that is mere padding tells no more than its key.
+    if (isDelete && formerRowIfSent(change.build(), this.#otherFields) === undefined) output.at = this.#keyEnd
+    const { txId, lsn, scn } = stampOf(change.source)
+    output.text(stamped('', { transaction: idText(txId), position: idText(lsn.isNull ? scn : lsn) }))
+    this.#add(!isDelete && change.isKeyChange ? stampedMove(target) : withStamp(target), output)
   }
 
   /** Marks the row of a flattened event as having come from another key. */
-  moved(encoded: Encoded<RowTarget>): Encoded<RowTarget> {
-    let target = this.#moved.get(encoded.target)
-    if (!target) this.#moved.set(encoded.target, (target = { ...encoded.target, hasMoved: true }))
-    return this.hasKey ? { ...encoded, target } : encoded
+  moved(row: Slot, record: IndexedRecord, output: Output<RowTarget>): void {
+    const target = this.#line('put', row, record, output)
+    this.#add(this.hasKey ? flatMove(target) : target, output)
   }
 
   /** What finds the row: its key, or with none, all of it. */
-  finder(action: 'delete' | 'leave', row: Struct | null, record: SinkRecord): Encoded<RowTarget> {
-    if (row !== null && !this.hasKey) return this.row(action, row, record)
-    const key = this.#requireKey(row ?? {}, record)
+  finder(action: 'delete' | 'leave', row: Slot | null, record: IndexedRecord, output: Output<RowTarget>): void {
+    this.#add(this.#finderLine(action, row, record, output), output)
+  }
+
+  /** Whether two images of a row have different keys. One that lacks its key has not. It leaves nothing written. */
+  hasMoved(before: Slot, after: Slot, record: IndexedRecord, output: Output<RowTarget>): boolean {
+    const start = output.at
+    this.#requireKey(after, record, output)
+    const middle = output.at
+    let isSame = !this.#key(before, record, output)
+    if (!isSame && output.at - middle === middle - start) {
+      let at = start
+      while (at < middle && output.bytes[at] === output.bytes[at + middle - start]) at++
+      isSame = at === middle
+    }
+    output.at = start
+    return !isSame
+  }
+
+  #add(target: RowTarget, output: Output<RowTarget>, mayBeSnapshot = false): void {
+    const flags = mayBeSnapshot && this.#facts.hasParents ? Entry.needsParents : 0
+    output.add(target, this.#start, this.#keyEnd, this.#start, flags)
+  }
+
+  #line(action: Action, row: Slot, record: IndexedRecord, output: Output<RowTarget>): RowTarget {
+    this.#requireKey(row, record, output)
+    const cells = this.#cells
+    const slots = this.#slotsOf(row)
+    let isEmpty = !this.hasKey
+    let omitted: number[] | undefined
+    for (let index = this.#keyCells.length; index < cells.length; index++) {
+      const cell = cells[index] as Cell
+      const slot = slots[index] as Slot
+      if (cell.mayBeUnavailable && this.#isUnavailable(slot)) {
+        ;(omitted ??= []).push(index)
+      } else {
+        if (!isEmpty) output.byte(TAB)
+        put(cell, slot, output)
+        isEmpty = false
+      }
+    }
+    if (isEmpty) throw new BadRecordError('The record has no value for any column')
+    return this.#target(action, cells, omitted)
+  }
+
+  #finderLine(
+    action: 'delete' | 'leave',
+    row: Slot | null,
+    record: IndexedRecord,
+    output: Output<RowTarget>,
+  ): RowTarget {
+    if (row !== null && !this.hasKey) return this.#line(action, row, record, output)
+    this.#requireKey(row ?? NULL_SLOT, record, output)
     const target = this.#target(action, this.#keyCells, undefined)
-    return { target, key, data: row && target.hasOldRow ? this.#oldRow(row, record, key) : key, needsParents: false }
-  }
-
-  /** `null` if a part of it is null, or was not sent. */
-  keyOf(row: Struct, record: SinkRecord): string | null {
-    let key: string | undefined
-    for (const cell of this.#keyCells) {
-      const value = cell.read ? cell.read(record) : (row[cell.name] ?? null)
-      if (cell.mayBeUnavailable && this.#isUnavailable(value)) return null
-      const field = cell.write(value)
-      if (field === NULL_FIELD) return null
-      key = key === undefined ? field : `${key}\t${field}`
-    }
-    return key ?? ''
-  }
-
-  /** An old row may be padded with zeros that no column would take. It then tells no more than its key. */
-  #oldRow(row: Struct, record: SinkRecord, key: string): string {
+    if (row === null || !target.hasOldRow) return target
     try {
-      return this.row('update', row, record).data as string
+      output.at = this.#start
+      this.#line('update', row, record, output)
     } catch (error) {
-      if (error instanceof BadRecordError) return key
-      throw error
+      if (!(error instanceof BadRecordError)) throw error
+      // An old row may be padded with zeros that no column would take. It then tells no more than its key.
+      output.at = this.#keyEnd
     }
+    return target
   }
 
-  #requireKey(row: Struct, record: SinkRecord): string {
-    const key = this.keyOf(row, record)
-    if (key !== null) return key
+  /** `false` if a part of it is null, or was not sent. */
+  #key(row: Slot, record: IndexedRecord, output: Output<RowTarget>): boolean {
+    const cells = this.#keyCells
+    const slots = this.#slotsOf(row)
+    for (let index = 0; index < cells.length; index++) {
+      const cell = cells[index] as Cell
+      const slot = cell.read ? cell.read(record) : (slots[index] as Slot)
+      if (index > 0) output.byte(TAB)
+      if ((cell.mayBeUnavailable && this.#isUnavailable(slot)) || put(cell, slot, output)) return false
+    }
+    return true
+  }
+
+  /** Begins a line. */
+  #requireKey(row: Slot, record: IndexedRecord, output: Output<RowTarget>): void {
+    this.#start = output.at
+    const isWhole = this.#key(row, record, output)
+    this.#keyEnd = output.at
+    if (isWhole) return
     const names = this.#keyCells.map((cell) => quote(cell.column.name))
     throw new BadRecordError(`The row's key (${names.join(', ')}) holds a null or a placeholder`)
   }

@@ -1,4 +1,4 @@
-import { headerText, type SinkRecord, type Struct, type Value } from '../../../sdk/index.ts'
+import { fieldsNamed, headerText, perSlot, type IndexedRecord, type Slot, type Value } from '../../../sdk/index.ts'
 import type { SnapshotMark } from '../target.ts'
 
 /** By Debezium's `source.snapshot`. A table of one row has only one of its two marks. */
@@ -17,34 +17,32 @@ const PLACE_FIELDS = ['lsn', 'txId', 'file', 'pos', 'scn', 'commit_lsn']
 
 export const INCREMENTAL = 'incremental'
 
-function placeOf(source: Struct): string {
-  const parts = PLACE_FIELDS.map((name) => source[name])
-  return parts
-    .filter((part) => typeof part === 'string' || typeof part === 'bigint' || typeof part === 'number')
-    .join(' ')
-}
+const originOf = fieldsNamed('snapshot', 'ts_ms')
+const placeSlotsOf = perSlot((source) => PLACE_FIELDS.map((name) => source.field(name)))
+
+const isPart = (part: Value): part is string | bigint | number => ['string', 'bigint', 'number'].includes(typeof part)
 
 /** Reads which snapshot a row belongs to, and gives the same object for row after row. */
 export class SnapshotMarks {
-  #last: { readonly source: Struct; readonly mark: SnapshotMark } | undefined
+  #last: { readonly snapshot: Value; readonly place: readonly Value[]; readonly mark: SnapshotMark } | undefined
 
-  of(source: Struct, record: SinkRecord): SnapshotMark | undefined {
-    const earlier = this.#last
-    if (earlier && this.#isLike(earlier.source, source)) return earlier.mark
-    const edge = EDGES.get(source.snapshot)
+  of(source: Slot, record: IndexedRecord): SnapshotMark | undefined {
+    const [earlier, origin, slots] = [this.#last, originOf(source), placeSlotsOf(source)]
+    const snapshot = origin.snapshot.value()
+    const isLike =
+      earlier?.snapshot === snapshot &&
+      (snapshot === INCREMENTAL || slots.every((slot, index) => slot.value() === earlier.place[index]))
+    if (isLike) return earlier.mark
+    const edge = EDGES.get(snapshot)
     if (edge === undefined) return undefined
+    const place = slots.map((slot) => slot.value())
     const mark = {
-      id: source.snapshot === INCREMENTAL ? INCREMENTAL : placeOf(source),
+      id: snapshot === INCREMENTAL ? INCREMENTAL : place.filter(isPart).join(' '),
       run: headerText(record.headers, '__debezium.context.runId') ?? null,
-      takenAt: Number(source.ts_ms ?? 0),
+      takenAt: Number(origin.ts_ms.value() ?? 0),
       edge,
     }
-    this.#last = { source, mark }
+    this.#last = { snapshot, place, mark }
     return mark
-  }
-
-  #isLike(one: Struct, other: Struct): boolean {
-    if (one.snapshot !== other.snapshot) return false
-    return one.snapshot === INCREMENTAL || PLACE_FIELDS.every((name) => one[name] === other[name])
   }
 }

@@ -34,7 +34,7 @@ export function rowSchemaOf(question: KeyQuestion, cells: readonly Cell[]): RowS
   const { record, fields, plan, options } = question
   const byField = new Map(cells.map(({ name, column }) => [name, column]))
   const columns = fields.flatMap(({ name }) => byField.get(name) ?? [])
-  const keyFields = record.key === null ? [] : borneOutKey(question)
+  const keyFields = record.key.isNull ? [] : borneOutKey(question)
   const key = keyFields?.map(({ name }) => byField.get(name)?.name ?? name) ?? null
   const facts = [
     fields.map(({ name }) => [
@@ -68,7 +68,7 @@ export function unkeyedShard(question: KeyQuestion, key: readonly Field[]): Shar
   const followsRecordKey = options.keyMode === 'table' || options.keyMode === 'record_key'
   if (!field || !followsRecordKey || listedNames(question).length > 0) return undefined
   if (key.length === 0 || key.some(({ name }) => name === field.name)) return undefined
-  const value = readField(field, {}, record)
+  const value = readField(field, null, record)
   return { field, value, source: `shard with ${field.name} ${readableText(value, null)}` }
 }
 

@@ -84,9 +84,7 @@ export class SpillFiles implements SpillStore {
 
   put<Mark>(arrivals: readonly Arrival<Mark>[]): SpilledPiece<Mark> {
     const packer = new ArrivalPacker()
-    for (const { offset, timestamp, mark, outputs, failure, fate, endsBatch } of arrivals) {
-      packer.add(offset, timestamp, mark, outputs, failure, { isControl: fate === 'control_records', endsBatch })
-    }
+    for (const arrival of arrivals) packer.addAgain(arrival)
     const origins = new Uint32Array(arrivals.map(({ origin }) => this.#originIndexes.get(origin) ?? 0))
     const bytes = serialize({ packed: packer.pack(this.#codec.marking), origins } satisfies Stored)
     try {

@@ -14,10 +14,10 @@ export interface MarkColumns {
 }
 
 /**
- * Kind, trait, source and flags in one; five indexes of strings; the number of tables; where its `numbers` start; and
- * what `commit` and `place` have beyond 63 bits.
+ * Kind, trait, source and flags in one; five indexes of strings; the number of tables; where its `numbers` start; what
+ * `commit` and `place` have beyond 63 bits; and `micros`.
  */
-const CODES = 10
+const CODES = 11
 const WORDS = 4
 const [HAS_KEY, MAY_HAVE_TWIN] = [1 << 24, 1 << 25]
 const WORD_BITS = 63n
@@ -56,6 +56,7 @@ export function toColumns(marks: readonly Mark[]): MarkColumns {
     codes[code++] = number
     putWide(mark.commit)
     putWide(mark.place)
+    codes[code++] = mark.micros
     words[word++] = mark.previous
     words[word++] = mark.digest
     numbers[number++] = mark.order
@@ -130,6 +131,9 @@ class MarkView implements Mark {
   }
   get time(): number {
     return this.number(2)
+  }
+  get micros(): number {
+    return this.code(10)
   }
 
   get tables(): readonly string[] {

@@ -1,5 +1,5 @@
-// The digest that tells changes at one place apart. It runs for every row, so it walks the values and builds nothing.
-import { Decimal, isList, isMap, type Value } from '../../../sdk/index.ts'
+// The digest that tells changes at one place apart. It runs for every row, so it builds nothing.
+import { Decimal, int64FromHalves, isList, isMap, type Slot, type Value } from '../../../sdk/index.ts'
 
 const scratch = new DataView(new ArrayBuffer(8))
 let high = 0
@@ -59,14 +59,46 @@ function mixParts(value: Extract<Value, object>): void {
   mix(-7)
 }
 
-/** 64 bits. Checkpoints hold parts of digests, so what it gives for a value is a stored format. */
+/** A field that has bytes goes by those. A source writes every copy of a change alike. */
+function mixSlot(slot: Slot): void {
+  const { start, end } = slot
+  if (start === end) {
+    mixValue(slot.value())
+    return
+  }
+  const { bytes, view } = slot.block
+  let at = start
+  mix(-8 - (end - start))
+  for (; at + 4 <= end; at += 4) mix(view.getInt32(at, true))
+  for (; at < end; at++) mix(bytes[at] as number)
+}
+
+function finish(): bigint {
+  mix(low >>> 16)
+  return int64FromHalves(high, low)
+}
+
+/** 64 bits. Checkpoints hold parts of digests, so what this and {@link digestOfChange} give is a stored format. */
 export function digestOf(values: readonly (Value | undefined)[]): bigint {
   high = low = 1
   for (const value of values) mixValue(value)
-  mix(low >>> 16)
-  scratch.setInt32(0, high)
-  scratch.setInt32(4, low)
-  return scratch.getBigInt64(0)
+  return finish()
+}
+
+export function digestOfChange(
+  table: string,
+  op: string,
+  detail: Value | undefined,
+  before: Slot,
+  after: Slot,
+): bigint {
+  high = low = 1
+  mixText(table)
+  mixText(op)
+  mixValue(detail)
+  mixSlot(before)
+  mixSlot(after)
+  return finish()
 }
 
 /** Some bits of a digest, as short text, for lists that must fit in a checkpoint. */

@@ -57,6 +57,8 @@ export interface Mark extends Located {
   readonly server: string
   /** The source's own time, in milliseconds since the epoch. 0 if unknown. */
   readonly time: number
+  /** A row's microseconds beyond `time`. -1 if unknown. */
+  readonly micros: number
   /** On END: the tables, and how many rows each has. */
   readonly tables: readonly string[]
   readonly counts: readonly number[]
@@ -84,6 +86,7 @@ export const BLANK_MARK: Mark = {
   start: '',
   server: '',
   time: 0,
+  micros: -1,
   tables: NOTHING,
   counts: NOTHING,
 }

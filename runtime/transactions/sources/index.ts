@@ -1,4 +1,4 @@
-import type { Struct } from '../../../sdk/index.ts'
+import type { Slot } from '../../../sdk/index.ts'
 import { binlog, mariadb, mysql } from './mysql.ts'
 import { byLsn, byTime } from './opaque.ts'
 import { OLD_ORACLE, oracle } from './oracle.ts'
@@ -22,7 +22,7 @@ export function parseTransactionId(id: string): Located | undefined {
 }
 
 /** Where a change outside any transaction lies, if its `source` block says. */
-export function locateEvent(origin: Struct): (LogPosition & { readonly source: Source }) | undefined {
+export function locateEvent(origin: Slot): (LogPosition & { readonly source: Source }) | undefined {
   for (const source of SOURCES) {
     const position = source.locateEvent(origin)
     if (position) return { source, stream: position.stream, commit: position.commit }

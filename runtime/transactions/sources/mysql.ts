@@ -1,10 +1,12 @@
 // MySQL and MariaDB. An id is the GTID, or without GTIDs the binlog position of the transaction's first event.
-import { perText, type Struct } from '../../../sdk/index.ts'
-import { located, textOf, wholeNumberOf, type Located, type LogPosition, type Source } from './source.ts'
+import { fieldsNamed, perText, type Slot } from '../../../sdk/index.ts'
+import { located, wholeNumberIn, type Located, type LogPosition, type Source } from './source.ts'
 
 const MYSQL_GTID = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?::\w+)?):(\d{1,19})$/i
 const MARIADB_GTID = /^(\d+-\d+)-(\d{1,19})$/
 const BINLOG_ID = /^file=(.+),pos=(\d{1,19})$/
+
+const fieldsOf = fieldsNamed('file', 'pos', 'row', 'gtid')
 
 const startOfFile = perText((file): LogPosition => {
   const [, name = file, number = '0'] = /^(.*)\.(\d{1,10})$/.exec(file) ?? []
@@ -17,17 +19,12 @@ export function binlogPosition(file: string, pos: bigint): LogPosition {
 }
 
 const rows = {
-  locateRow: ({ source, id, stream, commit, previous }: Located, origin: Struct) =>
-    located(
-      source,
-      id,
-      stream,
-      commit,
-      previous,
-      binlogPosition(textOf(origin.file), wholeNumberOf(origin.pos) ?? 0n).commit,
-    ),
+  locateRow({ source, id, stream, commit, previous }: Located, origin: Slot): Located {
+    const { file, pos } = fieldsOf(origin)
+    return located(source, id, stream, commit, previous, binlogPosition(file.text(), wholeNumberIn(pos) ?? 0n).commit)
+  },
   // It is no part of the place, since it starts again with each event of a compressed transaction.
-  detailOf: (origin: Struct) => origin.row,
+  detailOf: (origin: Slot) => fieldsOf(origin).row.value(),
   truncatesAlone: true,
 }
 
@@ -39,7 +36,7 @@ function withGtids(spelling: RegExp, traits: Partial<Source> = {}): Source {
       const [, server, number] = spelling.exec(id) ?? []
       return server && number ? located(source, id, server, BigInt(number), BigInt(number) - 1n) : undefined
     },
-    locateEvent: (origin) => source.parseId(textOf(origin.gtid)),
+    locateEvent: (origin) => source.parseId(fieldsOf(origin).gtid.text()),
     isNumbered: true,
   }
   return source
@@ -60,7 +57,7 @@ export const binlog: Source = {
     return located(binlog, id, stream, commit)
   },
   locateEvent(origin) {
-    const [file, pos] = [textOf(origin.file), wholeNumberOf(origin.pos)]
+    const [file, pos] = [fieldsOf(origin).file.text(), wholeNumberIn(fieldsOf(origin).pos)]
     return file === '' || pos === undefined ? undefined : binlogPosition(file, pos)
   },
 }

@@ -1,8 +1,8 @@
 // An id says nothing of the log, so only rows have a position: the commit SCN, which is ordered for each redo thread
 // and which several transactions can share. Any id that no other source spells is read here.
-import { perText, type Struct } from '../../../sdk/index.ts'
+import { fieldsNamed, perText, type Slot } from '../../../sdk/index.ts'
 import { locateOpaque } from './opaque.ts'
-import { isOlder, located, NO_POSITION, textOf, wholeNumberOf, type Risk, type Source } from './source.ts'
+import { isOlder, located, NO_POSITION, wholeNumberIn, type Risk, type Source } from './source.ts'
 
 const MAX_ID_LENGTH = 200
 
@@ -15,26 +15,31 @@ export const OLD_ORACLE: Risk = {
 }
 
 const isOld = perText((version) => isOlder(version, [3, 2, 3]))
-const threadOf = (origin: Struct): string => String(wholeNumberOf(origin.redo_thread) ?? '')
+const fieldsOf = fieldsNamed('redo_thread', 'commit_scn', 'scn', 'connector', 'version')
+const threadOf = (origin: Slot): string => String(wholeNumberIn(fieldsOf(origin).redo_thread) ?? '')
 
 export const oracle: Source = {
   parseId: (id) => (id !== '' && id.length <= MAX_ID_LENGTH ? located(oracle, id, '', NO_POSITION) : undefined),
 
   locateRow({ id }, origin) {
-    const commit = wholeNumberOf(origin.commit_scn)
+    const commit = wholeNumberIn(fieldsOf(origin).commit_scn)
     if (commit === undefined) return locateOpaque(id, origin)
-    return located(oracle, id, threadOf(origin), commit, NO_POSITION, wholeNumberOf(origin.scn))
+    return located(oracle, id, threadOf(origin), commit, NO_POSITION, wholeNumberIn(fieldsOf(origin).scn))
   },
 
   locateEvent(origin) {
-    const commit = wholeNumberOf(origin.commit_scn ?? origin.scn)
+    const { commit_scn: committed, scn } = fieldsOf(origin)
+    const commit = wholeNumberIn(committed.isNull ? scn : committed)
     return commit === undefined ? undefined : { stream: threadOf(origin), commit }
   },
 
   // Rows and topics go without the database.
   countedAs: (collection) => collection.split('.').slice(-2).join('.'),
   hasEqualRows: () => true,
-  riskOf: ({ connector, version }) => (connector === 'oracle' && isOld(textOf(version)) ? OLD_ORACLE : undefined),
+  riskOf(origin) {
+    const { connector, version } = fieldsOf(origin)
+    return connector.text() === 'oracle' && isOld(version.text()) ? OLD_ORACLE : undefined
+  },
   hasTies: true,
   // The offset that is stored with BEGIN has the first row's position, but no count for it.
   renumbersSilently: true,

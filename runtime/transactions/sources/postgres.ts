@@ -1,9 +1,12 @@
 // An id is `xid:lsn`, with the LSN of the record that bears it, so only END's has the commit. A row names the commit
 // before its own in `source.sequence`. The rows of one COPY share an LSN, and so do the halves of a key change.
-import { located, NO_POSITION, textOf, wholeNumberOf, type Source } from './source.ts'
+import { fieldsNamed, int64FromHalves } from '../../../sdk/index.ts'
+import { located, NO_POSITION, wholeNumberIn, type Source } from './source.ts'
 
 const MAX_LSN_DIGITS = 19
 const [SPACE, QUOTE, COLON, OPEN_BRACKET] = [0x20, 0x22, 0x3a, 0x5b]
+
+const fieldsOf = fieldsNamed('lsn', 'sequence')
 
 function digitsEnd(text: string, from: number): number {
   let end = from
@@ -16,7 +19,7 @@ function numberBetween(text: string, from: number, end: number): bigint {
   if (end - from > 15) return BigInt(text.slice(from, end))
   let value = 0
   for (let at = from; at < end; at++) value = value * 10 + (text.charCodeAt(at) - 48)
-  return BigInt(value)
+  return int64FromHalves(Math.floor(value / 2 ** 32), value | 0)
 }
 
 /** The first member of `source.sequence`, which is null in the first transaction that a connector streams. */
@@ -39,22 +42,23 @@ export const postgres: Source = {
   },
 
   locateRow({ id, commit: lsnInId }, origin) {
-    const place = wholeNumberOf(origin.lsn) ?? lsnInId
-    const previous = previousCommit(textOf(origin.sequence))
+    const { lsn, sequence } = fieldsOf(origin)
+    const place = wholeNumberIn(lsn) ?? lsnInId
+    const previous = previousCommit(sequence.text())
     // A commit lies beyond both its rows and the commit before. With no sequence, the id may have the later LSN.
     const before = previous === NO_POSITION ? lsnInId - 1n : previous
     return located(postgres, id, '', (before > place ? before : place) + 1n, previous, place)
   },
 
   locateEvent(origin) {
-    const commit = wholeNumberOf(origin.lsn)
+    const commit = wholeNumberIn(fieldsOf(origin).lsn)
     return commit === undefined ? undefined : { stream: '', commit }
   },
 
   // Each logical message is listed by itself, under the name of a Java object.
   countedAs: (collection) => (collection.includes('LogicalDecodingMessageMonitor$') ? MESSAGES : collection),
 
-  hasEqualRows: (isRowKeyed, origin) => !isRowKeyed || origin.sequence === undefined,
+  hasEqualRows: (isRowKeyed, origin) => !isRowKeyed || fieldsOf(origin).sequence.isAbsent,
 }
 
 /** The table under which logical messages are counted. Debezium's default topic for them ends in this word. */

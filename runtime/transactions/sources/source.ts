@@ -1,4 +1,4 @@
-import type { Struct, Value } from '../../../sdk/index.ts'
+import type { Slot, Value } from '../../../sdk/index.ts'
 
 /** For a marker whose id says nothing of its place in the log. Its rows then do. */
 export const NO_POSITION = -1n
@@ -25,21 +25,21 @@ export interface Located extends LogPosition {
 export interface Source {
   /** Markers do not name their connector, so the spelling of an id has to. `undefined` if it is another source's. */
   parseId(id: string): Located | undefined
-  locateRow(transaction: Located, origin: Struct): Located
+  locateRow(transaction: Located, origin: Slot): Located
   /** For a change that has no transaction. `undefined` if the block is another source's. */
-  locateEvent(origin: Struct): LogPosition | undefined
+  locateEvent(origin: Slot): LogPosition | undefined
   /** Completes an END's position from the tables that it counts. */
   locateEnd?(transaction: Located, tables: readonly string[]): Located
   /** The name under which END counts a row's table, if that is not `schema.table` or else `database.table`. */
-  tableOf?(origin: Struct): string
+  tableOf?(origin: Slot): string
   /** Brings a name in END's `data_collections` to that form. */
   countedAs?(collection: string): string
   /** What else in the block tells two rows at one place apart. */
-  detailOf?(origin: Struct): Value | undefined
+  detailOf?(origin: Slot): Value | undefined
   /** Whether two equal changes can have one place, so that only a count tells them from a change and its repeat. */
-  hasEqualRows?(isRowKeyed: boolean, origin: Struct): boolean
+  hasEqualRows?(isRowKeyed: boolean, origin: Slot): boolean
   /** Set if the release that wrote the row cannot send a transaction whole across a restart. */
-  riskOf?(origin: Struct): Risk | undefined
+  riskOf?(origin: Slot): Risk | undefined
   /** Several transactions can have one commit position. */
   readonly hasTies?: boolean
   /** Commits are numbered without holes, but a replica can commit them out of order, and DDL uses numbers up. */
@@ -72,19 +72,14 @@ export function located(
   return { source, id, stream, commit, previous, place }
 }
 
-export function textOf(value: Value | undefined): string {
-  return typeof value === 'string' ? value : ''
-}
-
-/** Converters give whole numbers as `bigint` or `number`, and Oracle's connector as text. */
-export function wholeNumberOf(value: Value | undefined): bigint | undefined {
-  if (typeof value === 'bigint') return value
-  if (typeof value === 'number') return Number.isInteger(value) ? BigInt(value) : undefined
-  return typeof value === 'string' && /^\d{1,19}$/.test(value) ? BigInt(value) : undefined
+/** Converters give whole numbers as numbers, and Oracle's connector as text. */
+export function wholeNumberIn(slot: Slot): bigint | undefined {
+  if (!slot.isText) return slot.whole()
+  return /^\d{1,19}$/.test(slot.text()) ? BigInt(slot.text()) : undefined
 }
 
 /** Whether a release such as `3.1.3.Final` is older than `least`. One that cannot be read is not. */
-export function isOlder(version: Value | undefined, least: readonly number[]): boolean {
-  const parts = /^(\d+)\.(\d+)\.(\d+)/.exec(textOf(version))?.slice(1) ?? []
+export function isOlder(version: string, least: readonly number[]): boolean {
+  const parts = /^(\d+)\.(\d+)\.(\d+)/.exec(version)?.slice(1) ?? []
   return (parts.map((part, index) => Number(part) - (least[index] ?? 0)).find((step) => step !== 0) ?? 0) < 0
 }

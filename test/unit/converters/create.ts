@@ -4,8 +4,9 @@ import converters from '../../../converters/index.ts'
 export async function createConverter(name: string, config = {}, role: 'key' | 'value' | 'header' = 'value') {
   const definition = converters.find((candidate) => candidate.name.endsWith(`.${name}`))!
   const convert = await definition.create(definition.config.parse(config), role)
-  return (input, topic = 'topic', headers = []) =>
+  const call = (input, topic = 'topic', headers = []) =>
     convert(typeof input === 'string' ? Buffer.from(input) : input, topic, headers)
+  return Object.assign(call, convert)
 }
 
 /** The bytes, with a few overwritten, put in or taken out. */

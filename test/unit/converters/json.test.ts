@@ -4,11 +4,9 @@ import t from 'tap'
 import { BoundedCache } from '../../../converters/bounded-cache.ts'
 import { fromJson } from '../../../converters/json/from-json.ts'
 import { parseRecord } from '../../../converters/json/payload-reader.ts'
-import { LabelScanner } from '../../../converters/json/label-scanner.ts'
 import { PrefixTable } from '../../../converters/json/prefix-table.ts'
-import { quickReader } from '../../../converters/json/quick-reader.ts'
 import { readSchemaNode } from '../../../converters/json/schema-node.ts'
-import { BadRecordError, Decimal, guessValue, LogicalName } from '../../../sdk/index.ts'
+import { BadRecordError, Decimal, guessValue, LogicalName, Wire } from '../../../sdk/index.ts'
 import { toEnvelope } from '../../../sdk/json/envelope.ts'
 import { loadScenario, scenarioNames } from '../../support/fixtures.ts'
 import { createConverter, damaged } from './create.ts'
@@ -105,7 +103,7 @@ t.test('reads back whatever is written, in any layout, under one schema object',
 })
 
 for (const lenient of [false, true]) {
-  t.test(`the quick path and the general one agree on damaged records, lenient: ${lenient}`, async (t) => {
+  t.test(`the indexer and the parser agree on damaged records, lenient: ${lenient}`, async (t) => {
     const convert = await createConverter('JsonConverter', { lenient: String(lenient) })
     const bytes = fc.oneof(fc.nat(255), fc.constantFrom(...Buffer.from('"\\{}[],:.-e0019 n')))
     const edits = fc.array(fc.tuple(fc.nat(), fc.nat(), bytes), { minLength: 1, maxLength: 2 })
@@ -132,20 +130,17 @@ for (const lenient of [false, true]) {
   })
 }
 
-t.test('every recorded Debezium record takes the quick path, and reads the same as by the general one', async (t) => {
+t.test('every recorded Debezium record is indexed, and reads the same as by the parser', async (t) => {
   const rules = { lenient: false, nullToDefault: false }
   for (const name of scenarioNames().filter((name) => !/schemaless|crash/.test(name))) {
     const convert = await createConverter('JsonConverter', { 'replace.null.with.default': 'false' })
-    const readers = new Map()
     const texts = loadScenario(name).records.flatMap(({ key, value }) => [key, value])
     t.doesNotThrow(() => {
       for (const text of texts.filter((text, at) => text && (texts.length < 500 || at % 7 === 0))) {
         const bytes = Buffer.from(text)
         const { schema, value } = convert(bytes)
         assert.deepEqual({ schema, value }, readSlowly(bytes, rules))
-        if (!readers.has(schema)) readers.set(schema, quickReader(schema, rules))
-        const start = bytes.indexOf('},"payload":') + '},"payload":'.length
-        assert.deepEqual(readers.get(schema)(new LabelScanner(bytes, start)), value)
+        assert.notEqual(convert.indexed(bytes, 0, bytes.length, '', []).wire, Wire.built)
       }
     }, name)
   }

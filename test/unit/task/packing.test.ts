@@ -86,10 +86,11 @@ t.test(
       fc.oneof(fc.array(piece, { maxLength: 400, size: 'max' }), onlyAscii),
       fc.nat(40_000),
       (pieces, room) => {
-        const packer = new ArrivalPacker(true, new ArrayBuffer(room))
+        const packer = new ArrivalPacker(new ArrayBuffer(room))
         pieces.forEach((given, at) => {
           const data = given.slice()
-          packer.add(BigInt(at), null, null, [{ target: null, key: String(at), data }], null)
+          packer.output.push({ target: null, key: String(at), data }, true)
+          packer.add({ baseOffset: 0n, offsetDelta: at, timestamp: null }, null, null, false)
           if (typeof data !== 'string') data.fill(0)
         })
         const packed = structuredClone(packer.pack(null))

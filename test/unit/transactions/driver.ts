@@ -9,6 +9,9 @@ import type { Arrival, Position, ReadyBatch, Sequencer, SpillStore } from '../..
 import type { TopicPartition } from '../../../sdk/index.ts'
 import { seededRandom } from '../../support/model-source.ts'
 import type { Written } from '../../support/model-source.ts'
+import { IndexedRecord } from '../../../sdk/index.ts'
+
+const indexed = new IndexedRecord()
 
 export interface Applied {
   id: string | null
@@ -278,7 +281,7 @@ export class Driver {
       valueSchema: null,
       headers,
     }
-    const mark = this.#marking?.read(record) ?? null
+    const mark = this.#marking?.read(indexed.adopt(record)) ?? null
     const output = { target: null, key: '', data: '', needsParents: this.#options.needsParents?.(written) ?? false }
     const outputs = (this.#marking?.isData(mark) ?? true) ? [output] : []
     return { origin, offset, timestamp, mark, outputs, failure: null, fate: 'applied', endsBatch, size: RECORD_BYTES }

@@ -10,6 +10,7 @@ import { postgres } from '../../../runtime/transactions/sources/postgres.ts'
 import type { Source } from '../../../runtime/transactions/sources/source.ts'
 import { sqlServer } from '../../../runtime/transactions/sources/sqlserver.ts'
 import { toStored } from '../../../runtime/transactions/checkpoint.ts'
+import { IndexedRecord } from '../../../sdk/index.ts'
 import { createMarking, formatOf, skippedRecords, transactionConfig } from '../../../runtime/transactions/index.ts'
 import { Decimal } from '../../../sdk/index.ts'
 import type { SinkRecord, Struct, Value } from '../../../sdk/index.ts'
@@ -29,7 +30,7 @@ function read(value: Value, topic = 'x.transaction', key: Value = null) {
     keySchema: null,
     valueSchema: null,
   }
-  return marking.read(record) as Mark
+  return marking.read(new IndexedRecord().adopt(record)) as Mark
 }
 
 const copyOf = (mark: Mark) => Object.fromEntries(Object.keys(BLANK_MARK).map((field) => [field, mark[field]]))

@@ -71,7 +71,7 @@ function unpack(packed: unknown): Mark[] {
 }
 
 export const marking: Marking<Mark> = {
-  read,
+  read: (record) => read(record.build()),
   salvage,
   isData: (mark) => mark !== LOOSE && mark.unknownType === null,
   pack,

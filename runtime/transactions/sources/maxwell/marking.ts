@@ -80,7 +80,7 @@ function unpack(packed: unknown): Mark[] {
 }
 
 export const marking: Marking<Mark> = {
-  read,
+  read: (record) => read(record.build()),
   isData: () => true,
   pack: (marks) => Float64Array.from(marks.flatMap((mark) => FIELDS.map((field) => mark[field]))),
   unpack,

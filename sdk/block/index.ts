@@ -1,0 +1,5 @@
+export * from './adapter.ts'
+export { Block, Pattern, viewOf } from './block.ts'
+export { Entry, Output } from './output.ts'
+export { BuiltSlots, IndexedRecord } from './record.ts'
+export { fieldsNamed, NULL_SLOT, perSlot, Slot, Wire } from './slot.ts'
