@@ -1,4 +1,4 @@
 // `node --import ./dev/typescript.mjs FILE.ts` runs the sources as they are, in worker threads too.
-import { register } from 'tsx/esm/api'
+import { register } from 'node:module'
 
-register()
+register('./typescript-hooks.mjs', import.meta.url)

@@ -5,7 +5,12 @@ import { run } from './run.ts'
 import { tool } from './tools.ts'
 
 /** Flags for a JVM that should start soon and use little, rather than run fast. */
-export const quickStart = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
+export const quickStart = [
+  '-XX:TieredStopAtLevel=1',
+  '-XX:+UseSerialGC',
+  '-XX:+UnlockDiagnosticVMOptions',
+  '-XX:-BytecodeVerificationRemote',
+]
 
 const found = new Map<number, Promise<string>>()
 

@@ -13,6 +13,9 @@ export const defaultServers = ['kafka', 'postgres']
 /** The environment variable in which `npm test` passes its servers' addresses, as JSON by name. */
 export const addressesVariable = 'PENSTOCK_SERVICES'
 
+/** The environment variable in which `npm test` says where to ask for any other server. */
+export const lenderVariable = 'PENSTOCK_LENDER'
+
 interface KeptProcess {
   pid: number
   startTime: string

@@ -1,49 +1,53 @@
-import { spawn } from 'node:child_process'
-import { once } from 'node:events'
-import { createWriteStream, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs'
+import { createWriteStream, existsSync, mkdirSync, readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { createInterface } from 'node:readline'
 import { parseArgs } from 'node:util'
-import { lastWill } from '../services/last-will.ts'
-import { step } from '../services/progress.ts'
-import { run } from '../services/run.ts'
-import { loadServer, serverNames, startServer, type Server } from '../services/server.ts'
-import { addressesVariable, defaultServers, sharedAddress } from '../services/shared.ts'
-import { TapReport } from './report.ts'
+import { loadServer, serverNames } from '../services/server.ts'
+import { addressesVariable, defaultServers, lenderVariable } from '../services/shared.ts'
+import { runFile, type FileResult } from './file.ts'
+import { ServerLender } from './lender.ts'
+import { sideBySide } from './side-by-side.ts'
 
 /** The slow folders come first, so that the quick ones fill the gaps at the end. */
 const usualFolders = ['test/crash', 'test/integration', 'test/compat', 'test/unit']
 const fullOutput = '.cache/test.tap'
-const tapProgram = 'node_modules/.bin/tap'
-const tapTestClass = 'node_modules/@tapjs/test/test-built/dist/esm/index.js'
 
-/** `npm test [-- --long] [--grep PATTERN] [files and folders]` */
+/** `npm test [-- --long] [--grep PATTERN] [--jobs N] [files and folders]` */
 export default async function test(args: string[]): Promise<number> {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
     options: { long: { type: 'boolean' }, grep: { type: 'string' }, jobs: { type: 'string' } },
   })
+  const jobs = values.jobs === undefined ? (values.long ? 1 : undefined) : Number(values.jobs)
+  if (jobs !== undefined && !(Number.isInteger(jobs) && jobs > 0)) throw new Error('--jobs must be a number above 0')
   const whole = positionals.length === 0
-  const paths = whole ? (values.long ? ['test/long'] : usualFolders).filter(existsSync) : positionals
+  const paths = whole ? (values.long ? ['test/long'] : usualFolders) : positionals
   const files = paths.flatMap(testFiles)
-  if (files.length === 0) throw new Error(`There are no test files in: ${paths.join(', ') || 'test/long'}`)
+  if (files.length === 0) throw new Error(`There are no test files in: ${paths.join(', ')}`)
 
-  await prepareTap()
   if (whole) await downloadServers()
+  const lender = await ServerLender.open()
   const needsServers = files.some((file) => !file.startsWith(join('test', 'unit')))
-  const started = await startMissing(needsServers ? defaultServers : [])
-  const tapArgs = [
-    ...(values.long ? ['--timeout=3600', '--jobs=1'] : []),
-    ...(values.jobs ? [`--jobs=${values.jobs}`] : []),
-    ...(values.grep ? [`--grep=${values.grep}`] : []),
-  ]
-  const { passed, failed } = await runTap([...tapArgs, ...files], started)
-  await Promise.all([...started.values()].map((server) => server.close()))
+  const addresses = (needsServers ? defaultServers : []).map(async (name) => [name, await lender.addressOf(name)])
+  const env = {
+    ...process.env,
+    PENSTOCK_BUILT: '1',
+    [addressesVariable]: JSON.stringify(Object.fromEntries(await Promise.all(addresses))),
+    [lenderVariable]: lender.url,
+    ...(values.grep && { TAP_GREP: values.grep }),
+  }
 
-  if (failed > 0) console.log(`The full output is in ${fullOutput}`)
-  console.log(`${passed} passed, ${failed} failed`)
-  return failed > 0 ? 1 : 0
+  mkdirSync('.cache', { recursive: true })
+  const output = createWriteStream(fullOutput)
+  const results: FileResult[] = []
+  await sideBySide(files, jobs, async (file) => {
+    const result = await runFile(file, env, values.long ? 3600 : 900)
+    results.push(result)
+    output.write(`${headline(result)}\n${result.output}\n`)
+    console.log([...result.shown, headline(result)].join('\n'))
+  })
+  await Promise.all([lender.close(), new Promise((resolve) => output.end(resolve))])
+  return summarize(results)
 }
 
 function testFiles(path: string): string[] {
@@ -56,15 +60,6 @@ function testFiles(path: string): string[] {
     .sort()
 }
 
-/**
- * tap is installed with its TypeScript plugin built in, which .taprc turns off. `tap run` would rebuild it too, but
- * only after it has chosen the loaders for that run's tests.
- */
-async function prepareTap(): Promise<void> {
-  if (!readFileSync(tapTestClass, 'utf8').includes('@tapjs/typescript')) return
-  await step('Preparing tap', () => run(tapProgram, ['build']))
-}
-
 /** Downloads up front, where progress shows and no test's clock runs. A server that is missing fails its own tests. */
 async function downloadServers(): Promise<void> {
   for (const name of serverNames()) {
@@ -73,32 +68,17 @@ async function downloadServers(): Promise<void> {
   }
 }
 
-async function startMissing(names: readonly string[]): Promise<Map<string, Server>> {
-  const start = async (name: string): Promise<[string, Server]> => {
-    const definition = await loadServer(name)
-    await definition.install?.()
-    return [name, await step(`Starting ${name}`, () => startServer(name, definition))]
-  }
-  return new Map(await Promise.all(names.filter((name) => !sharedAddress(name)).map(start)))
+function headline({ file, failed, seconds, cpuSeconds }: FileResult): string {
+  return `${failed > 0 ? 'not ok' : 'ok'} - ${file} # ${seconds.toFixed(1)} s, ${cpuSeconds.toFixed(1)} s of CPU`
 }
 
-async function runTap(args: string[], servers: Map<string, Server>): Promise<TapReport> {
-  const addresses = Object.fromEntries([...servers].map(([name, { address }]) => [name, address]))
-  const tap = spawn(tapProgram, ['run', '--reporter=tap', ...args], {
-    detached: true,
-    stdio: ['ignore', 'pipe', 'inherit'],
-    env: { ...process.env, PENSTOCK_BUILT: '1', [addressesVariable]: JSON.stringify(addresses) },
-  })
-  const will = lastWill('kill -s KILL -- "-$1"', String(tap.pid))
-  const report = new TapReport()
-  mkdirSync('.cache', { recursive: true })
-  tap.stdout.pipe(createWriteStream(fullOutput))
-  createInterface({ input: tap.stdout }).on('line', (line) => {
-    if (report.read(line)) console.log(line)
-  })
-  await once(tap, 'close')
-  will.revoke()
-  // A run that broke off, or that checked nothing, has not passed.
-  if (tap.exitCode !== 0 || report.passed === 0) report.failed = Math.max(report.failed, 1)
-  return report
+/** Prints the totals and gives the exit code. A run that checked nothing has not passed. */
+function summarize(results: readonly FileResult[]): number {
+  const total = (figure: 'passed' | 'failed' | 'cpuSeconds'): number =>
+    results.reduce((sum, result) => sum + result[figure], 0)
+  const failures = results.filter(({ failed }) => failed > 0).map(headline)
+  if (failures.length > 0) console.log(['', ...failures, `The full output is in ${fullOutput}`].join('\n'))
+  console.log(`${process.uptime().toFixed(0)} s in all. The files took ${total('cpuSeconds').toFixed(0)} s of CPU.`)
+  console.log(`${total('passed')} passed, ${total('failed')} failed`)
+  return failures.length > 0 || total('passed') === 0 ? 1 : 0
 }

@@ -1,7 +1,9 @@
-/** Reads tap's output line by line. It picks out each file's result and each failure, and keeps the totals. */
+/** Reads tap's output line by line. It picks out each failure, and keeps the totals. */
 export class TapReport {
   passed = 0
   failed = 0
+  /** Whether the totals have come, which they do not from a file that breaks off. */
+  isComplete = false
   /** While a failure's diagnostics are being read, the line that closes them. */
   #diagnosticsEnd: string | undefined
 
@@ -14,9 +16,10 @@ export class TapReport {
     const failure = /^( *)not ok /.exec(line)
     if (line !== '') this.#diagnosticsEnd = failure ? `${failure[1] ?? ''}  ...` : undefined
     if (line.startsWith('# { total:')) {
+      this.isComplete = true
       this.passed = Number(/ pass: (\d+)/.exec(line)?.[1] ?? 0)
       this.failed = Number(/ fail: (\d+)/.exec(line)?.[1] ?? 0)
     }
-    return failure !== null || /^(ok |Bail out!)/.test(line)
+    return failure !== null || line.startsWith('Bail out!')
   }
 }

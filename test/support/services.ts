@@ -2,7 +2,7 @@ import type { Test } from 'tap'
 import { loadServer, startServer, type Server } from '../../dev/services/server.ts'
 import type { KafkaAddress } from '../../dev/services/servers/kafka.ts'
 import type { PostgresAddress } from '../../dev/services/servers/postgres.ts'
-import { sharedAddress } from '../../dev/services/shared.ts'
+import { lenderVariable, sharedAddress } from '../../dev/services/shared.ts'
 
 export { freePort } from '../../dev/services/ports.ts'
 
@@ -25,7 +25,12 @@ export async function privateServer<Address>(t: Test, name: string, options?: un
   return server as Server<Address>
 }
 
-/** The address of a server that `npm run services` left up, or else of one started for this test. */
+/** The address of a server that other test files may use too. Outside `npm test` it may be one for this test alone. */
 export async function anyServer<Address>(t: Test, name: string): Promise<Address> {
-  return (sharedAddress(name) as Address | undefined) ?? (await privateServer<Address>(t, name)).address
+  const [kept, lender] = [sharedAddress(name), process.env[lenderVariable]]
+  if (kept) return kept as Address
+  if (!lender) return (await privateServer<Address>(t, name)).address
+  const reply = await fetch(`${lender}/${name}`)
+  if (!reply.ok) throw new Error(await reply.text())
+  return reply.json()
 }

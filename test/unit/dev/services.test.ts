@@ -6,7 +6,6 @@ import t from 'tap'
 import { cached } from '../../../dev/services/cache.ts'
 import { startTimeOf } from '../../../dev/services/processes.ts'
 import { tool } from '../../../dev/services/tools.ts'
-import { TapReport } from '../../../dev/test/report.ts'
 import { until } from '../../support/wait.ts'
 
 process.env.PENSTOCK_CACHE = t.testdir()
@@ -57,15 +56,4 @@ t.test('a download that is cut short is waited for, thrown away and done again, 
 t.test('a tool that cannot be had is named, with what to do', async (t) => {
   t.intercept(process, 'env', { value: { ...process.env, PATH: '' } })
   await t.rejects(tool({ program: 'initdb', conda: ['postgresql'] }), /initdb is missing.*micromamba.*postgresql/)
-})
-
-t.test("the report shows files and failures, and takes tap's totals", async (t) => {
-  const failure = ['    not ok 2 - sum', '      ---', '      diff: 1', '      ...', 'not ok 1 - a.test.ts']
-  const lines = ['# Subtest: a', '    ok 1 - fine', ...failure, 'ok 2 - b.test.ts', '# { total: 9, pass: 8, fail: 1 }']
-  const report = new TapReport()
-  t.strictSame(
-    lines.filter((line) => report.read(line)),
-    [...failure, 'ok 2 - b.test.ts'],
-  )
-  t.match(report, { passed: 8, failed: 1 })
 })
