@@ -33,6 +33,21 @@ module.exports = {
       },
     },
     {
+      name: 'task-folders-stand-apart',
+      severity: 'error',
+      from: { path: '^runtime/task/([^/]+)/' },
+      to: { path: '^runtime/task/([^/]+/|(step|sink-task|session|group-member)\\.ts$)', pathNot: '^runtime/task/$1/' },
+    },
+    {
+      name: 'step-is-pure',
+      severity: 'error',
+      from: { path: '^runtime/task/(step|faults|deliver/retries)\\.ts$' },
+      to: {
+        dependencyTypesNot: ['type-only'],
+        pathNot: [doors, '^runtime/(kafka/errors|task/faults|task/deliver/retries)\\.ts$'],
+      },
+    },
+    {
       name: 'no-cycles',
       severity: 'error',
       from: { path: ours },

@@ -1,6 +1,6 @@
 import { chunksOf, type StoredRecord } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
-import type { SinkLoan } from '../task/sink-loan.ts'
+import type { SinkLoan } from '../task/contract.ts'
 import type { Arrival } from '../transactions/contract.ts'
 
 /** How many records go to a thread together. */

@@ -1,7 +1,7 @@
 import type { Encoded } from '../../sdk/index.ts'
 import type { StoredRecord } from '../kafka/index.ts'
 import { describeRecord, partitionKey } from '../task/partition-key.ts'
-import type { SinkLoan } from '../task/sink-loan.ts'
+import type { SinkLoan } from '../task/contract.ts'
 import { subscribedPartitions } from '../task/subscribed-partitions.ts'
 import type { Arrival } from '../transactions/contract.ts'
 import { encodeRecords, RECORDS_AT_ONCE } from './encode-records.ts'

@@ -1,7 +1,7 @@
 import { BadRecordError, faultKind, messageOf, type TopicPartition } from '../../sdk/index.ts'
 import { OriginalRecords } from '../task/dead-letters/original-records.ts'
 import { partitionKey } from '../task/partition-key.ts'
-import type { SinkLoan } from '../task/sink-loan.ts'
+import type { SinkLoan } from '../task/contract.ts'
 import { Exclusions, presenterFor, UnitBatch } from '../task/deliver/unit-batch.ts'
 import type { Arrival } from '../transactions/contract.ts'
 import { encodeRecords, RECORDS_AT_ONCE } from './encode-records.ts'

@@ -1,9 +1,18 @@
-import type { Logger, RawConfig, TableVerification, TopicPartition } from '../../sdk/index.ts'
+import type {
+  Batch,
+  Checkpoint,
+  Logger,
+  Provenance,
+  RawConfig,
+  TableVerification,
+  TopicPartition,
+} from '../../sdk/index.ts'
 import type { Incident, Incidents } from '../health/incidents.ts'
 import type { TableCount } from '../health/table-counts.ts'
+import type { Pipeline } from '../pipeline/pipeline.ts'
 import type { TopicAccount } from './accounts.ts'
-import type { SinkLoan } from './sink-loan.ts'
 import type { WaitKind } from './task-monitor.ts'
+import type { TaskScope } from './task-scope.ts'
 
 /** What a task is given to run. */
 export interface TaskSpec {
@@ -52,6 +61,22 @@ export interface TaskProgress {
   readonly recent: { readonly readPerSecond: number; readonly batchRecords: number; readonly batchSeconds: number }
   readonly counters: Readonly<Record<string, number>>
 }
+
+/** A task's freshly opened and claimed sink, while the task itself writes nothing. */
+export interface SinkLoan {
+  readonly scope: TaskScope
+  readonly partitions: readonly TopicPartition[]
+  readonly pipeline: Pipeline
+  /** Where the task stands. A borrower's batches carry it unchanged. */
+  readonly checkpoint: Checkpoint
+  readonly write: (batch: Batch<Provenance>) => Promise<void>
+  readonly signal: AbortSignal
+}
+
+/** Someone who waits for a loan. It gets no lender if the assignment ends first. It never rejects. */
+export type Borrower = (
+  lender: { lend<Result>(use: (loan: SinkLoan) => Promise<Result>): Promise<Result> } | undefined,
+) => Promise<void>
 
 export interface Task {
   pause(): void

@@ -9,7 +9,7 @@ import { BufferBudget } from './consume/buffer-budget.ts'
 import type { PartitionOffset, Task, TaskSpec } from './contract.ts'
 import { OffsetsEditor } from './offsets/offsets-editor.ts'
 import { SinkTask } from './sink-task.ts'
-import { SpillSpace } from './consume/spill-files.ts'
+import { SpillSpace } from './consume/spill-space.ts'
 import type { SharedResources } from './task-scope.ts'
 
 const READ_TIMEOUT_MS = 30_000

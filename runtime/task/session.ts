@@ -3,13 +3,15 @@ import type { ConsumerAssignment } from '../kafka/index.ts'
 import { errorFrom } from '../pipeline/fault-error.ts'
 import type { Position, ReadyBatch } from '../transactions/contract.ts'
 import { Alarm, nextMultipleOf } from './alarm.ts'
-import type { TaskProgress } from './contract.ts'
+import type { SinkLoan } from './contract.ts'
 import { reportBadRecords } from './dead-letters/error-report.ts'
+import { lostPositionError } from './offsets/offset-reset.ts'
 import { OffsetStore } from './offsets/offset-store.ts'
 import { openPipeline } from './open-pipeline.ts'
 import { BatchWriter, type WriterOptions, type Written } from './deliver/batch-writer.ts'
-import type { SinkLoan } from './sink-loan.ts'
+import { SpillOutage } from './consume/spill-space.ts'
 import { Stream } from './consume/stream.ts'
+import type { Reading } from './task-monitor.ts'
 import type { TaskScope } from './task-scope.ts'
 import { presenterFor } from './deliver/unit-batch.ts'
 import { WatchedSink } from './watched-sink.ts'
@@ -34,7 +36,6 @@ const INTERRUPTED = new RetriableError('The task was interrupted', { afterMs: 0 
  */
 export class Session {
   readonly #scope: TaskScope
-  readonly #onHealthy: () => void
   readonly #end = new AbortController()
   /** Fires when there is no time, or no right, to commit. */
   readonly #cutOff = new AbortController()
@@ -45,13 +46,12 @@ export class Session {
   #unstored: { positions: readonly Position[]; readonly dueAt: number } | undefined
   #isPaused = false
   #isDraining = false
-  #isHealthy = false
+  /** Set until it has been called. */
+  #onHealthy: (() => void) | undefined
   #caughtUpAt: number | undefined
 
-  /** @param onHealthy Called when the session has written records, or has found that there are none to write. */
-  constructor(scope: TaskScope, assignment: ConsumerAssignment, onHealthy: () => void) {
+  constructor(scope: TaskScope, assignment: ConsumerAssignment) {
     this.#scope = scope
-    this.#onHealthy = onHealthy
     this.#sink = new WatchedSink({
       ...scope,
       plugins: scope.environment.plugins,
@@ -65,11 +65,22 @@ export class Session {
     this.#offsets = new OffsetStore(scope, this.#sink, assignment)
   }
 
-  /** Resolves once it is drained. Either way, everything that it opened is closed by then. */
-  async run(): Promise<void> {
+  /**
+   * Resolves once it is drained. Either way, everything that it opened is closed by then.
+   *
+   * @param after The fault that ended the session before it, if any.
+   * @param onHealthy Called when it has written records, or has found that there are none to write.
+   */
+  async run(after: unknown, onHealthy: () => void): Promise<void> {
+    if (after instanceof SpillOutage && after.persists()) throw after
+    this.#onHealthy = onHealthy
     await this.#whileOpen(() => {
-      const events = { signal: this.#end.signal, onMoved: this.#alarm.ring, onFailed: this.#fail }
-      this.#stream = new Stream(this.#scope, this.#sink, this.#offsets, events)
+      this.#stream = new Stream(this.#scope, this.#sink, this.#offsets, {
+        signal: this.#end.signal,
+        onMoved: this.#alarm.ring,
+        onPositionLost: (lost) => this.#fail(lostPositionError(this.#scope, lost)),
+        onFailed: this.#fail,
+      })
       this.#stream.intake.setPaused(this.#isPaused)
       return this.#pump(this.#stream)
     }).catch((error: unknown) => {
@@ -115,12 +126,13 @@ export class Session {
     this.interrupt()
   }
 
-  progress(): Pick<TaskProgress, 'partitions' | 'bufferedBytes' | 'openTransactions'> {
-    const stream = this.#end.signal.aborted ? undefined : this.#stream
+  progress(): Reading | undefined {
+    if (!this.#stream || this.#end.signal.aborted) return undefined
+    const { intake, openTransactions } = this.#stream
     return {
-      partitions: stream?.intake.queues.map(({ origin }) => origin) ?? [],
-      bufferedBytes: stream?.intake.bufferedBytes ?? 0,
-      openTransactions: stream?.openTransactions ?? 0,
+      partitions: intake.queues.map(({ origin }) => origin),
+      bufferedBytes: intake.bufferedBytes,
+      openTransactions,
     }
   }
 
@@ -170,9 +182,9 @@ export class Session {
         await this.#sink.check()
         checkAt = nextCheckAt()
       }
-      if (!this.#isHealthy && this.#hasNothingToWrite(stream)) this.#noteHealthy()
+      if (this.#onHealthy && this.#hasNothingToWrite(stream)) this.#noteHealthy()
       const workAt = this.#isPaused ? Infinity : Math.min(stream.wakeAt, checkAt)
-      const healthAt = this.#isHealthy ? Infinity : Date.now() + HEALTH_CHECK_MS
+      const healthAt = this.#onHealthy ? Date.now() + HEALTH_CHECK_MS : Infinity
       await this.#alarm.sleep(Math.min(failAt, workAt, healthAt, this.#unstored?.dueAt ?? Infinity))
     }
     await this.#storeIdlePositions()
@@ -240,7 +252,8 @@ export class Session {
   }
 
   #noteHealthy(): void {
-    this.#isHealthy = true
-    this.#onHealthy()
+    this.#scope.monitor.wait('outage', null)
+    this.#onHealthy?.()
+    this.#onHealthy = undefined
   }
 }

@@ -1,152 +1,146 @@
 import { toFault } from '../../sdk/index.ts'
 import { parseConnector } from '../config/connector.ts'
-import { FencedError } from '../kafka/index.ts'
-import { Alarm } from './alarm.ts'
-import type { Task, TaskProgress, TaskSpec } from './contract.ts'
-import { GroupMember } from './group-member.ts'
-import { RetriesUsedUp } from './deliver/retry-schedule.ts'
-import type { SinkLoan } from './sink-loan.ts'
+import type { ConsumerAssignment } from '../kafka/index.ts'
+import type { SinkLoan, Task, TaskProgress, TaskSpec } from './contract.ts'
+import { joinGroup, leaveGroup } from './group-member.ts'
+import { Session } from './session.ts'
+import { initialState, step, wakeAt, type Effect, type TaskEvent, type TaskState } from './step.ts'
 import { TaskMonitor } from './task-monitor.ts'
-import type { SharedResources } from './task-scope.ts'
+import type { SharedResources, TaskScope } from './task-scope.ts'
 
-/** A fenced task is either the stale one, which its worker is about to stop, or was fenced by a stale one. */
-const REJOIN_AFTER_FENCE_MS = 2000
-const FIRST_RESTART_MS = 30_000
-const MAX_RESTART_MS = 600_000
-const FAILURE_GRACE_MS = 1000
+const MAX_TIMER_MS = 2 ** 31 - 1
 
-/** A task from its start to its stop: it joins its group, and fails or starts again as each fault deserves. */
+/** Drives `step`: it turns calls and callbacks into events, and carries out the effects. It decides nothing. */
 export class SinkTask implements Task {
   readonly #shared: SharedResources
   readonly #spec: TaskSpec
   readonly #monitor: TaskMonitor
-  readonly #alarm = new Alarm()
-  readonly #topics = new Set<string>()
-  readonly #life: Promise<void>
-  #member: GroupMember | undefined
-  #isPaused: boolean
-  /** Set once the task is told to stop. */
-  #graceMs: number | undefined
+  readonly #events: TaskEvent[] = []
+  #state: TaskState
+  #timer: NodeJS.Timeout | undefined
+  #scope: TaskScope | undefined
+  #session: Session | undefined
+  #sessionEnded = Promise.resolve()
+  #finish = (): void => undefined
+  readonly #finished = new Promise<void>((resolve) => (this.#finish = resolve))
 
   constructor(shared: SharedResources, spec: TaskSpec) {
     this.#shared = shared
     this.#spec = spec
-    this.#isPaused = spec.startPaused
     this.#monitor = new TaskMonitor(spec, shared.metrics.forTask(spec.connector))
-    this.#life = this.#live()
+    this.#state = initialState(spec.startPaused)
+    this.#send({ is: 'tick' })
   }
 
   pause(): void {
-    this.#setPaused(true)
+    this.#send({ is: 'pause', isPaused: true })
+    this.#monitor.setPaused(true)
   }
 
   resume(): void {
-    this.#setPaused(false)
+    this.#send({ is: 'pause', isPaused: false })
+    this.#monitor.setPaused(false)
   }
 
   forgetTopics(): void {
-    this.#topics.clear()
+    this.#monitor.forgetTopics()
   }
 
   progress(): TaskProgress {
-    const { waiting, failure, incidents, lastTransaction, counters, perSecond, recent, verification } = this.#monitor
-    const session = this.#member?.assignment?.session?.progress() ?? {
-      partitions: [],
-      bufferedBytes: 0,
-      openTransactions: 0,
-    }
-    return {
-      ...session,
-      waiting,
-      failure,
-      incidents,
-      lastTransaction,
-      perSecond,
-      recent,
-      verification,
-      counters: { ...counters },
-      topics: this.#monitor.accounts.topics,
-      tables: this.#monitor.tables.all,
-      catchingUp: this.#monitor.catchingUp,
-    }
+    return this.#monitor.progress(this.#session?.progress())
   }
 
-  async lendSink<Result>(borrower: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined> {
-    return this.#member?.assignment?.lend(borrower)
+  lendSink<Result>(use: (loan: SinkLoan) => Promise<Result>): Promise<Result | undefined> {
+    return new Promise((resolve, reject) => {
+      this.#send({
+        is: 'borrow',
+        borrower: async (lender) => (lender ? lender.lend(use).then(resolve, reject) : resolve(undefined)),
+      })
+    })
   }
 
   stop(graceMs: number): Promise<void> {
-    // A second call may only hurry the first.
-    if (this.#graceMs !== undefined) void this.#member?.assignment?.end(graceMs)
-    this.#graceMs ??= graceMs
     this.#monitor.stop()
-    this.#alarm.ring()
-    return this.#life
+    this.#send({ is: 'stop', graceMs })
+    return this.#finished
   }
 
-  #setPaused(isPaused: boolean): void {
-    this.#isPaused = isPaused
-    this.#member?.setPaused(isPaused)
-    this.#monitor.setPaused(isPaused)
+  /** An event that an effect causes waits until the other effects of that step are done. */
+  #send(event: TaskEvent): void {
+    if (this.#events.push(event) > 1) return
+    for (let next = this.#events[0]; next; this.#events.shift(), next = this.#events[0]) {
+      const [state, ...effects] = step(this.#state, { ...next, at: performance.now() })
+      this.#state = state
+      for (const effect of effects) this.#perform(effect)
+    }
+    clearTimeout(this.#timer)
+    const delayMs = Math.ceil(wakeAt(this.#state) - performance.now())
+    if (delayMs === Infinity) return
+    this.#timer = setTimeout(() => this.#send({ is: 'tick' }), Math.min(Math.max(delayMs, 1), MAX_TIMER_MS))
   }
 
-  async #live(): Promise<void> {
-    let restartMs = FIRST_RESTART_MS
-    while (this.#isLive()) {
-      const startedAt = Date.now()
-      try {
-        await this.#serve()
-      } catch (error) {
-        if (error instanceof FencedError) {
-          await this.#rest(REJOIN_AFTER_FENCE_MS)
-          continue
-        }
-        this.#monitor.setFailure(toFault(error))
-        if (!(error instanceof RetriesUsedUp)) return
-        if (Date.now() - startedAt > MAX_RESTART_MS) restartMs = FIRST_RESTART_MS
-        await this.#rest(restartMs)
-        restartMs = Math.min(restartMs * 2, MAX_RESTART_MS)
-      }
+  #perform(effect: Effect): void {
+    switch (effect.do) {
+      case 'join':
+        void this.#join().catch((error: unknown) => this.#send({ is: 'failed', error }))
+        break
+      case 'leave':
+        void this.#leave()
+        break
+      case 'write':
+        this.#open(effect.assignment, (session) => session.run(effect.after, () => this.#send({ is: 'healthy' })))
+        break
+      case 'lend':
+        this.#open(effect.assignment, effect.borrower)
+        break
+      case 'refuse':
+        void effect.borrower(undefined)
+        break
+      case 'pause':
+        this.#session?.setPaused(effect.isPaused)
+        break
+      case 'drain':
+      case 'interrupt':
+      case 'abandon':
+        this.#session?.[effect.do]()
+        break
+      case 'report-retry':
+        this.#monitor.noteRetry(effect.error, effect.delayMs)
+        break
+      case 'report-failure':
+        this.#monitor.setFailure(toFault(effect.error))
+        break
+      case 'finish':
+        this.#finish()
+        break
     }
   }
 
-  /** Resolves when the task is stopped, and rejects when it fails. Either way it has left its group. */
-  async #serve(): Promise<void> {
+  async #join(): Promise<void> {
     const connector = await parseConnector(this.#spec.config, this.#shared.environment)
-    if (!this.#isLive()) return
-    if (connector.unknownKeys.length > 0 && this.#spec.taskId === 0) {
-      this.#spec.log.warn({ keys: connector.unknownKeys }, 'Passing over keys that mean nothing here')
-    }
-    const failures: unknown[] = []
-    const member = (this.#member = new GroupMember(this.#shared, {
-      connector,
-      spec: this.#spec,
-      monitor: this.#monitor,
-      isPaused: this.#isPaused,
-      onTopic: (topic) => this.#noteTopic(topic),
-      onFailed: (error) => {
-        failures.push(error)
-        this.#alarm.ring()
-      },
-    }))
+    const policy = connector.sink.definition.retryPolicy?.(connector.sinkConfig)
+    const scope = joinGroup(this.#shared, this.#spec, connector, this.#monitor, (event) => {
+      // A sink that outlived its session may still ask an earlier membership whether it has lapsed.
+      if (this.#scope === scope) this.#send(event)
+      return this.#sessionEnded
+    })
+    this.#scope = scope
+    this.#send({ is: 'joined', limits: { ...policy, maxDelayMs: connector.errors['errors.retry.delay.max.ms'] } })
     this.#monitor.setFailure(undefined)
-    while (this.#isLive() && failures.length === 0) await this.#alarm.sleep()
-    await member.stop(failures[0] instanceof FencedError ? 0 : (this.#graceMs ?? FAILURE_GRACE_MS))
-    if (this.#isLive()) throw failures[0]
   }
 
-  async #rest(delayMs: number): Promise<void> {
-    const until = Date.now() + delayMs
-    while (this.#isLive() && Date.now() < until) await this.#alarm.sleep(until)
+  async #leave(): Promise<void> {
+    const scope = this.#scope as TaskScope
+    this.#scope = undefined
+    await leaveGroup(scope)
+    this.#send({ is: 'left' })
   }
 
-  #isLive(): boolean {
-    return this.#graceMs === undefined
-  }
-
-  #noteTopic(topic: string): void {
-    if (this.#topics.has(topic)) return
-    this.#topics.add(topic)
-    this.#spec.onTopic(topic)
+  #open(assignment: ConsumerAssignment, use: (session: Session) => Promise<void>): void {
+    this.#session = new Session(this.#scope as TaskScope, assignment)
+    this.#sessionEnded = use(this.#session).then(
+      () => this.#send({ is: 'closed' }),
+      (error: unknown) => this.#send({ is: 'broken', error, jitter: Math.random() }),
+    )
   }
 }

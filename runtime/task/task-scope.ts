@@ -6,7 +6,7 @@ import type { WorkerMetrics } from '../metrics/worker-metrics.ts'
 import type { ThreadPool } from '../pipeline/pool.ts'
 import type { BufferBudget } from './consume/buffer-budget.ts'
 import type { DeadLetters } from './dead-letters/dead-letters.ts'
-import type { SpillSpace } from './consume/spill-files.ts'
+import type { SpillSpace } from './consume/spill-space.ts'
 import type { TaskMonitor } from './task-monitor.ts'
 
 /** What all tasks of a worker share. */
@@ -20,7 +20,7 @@ export interface SharedResources {
   readonly strayListeners: Map<string, (fault: Fault) => void>
 }
 
-/** What lasts from a task's start to its end, through rebalances and outages. */
+/** What lasts from joining the group to leaving it, through rebalances and outages. */
 export interface TaskScope extends SharedResources {
   readonly connector: Connector
   readonly taskId: number
@@ -29,8 +29,6 @@ export interface TaskScope extends SharedResources {
   readonly client: KafkaClient
   readonly group: ConsumerGroup
   readonly deadLetters: DeadLetters | null
-  /** Called for each topic that records come from, again and again. */
-  readonly onTopic: (topic: string) => void
   /** Ends the assignment at once if the session of the task, or of its worker, has run out by the clock. */
   readonly abortIfLapsed: () => void
 }

@@ -1,7 +1,7 @@
+import { Readable } from 'node:stream'
 import {
   FatalError,
   messageOf,
-  RetriableError,
   type Batch,
   type Checkpoint,
   type ConnectorContext,
@@ -15,21 +15,12 @@ import type { Connector } from '../config/connector.ts'
 import type { PluginRegistry } from '../plugins/registry.ts'
 import { formatOf } from '../transactions/index.ts'
 import { contained } from './containment.ts'
+import { sinkErrors, UnansweredError } from './faults.ts'
 
 const TICK_MS = 500
 /** A call that takes longer than this shows in the task's status. */
 const SLOW_MS = 3000
 const CLOSE_MS = 2000
-
-/** A sink left a call unanswered. Once, that may be a dead connection. */
-export class UnansweredError extends RetriableError {}
-
-const sinkErrors = new WeakSet<object>()
-
-/** Tells the target's outages from Kafka's, as only they use up a sink's retries. */
-export function cameFromSink(error: unknown): boolean {
-  return error instanceof Error && sinkErrors.has(error)
-}
 
 export interface WatchOptions {
   readonly connector: Connector
@@ -106,6 +97,12 @@ export class WatchedSink {
   write(batch: Batch<Provenance>): Promise<void> {
     this.#options.abortIfLapsed?.()
     return this.#call('write', () => this.#sink?.write(batch, this.#options.signal))
+  }
+
+  /** Moves the sink's checkpoint, by a batch with no records. */
+  async store(checkpoint: Checkpoint, isReset = false): Promise<void> {
+    const reject = (): Promise<void> => Promise.reject(new Error('An empty batch has no record to reject'))
+    await this.write({ records: [], transactions: [], checkpoint, isReset, chunks: () => Readable.from([]), reject })
   }
 
   async check(): Promise<void> {

@@ -1,10 +1,17 @@
 import type { Fault, TopicPartition } from '../../../sdk/index.ts'
-import type { Fetcher, Isolation, KafkaClient, LostPosition, Chunk, WaitListener } from '../../kafka/index.ts'
+import type {
+  EpochOffset,
+  Fetcher,
+  Isolation,
+  KafkaClient,
+  LostPosition,
+  Chunk,
+  WaitListener,
+} from '../../kafka/index.ts'
 import type { Pipeline, ProcessedChunk } from '../../pipeline/pipeline.ts'
-import type { Needs, Sequencer } from '../../transactions/contract.ts'
+import type { Needs, Position, Sequencer } from '../../transactions/contract.ts'
 import type { BufferBudget } from './buffer-budget.ts'
 import type { Inflow } from './filling.ts'
-import type { OffsetStore } from '../offsets/offset-store.ts'
 import { planFlow, type Flow } from './flow-control.ts'
 import { partitionKey } from '../partition-key.ts'
 import { ChunkQueue, type Slot } from './chunk-queue.ts'
@@ -21,10 +28,18 @@ const AMPLE_JOB_OFFSETS = 2000n
 /** What a partition has had drained counts for half after this many writes' worth. */
 const REMEMBERED_WRITES = 4
 
+/** Where to start reading, and who keeps how far each partition has been read. */
+export interface ReadOffsets {
+  readonly positions: readonly Position[]
+  readonly topicIds: ReadonlyMap<string, string | null>
+  readTo(partition: TopicPartition): EpochOffset | undefined
+  noteFetched(chunk: Chunk): void
+}
+
 export interface IntakeOptions {
   readonly client: KafkaClient
   readonly isolation: Isolation
-  readonly offsets: Pick<OffsetStore, 'positions' | 'topicIds' | 'readTo' | 'noteFetched'>
+  readonly offsets: ReadOffsets
   readonly pipeline: Pipeline
   readonly threads: number
   readonly sequencer: Sequencer

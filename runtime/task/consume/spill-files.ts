@@ -1,55 +1,13 @@
-import { randomUUID } from 'node:crypto'
-import { closeSync, mkdirSync, openSync, readdirSync, readSync, rmSync, writeSync } from 'node:fs'
-import { join } from 'node:path'
+import { closeSync, readSync, writeSync } from 'node:fs'
 import { deserialize, serialize } from 'node:v8'
-import { FatalError, messageOf, RetriableError, type TopicPartition } from '../../../sdk/index.ts'
+import { FatalError, type TopicPartition } from '../../../sdk/index.ts'
 import { ArrivalPacker, unpackArrivals, type PackedArrivals } from '../../pipeline/packing.ts'
 import type { TargetInterner } from '../../pipeline/targets.ts'
 import type { Arrival, Marking, SpilledPiece, SpillStore } from '../../transactions/contract.ts'
+import { SpillOutage, type SpillSpace } from './spill-space.ts'
 
-const FILE_NAME = /^penstock-[\da-f-]{36}\.spill$/
 /** A file is given back once all of its pieces are, so smaller files give the disk back sooner. */
 const FILE_BYTES = 32 * 1024 * 1024
-
-/** A worker's spill folder and its cap. */
-export class SpillSpace {
-  readonly #folder: string
-  readonly #maxBytes: number
-  usedBytes = 0
-
-  constructor(folder: string, maxBytes: number) {
-    this.#folder = folder
-    this.#maxBytes = maxBytes
-  }
-
-  /** Removes what a worker left when it died between making a file and unlinking it. Live workers lose nothing. */
-  wipe(): void {
-    try {
-      const leftovers = readdirSync(this.#folder).filter((name) => FILE_NAME.test(name))
-      for (const name of leftovers) rmSync(join(this.#folder, name), { force: true })
-    } catch {
-      // A folder that is missing or closed to us is reported if it is ever needed.
-    }
-  }
-
-  /** Opens a file that has no name, so that it goes with the process however that ends. */
-  openFile(): number {
-    mkdirSync(this.#folder, { recursive: true })
-    const path = join(this.#folder, `penstock-${randomUUID()}.spill`)
-    const descriptor = openSync(path, 'wx+', 0o600)
-    rmSync(path, { force: true })
-    return descriptor
-  }
-
-  reserve(bytes: number): void {
-    if (this.usedBytes + bytes > this.#maxBytes) throw new Error(`spill.max.bytes, ${this.#maxBytes}, is reached`)
-    this.usedBytes += bytes
-  }
-
-  outage(cause: unknown): RetriableError {
-    return new RetriableError(`Held records cannot be spilled to ${this.#folder}: ${messageOf(cause)}`, { cause })
-  }
-}
 
 interface SpillFile {
   readonly descriptor: number
@@ -90,7 +48,8 @@ export class SpillFiles implements SpillStore {
     try {
       return this.#piece(this.#append(bytes), bytes.length)
     } catch (error) {
-      throw this.#space.outage(error)
+      const neededBytes = [...this.#files].reduce((sum, { size }) => sum + size, bytes.length)
+      throw new SpillOutage(this.#space, neededBytes, error)
     }
   }
 
@@ -131,7 +90,8 @@ export class SpillFiles implements SpillStore {
     // The descriptor may belong to another file by now.
     if (!this.#files.has(file)) throw new FatalError('A batch was read after its write had ended')
     const bytes = Buffer.allocUnsafeSlow(length)
-    if (readSync(file.descriptor, bytes, 0, length, start) < length) throw this.#space.outage('a file is cut short')
+    if (readSync(file.descriptor, bytes, 0, length, start) < length)
+      throw new SpillOutage(this.#space, 0, 'a file is cut short')
     const { packed, origins } = deserialize(bytes) as Stored
     const originAt = (index: number): TopicPartition => this.#origins[origins[index] ?? 0] as TopicPartition
     return unpackArrivals(packed, originAt, this.#codec.marking, this.#codec.interner)

@@ -1,12 +1,11 @@
 import type { Fault, TopicPartition } from '../../../sdk/index.ts'
+import type { LostPosition } from '../../kafka/index.ts'
 import { errorFrom } from '../../pipeline/fault-error.ts'
 import type { ProcessedChunk } from '../../pipeline/pipeline.ts'
 import { createSequencer, hasHighWaterMarks } from '../../transactions/index.ts'
 import type { Needs, ReadyBatch, Sequencer } from '../../transactions/contract.ts'
 import { Filling } from './filling.ts'
-import { Intake } from './intake.ts'
-import type { OffsetStore } from '../offsets/offset-store.ts'
-import { lostPositionError } from '../offsets/offset-reset.ts'
+import { Intake, type ReadOffsets } from './intake.ts'
 import { openPipeline } from '../open-pipeline.ts'
 import { describeRecord } from '../partition-key.ts'
 import { SpillFiles } from './spill-files.ts'
@@ -23,6 +22,7 @@ export interface StreamEvents {
   readonly signal: AbortSignal
   /** `take` may have something new to give. */
   readonly onMoved: () => void
+  readonly onPositionLost: (lost: LostPosition) => void
   readonly onFailed: (error: unknown) => void
 }
 
@@ -46,7 +46,7 @@ export class Stream {
   #missingTopics = ''
   #isFilling = false
 
-  constructor(scope: TaskScope, sink: WatchedSink, offsets: OffsetStore, events: StreamEvents) {
+  constructor(scope: TaskScope, sink: WatchedSink, offsets: ReadOffsets, events: StreamEvents) {
     const { connector, pool } = scope
     this.#scope = scope
     this.#events = events
@@ -73,7 +73,6 @@ export class Stream {
         if (fault.kind === 'retriable') events.onFailed(errorFrom(fault))
         else this.obstacle ??= { fault, since: Date.now() }
       },
-      onPositionLost: (lost) => events.onFailed(lostPositionError(scope, lost)),
       onOpenTransaction: (reason) => scope.monitor.wait('openTransaction', reason),
       onWaiting: (reason) => scope.monitor.wait('fetch', reason),
     })
@@ -106,7 +105,7 @@ export class Stream {
     this.#scope.monitor.accounts.dropHeld()
   }
 
-  #createSequencer({ positions }: OffsetStore): Sequencer {
+  #createSequencer({ positions }: ReadOffsets): Sequencer {
     const { connector, monitor, log } = this.#scope
     return createSequencer({
       config: connector.transactions,
@@ -123,9 +122,9 @@ export class Stream {
   }
 
   #noteDelivery(origin: TopicPartition, { arrivals, skipped, chunk, nextOffset }: ProcessedChunk): void {
-    const { monitor, log, onTopic } = this.#scope
+    const { monitor, log } = this.#scope
     this.hasFailures ||= arrivals.failures.size > 0
-    if (arrivals.offsets.length > 0) onTopic(origin.topic)
+    if (arrivals.offsets.length > 0) monitor.noteTopic(origin.topic)
     monitor.count('records_read', arrivals.offsets.length)
     monitor.accounts.read(origin.topic, arrivals.offsets.length + skipped.length)
     if (nextOffset === chunk.nextOffset) monitor.count('bytes_read', chunk.byteLength)

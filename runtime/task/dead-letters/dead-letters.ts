@@ -4,6 +4,7 @@ import { createKafkaClient, type KafkaClient, type OutgoingRecord } from '../../
 import type { BadRecord } from '../bad-record.ts'
 import { createErrorTopic } from './create-topic.ts'
 import { OriginalRecords } from './original-records.ts'
+import { DeadLetterOutage } from '../faults.ts'
 import { Pacer } from '../pacer.ts'
 import { describeRecord, partitionKey } from '../partition-key.ts'
 
@@ -20,9 +21,6 @@ interface Letter extends Pick<Provenance, 'origin' | 'offset'> {
   /** How many letters that transaction has. */
   readonly size: number
 }
-
-/** Kafka's outage, although it comes out of a sink's write. */
-export class DeadLetterOutage extends RetriableError {}
 
 async function* lettersFor(records: readonly BadRecord[]): AsyncGenerator<Letter> {
   const pacer = new Pacer()

@@ -1,5 +1,11 @@
 import { RetriableError, type Checkpoint, type TopicPartition } from '../../../sdk/index.ts'
-import { furthest, type CommittedOffset, type ConsumerAssignment, type EpochOffset, type Chunk } from '../../kafka/index.ts'
+import {
+  furthest,
+  type CommittedOffset,
+  type ConsumerAssignment,
+  type EpochOffset,
+  type Chunk,
+} from '../../kafka/index.ts'
 import type { Position } from '../../transactions/contract.ts'
 import { OffsetCommitter } from './offset-committer.ts'
 import { resetOffsets, startMoves, startOffsets } from './offset-reset.ts'
@@ -7,7 +13,6 @@ import { byPartition, partitionKey } from '../partition-key.ts'
 import { refuseRecreatedTopic, resumePoints } from './resume-point.ts'
 import { toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import type { TaskScope } from '../task-scope.ts'
-import { checkpointOnly } from '../deliver/unit-batch.ts'
 import type { WatchedSink } from '../watched-sink.ts'
 
 const notOurs = (): RetriableError => new RetriableError('The task is no longer in its consumer group')
@@ -68,7 +73,7 @@ export class OffsetStore {
 
   /** Makes positions durable that moved with no record to write. */
   async store(positions: readonly Position[]): Promise<void> {
-    if (this.#sink.storesCheckpoint) await this.#sink.write(checkpointOnly(this.toCheckpoint(positions)))
+    if (this.#sink.storesCheckpoint) await this.#sink.store(this.toCheckpoint(positions))
     this.advance(positions)
   }
 

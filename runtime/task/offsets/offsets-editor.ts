@@ -15,7 +15,6 @@ import { byPartition, partitionKey } from '../partition-key.ts'
 import { resumePoints } from './resume-point.ts'
 import { storedTopicId, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import { partitionsOf, subscribedPartitions } from '../subscribed-partitions.ts'
-import { checkpointOnly } from '../deliver/unit-batch.ts'
 import { WatchedSink } from '../watched-sink.ts'
 
 const TIMEOUT_MS = 60_000
@@ -124,7 +123,9 @@ export class OffsetsEditor {
 
   async #store(positions: readonly [TopicPartition, StoredPosition][], isReset = false): Promise<void> {
     if (!this.#sink.storesCheckpoint) return
-    const batch = checkpointOnly(positions.map(([at, position]) => toCheckpointEntry(at, position)))
-    await this.#sink.write(Object.assign(batch, { isReset }))
+    await this.#sink.store(
+      positions.map(([at, position]) => toCheckpointEntry(at, position)),
+      isReset,
+    )
   }
 }

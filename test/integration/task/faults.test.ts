@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs'
 import t from 'tap'
 import { BadRecordError, FatalError, RetriableError } from '../../../sdk/index.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
@@ -196,4 +197,35 @@ t.test('retries run out also when each write comes only after a wait for the ord
   const probe = probeThat((batch) => batch.records.length > 0 && Promise.reject(new RetriableError('no route')))
   const { connector } = await runProbe(t, 'PlainProbe', { ...config, ...debezium }, probe)
   t.match(await connector.failure(), /Gave up after 1 retries: no route/)
+})
+
+t.test('a task that cannot spill waits without reading its transaction again, until there is room', async (t) => {
+  const [topic, rows] = [await kafka.topic(), 600]
+  const first = insertion(topic, 7)
+  const changes = Array.from({ length: rows }, (_, at) => ({
+    ...first,
+    after: { id: at, body: 'x'.repeat(6000) },
+    source: { ...first.source, lsn: 70 + at, sequence: `[null,"${70 + at}"]` },
+    transaction: { id: `7:${70 + at}`, total_order: at + 1, data_collection_order: at + 1 },
+  }))
+  const counts = { event_count: rows, data_collections: [{ data_collection: 'public.notes', event_count: rows }] }
+  for (const event of [{ status: 'BEGIN', id: '7:70' }, ...changes, { status: 'END', id: '7:700', ...counts }]) {
+    await kafka.produce(topic, [{ value: JSON.stringify({ ts_ms: 1, ...event }) }])
+  }
+  const config = { topics: topic, 'transaction.topic': topic, 'errors.retry.delay.max.ms': '100', ...debezium }
+  const inTheWay = `${t.testdir({ spill: 'a file' })}/spill`
+  const waitsFor = async (reason: RegExp, worker) => {
+    const run = await runProbe(t, 'PlainProbe', config, new Probe(), { 'buffer.memory.bytes': '1048576', ...worker })
+    await run.connector.untilTrace(reason)
+    const read = run.connector.counter('records_read')
+    await run.connector.until(() => run.connector.counter('retries') >= 6)
+    t.same([run.connector.counter('records_read'), run.probe.opened], [read, 1])
+    t.match(run.connector.status.trace, reason)
+    return run
+  }
+  await waitsFor(/cannot be spilled.*spill\.max\.bytes/, { 'spill.max.bytes': '1500000' })
+  const { connector, probe } = await waitsFor(/cannot be spilled.*EEXIST/, { 'spill.dir': inTheWay })
+  rmSync(inTheWay)
+  await connector.untilCommitted(rows + 2)
+  t.equal(probe.records.length, rows)
 })

@@ -96,6 +96,14 @@ export class Judge {
     }
   }
 
+  /** How many of a topic's rows are in the dead letters. */
+  deadLettersOf(topic: string) {
+    const rows = [...this.#sent.values()].filter(({ record }) => record.topic === topic).map(({ row }) => row)
+    return new Set(
+      rows.filter(({ name, unit }) => this.#isPassedOver(unit) && this.#deadLettered.has(name)).map(({ name }) => name),
+    ).size
+  }
+
   /** The first row that is neither in the target nor in the dead letters. */
   get missing() {
     const units = [...this.#sequences.values()].flat()

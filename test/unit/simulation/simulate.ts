@@ -34,12 +34,13 @@ function unfinished(site: Site, topics: readonly string[]) {
   return isEven && loads.reduce((a, b) => a + b) === site.taskCount ? undefined : `the workers run [${loads}] tasks`
 }
 
-async function play(site: Site, feed: Feed) {
-  const { world, judge } = site
+async function play(site: Site, feed: Feed, readsOnce: boolean) {
+  const { world, judge, books } = site
   for (const id of WORKER_IDS.slice(world.random.below(3))) site.startWorker(id)
   let phase = 'feeding'
   const operating = (async () => {
     for (; phase !== 'done'; await world.sleep(2000)) {
+      books.audit()
       if (site.statuses.some((status) => status?.state === 'FAILED')) site.restartTasks({ onlyFailed: true })
     }
   })()
@@ -51,6 +52,7 @@ async function play(site: Site, feed: Feed) {
   while (unfinished(site, topics) && judge.breaches.length === 0 && world.now < deadline) await world.sleep(1000)
   const problem = unfinished(site, topics)
   if (problem) judge.breach('Progress', `${problem}; the statuses are ${JSON.stringify(site.statuses)}`)
+  else books.conclude(topics, readsOnce)
   phase = 'done'
   await operating
   await Promise.all(site.workers.map((worker) => worker.stop()))
@@ -89,7 +91,11 @@ export async function simulate(seed: number) {
   world.tell(`The connector is ${JSON.stringify(promises)}`)
 
   let hasEnded = false
-  world.after(0, undefined, () => void play(site, feed).then(() => (hasEnded = true)))
+  world.after(
+    0,
+    undefined,
+    () => void play(site, feed, promises.isExactlyOnce && !layout).then(() => (hasEnded = true)),
+  )
   const hasComeToRest = await world.run(LIMIT_MS)
   judge.conclude(site.target.state)
   if (!hasEnded) judge.breach('Task states', 'A worker never stopped')

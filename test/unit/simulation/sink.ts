@@ -9,7 +9,7 @@ type Item = EncodedRecord<null>
 const changeOf = ({ data }: Item) => String(data).trimEnd()
 const poisonError = (change: string) => new BadRecordError(`Poison in ${change} `)
 
-/** Walks the batch, and deals with each bad record in the way that its poison says. Gives the records that are left. */
+/** Walks the batch, and deals with each bad record in the way that its poison says. Gives the rest, and the rejections. */
 async function goodRecords(batch: Batch<Item>, { site }: SimulatedWorker, waitsForRejections: boolean) {
   const records: Item[] = []
   for await (const chunk of batch.chunks()) records.push(...chunk)
@@ -20,7 +20,7 @@ async function goodRecords(batch: Batch<Item>, { site }: SimulatedWorker, waitsF
   const rejections = bad.map((record) => batch.reject(record, poisonError(changeOf(record))))
   if (waitsForRejections) await Promise.all(rejections)
   const isBad = (record: Item) => bad.some((it) => it === record || (it.transaction ?? it) === record.transaction)
-  return records.filter((record) => !isBad(record))
+  return { records: records.filter((record) => !isBad(record)), rejections }
 }
 
 /** Writes to the model target: exactly once as Postgres does, or at least once as the other sinks do. */
@@ -38,27 +38,35 @@ export default defineSink({
   },
   async open({ 'stores.checkpoint': storesCheckpoint }, context) {
     const worker = currentOwner<SimulatedWorker>()
-    const { world, target, judge } = worker.site
+    const { world, target, judge, books } = worker.site
     const { random } = world
     const connection = new Connection(world, worker, target)
     const id = await connection.send(() => target.connect(), context.signal)
+    const book = worker.books.get(context.taskId)!
     worker.openSinks++
 
     async function write(batch: Batch<Item>, signal: AbortSignal) {
       await connection.send(() => 'BEGIN', signal)
       const mayNotWait = !storesCheckpoint && context.rawConfig['errors.tolerance'] === 'all'
-      const records = await goodRecords(batch, worker, !mayNotWait || random.chance(0.5))
+      const { records, rejections } = await goodRecords(batch, worker, !mayNotWait || random.chance(0.5))
       const rows = records.map((record) => judge.rowAt(record.origin, record.offset))
       if (records.some((record, index) => changeOf(record) !== rows[index].change || record.key !== rows[index].key)) {
         judge.breach('G1', 'A record does not hold what Kafka has at its offset')
       }
       const { checkpoint } = batch
-      if (storesCheckpoint) return connection.send(() => target.commit(id, rows, checkpoint), signal)
+      const acknowledge = () => book.acknowledged.push(...records.map(({ origin }) => origin.topic))
+      if (storesCheckpoint) {
+        await connection.send(() => (target.commit(id, rows, checkpoint), books.unheardWrites++), signal)
+        books.unheardWrites--
+        return void acknowledge()
+      }
       // With no atomic write, an outage leaves the first units written.
       const cutAt = random.chance(target.lossRate) ? random.pick(rows)?.unit : undefined
       const written = cutAt ? rows.slice(0, rows.map(({ unit }) => unit).indexOf(cutAt)) : rows
       await connection.send(() => target.put(id, written, checkpoint), signal)
       if (cutAt) throw new RetriableError('The target went away in mid-write')
+      // The task counts the batch once the rejections that were not waited for have ended too.
+      Promise.all(rejections).then(acknowledge, () => {})
     }
 
     return {

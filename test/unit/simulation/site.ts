@@ -1,5 +1,6 @@
 import { configEntries, type TargetState } from '../../../runtime/cluster/config-topic.ts'
 import type { RawConfig } from '../../../sdk/index.ts'
+import { Books } from './books.ts'
 import { Judge, type Promises } from './judge.ts'
 import { ModelKafka } from './kafka.ts'
 import { ModelTarget } from './target.ts'
@@ -16,6 +17,7 @@ export type Poison = 'unreadable' | 'unencodable' | 'rejected' | 'refused'
 export class Site {
   readonly world: World
   readonly judge: Judge
+  readonly books = new Books(this)
   readonly kafka: ModelKafka
   readonly target: ModelTarget
   /** By the name of the change. */

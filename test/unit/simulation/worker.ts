@@ -7,6 +7,7 @@ import type { TaskSpec } from '../../../runtime/task/contract.ts'
 import { TaskHost } from '../../../runtime/task/host.ts'
 import { Logging } from '../../../runtime/worker/logging.ts'
 import { loadSetup } from '../../../runtime/worker/setup.ts'
+import type { Book } from './books.ts'
 import type { Caller, Server } from './network.ts'
 import type { Site } from './site.ts'
 import { modelBackend } from './stand-ins/backend.ts'
@@ -29,6 +30,8 @@ export class SimulatedWorker implements Caller {
   readonly id: string
   /** The tasks that have been started and not told to stop. */
   readonly running = new Set<string>()
+  /** By task id, that of its latest start. */
+  readonly books = new Map<number, Book>()
   openSinks = 0
   isAlive = true
   readonly #started: Promise<() => Promise<void>>
@@ -89,6 +92,7 @@ export class SimulatedWorker implements Caller {
         spec.onStatus(status)
       },
     })
+    this.books.set(spec.taskId, this.site.books.open(`${key} on ${this.id}`, task))
     const stop = task.stop.bind(task)
     task.stop = (graceMs) => {
       this.running.delete(key)

@@ -2,8 +2,7 @@ import t from 'tap'
 import { OriginalRecords } from '../../../runtime/task/dead-letters/original-records.ts'
 import { Accounts } from '../../../runtime/task/accounts.ts'
 import { BatchWriter } from '../../../runtime/task/deliver/batch-writer.ts'
-import { RetrySchedule } from '../../../runtime/task/deliver/retry-schedule.ts'
-import { Assignment } from '../../../runtime/task/assignment.ts'
+import { Session } from '../../../runtime/task/session.ts'
 import { presenterFor } from '../../../runtime/task/deliver/unit-batch.ts'
 import { PassThrough } from '../../../runtime/transactions/pass-through.ts'
 import { BadRecordError } from '../../../sdk/index.ts'
@@ -136,8 +135,10 @@ t.test('bad records that come one by one share their fetches', async (t) => {
 })
 
 t.test('an assignment that is revoked as it is given opens no sink', async (t) => {
-  const scope = { environment: {}, monitor: { wait() {} }, connector: {} }
-  const assignment = new Assignment(scope, { partitions: [origin], topics: [] }, new RetrySchedule({}, 1000), false)
-  await assignment.end(60_000)
-  t.equal(assignment.session, undefined)
+  const sink = { builtIn: true, definition: { open: () => t.fail('The sink was opened') } }
+  const scope = { environment: {}, monitor: { wait() {} }, connector: { sink } }
+  const session = new Session(scope, { partitions: [origin], topics: [] })
+  const ended = session.run(undefined, () => {})
+  session.drain()
+  await t.resolves(ended)
 })

@@ -8,7 +8,7 @@ import type * as registry from '../../../../runtime/plugins/registry.ts'
 import type * as budget from '../../../../runtime/task/consume/buffer-budget.ts'
 import type * as host from '../../../../runtime/task/host.ts'
 import type * as session from '../../../../runtime/task/session.ts'
-import type * as spill from '../../../../runtime/task/consume/spill-files.ts'
+import type * as spill from '../../../../runtime/task/consume/spill-space.ts'
 import type * as monitor from '../../../../runtime/task/task-monitor.ts'
 
 const load = (path: string): Promise<unknown> => import(new URL(`../../../../dist/${path}.js`, import.meta.url).href)
@@ -22,5 +22,5 @@ export const { PluginRegistry } = (await load('runtime/plugins/registry')) as ty
 export const { BufferBudget } = (await load('runtime/task/consume/buffer-budget')) as typeof budget
 export const { TaskHost } = (await load('runtime/task/host')) as typeof host
 export const { Session } = (await load('runtime/task/session')) as typeof session
-export const { SpillSpace } = (await load('runtime/task/consume/spill-files')) as typeof spill
+export const { SpillSpace } = (await load('runtime/task/consume/spill-space')) as typeof spill
 export const { TaskMonitor } = (await load('runtime/task/task-monitor')) as typeof monitor

@@ -80,8 +80,8 @@ async function runSession(pool: ThreadPool, client: KafkaClient): Promise<number
     budget: new built.BufferBudget(resources['buffer.memory.bytes']),
     spillSpace: new built.SpillSpace(resources['spill.dir'], resources['spill.max.bytes']),
   }
-  const session = new built.Session(scope, { generationId: 1, partitions: [partition], topics: [] }, () => undefined)
-  await session.run()
+  const session = new built.Session(scope, { generationId: 1, partitions: [partition], topics: [] })
+  await session.run(undefined, () => undefined)
   monitor.stop()
   return monitor.counters.records_read ?? NaN
 }
