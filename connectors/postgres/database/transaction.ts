@@ -47,10 +47,10 @@ export class Transaction {
     this.#sentAhead.catch(() => undefined)
   }
 
-  /** Runs them in a round trip of their own, so that an error's index is their own too. */
-  async runApart(statements: readonly Statement[]): Promise<void> {
-    await this.flush()
-    await this.#connection.run(statements)
+  /** How many statements the next `flush` will send before its own, which an error's index counts too. */
+  async countWaiting(): Promise<number> {
+    await this.#sentAhead
+    return this.#queue.length
   }
 
   /** COMMIT waits for the results before it, since any of their checks may forbid it. */

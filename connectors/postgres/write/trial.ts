@@ -2,7 +2,7 @@ import { isBadData } from '../database/errors.ts'
 import { command, type Statement, type StatementError } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
 
-/** How many rows are tried in one round trip. A failure costs about as much again. */
+/** The most rows that are tried in one round trip. */
 export const TRIAL_ROWS = 200
 
 const SAVEPOINT = command('SAVEPOINT trial')
@@ -15,20 +15,30 @@ export interface Stumble {
   readonly error: StatementError
 }
 
+/**
+ * How many parts to try next. Those behind a refused one are sent in vain, so the number follows how far the last trial
+ * got. Then each part is sent a few times at most, however many are refused.
+ */
+export function nextTrialSize(size: number, stumble: Stumble | undefined): number {
+  return stumble ? stumble.part + 1 : Math.min(2 * size, TRIAL_ROWS)
+}
+
 /** Applies the parts in order, each whole or not at all, until Postgres refuses the data of one. */
 export async function tryInOrder(
   transaction: Transaction,
   parts: readonly (readonly Statement[])[],
 ): Promise<Stumble | undefined> {
   if (parts.length === 0) return undefined
-  await transaction.flush()
+  const waiting = await transaction.countWaiting()
+  transaction.add([SAVEPOINT, ...parts.flat(), RELEASE])
   try {
-    await transaction.runApart([SAVEPOINT, ...parts.flat(), RELEASE])
+    await transaction.flush()
     return undefined
   } catch (error) {
-    if (!isBadData(error)) throw error
-    await transaction.runApart([UNDO, RELEASE])
-    let [part, statement] = [0, error.index - 1]
+    if (!isBadData(error) || error.index < waiting) throw error
+    // These travel with whatever is sent next, so a refusal costs one round trip.
+    transaction.add([UNDO, RELEASE])
+    let [part, statement] = [0, error.index - waiting - 1]
     for (const { length } of parts) {
       if (statement < length) break
       statement -= length
@@ -45,13 +55,10 @@ export async function tryEach<Item>(
   statementsOf: (item: Item) => readonly Statement[],
   onRefusal: (item: Item, error: StatementError) => unknown,
 ): Promise<void> {
-  for (let start = 0; start < items.length; start += TRIAL_ROWS) {
-    const parts = items.slice(start, start + TRIAL_ROWS).map(statementsOf)
-    for (let next = 0; ; next++) {
-      const stumble = await tryInOrder(transaction, parts.slice(next))
-      if (!stumble) break
-      next += stumble.part
-      await onRefusal(items[start + next] as Item, stumble.error)
-    }
+  for (let next = 0, size = TRIAL_ROWS; next < items.length;) {
+    const stumble = await tryInOrder(transaction, items.slice(next, next + size).map(statementsOf))
+    if (stumble) await onRefusal(items[next + stumble.part] as Item, stumble.error)
+    next += stumble ? stumble.part + 1 : size
+    size = nextTrialSize(size, stumble)
   }
 }

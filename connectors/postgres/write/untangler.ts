@@ -4,7 +4,7 @@ import type { Transaction } from '../database/transaction.ts'
 import { ChangeSet, type RowGroup } from './change-set.ts'
 import { setStatements } from './set-statements.ts'
 import { inItsRole, type Step } from './steps.ts'
-import { TRIAL_ROWS, tryInOrder, type Stumble } from './trial.ts'
+import { nextTrialSize, TRIAL_ROWS, tryInOrder, type Stumble } from './trial.ts'
 
 /** A step that cannot be applied. */
 export interface Refusal {
@@ -128,11 +128,12 @@ export class Untangler {
   }
 
   async #apply(steps: readonly Step[], refuse: (refusal: Refusal) => boolean): Promise<boolean> {
-    for (let next = 0; next < steps.length;) {
-      const window = steps.slice(next, next + TRIAL_ROWS)
+    for (let next = 0, size = TRIAL_ROWS; next < steps.length;) {
+      const window = steps.slice(next, next + size)
       const blocked = window.findIndex((step) => this.#waiting.blocks(step))
       const free = blocked < 0 ? window : window.slice(0, blocked)
       const stumble = await tryInOrder(this.#transaction, free.map(inItsRole))
+      size = nextTrialSize(size, stumble)
       const step = window[stumble?.part ?? free.length]
       next += (stumble?.part ?? free.length) + (step ? 1 : 0)
       if (!step) continue

@@ -1,5 +1,6 @@
 // Fencing, outages, locks, rights and bad records.
 import t from 'tap'
+import { Connection } from '../../../connectors/postgres/database/connection.ts'
 import { uniqueName } from '../../support/kafka.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 import { startProxy } from '../../support/proxy.ts'
@@ -145,6 +146,28 @@ t.test('many bad records are all found in one pass', async (t) => {
   t.same(await rows('SELECT count(*) FROM notes'), ['600'])
   t.equal(task.fallbacks, 1)
 })
+
+for (const { every, tripsEach } of [
+  { every: 1, tripsEach: 1 },
+  { every: 10, tripsEach: 5 },
+]) {
+  t.test(`with one row in ${every} refused, no row is sent more than a few times`, async (t) => {
+    const { task, rows } = await rig(t, db, NOTES, { tolerant: true })
+    const trips = t.capture(Connection.prototype, 'run', Connection.prototype.run)
+    const ids = range(1000, 0)
+    await task.writeAll(ids.map((id) => notes.create({ id, body: id % every === 0 ? 'too long' : 'fine' })))
+    const sizes = trips().map(({ args: [statements] }) => statements.length)
+    const bad = ids.filter((id) => id % every === 0)
+    t.same(
+      task.rejected.map(({ offset }) => offset),
+      bad,
+    )
+    t.same(await rows('SELECT count(*) FROM notes'), [String(ids.length - bad.length)])
+    const statements = sizes.reduce((sum, size) => sum + size)
+    t.ok(statements <= 10 * ids.length, `${statements} statements`)
+    t.ok(sizes.length <= tripsEach * bad.length + 30, `${sizes.length} round trips`)
+  })
+}
 
 for (const size of [3, 4500]) {
   t.test(`a transaction of ${size} rows with one bad row is left out whole`, async (t) => {
