@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { FatalError, type Notebook, type Page } from '../../sdk/index.ts'
+import { FatalError, GuardedNotebook, type Notebook, type Page } from '../../sdk/index.ts'
 import { asBuffer, binaryOf, bytesOf, CellType, encodeCells, SERVER_TIME, type Binary } from './client/cells.ts'
 import { DeniedError } from './client/faults.ts'
 import type { Mutation, Store, TableName } from './client/store.ts'
@@ -12,15 +12,11 @@ function rowOf(id: string): Binary {
   return binaryOf(id.length <= LONGEST_ID ? id : `sha256:${createHash('sha256').update(id).digest('hex')}`)
 }
 
-/**
- * A row for each page, and a column for each entry. Plain records add no notes, and so need no right to the table. After
- * any refusal the pages read as empty, and adding to them fails the task.
- */
-export class TableNotebook implements Notebook {
+/** A row for each page, and a column for each entry. */
+class TableNotebook implements Notebook {
   readonly #store: Store
   readonly #tables: Tables
   readonly #table: TableName
-  #denial: DeniedError | undefined
 
   constructor(store: Store, tables: Tables, table: TableName) {
     this.#store = store
@@ -29,32 +25,20 @@ export class TableNotebook implements Notebook {
   }
 
   async read(ids: readonly string[]): Promise<readonly Page[]> {
-    const pages = await this.#unlessDenied(async () => {
-      if (!(await this.#exists())) return ids.map(() => ({}))
-      const rows = await this.#store.readRows(ids.map((id) => ({ table: this.#table, row: rowOf(id) })))
-      return rows.map((cells) =>
-        Object.fromEntries(
-          cells.map(({ qualifier, value }) => [bytesOf(qualifier).toString(), asBuffer(value).toString()]),
-        ),
-      )
-    })
-    return pages ?? ids.map(() => ({}))
+    if (!(await this.#exists())) return ids.map(() => ({}))
+    const rows = await this.#store.readRows(ids.map((id) => ({ table: this.#table, row: rowOf(id) })))
+    return rows.map((cells) =>
+      Object.fromEntries(cells.map(({ qualifier, value }) => [bytesOf(qualifier).toString(), asBuffer(value).toString()])),
+    )
   }
 
   async write(pages: ReadonlyMap<string, Page | null>): Promise<void> {
-    const adds = [...pages.values()].some((page) => page !== null)
-    await this.#unlessDenied(async () => {
-      if (!(await this.#exists())) {
-        if (!adds) return
-        if (!this.#tables.mayCreate) throw new DeniedError('auto.create.tables is false')
-        await this.#tables.ensure({ table: this.#table, families: [FAMILY] }, HBASE_DEFAULTS)
-      }
-      await this.#store.mutate(await this.#mutations(pages))
-    })
-    if (!this.#denial || !adds) return
-    throw new FatalError(`Change events need the sink's notes in the table ${this.#table}: ${this.#denial.message}`, {
-      hint: `In the HBase shell, run create '${this.#table}', '${FAMILY}' if it is missing, after create_namespace if that is too, and grant '<user>', 'RW', '${this.#table}'. Or set notes.table to a table of its own that the user may read and write.`,
-    })
+    if (!(await this.#exists())) {
+      if ([...pages.values()].every((page) => page === null)) return
+      if (!this.#tables.mayCreate) throw new DeniedError('auto.create.tables is false')
+      await this.#tables.ensure({ table: this.#table, families: [FAMILY] }, HBASE_DEFAULTS)
+    }
+    await this.#store.mutate(await this.#mutations(pages))
   }
 
   async #mutations(pages: ReadonlyMap<string, Page | null>): Promise<Mutation[]> {
@@ -80,14 +64,13 @@ export class TableNotebook implements Notebook {
   #exists(): Promise<boolean> {
     return this.#tables.ensure({ table: this.#table, families: [] }, HBASE_DEFAULTS)
   }
+}
 
-  async #unlessDenied<T>(use: () => Promise<T>): Promise<T | undefined> {
-    try {
-      return this.#denial ? undefined : await use()
-    } catch (error) {
-      if (!(error instanceof DeniedError)) throw error
-      this.#denial = error
-      return undefined
-    }
-  }
+export function tableNotebook(store: Store, tables: Tables, table: TableName): Notebook {
+  return new GuardedNotebook(new TableNotebook(store, tables, table), (error) => {
+    if (!(error instanceof DeniedError)) return undefined
+    return new FatalError(`Change events need the sink's notes in the table ${table}: ${error.message}`, {
+      hint: `In the HBase shell, run create '${table}', '${FAMILY}' if it is missing, after create_namespace if that is too, and grant '<user>', 'RW', '${table}'. Or set notes.table to a table of its own that the user may read and write.`,
+    })
+  })
 }

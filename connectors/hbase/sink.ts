@@ -6,7 +6,7 @@ import type { HBaseConfig } from './config.ts'
 import { closingOnAbort, connect } from './connect.ts'
 import { destinations, type Target } from './destinations.ts'
 import { checkedTable } from './names.ts'
-import { TableNotebook } from './notebook.ts'
+import { tableNotebook } from './notebook.ts'
 import { OffsetSpans } from './offset-spans.ts'
 import { blueprintOf, HBASE_DEFAULTS, Tables, type Blueprint, type Needs } from './tables.ts'
 import { TopicCounter } from './topic-counter.ts'
@@ -46,7 +46,7 @@ export class HBaseSink implements Sink<Item> {
       const pages = [placePage(table), columnsPage(table)].map((page) => [page, null] as const)
       if (hasColumns && table !== notesTable) await notebook.write(new Map(pages))
     })
-    const notebook = new TableNotebook(store, this.#tables, notesTable)
+    const notebook = tableNotebook(store, this.#tables, notesTable)
     this.#blueprint = blueprintOf(config)
     if (hasColumns) {
       const placeHint = 'Give each table one of its own: have a topic for each, and ${prefix} in table.name.format.'

@@ -3,6 +3,7 @@ import { isDebeziumNotice, readDebeziumChange } from './debezium.ts'
 import type { RowChange } from './row-change.ts'
 
 export { ChangeApplier, placePage, type ApplierOptions } from './apply/applier.ts'
+export { GuardedNotebook } from './apply/guarded-notebook.ts'
 export * from './apply/step.ts'
 export * from './apply/store.ts'
 export { usualVersion } from './apply/versions.ts'

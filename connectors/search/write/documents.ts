@@ -6,7 +6,7 @@ import { DocumentStore } from './document-store.ts'
 import { Indexes } from './indexes.ts'
 import type { LaneHooks, Lanes } from './lanes.ts'
 import { MovedKeys } from './moved-keys.ts'
-import { IndexNotebook } from './notebook.ts'
+import { indexNotebook } from './notebook.ts'
 import { PackedBulk, type BulkMemory } from './packed-bulk.ts'
 import { placeOf, type RecordWrite } from './records.ts'
 
@@ -28,7 +28,7 @@ export class DocumentWriter {
   constructor(options: Options, context: SinkContext, ownLanes: Lanes) {
     this.#options = options
     this.#context = context
-    this.#notebook = options.java ? new MemoryNotebook() : new IndexNotebook(ownLanes)
+    this.#notebook = options.java ? new MemoryNotebook() : indexNotebook(ownLanes)
     this.#indexes = new Indexes(options, context.log, (name) => this.#forget(name))
     this.#applier = new ChangeApplier({
       config: options.changes,
