@@ -9,6 +9,8 @@ import {
   readableJson,
   readChanges,
   rowKey,
+  snapshotStart,
+  sourceTable,
   tombstoneKey,
 } from '../../sdk/index.ts'
 import type { Encoded, Encoder, RawRecord, RowChange, SinkRecord } from '../../sdk/index.ts'
@@ -173,6 +175,12 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
       const row = checkedRow(rowOf(message))
       const cells = toColumns(record, null, row, destinationOf(record.topic))
       return cells.cells.length === 0 ? null : packed(cells, row, maxCellBytes, memory)
+    }
+    const start = changes.length === 0 ? snapshotStart(record) : undefined
+    if (start) {
+      const to = destinationOf(record.topic)
+      const target = to.targetWith(to.target.families, sourceTable(start), 'start')
+      return { target, key: changeKey(start, record, '', true), data: NO_BYTES }
     }
     return changes.map((change, index) => {
       const own = rowOfChange(message, change)

@@ -28,7 +28,9 @@ class TableNotebook implements Notebook {
     if (!(await this.#exists())) return ids.map(() => ({}))
     const rows = await this.#store.readRows(ids.map((id) => ({ table: this.#table, row: rowOf(id) })))
     return rows.map((cells) =>
-      Object.fromEntries(cells.map(({ qualifier, value }) => [bytesOf(qualifier).toString(), asBuffer(value).toString()])),
+      Object.fromEntries(
+        cells.map(({ qualifier, value }) => [bytesOf(qualifier).toString(), asBuffer(value).toString()]),
+      ),
     )
   }
 

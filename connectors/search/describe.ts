@@ -7,7 +7,7 @@ export function describe(encoded: Encoded): unknown {
   const [target, data] = [encoded.target as Target, textOf(encoded.data)]
   if (target.kind === 'invalid') return { action: 'drop', reason: data }
   const step = target.kind === 'document' ? target.step : undefined
-  if (step?.action === 'truncate') return { action: 'truncate', index: step.place }
+  if (step?.action === 'truncate' || step?.action === 'start') return { action: step.action, index: step.place }
   if (target.kind === 'table') {
     const { index, isDropped, columns, removedColumns } = target
     return isDropped ? { action: 'drop', index } : { action: 'map', index, columns, removedColumns }

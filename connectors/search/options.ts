@@ -82,12 +82,12 @@ export interface Options {
   /** Each is `field`, or `table:field` for one table alone. */
   readonly idFields: readonly string[]
   readonly routing: Routing | null
-  readonly usesVersions: boolean
+  readonly versionSource: 'offset' | 'partition' | 'none'
   readonly onNull: 'delete' | 'ignore' | 'fail'
   readonly truncates: boolean
   readonly changes: ChangeConfig
-  /** Whether a rejected document is passed over even if the connector tolerates no errors. */
-  readonly passesOverMalformed: boolean
+  /** Whether a rejected document is skipped even if the connector tolerates no errors. */
+  readonly skipsMalformed: boolean
   readonly onConflict: 'count' | 'warn' | 'reject'
   readonly java: JavaOptions | null
 }

@@ -21,7 +21,7 @@ export interface DocumentTarget {
   readonly isUnrouted?: boolean
 }
 
-/** A record that is passed over as the config asks. Its `data` says why. */
+/** A record that is skipped as the config asks. Its `data` says why. */
 export interface InvalidTarget {
   readonly kind: 'invalid'
 }

@@ -1,5 +1,5 @@
 import { actionOf, BadRecordError, changeKey, changeReader, formerRow, isStruct, keptColumns } from '../../sdk/index.ts'
-import { FatalError, keylessKey, tableLabel } from '../../sdk/index.ts'
+import { FatalError, keylessKey, snapshotStart, tableLabel } from '../../sdk/index.ts'
 import { perText, readableJson, sentSchema, sourceTable, stepDetails, stepTargets } from '../../sdk/index.ts'
 import type { ChangeStep, Encoded, EncodedRecord, Encoder, Operation, RawRecord, RowChange } from '../../sdk/index.ts'
 import type { SinkRecord, SourceTable, StepDetails, Struct } from '../../sdk/index.ts'
@@ -133,11 +133,19 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
     return vacated === undefined ? [written] : [removal(vacated, true), written]
   }
 
+  function encodeNotice(record: SinkRecord): Encoded<Step> | null {
+    const start = config.snapshot && config['keyless.tables'] === 'copy' ? snapshotStart(record) : undefined
+    if (!start) return null
+    const target = tableOf(start, record.topic).targets('read')('start')
+    return { target, key: changeKey(start, record, '', true), data: '' }
+  }
+
   return (record, raw) => {
     // The delete event before a tombstone has done the work, and only the event says which table it is.
     if (record.value === null) return null
     const changes = changesIn(record)
     if (!changes) throw new BadRecordError('The record is no change event in any change.format')
+    if (changes.length === 0) return encodeNotice(record)
     return changes.length === 1
       ? encode(changes[0] as RowChange, record, raw)
       : changes.flatMap((change, index) => encode(change, record, raw, index))

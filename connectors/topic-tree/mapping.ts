@@ -43,6 +43,6 @@ export function rowOf({ record: { data, target }, inherited }: RowWrite<Change>)
 }
 
 /** A version costs the broker time, so a row has one only where order alone would not bring its values back. */
-export function versionToStore({ version, mayCross, inherited }: RowWrite<Change>): bigint | undefined {
-  return mayCross || inherited ? (version ?? undefined) : undefined
+export function versionToStore(write: RowWrite<Change>): bigint | undefined {
+  return write.mayCross || write.inherited ? (write.version ?? undefined) : undefined
 }

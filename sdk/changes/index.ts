@@ -17,6 +17,7 @@ export {
   type ChangeFormat,
   type ChangeReader,
 } from './formats/index.ts'
+export { snapshotStart } from './formats/maxwell.ts'
 export { tombstoneKey } from './formats/mongodb.ts'
 export { IndexedChange } from './indexed.ts'
 export { POSITION_LIMIT } from './position.ts'

@@ -3,7 +3,8 @@ import t from 'tap'
 import { seededRandom } from '../../dev/bench/streams/random.ts'
 import { topicTreeConfig } from '../../connectors/topic-tree/config.ts'
 import { createEncoder } from '../../connectors/topic-tree/encoder.ts'
-import { ChangeApplier, MemoryNotebook } from '../../sdk/index.ts'
+import { InsertDigests } from '../../sdk/changes/apply/keyless-digests.ts'
+import { ChangeApplier, keyOfRow, MemoryNotebook } from '../../sdk/index.ts'
 import { testRecord } from '../../sdk/testing/records.ts'
 import { loadScenario } from '../support/fixtures.ts'
 
@@ -12,11 +13,13 @@ const SNAPSHOT = /^A snapshot would double .*keyless\.repeats=keep/
 const RESENT = /sent inserts .* again.*Set transaction\.topic/
 const configOf = (settings = {}) => topicTreeConfig.parse({ 'mqtt.url': 'mqtt://localhost', ...settings })
 const encode = createEncoder(configOf())
+const encodeMaxwell = createEncoder(configOf({ 'change.format': 'maxwell' }))
 
-function item(origin, offset, value, run) {
+function item(origin, offset, value, run, timestamp = 0) {
   const headers = run ? [{ key: RUN, schema: null, value: run }] : []
-  const record = testRecord({ ...origin, origin, offset: BigInt(offset), key: null, value, headers })
-  return { ...encode(record, {})[0], origin, offset: record.offset }
+  const record = testRecord({ ...origin, origin, offset: BigInt(offset), key: null, value, headers, timestamp })
+  const [encoded] = [(/^bootstrap/.test(value.type) ? encodeMaxwell : encode)(record, {})].flat()
+  return { ...encoded, origin, offset: record.offset }
 }
 
 /** A topic of three partitions. */
@@ -24,16 +27,24 @@ function topic() {
   const origins = [0, 1, 2].map((partition) => ({ topic: 'log', partition }))
   const ends = [0, 0, 0]
   let sentAt = 5000
-  const event = (op, partition, { run = 'a', time = 1000, transaction, ...source }) => {
-    const value = { op, after: { n: 1 }, source: { db: 'shop', table: 'log', ts_ms: time, ...source }, transaction }
-    return item(origins[partition], ends[partition]++, { ...value, ts_ms: sentAt++ }, run)
+  const send = (partition, value, run?) => item(origins[partition], ends[partition]++, value, run, sentAt++)
+  const event = (op, partition, { run = 'a', time = 1000, transaction, n = 1, ts_us, ...source }) => {
+    const value = { op, after: { n }, source: { db: 'shop', table: 'log', ts_ms: time, ...source }, transaction }
+    return send(partition, { ...value, ts_ms: sentAt, ts_us }, run)
   }
   const markOf = (at, count) => (at === count - 1 ? 'last' : at === 0 ? 'first' : 'true')
+  const table = { database: 'shop', table: 'log' }
   return {
     insert: (partition, source) => event('c', partition, source),
     truncate: (partition, source) => event('t', partition, source),
     snapshot: (partitions, source) =>
       partitions.map((partition, at) => event('r', partition, { snapshot: markOf(at, partitions.length), ...source })),
+    bootstrap: (first, partitions) => [
+      send(first, { ...table, type: 'bootstrap-start', ts: 5, data: {} }),
+      ...partitions.map((partition) => send(partition, { ...table, type: 'bootstrap-insert', ts: 5, data: { n: 1 } })),
+    ],
+    canal: (type, n, es = 1000) => send(0, { ...table, type, es, ts: sentAt, data: [{ n }] }),
+    pause: (ms = 2000) => ((sentAt += ms), []),
   }
 }
 
@@ -43,6 +54,7 @@ function target() {
     versions: 'stored',
     flush: async () => {},
     columnsOf: () => new Map(),
+    hasRows: async () => rows.size > 0,
     read: async (wanted) => wanted.map(({ key }) => rows.get(key)),
     write: async (writes) => writes.forEach(({ key, version }) => rows.set(key, { version, columns: new Map() })),
     truncate: async (_, highest) => rows.forEach(({ version }, key) => version <= highest && rows.delete(key)),
@@ -141,6 +153,60 @@ const histories = {
     RESENT,
     ({ insert }) => [1, 2, 2].map((order) => insert(0, numbered(order))),
   ],
+  'with no header, a COPY of equal rows, a pause inside it, and equal rows later on': [
+    6,
+    ({ insert, pause }) => [
+      ...[0, 0, 1].map((partition) => insert(partition, at(110, 100, 7, 1000, null))),
+      ...pause(),
+      insert(1, { ...at(110, 100, 7, 1000, null), n: 2 }),
+      ...[0, 2].map((partition) => insert(partition, at(150, 120, 8, 1010, null))),
+    ],
+  ],
+  'the last insert, sent again with no header': [
+    RESENT,
+    ({ insert, pause }) => [insert(0, at(110, 100, 7, 1000, null)), ...pause(), insert(0, at(110, 100, 7, 1000, null))],
+  ],
+  'inserts that are sent again to another partition with no header': [
+    RESENT,
+    ({ insert, pause }) =>
+      [
+        [0, 1, 2],
+        [1, 2, 3],
+      ].flatMap((steps, partition) => [
+        ...steps.map((step) => insert(partition, at(110 + step * 20, 100 + step * 20, 7 + step, 1000, null))),
+        ...pause(),
+      ]),
+  ],
+  'a message that the producer sends twice': [
+    RESENT,
+    ({ insert }) => [0, 0].map((partition) => insert(partition, { ...at(110, 100, 7, 1000), ts_us: 5_000_123 })),
+  ],
+  "Canal's snapshot with equal rows, and equal inserts": [
+    6,
+    ({ canal, pause }) => [
+      ...[1, 1, 2].map((n) => canal('INIT', n)),
+      ...[...pause(), canal('INIT', 3), canal('INSERT', 1, 9000), ...pause(), canal('INSERT', 1, 11_000)],
+    ],
+  ],
+  "Canal's insert, sent again": [
+    RESENT,
+    ({ canal, pause }) => [canal('INSERT', 1), canal('INSERT', 2), ...pause(), canal('INSERT', 2)],
+  ],
+  "Canal's second snapshot": [
+    SNAPSHOT,
+    ({ canal, pause }) => [canal('INIT', 1), canal('INIT', 2), ...pause(), canal('INIT', 1)],
+  ],
+  "Canal's second snapshot, of some rows": [
+    SNAPSHOT,
+    ({ canal, pause }) => [canal('INIT', 1), canal('INIT', 2), ...pause(60_000), canal('INIT', 2)],
+  ],
+  "Maxwell's bootstrap": [3, ({ bootstrap }) => bootstrap(0, [0, 1, 1])],
+  "Maxwell's bootstraps of an empty table": [0, ({ bootstrap }) => [...bootstrap(0, []), ...bootstrap(0, [])]],
+  "Maxwell's second bootstrap": [SNAPSHOT, ({ bootstrap }) => [...bootstrap(0, [0, 0]), ...bootstrap(0, [0, 0])]],
+  "Maxwell's second bootstrap, in other partitions": [
+    SNAPSHOT,
+    ({ bootstrap }) => [...bootstrap(0, [1]), ...bootstrap(2, [0])],
+  ],
 }
 
 for (const [name, [outcome, make]] of Object.entries(histories)) {
@@ -164,6 +230,48 @@ t.test('the stop writes nothing and lasts, and keyless.repeats=keep lets one sna
   t.equal(await task({ 'keyless.repeats': 'keep' })(second), 3)
   t.equal(await task()([...second, insert(2, { lsn: 210 })]), 4)
   t.match(await task()(snapshot([2], { lsn: 300 })), SNAPSHOT)
+})
+
+t.test('a snapshot stops at rows from before the notes, unless it is a replay of them', async (t) => {
+  const { snapshot, insert } = topic()
+  const [first, later, second] = [
+    snapshot([0, 0], { lsn: 100 }),
+    insert(1, { lsn: 210 }),
+    snapshot([0, 0], { lsn: 200 }),
+  ]
+  const upgraded = () => {
+    const made = target()
+    for (const record of first)
+      made.rows.set(keyOfRow(record.target.step, record.key), { version: null, columns: new Map() })
+    return made.task
+  }
+  t.match(await upgraded()()(second), SNAPSHOT)
+  t.equal(await upgraded()()(first), 2)
+  const task = upgraded()
+  t.equal(await task()([later]), 3, 'inserts go on')
+  t.match(await task()(second), SNAPSHOT, 'and do not hide those rows')
+})
+
+t.test('with no header, a repeat is found in an earlier page of digests, also after a restart', async (t) => {
+  const [{ insert, pause }, { task }] = [topic(), target()]
+  const row = (partition, step) => insert(partition, at(10 + step, 9 + step, step, 1000, null))
+  t.equal(await task()(Array.from({ length: 2100 }, (_, step) => row(0, 2 * step))), 2100)
+  pause()
+  t.equal(await task()([row(1, 1)]), 2101)
+  t.match(await task()([row(2, 40)]), RESENT)
+})
+
+t.test('a partition that lags behind all the digests of another is not taken to be new', async (t) => {
+  const digests = new InsertDigests('log', new MemoryNotebook())
+  const logs = ['log:0', 'log:1'].map((partition) => ({ partition, pages: [] }))
+  const row = (log, position) => ({
+    log,
+    offset: position,
+    marks: { position, madeAt: 1, sentAt: 1, digest: position },
+  })
+  await digests.add(Array.from({ length: 64 * 2048 + 1 }, (_, step) => row(logs[0], 2 * step)))
+  t.equal(await digests.judge([row(logs[1], 4001)], logs), 'unknown')
+  t.equal(await digests.judge([row(logs[1], 5001)], logs), undefined)
 })
 
 t.test('a snapshot may follow a truncate', async (t) => {

@@ -27,7 +27,7 @@ const config = defineConfig(
     }),
     'behavior.on.malformed.documents': oneOf(['ignore', 'warn', 'report', 'fail'], {
       default: 'fail',
-      doc: 'With `fail` a rejected document is a bad record. Otherwise it is passed over, whatever `errors.tolerance` says.',
+      doc: 'With `fail` a rejected document is a bad record. Otherwise it is skipped, whatever `errors.tolerance` says.',
     }),
     'behavior.on.version.conflict': oneOf(['ignore', 'warn', 'report', 'fail'], {
       default: 'warn',
@@ -114,7 +114,7 @@ export const aiven: Dialect<Config> = {
       },
       routing: routing(values),
       onNull: values['behavior.on.null.values'],
-      passesOverMalformed: values['behavior.on.malformed.documents'] !== 'fail',
+      skipsMalformed: values['behavior.on.malformed.documents'] !== 'fail',
       onConflict: ON_CONFLICT[values['behavior.on.version.conflict']],
       java: {
         destination: destinations(values),

@@ -13,14 +13,14 @@ export const javaSettings = {
   'connection.timeout.ms': int({ default: 1000, min: 0, importance: 'LOW', doc: 'How long connecting may take.' }),
   'read.timeout.ms': int({ default: 3000, min: 0, importance: 'LOW', doc: 'How long an answer may take.' }),
   'bulk.size.bytes': long({ default: 5 * 1024 * 1024, min: -1, doc: 'The size at which a bulk is full; -1 for none.' }),
-  'max.retries': int({ default: 5, min: 0, doc: 'Attempts through an outage before the task fails.' }),
+  'max.retries': int({ default: 5, min: 0, doc: 'Retries through an outage before the task fails.' }),
   'retry.backoff.ms': long({ default: DEFAULT_BACKOFF_MS, min: 0, doc: 'The wait between them. Up to 100, it grows.' }),
   'key.ignore': boolean({ default: false, doc: "Whether ids are made without the record's key." }),
   'topic.key.ignore': list({ default: [], doc: 'Topics for which `key.ignore` is true.' }),
   'schema.ignore': boolean({ default: false, doc: 'Whether mappings are left to the server.' }),
   'topic.schema.ignore': list({ default: [], doc: 'Topics for which `schema.ignore` is true.' }),
   'compact.map.entries': boolean({ default: true, doc: 'Whether a map with text keys is an object, not a list.' }),
-  'drop.invalid.message': boolean({ default: false, doc: 'Whether a record that makes no document is passed over.' }),
+  'drop.invalid.message': boolean({ default: false, doc: 'Whether a record that makes no document is skipped.' }),
   'topic.index.map': list({
     default: [],
     importance: 'LOW',
@@ -66,7 +66,7 @@ export function resourceListProblem(entries: readonly string[]): string | undefi
 }
 
 interface OwnParts extends Pick<Options, 'method' | 'dataStreams' | 'routing' | 'onNull' | 'onConflict'> {
-  readonly passesOverMalformed: boolean
+  readonly skipsMalformed: boolean
   readonly connection: Pick<ConnectionOptions, 'aws' | 'tls' | 'checksCertificate' | 'proxy'>
   readonly java: Pick<JavaOptions, 'destination' | 'idSource' | 'versionHeader'>
 }
@@ -92,7 +92,7 @@ export function javaOptions(config: JavaConfig, own: OwnParts): Options {
     isDataStream: false,
     isLog: config['key.ignore'],
     idFields: [],
-    usesVersions: true,
+    versionSource: 'offset',
     truncates: false,
     changes: defineConfig(changeSettings).parse({}),
     java: {

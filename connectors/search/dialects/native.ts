@@ -27,7 +27,7 @@ const config = defineConfig(
     'max.retries': int({
       default: null,
       min: 0,
-      doc: 'Attempts through an outage before the task fails. No limit by default.',
+      doc: 'Retries through an outage before the task fails. No limit by default.',
     }),
     'index.name': string({
       default: null,
@@ -49,9 +49,9 @@ const config = defineConfig(
       default: null,
       doc: "The field, of the row or else the key, that chooses a document's shard.",
     }),
-    'version.source': oneOf(['offset', 'none'], {
+    'version.source': oneOf(['offset', 'partition', 'none'], {
       default: 'offset',
-      doc: "With `offset` the server refuses a record that is older than its document, going by a change's place in its source's log or by a plain record's offset. With `none` the last write wins, as it must after a topic of plain records is rebuilt or repartitioned.",
+      doc: "With `offset` the server refuses a record that is older than its document, going by a change's place in its source's log or by a plain record's offset. The task fails where two partitions have plain records with one key in no known order. With `partition` the higher partition's is then the newer. With `none` the last write wins.",
     }),
     'data.stream.timestamp.field': list({
       default: ['@timestamp'],
@@ -125,11 +125,11 @@ export const native: Dialect<ConfigOf<typeof config>> = {
     isLog: values['write.method'] === 'data_stream' || (values['key.ignore'] && values['id.fields'].length === 0),
     idFields: values['id.fields'],
     routing: values['routing.field'] === null ? null : { from: 'value', path: [values['routing.field']] },
-    usesVersions: values['version.source'] === 'offset',
+    versionSource: values['version.source'],
     onNull: values['behavior.on.null.values'],
     truncates: values['truncate.enabled'],
     changes: values,
-    passesOverMalformed: false,
+    skipsMalformed: false,
     onConflict: 'count',
     java: null,
   }),

@@ -1,11 +1,12 @@
 import { actionOf, BadRecordError, changeKey, changeReader, formerRow, formerRowIfSent } from '../../../sdk/index.ts'
 import { getField, isStruct, keptColumns, keylessKey, perText, readableJson, rowKey } from '../../../sdk/index.ts'
-import { tombstoneKey } from '../../../sdk/index.ts'
+import { snapshotStart, tombstoneKey } from '../../../sdk/index.ts'
 import { sentSchema, sourceTable, stepDetails, usualVersion } from '../../../sdk/index.ts'
 import type { ChangeReader, ChangeStep, Encoded, Encoder, RowChange, SchemaAndValue } from '../../../sdk/index.ts'
 import type { SinkRecord, SourceTable, Struct, Value } from '../../../sdk/index.ts'
 import { createLines, deleteLine, indexLines, upsertLines, type Address, type Version } from '../actions.ts'
 import { indexName, needsChange } from '../names.ts'
+import { offsetVersion } from '../offset-version.ts'
 import type { Options } from '../options.ts'
 import type { DocumentTarget } from '../target.ts'
 import { rowOf, without, type Row } from './fields.ts'
@@ -41,8 +42,16 @@ class DocumentEncoder {
   encode(record: SinkRecord): Output | Output[] | null {
     if (record.value === null) return this.#tombstone(record)
     const changes = this.#readChanges(record)
+    if (changes?.length === 0) return this.#notice(record)
     if (changes) return changes.flatMap((change, index) => this.#change(change, record, index))
     return this.#plain(record, this.#place(record, null), rowOf(record.value, record.valueSchema))
+  }
+
+  #notice(record: SinkRecord): Output | null {
+    const start = this.#options.isLog ? undefined : snapshotStart(record)
+    if (!start) return null
+    const target = this.#place(record, sourceTable(start)).target(null, 'start')
+    return { target, key: changeKey(start, record, '', true), data: '' }
   }
 
   #tombstone(record: SinkRecord): Output | null {
@@ -59,13 +68,13 @@ class DocumentEncoder {
     const shard = routing ? routingIn(routing, key.value, null) : undefined
     const target = place.target(null, 'delete')
     const address = { index: place.destination.name, id, routing: shard === '' ? undefined : shard }
-    const data = deleteLine(address, this.#version(names.length === 0 ? record.offset : null))
+    const data = deleteLine(address, this.#version(names.length === 0 ? offsetVersion(record) : null))
     return { target: shard === '' ? place.unrouted(target) : target, key: id, data }
   }
 
   /** A change that goes to a log is one too. */
   #plain(record: SinkRecord, place: Place, whole: Row, table = record.topic, index = 0): Output {
-    const { isLog, routing } = this.#options
+    const { isLog, routing, method } = this.#options
     const key = rowKey(record)
     const names = this.#idFieldsOf(table)
     const isByKey = names.length === 0 && !isLog && key.value !== null
@@ -75,8 +84,13 @@ class DocumentEncoder {
     const kept = this.#keptColumns(row.fields)
     const details = kept.length === 0 || isLog ? undefined : { kept }
     // Offsets are in order only for records with one key, as those share a partition.
-    const data = this.#lines(address, this.#version(isByKey ? record.offset : null), row, kept, record)
-    return { target: place.target(row.schema && propertiesOf(row.schema), 'put', details), key: id, data }
+    const data = this.#lines(address, this.#version(isByKey ? offsetVersion(record) : null), row, kept, record)
+    const target = place.target(row.schema && propertiesOf(row.schema), 'put', details)
+    const mayMove =
+      routing !== null &&
+      method === 'index' &&
+      (isByKey ? routingIn(routing, key.value, null) === '' : names.length > 0 && !names.includes(routing.path.join()))
+    return { target: mayMove ? place.unrouted(target) : target, key: id, data }
   }
 
   #change(change: RowChange, record: SinkRecord, index: number): Output[] {
@@ -148,8 +162,8 @@ class DocumentEncoder {
   }
 
   #version(number: bigint | null): Version {
-    const { usesVersions, method } = this.#options
-    return number !== null && usesVersions && method === 'index' ? [number, 'external_gte'] : null
+    const { versionSource, method } = this.#options
+    return number !== null && versionSource !== 'none' && method === 'index' ? [number, 'external_gte'] : null
   }
 
   #changeVersion({ position }: RowChange, record: SinkRecord): Version {

@@ -49,7 +49,7 @@ function versionOf({ offset, headers }: SinkRecord, header: string | null): Vers
   throw new BadRecordError(`The header ${header} must hold the document's version, a whole number from 0`)
 }
 
-/** @param throwsInvalid Whether the runtime passes bad records over, and so also keeps them as dead letters. */
+/** @param throwsInvalid Whether the runtime skips bad records, and so also keeps them as dead letters. */
 export function javaEncoder(options: Options, java: JavaOptions, throwsInvalid: boolean): Encoder<PlainTarget> {
   const placeOf = perText((topic) => new Place(java.destination(topic)))
 

@@ -159,7 +159,7 @@ export class Tables {
   #noteIdleTags(index: string, column: ColumnDefinition, hasAnalysis: boolean): void {
     for (const tag of idleTags(column, hasAnalysis)) {
       this.#context.count('unknown_tags')
-      this.#context.log.warn(`The tag ${tag} on the column ${column.name} of ${index} was passed over`)
+      this.#context.log.warn(`The tag ${tag} on the column ${column.name} of ${index} is ignored`)
     }
   }
 }

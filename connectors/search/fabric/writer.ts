@@ -1,9 +1,12 @@
-import { BadRecordError, parseJson, type Batch, type SinkContext, type SourceTransaction } from '../../../sdk/index.ts'
+import { BadRecordError, FatalError, parseJson } from '../../../sdk/index.ts'
+import type { Batch, SinkContext, SourceTransaction } from '../../../sdk/index.ts'
+import { readAction } from '../actions.ts'
 import { textOf, type FabricTableTarget, type FabricTarget, type Item } from '../target.ts'
 import type { LaneHooks, Lanes } from '../write/lanes.ts'
 import type { RecordWrite } from '../write/records.ts'
+import { getSources } from '../write/stored.ts'
 import { afterRemovals, isDroppedSince, readRemovals } from './removals.ts'
-import type { RowItem } from './row.ts'
+import { stampOf, type RowItem } from './row.ts'
 import type { Stamp } from './stamp.ts'
 import { TableRows, type RowWrites } from './table-rows.ts'
 import { Tables } from './tables.ts'
@@ -76,7 +79,27 @@ export class FabricWriter {
       (transaction && this.#starts.get(transaction)) ?? offset
     const writes: RowWrites = { first: [], second: [] }
     for (const table of tables.values()) await table.resolve(lanes, startOf, writes)
-    await lanes.write(writes.first, hooks)
-    await lanes.write(writes.second, hooks)
+    const refused: RecordWrite[] = []
+    const outdated: typeof hooks.outdated = (write, error) => {
+      refused.push(write)
+      return hooks.outdated(write, error)
+    }
+    await lanes.write(writes.first, { ...hooks, outdated })
+    await lanes.write(writes.second, { ...hooks, outdated })
+    await requireOwnDocuments(lanes, refused)
+  }
+}
+
+/** Versions are offsets, so a refusal shows a replay only if the same partition wrote the document. */
+async function requireOwnDocuments({ api }: Lanes, refused: readonly RecordWrite[]): Promise<void> {
+  const addresses = refused.map(({ data }) => readAction(textOf(data)).address)
+  for (const [at, source] of (await getSources(api, addresses)).entries()) {
+    const { key, origin } = (refused[at] as RecordWrite).record
+    const writer = source && (stampOf(source) as Stamp | undefined)?.partition
+    if (writer === undefined || Number(writer) === origin.partition) continue
+    throw new FatalError(
+      `The instance ${key.slice(0, 200)} has moved between partitions ${writer} and ${origin.partition} of ${origin.topic}, so ${addresses[at]?.index} refused its change as older than the document`,
+      { hint: 'Delete the indexes and penstock-fabric-removals, and have Fabric republish.' },
+    )
   }
 }

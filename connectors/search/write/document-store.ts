@@ -8,7 +8,7 @@ import type { Indexes } from './indexes.ts'
 import type { LaneFlow } from './lane-flow.ts'
 import type { Lanes } from './lanes.ts'
 import type { RecordWrite } from './records.ts'
-import { deleteMatching, getDocuments, type Hit } from './stored.ts'
+import { deleteMatching, getDocuments, hasDocuments, type Hit } from './stored.ts'
 import { findCopies, removeStrays, type LastWrite } from './strays.ts'
 
 type Wanted = Pick<RowWrite<DocumentItem>, 'record' | 'key'>
@@ -32,7 +32,7 @@ export class DocumentStore implements RowStore<DocumentItem> {
   readonly #unrouted = new Set<string>()
 
   constructor(options: Options, indexes: Indexes, lanes: Lanes, flow: LaneFlow<RecordWrite>) {
-    this.versions = options.usesVersions && options.method === 'index' ? 'enforced' : 'ignored'
+    this.versions = options.versionSource !== 'none' && options.method === 'index' ? 'enforced' : 'ignored'
     this.#options = options
     this.#indexes = indexes
     this.#lanes = lanes
@@ -102,6 +102,10 @@ export class DocumentStore implements RowStore<DocumentItem> {
     return columnsIn(parseJson(sourceOf(readAction(textOf(data)))) as Struct)
   }
 
+  hasRows({ target }: DocumentItem): Promise<boolean> {
+    return hasDocuments(this.#lanes.api, target.step.place)
+  }
+
   truncate({ target }: DocumentItem, version: bigint): Promise<void> {
     return deleteMatching(
       this.#lanes,
@@ -111,9 +115,10 @@ export class DocumentStore implements RowStore<DocumentItem> {
     )
   }
 
-  #dataOf({ record, version, isUsual, inherited }: RowWrite<DocumentItem>): string | Uint8Array {
-    const isVersionRight = version === null || (isUsual && record.target.step.table !== null)
-    const data = isVersionRight ? record.data : withVersion(textOf(record.data), version)
+  #dataOf(write: RowWrite<DocumentItem>): string | Uint8Array {
+    const { record, isUsual, inherited } = write
+    const version = isUsual && record.target.step.table ? null : write.version
+    const data = version === null ? record.data : withVersion(textOf(record.data), version)
     if (!inherited?.size) return data
     const { place } = record.target.step
     const facts = this.#indexes.factsOf(place)

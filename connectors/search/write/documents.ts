@@ -20,7 +20,8 @@ export class DocumentWriter {
   readonly #notebook: Notebook
   readonly #indexes: Indexes
   readonly #applier: ChangeApplier<DocumentItem>
-  readonly #movedKeys = new MovedKeys()
+  /** Set if plain records have versions that come from their offsets. */
+  readonly #movedKeys: MovedKeys | undefined
   /** Held weakly between writes, so that an idle sink keeps none. */
   #spares: WeakRef<BulkMemory[]> | undefined
 
@@ -28,6 +29,9 @@ export class DocumentWriter {
   constructor(options: Options, context: SinkContext, ownLanes: Lanes) {
     this.#options = options
     this.#context = context
+    const { java, versionSource, method, isLog, idFields } = options
+    const isByOffset = !java && versionSource !== 'none' && method === 'index' && !isLog && idFields.length === 0
+    this.#movedKeys = isByOffset ? new MovedKeys(versionSource === 'partition') : undefined
     this.#notebook = options.java ? new MemoryNotebook() : indexNotebook(ownLanes)
     this.#indexes = new Indexes(options, context.log, (name) => this.#forget(name))
     this.#applier = new ChangeApplier({
@@ -44,23 +48,23 @@ export class DocumentWriter {
     this.#spares = new WeakRef(spares)
     const outdated: typeof hooks.outdated = (write, error) => {
       const record = write.record as DocumentItem
-      const isByOffset = !this.#options.java && !this.#applier.givesVersions(record.target.step.place)
-      if (isByOffset) this.#movedKeys.noteConflict(record, error.message)
+      if (!this.#applier.givesVersions(record.target.step.place)) this.#movedKeys?.noteConflict(record, error.message)
       return hooks.outdated(write, error)
     }
     const flow = lanes.open({ ...hooks, outdated }, () => new PackedBulk(spares))
     const store = new DocumentStore(this.#options, this.#indexes, lanes, flow)
+    this.#movedKeys?.beginBatch()
     try {
       await this.#applier.apply(this.#documentsOf(batch, lanes), store)
       await this.#applier.commit(store)
     } finally {
       await flow.settle()
     }
-    await this.#movedKeys.afterWrite(batch)
+    await this.#movedKeys?.endBatch(batch)
   }
 
   check(): void {
-    this.#movedKeys.whenQuiet()
+    this.#movedKeys?.whenQuiet()
   }
 
   /** The notes are of an earlier index with this name. */
@@ -80,9 +84,10 @@ export class DocumentWriter {
           documents.push(record as DocumentItem)
         } else {
           this.#context.count('invalid_records_dropped')
-          this.#context.log.warn(`Passing over the record at ${placeOf(record)}. ${textOf(record.data)}`)
+          this.#context.log.warn(`Skipping the record at ${placeOf(record)}. ${textOf(record.data)}`)
         }
       }
+      this.#movedKeys?.admit(documents)
       yield documents
     }
   }

@@ -1,5 +1,6 @@
-import { FatalError, type Batch } from '../../../sdk/index.ts'
-import type { DocumentTarget, Item } from '../target.ts'
+import { FatalError, type Batch, type TopicPartition } from '../../../sdk/index.ts'
+import { offsetVersion, partitionOfVersion } from '../offset-version.ts'
+import type { DocumentItem, Item } from '../target.ts'
 
 const MOST_DOUBTS = 10_000
 /** One quiet check may be a pause in the middle of a replay. */
@@ -8,56 +9,101 @@ const QUIET_CHECKS = 2
 interface Doubt {
   readonly record: Pick<Item, 'origin' | 'offset' | 'key'>
   readonly index: string
+  /** The document's. */
   readonly version: bigint
 }
 
-const partitionOf = ({ origin }: Doubt['record']): string => `${origin.topic}:${origin.partition}`
-const idOf = (record: Doubt['record'], index: string): string => `${partitionOf(record)}:${index}:${record.key}`
+const nameOf = ({ topic, partition }: TopicPartition): string => `${topic}:${partition}`
+const idOf = ({ origin, key }: Doubt['record'], index: string): string => `${nameOf(origin)}:${index}:${key}`
 
-/**
- * A plain record's version is its offset, which says nothing across partitions. When the server refuses one in a replay,
- * the record that wrote the document comes again later in the same partition. If it does not, the key has moved.
- */
+/** Offsets say nothing across partitions or topics. This stops a task whose plain records may be lost for that reason. */
 export class MovedKeys {
+  readonly #trustsPartitions: boolean
+  /** When the server refuses a record in a replay, the one that wrote the document must come later in its partition. */
   readonly #doubts = new Map<string, Doubt>()
+  /** Where each key of the batch came from, by index. */
+  readonly #origins = new Map<string, Map<string, TopicPartition>>()
   #quietChecks = 0
 
-  /** @param refusal What the server said. */
-  noteConflict({ origin, offset, key, target }: Item<DocumentTarget>, refusal: string): void {
-    const version = /current version \[(\d+)\]/.exec(refusal)?.[1]
-    // No partition is added as the first.
-    if (version === undefined || origin.partition === 0 || this.#doubts.size >= MOST_DOUBTS) return
-    const doubt = { record: { origin, offset, key }, index: target.destination.name, version: BigInt(version) }
-    this.#doubts.set(idOf(doubt.record, doubt.index), doubt)
+  /** @param trustsPartitions Whether the user has said that a higher partition has the newer records. */
+  constructor(trustsPartitions: boolean) {
+    this.#trustsPartitions = trustsPartitions
   }
 
-  async afterWrite(batch: Batch<Item>): Promise<void> {
+  beginBatch(): void {
+    this.#origins.clear()
     this.#quietChecks = 0
+  }
+
+  /** Throws if two partitions bring one key at once, since the order of reading then says nothing. */
+  admit(records: readonly DocumentItem[]): void {
+    if (this.#trustsPartitions) return
+    let [place, origins]: [string?, Map<string, TopicPartition>?] = []
+    for (const record of records) {
+      const { step } = record.target
+      // A tombstone may follow a change event, which has a position.
+      if (step.table || step.action === 'delete') continue
+      if (step.place !== place || !origins) {
+        origins = this.#origins.get((place = step.place)) ?? new Map<string, TopicPartition>()
+        this.#origins.set(place, origins)
+      }
+      const other = origins.get(record.key)
+      if (!other) origins.set(record.key, record.origin)
+      else if (other.partition !== record.origin.partition) throw movedKey(record, other.partition)
+    }
+  }
+
+  /** @param refusal What the server said. */
+  noteConflict(refused: DocumentItem, refusal: string): void {
+    const text = /current version \[(\d+)\]/.exec(refusal)?.[1]
+    if (text === undefined) return
+    const { origin, offset, key, target } = refused
+    const doubt = { record: { origin, offset, key }, index: target.step.place, version: BigInt(text) }
+    const writer = partitionOfVersion(doubt.version)
+    if (writer !== partitionOfVersion(offsetVersion(refused))) {
+      if (!this.#trustsPartitions) throw movedKey(refused, writer)
+    } else if (this.#doubts.size < MOST_DOUBTS) {
+      this.#doubts.set(idOf(doubt.record, doubt.index), doubt)
+    }
+  }
+
+  async endBatch(batch: Batch<Item>): Promise<void> {
+    this.#origins.clear()
     if (this.#doubts.size === 0) return
-    const passed = new Set<string>()
+    const read = new Set<string>()
     for await (const records of batch.chunks()) {
       for (const record of records) {
-        passed.add(`${partitionOf(record)}:${record.offset}`)
-        const id = record.target.kind === 'document' ? idOf(record, record.target.destination.name) : ''
-        if (record.offset >= (this.#doubts.get(id)?.version ?? Infinity)) this.#doubts.delete(id)
+        const version = offsetVersion(record)
+        read.add(`${nameOf(record.origin)}:${version}`)
+        const id = record.target.kind === 'document' ? idOf(record, record.target.step.place) : ''
+        if (version >= (this.#doubts.get(id)?.version ?? Infinity)) this.#doubts.delete(id)
       }
     }
     const certain = [...this.#doubts.values()].find(({ record, version }) =>
-      passed.has(`${partitionOf(record)}:${version}`),
+      read.has(`${nameOf(record.origin)}:${version}`),
     )
-    if (certain) throw movedKey(certain)
+    if (certain) throw foreignDocument(certain)
   }
 
   whenQuiet(): void {
     const [doubt] = this.#doubts.values()
-    if (doubt && ++this.#quietChecks >= QUIET_CHECKS) throw movedKey(doubt)
+    if (doubt && ++this.#quietChecks >= QUIET_CHECKS) throw foreignDocument(doubt)
   }
 }
 
-function movedKey({ record, index }: Doubt): FatalError {
-  const place = `offset ${record.offset} of ${partitionOf(record)}`
+function movedKey({ key, origin, target }: DocumentItem, other: number): FatalError {
   return new FatalError(
-    `The key ${record.key.slice(0, 200)} has moved to another partition, so ${index} refused the record at ${place} as older than its document`,
+    `The key ${key.slice(0, 200)} has moved to another partition: ${origin.topic} has it in partitions ${other} and ${origin.partition}, and nothing tells which record is the newer one for ${target.step.place}`,
+    {
+      hint: 'If the number of partitions was multiplied, as from 1 to 3 or from 4 to 8, set version.source=partition. Otherwise set version.source=none, and have the latest record of each key sent again.',
+    },
+  )
+}
+
+function foreignDocument({ record, index }: Doubt): FatalError {
+  const place = `offset ${record.offset} of ${nameOf(record.origin)}`
+  return new FatalError(
+    `${index} refused the record at ${place} as older than the document ${record.key.slice(0, 200)}, which that partition did not write. The topic was made anew, or something else writes the same ids`,
     { hint: `Set version.source=none, stop the connector, and set its offset back to ${place}.` },
   )
 }

@@ -26,7 +26,12 @@ class IndexNotebook implements Notebook {
 
   async write(pages: ReadonlyMap<string, Page | null>): Promise<void> {
     if (!this.#exists && [...pages.values()].some((page) => page !== null)) {
-      await this.#lanes.api.attempt('PUT', pathOf(NOTES_INDEX), HIDDEN_INDEX, (r) => existsAlready(r) || r.status === 403)
+      await this.#lanes.api.attempt(
+        'PUT',
+        pathOf(NOTES_INDEX),
+        HIDDEN_INDEX,
+        (r) => existsAlready(r) || r.status === 403,
+      )
       this.#exists = true
     }
     await this.#lanes.maintain(

@@ -22,7 +22,7 @@ export function recordHooks(
   context: SinkContext,
 ): LaneHooks<RecordWrite> {
   const rejectedTransactions = new Set<SourceTransaction | null>()
-  const keepsQuiet = options.passesOverMalformed && !toleratesErrors(context.rawConfig)
+  const keepsQuiet = options.skipsMalformed && !toleratesErrors(context.rawConfig)
   const reject = (record: Item, error: Error): Promise<void> => {
     if (record.transaction) rejectedTransactions.add(record.transaction)
     return batch.reject(record, error)
@@ -35,7 +35,7 @@ export function recordHooks(
     },
     async rejected({ record }, error) {
       context.count('documents_rejected')
-      if (keepsQuiet) context.log.warn(`Passing over the record at ${placeOf(record)}. ${error.message}`)
+      if (keepsQuiet) context.log.warn(`Skipping the record at ${placeOf(record)}. ${error.message}`)
       else await reject(record, error)
     },
     async outdated({ record }, error) {

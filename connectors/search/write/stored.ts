@@ -2,7 +2,7 @@
 import { RetriableError, type Struct } from '../../../sdk/index.ts'
 import { deleteLine, type Address } from '../actions.ts'
 import { isNotFound, type Api } from '../http/api.ts'
-import { describeRefusal, errorFor, type ServerError } from '../http/faults.ts'
+import { describeRefusal, errorFor, isDenied, type ServerError } from '../http/faults.ts'
 import { pathOf } from '../names.ts'
 import type { Lanes } from './lanes.ts'
 
@@ -51,6 +51,13 @@ export async function getDocuments(
 
 export async function getSources(api: Api, addresses: readonly Address[]): Promise<(Struct | undefined)[]> {
   return (await getDocuments(api, addresses)).map((document) => document?.source)
+}
+
+/** An index that the user may not search is taken to have some. */
+export async function hasDocuments(api: Api, index: string): Promise<boolean> {
+  await api.attempt('POST', pathOf(index, '_refresh'), undefined, ({ status }) => status < 429)
+  const { answer } = await api.attempt<{ count: bigint }>('GET', pathOf(index, '_count'), undefined, isDenied)
+  return answer?.count !== 0n
 }
 
 /**

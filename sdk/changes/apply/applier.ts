@@ -83,7 +83,6 @@ export class ChangeApplier<Item extends StepRecord> {
       for (const { versions } of places) versions.noteApplied()
       await this.#writeNotes()
       await this.#learnFromOtherTasks(store)
-      for (const { keyless } of places) keyless?.requireOnce()
       const used = [...this.#pages.used]
       this.#pages = new RowPages()
       if (used.length > 0) await this.#options.notebook.write(new Map(used.map((id) => [id, null])))
@@ -162,10 +161,14 @@ export class ChangeApplier<Item extends StepRecord> {
     if (isKnown || (this.#options.config['merge.tables'] && place.versions.partitions > 0)) return
     place.versions.noteTable(record.origin, table)
     this.#touched.add(place)
-    await this.#writeNotes()
-    const [page = {}] = await this.#options.notebook.read([placePage(place.name)])
-    place.versions.learn(page)
+    await this.#exchangeNotes(place)
     this.#requireAlone(place, record)
+  }
+
+  async #exchangeNotes({ name, versions }: Place<Item>): Promise<void> {
+    await this.#writeNotes()
+    const [page = {}] = await this.#options.notebook.read([placePage(name)])
+    versions.learn(page)
   }
 
   #requireAlone({ name, versions }: Place<Item>, { target, origin }: Item): void {
@@ -232,13 +235,16 @@ export class ChangeApplier<Item extends StepRecord> {
   async #applyRows(all: readonly TimedChange<Item>[], store: RowStore<Item>): Promise<void> {
     const changes: TimedChange<Item>[] = []
     const hard: TimedChange<Item>[] = []
+    const keyless = new Map<string, TimedChange<Item>[]>()
     for (const change of all) {
       if (change.versions && change.tick < change.versions.truncated) continue
+      const { place, action } = change.step
+      if (change.marks !== undefined && !keyless.get(place)?.push(change)) keyless.set(place, [change])
+      if (action === 'start') continue
       changes.push(change)
-      if (change.marks !== undefined) this.#keylessOf(change).note(change, change.marks)
       if (this.#needsStoredRow(change, store)) hard.push(change)
     }
-    for (const { keyless } of this.#touched) keyless?.requireOnce()
+    for (const [name, some] of keyless) await this.#admitKeyless(this.#places.get(name) as Place<Item>, some, store)
     if (hard.length > 0) {
       const fold = await this.#fold(hard, store)
       for (const change of changes) fold.apply(change)
@@ -254,10 +260,16 @@ export class ChangeApplier<Item extends StepRecord> {
     }
   }
 
-  #keylessOf({ step }: TimedChange<Item>): KeylessRows {
-    const place = this.#places.get(step.place) as Place<Item>
-    const keepsRepeats = this.#options.config['keyless.repeats'] === 'keep'
-    return (place.keyless ??= new KeylessRows(place.name, place.versions, this.#isSequenced, keepsRepeats))
+  async #admitKeyless(place: Place<Item>, changes: readonly TimedChange<Item>[], store: RowStore<Item>): Promise<void> {
+    const { config, notebook } = this.#options
+    const { record } = changes[0] as TimedChange<Item>
+    if (store.hasRows && place.versions.hadRows === undefined && !config['merge.tables']) {
+      place.versions.noteHadRows(record.origin, await store.hasRows(record))
+      await this.#exchangeNotes(place)
+    }
+    const options = { notebook, isSequenced: this.#isSequenced, keepsRepeats: config['keyless.repeats'] === 'keep' }
+    place.keyless ??= new KeylessRows(place.name, place.versions, options)
+    await place.keyless.admit(changes, async (change) => (await store.read([change]))[0] !== undefined)
   }
 
   /** Reads what the changes depend on. */
@@ -304,6 +316,8 @@ export class ChangeApplier<Item extends StepRecord> {
   }
 
   async #writeNotes(): Promise<void> {
+    const digests = new Map([...this.#touched].flatMap(({ keyless }) => keyless?.takePages() ?? []))
+    if (digests.size > 0) await this.#options.notebook.write(digests)
     const pages = new Map<string, Page>()
     for (const { name, versions } of this.#touched) {
       const page = versions.takeChanges()
@@ -319,10 +333,11 @@ export class ChangeApplier<Item extends StepRecord> {
     if (isAlone || places.length === 0) return
     const pages = await this.#options.notebook.read(places.map(({ name }) => placePage(name)))
     for (const [at, place] of places.entries()) {
-      const { versions, record } = place
+      const { versions, record, keyless } = place
       const { truncated } = versions
       versions.learn(pages[at] ?? {})
       if (record && versions.truncated > truncated) await store.truncate(record, versions.truncatedVersion)
+      await keyless?.requireOnce()
     }
   }
 }

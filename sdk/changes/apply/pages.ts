@@ -4,7 +4,7 @@ import type { TopicPartition } from '../../record.ts'
 import type { Columns, Page } from './store.ts'
 
 /** The one entry of such a page. Its name carries the format's version. */
-const ENTRY = 'penstock-1'
+export const ENTRY = 'penstock-1'
 
 export type Digests = readonly (readonly [column: string, digest: string])[]
 
@@ -27,7 +27,7 @@ export interface Crossing {
   readonly removed?: string
 }
 
-const digestOf = (value: string): string => createHash('sha256').update(value).digest('base64url').slice(0, 22)
+export const digestOf = (value: string): string => createHash('sha256').update(value).digest('base64url').slice(0, 22)
 
 export function digestsOf(columns: Columns): Digests {
   return [...columns].map(([name, value]) => [name, digestOf(value)])

@@ -44,8 +44,8 @@ export interface ChangeStep {
   readonly place: string
   /** `null` for a tombstone or a plain record. Otherwise the encoded key is a {@link changeKey}. */
   readonly table: SourceTable | null
-  /** `leave` and `arrive` are the halves of a key change. */
-  readonly action: 'put' | 'snapshot' | 'delete' | 'leave' | 'arrive' | 'truncate'
+  /** `leave` and `arrive` are the halves of a key change. `start` is for a `snapshotStart`, and reaches no store. */
+  readonly action: 'put' | 'snapshot' | 'delete' | 'leave' | 'arrive' | 'truncate' | 'start'
   /** The columns that keep the values which the row had. */
   readonly kept?: readonly string[] | undefined
   /** Whether all columns that the record lacks do so too. */

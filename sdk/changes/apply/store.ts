@@ -15,7 +15,7 @@ export interface RowWrite<Item> {
   readonly record: Item
   /** The sink's own key for the row. */
   readonly key: string
-  /** Below 2^63, and above every offset and every time in milliseconds. `null` for a place that has had no change event. */
+  /** Below 2^63, and above every offset and every time in milliseconds. `null` for a place that has had no change event. It is worked out when read. */
   readonly version: bigint | null
   /** Whether that is the record's `usualVersion`. */
   readonly isUsual: boolean
@@ -75,6 +75,8 @@ export interface RowStore<Item> {
   read(rows: readonly Pick<RowWrite<Item>, 'record' | 'key'>[]): Promise<readonly (StoredRow | undefined)[]>
   /** The values that a record itself has. */
   columnsOf(record: Item): Columns
+  /** Whether the record's place has any row. It is for a target that may hold rows with no key from before its notes. */
+  hasRows?(record: Item): Promise<boolean>
   /** Removes the rows in the record's place that have no version, or one up to this. */
   truncate(record: Item, version: bigint): Promise<void>
 }

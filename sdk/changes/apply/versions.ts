@@ -4,6 +4,7 @@ import type { Provenance } from '../../batch.ts'
 import { FatalError } from '../../faults.ts'
 import type { TopicPartition } from '../../record.ts'
 import type { SourceTable } from '../source-table.ts'
+import type { DigestLog } from './keyless-digests.ts'
 import type { Stretch } from './keyless.ts'
 import type { Page } from './store.ts'
 import type { TimedChange } from './timed-change.ts'
@@ -63,6 +64,9 @@ interface Note extends Clock {
   overtaken: bigint
   /** Of its rows with no key. */
   stretches?: Stretch[]
+  digests?: DigestLog
+  /** Whether the place had rows when the partition's first row with no key came. */
+  hadRows?: boolean
 }
 
 const BLANK: Readonly<Note> = {
@@ -113,7 +117,8 @@ export class Versions {
   readonly #sharedClock: Clock | undefined
   #truncatedTime = 0
   #noted = 0n
-  #last: { readonly origin: TopicPartition; readonly reading: Reading } | undefined
+  /** Spares each record the making of its partition's name. */
+  readonly #byOrigin = new WeakMap<TopicPartition, Reading>()
 
   constructor(place: string, page: Page, isSequenced: boolean) {
     this.#place = place
@@ -139,6 +144,25 @@ export class Versions {
   /** The list is part of the partition's note, and is changed in place. */
   stretchesOf(origin: TopicPartition): Stretch[] {
     return (this.#readingOf(origin).note.stretches ??= [])
+  }
+
+  get digestLogs(): DigestLog[] {
+    return [...this.#notes.values()].flatMap(({ digests }) => digests ?? [])
+  }
+
+  /** It is part of the partition's note too. */
+  digestLogOf(origin: TopicPartition): DigestLog {
+    return (this.#readingOf(origin).note.digests ??= { partition: nameOf(origin), pages: [] })
+  }
+
+  /** `undefined` until someone has looked. A task that saw rows may have seen those of one that saw none. */
+  get hadRows(): boolean | undefined {
+    const findings = [...this.#notes.values()].flatMap(({ hadRows }) => hadRows ?? [])
+    return findings.length === 0 ? undefined : findings.every(Boolean)
+  }
+
+  noteHadRows(origin: TopicPartition, hadRows: boolean): void {
+    this.#readingOf(origin).note.hadRows = hadRows
   }
 
   /** No change so far has a later tick. */
@@ -265,7 +289,8 @@ export class Versions {
   }
 
   #readingOf(origin: TopicPartition): Reading {
-    if (this.#last?.origin === origin) return this.#last.reading
+    const known = this.#byOrigin.get(origin)
+    if (known) return known
     const name = nameOf(origin)
     let reading = this.#readings.get(name)
     if (!reading) {
@@ -275,7 +300,7 @@ export class Versions {
       this.#notes.set(name, note)
       this.#readings.set(name, reading)
     }
-    this.#last = { origin, reading }
+    this.#byOrigin.set(origin, reading)
     return reading
   }
 

@@ -26,7 +26,7 @@ export const changeFormatSetting = {
     default: null,
     doc:
       'The format of the change events. A record in any other is then a bad one. With `none` every record is a plain ' +
-      "one. Unless it is set, each record is known by its shape, and Maxwell's stop the task.",
+      "one. Unless it is set, each record is known by its shape, and Maxwell's fail the task.",
   }),
 }
 

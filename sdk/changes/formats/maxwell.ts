@@ -32,13 +32,27 @@ function keyNames(value: Struct, data: Struct, key: Value): string[] {
   )
 }
 
+/**
+ * For the notice with which Maxwell begins a snapshot of a table with no key: a `read` with no row. Nothing else tells
+ * two such snapshots apart, so an encoder gives it to its `ChangeApplier` as a `start` step.
+ */
+export function snapshotStart({ value, key }: SinkRecord): RowChange | undefined {
+  if (!isStruct(value) || value.type !== 'bootstrap-start' || keyNames(value, {}, key).length > 0) return undefined
+  const source = { ...sourceOf(value), snapshot: 'start' }
+  return rowChange({ source, position: null, keyNames: [] }, 'read', null, null)
+}
+
+function sourceOf({ database = null, table = null }: Struct): Struct {
+  return { format: 'maxwell', connector: 'mysql', db: database, table }
+}
+
 export function readMaxwell(value: Struct, record: SinkRecord): RowChange[] {
-  const { type, data, old, database = null, table = null } = value
+  const { type, data, old } = value
   if (!ROW_TYPES.has(type) || !isStruct(data)) return []
   if ('reason' in value) throw new BadRecordError('Maxwell could not send this row, and sent only its key')
   const [file, offset] = textOf(value.position)?.split(':') ?? []
   const message: Message = {
-    source: { format: 'maxwell', connector: 'mysql', db: database, table },
+    source: sourceOf(value),
     position: binlogPosition(file, offset),
     keyNames: keyNames(value, data, record.key),
   }

@@ -156,20 +156,60 @@ export function indexSetUps(t: Test, server: TestSearch, kafka: TestKafka) {
     t.same(await server.byId(`${index}-two`), { 1: { id: 1, v: 'c' } })
   })
 
-  t.test('a plain record whose key has moved to another partition stops the task, and a replay does not', async (t) => {
-    const { connector, send, apply, replay } = await indexing(t, {}, undefined, 2)
-    const plain = (key, partition, v) => ({ key, partition, value: JSON.stringify({ v }) })
-    await apply(
-      plain('1', 0, 1),
-      plain('1', 0, 2),
-      plain('1', 0, 3),
-      plain('1', 0, 4),
-      plain('2', 1, 1),
-      plain('2', 1, 2),
-    )
+  const plain = (key, partition, v) => ({ key, partition, value: JSON.stringify({ v }) })
+
+  t.test('a plain record follows its key to a higher partition, and an older one never replaces it', async (t) => {
+    const { index, connector, send, apply, replay } = await indexing(t, {}, undefined, 2)
+    await apply(plain('1', 0, 1), plain('1', 0, 2), plain('1', 0, 3), plain('2', 1, 1), plain('2', 1, 2))
     await replay()
-    await send(plain('1', 1, 5), plain('3', 1, 1))
-    t.match(await connector.failure(), /version\.source=none[^]*key 1 has moved to another partition/)
+    await apply(plain('1', 1, 5))
+    await send(plain('1', 0, 4))
+    t.match(await connector.failure(), /version\.source=partition[^]*key 1 has moved to another partition/)
+    await connector.restart({ 'version.source': 'partition' })
+    await replay()
+    t.same(await server.byId(index), { 1: { v: 5 }, 2: { v: 2 } })
+  })
+
+  t.test('a key that two partitions bring at once stops the task', async (t) => {
+    const { connector, send } = await indexing(t, {}, undefined, 3)
+    await connector.stop()
+    await send(plain('1', 1, 'older'), plain('1', 0, 'newer'))
+    connector.start()
+    t.match(await connector.failure(), /key 1 has moved to another partition/)
+  })
+
+  t.test('a document from an earlier topic of that name stops the task', async (t) => {
+    const setUp = (index) => server.call('PUT', `${index}/_doc/1?version=1&version_type=external`, { v: 'old' })
+    const { connector, send } = await indexing(t, {}, setUp)
+    await send(plain('1', 0, 'new'), plain('2', 0, 'new'))
+    t.match(await connector.failure(), /version\.source=none[^]*topic was made anew/)
+  })
+
+  t.test('a plain record may change its routing', async (t) => {
+    const setUp = (index) => server.call('PUT', index, { settings: { number_of_shards: 8 } })
+    const { apply, documents } = await indexing(t, { 'routing.field': 'v' }, setUp)
+    await apply(plain('1', 0, 1))
+    await apply(...[2, 3, 4].map((v) => plain('1', 0, v)))
+    t.same(await documents(), [{ v: 4 }])
+  })
+
+  t.test('a snapshot of a table with no key does not double documents from before the notes', async (t) => {
+    const setUp = (index) => server.call('PUT', `${index}/_doc/${index}%2B1%2B7`, { id: 1 })
+    const { connector, change, send, documents } = await indexing(t, {}, setUp)
+    await send(change('r', null, null, { id: 1 }))
+    t.match(await connector.failure(), /keyless\.repeats=keep[^]*snapshot would double/)
+    t.same(await documents(), [{ id: 1 }])
+  })
+
+  t.test("Maxwell's second bootstrap of a table with no key stops the task", async (t) => {
+    const { index, connector, send, apply, documents } = await indexing(t, { 'change.format': 'maxwell' })
+    const bootstrap = Object.entries({ start: {}, insert: { id: 1 }, complete: {} }).map(([type, data]) => ({
+      value: JSON.stringify({ database: 'shop', table: index, type: `bootstrap-${type}`, ts: 5, data }),
+    }))
+    await apply(...bootstrap)
+    await send(...bootstrap)
+    t.match(await connector.failure(), /snapshot would double/)
+    t.same(await documents(), [{ id: 1 }])
   })
 
   t.test('documents with offsets as versions are updated in place', async (t) => {

@@ -142,7 +142,7 @@ export function plainRecords(t: Test, server: TestSearch, kafka: TestKafka) {
     )
   })
 
-  t.test("Confluent's config: a renamed topic, exact decimals, and a malformed document passed over", async (t) => {
+  t.test("Confluent's config: a renamed topic, exact decimals, and a malformed document skipped", async (t) => {
     const [topic, index] = [await kafka.topic(), uniqueName('clicks')]
     const decimal = { type: 'bytes', name: 'org.apache.kafka.connect.data.Decimal', parameters: { scale: '2' } }
     const schema = {

@@ -42,6 +42,17 @@ export function fabricStreams(t: Test, server: TestSearch, kafka: TestKafka, { h
     }
   }
 
+  t.test('an instance that has moved to another partition stops the task', async (t) => {
+    const { topic, connector, send, transaction } = await start(t)
+    const dock = (A) => [row('1', 'DOCK', null, { ID: 1, A }, ['ID'])]
+    await send(dock('a'), dock('b'))
+    await kafka.produce(
+      topic,
+      transaction(dock('c')).map((record) => ({ ...record, partition: 1 })),
+    )
+    t.match(await connector.failure(), /have Fabric republish[^]*instance 1 has moved/)
+  })
+
   t.test('rows follow their changes, equal rows too, and a replay from anywhere ends the same', async (t) => {
     const { send, rows, rewind } = await start(t)
     const [bolt, nut, odd] = [{ PART: 'bolt', SIZE: 1 }, { PART: 'nut', SIZE: null }, 'a|b "*']
