@@ -6,7 +6,7 @@ import { putOf, type Mutation, type Store } from './client/store.ts'
 import type { Target } from './destinations.ts'
 import type { Item } from './writer.ts'
 
-/** How much later than a partition's first message in hand those before it may be. */
+/** How much later than a partition's first message in hand those that no counter has seen may be. */
 const MOST_STEP_BACK_MS = 30_000
 
 /** The versions of one partition's messages. */
@@ -35,6 +35,7 @@ export class Collisions {
   readonly #keepsOne: (target: Target) => boolean
   readonly #onCollision: () => void
   readonly #spans = new Map<string, Span>()
+  readonly #topics = new Map<string, { readonly counted: number; readonly spans: Span[] }>()
   #last: { origin: TopicPartition; target: Target; span: Span; keepsOne: boolean } | undefined
   #suspects: Suspect[] = []
 
@@ -51,6 +52,20 @@ export class Collisions {
 
   get held(): number {
     return this.#suspects.length
+  }
+
+  knows(topic: string): boolean {
+    return this.#topics.has(topic)
+  }
+
+  /** @param counted The highest version that the topic's counter has. Without it, the clock stands in for that. */
+  learn(topic: string, counted: number): void {
+    this.#topics.set(topic, { counted, spans: [] })
+  }
+
+  /** The highest version among a learnt topic's messages so far. */
+  latestOf(topic: string): number {
+    return Math.max(-1, ...(this.#topics.get(topic)?.spans ?? []).map(({ newer }) => newer))
   }
 
   /**
@@ -144,11 +159,15 @@ export class Collisions {
 
   #spanOf({ origin, offset }: Item, version: number, keepsOne: boolean): Span {
     const name = `${origin.topic}:${origin.partition}`
+    const known = this.#spans.get(name)
+    if (known) return known
+    const topic = this.#topics.get(origin.topic)
     // A partition that was added has taken over keys from the others.
     const isFirst = offset === 0n && (!keepsOne || origin.partition === 0)
-    const before = (keepsOne ? Math.max(version, Date.now()) : version) + MOST_STEP_BACK_MS
-    const span = this.#spans.get(name) ?? { unknown: isFirst ? -1 : before, older: -1, newer: -1 }
+    const uncounted = (keepsOne || !topic ? Math.max(version, Date.now()) : version) + MOST_STEP_BACK_MS
+    const span = { unknown: isFirst ? -1 : Math.max(uncounted, topic?.counted ?? -1), older: -1, newer: -1 }
     this.#spans.set(name, span)
+    topic?.spans.push(span)
     return span
   }
 }

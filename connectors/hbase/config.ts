@@ -156,6 +156,20 @@ export const settings = {
 
 export type HBaseConfig = ConfigOf<typeof settings>
 
+const LEAVES_BYTES = /(?<!Event)Router$|(^|\.)Filter$|Headers?$|HeaderFrom|ExtractTopic|TombstoneHandler$/
+const CHANGES_KEY = /\$Key$|ValueToKey$/
+
+/** An archive stores Kafka's bytes, so a transform that masks a field would have no effect unless the user chooses. */
+function ignoredTransforms(raw: RawConfig): ConfigProblem[] {
+  return (raw.transforms?.split(',') ?? []).flatMap((alias) => {
+    const type = raw[`transforms.${alias.trim()}.type`]?.trim()
+    if (type === undefined || LEAVES_BYTES.test(type)) return []
+    const [key, converted] = CHANGES_KEY.test(type) ? ['row.key', 'converted'] : ['value.format', 'json']
+    const message = `The archive stores the bytes that Kafka holds, so the transform ${alias.trim()} would have no effect on them. Set ${key}=${converted} to store its result, or ${key}=raw to store the bytes.`
+    return raw[key] === undefined ? [{ key, message }] : []
+  })
+}
+
 export function problemsOf(config: HBaseConfig, raw: RawConfig): ConfigProblem[] {
   const problems = connectionProblems(config, raw)
   const refuse = (key: string, message: string): void => void problems.push({ key, message })
@@ -165,6 +179,7 @@ export function problemsOf(config: HBaseConfig, raw: RawConfig): ConfigProblem[]
   if (config['row.key.definition'].length > 0 && config['row.key'] !== 'converted') {
     refuse('row.key.definition', 'row.key.definition needs row.key=converted.')
   }
+  if (config.layout === 'archive') problems.push(...ignoredTransforms(raw))
   if (config['value.format'] !== 'columns') return problems
   if (raw['version.source'] !== undefined) {
     refuse(

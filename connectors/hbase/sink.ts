@@ -35,6 +35,7 @@ export class HBaseSink implements Sink<Item> {
   readonly #tables: Tables
   readonly #blueprint: Blueprint
   readonly #writer: Writer
+  readonly #collisions: Collisions | undefined
   readonly #counting: { readonly counter: TopicCounter; readonly target: Needs } | undefined
 
   private constructor(config: HBaseConfig, context: SinkContext, store: Store) {
@@ -60,8 +61,8 @@ export class HBaseSink implements Sink<Item> {
       )
     } else {
       const count = (): void => context.count('version_collisions')
-      const collisions = new Collisions(store, (target) => this.#tables.keepsOne(target), count)
-      this.#writer = new VersionWriter(store, count, mayCollide(config) ? collisions : undefined)
+      if (mayCollide(config)) this.#collisions = new Collisions(store, (target) => this.#tables.keepsOne(target), count)
+      this.#writer = new VersionWriter(store, count, this.#collisions)
     }
     if (config['counter.enabled']) {
       const [table, family] = [checkedTable(config['counter.table']), config['counter.family']]
@@ -88,7 +89,7 @@ export class HBaseSink implements Sink<Item> {
     return closingOnAbort(this.#store, signal, async () => {
       const written = new OffsetSpans()
       await this.#writer.writeAll(this.#chunksOf(batch, written))
-      await this.#counting?.counter.count(written)
+      await this.#counting?.counter.count(written, (topic) => this.#collisions?.latestOf(topic) ?? -1)
     })
   }
 
@@ -120,7 +121,10 @@ export class HBaseSink implements Sink<Item> {
     for await (const chunk of batch.chunks(this.#writer.chunkRecords)) {
       if (this.#counting) {
         await this.#tables.ensure(this.#counting.target, HBASE_DEFAULTS)
-        offsets.add(chunk)
+        for (const topic of offsets.add(chunk).topics.keys()) {
+          if (this.#collisions?.knows(topic) === false)
+            this.#collisions.learn(topic, await this.#counting.counter.latestOf(topic))
+        }
       }
       yield await this.#withTables(chunk)
     }

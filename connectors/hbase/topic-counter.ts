@@ -8,6 +8,7 @@ import { countFrom, type OffsetSpans, type Span } from './offset-spans.ts'
 const TOPICS_AT_ONCE = 16
 const MOST_ATTEMPTS = 20
 const PAUSE_STEP_MS = 5
+const LATEST = '.v1.latest'
 
 /** A topic's row, by qualifier. */
 type Tally = ReadonlyMap<Binary, Uint8Array>
@@ -27,7 +28,8 @@ function int64(value: bigint): Buffer {
 /**
  * Counts each topic's messages in a row of its own. Beside the count stands, for each partition, the offset up to which
  * it has been counted. Both change in one put, on condition that the count is as we last saw it, so neither a replay
- * nor another task can count a record again.
+ * nor another task can count a record again. The row also has the highest version of those messages, by which a task that
+ * starts knows which new ones may collide with them.
  */
 export class TopicCounter {
   readonly #store: Pick<Store, 'readRows' | 'compareAndPut'>
@@ -43,21 +45,34 @@ export class TopicCounter {
     this.#qualifier = binaryOf(qualifier)
   }
 
-  /** The records must be durable already. */
-  async count({ topics }: OffsetSpans): Promise<void> {
+  /** The highest version among the topic's counted messages, or -1. */
+  async latestOf(topic: string): Promise<number> {
+    const tally = this.#tallies.get(topic) ?? (await this.#read(topic))
+    this.#tallies.set(topic, tally)
+    return Number(this.#numberAt(topic, tally, this.#qualifier + LATEST, -1n))
+  }
+
+  /**
+   * The records must be durable already.
+   *
+   * @param latestOf Gives the highest version among a topic's.
+   */
+  async count({ topics }: OffsetSpans, latestOf: (topic: string) => number): Promise<void> {
     try {
-      await inLanes(TOPICS_AT_ONCE, [...topics], ([topic, partitions]) => this.#countTopic(topic, partitions))
+      await inLanes(TOPICS_AT_ONCE, [...topics], ([topic, partitions]) =>
+        this.#countTopic(topic, partitions, BigInt(latestOf(topic))),
+      )
     } catch (error) {
       // No record is to blame for what the counter's table refuses.
       throw faultKind(error) === 'bad-record' ? new FatalError(`Cannot keep the count: ${messageOf(error)}`) : error
     }
   }
 
-  async #countTopic(topic: string, partitions: ReadonlyMap<number, readonly Span[]>): Promise<void> {
+  async #countTopic(topic: string, partitions: ReadonlyMap<number, readonly Span[]>, latest: bigint): Promise<void> {
     for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
       const tally = this.#tallies.get(topic) ?? (await this.#read(topic))
       this.#tallies.delete(topic)
-      const [count, ...marks] = this.#changes(topic, tally, partitions)
+      const [count, ...marks] = this.#changes(topic, tally, partitions, latest)
       const expected = tally.get(this.#qualifier) ?? NO_BYTES
       if (!count || (await this.#store.compareAndPut(this.#table, [count, ...marks], expected))) {
         const written = count ? [count, ...marks].map(({ qualifier, value }) => [qualifier, value] as const) : []
@@ -74,26 +89,30 @@ export class TopicCounter {
     return new Map(cells.filter(({ family }) => family === this.#family).map((cell) => [cell.qualifier, cell.value]))
   }
 
+  #numberAt(topic: string, tally: Tally, qualifier: Binary, absent = 0n): bigint {
+    const bytes = asBuffer(tally.get(qualifier) ?? int64(absent))
+    if (bytes.length === 8) return bytes.readBigInt64BE()
+    const message = `The column ${this.#family}:${qualifier} of ${topic} in ${this.#table} is not a counter`
+    throw new FatalError(message, { hint: 'Choose another counter.table or counter.qualifier.' })
+  }
+
   /** The new count and then the new marks, or nothing if all was counted before. */
-  #changes(topic: string, tally: Tally, partitions: ReadonlyMap<number, readonly Span[]>): Cell[] {
-    const numberAt = (qualifier: Binary): bigint => {
-      const bytes = asBuffer(tally.get(qualifier) ?? int64(0n))
-      if (bytes.length === 8) return bytes.readBigInt64BE()
-      const message = `The column ${this.#family}:${qualifier} of ${topic} in ${this.#table} is not a counter`
-      throw new FatalError(message, { hint: 'Choose another counter.table or counter.qualifier.' })
-    }
+  #changes(topic: string, tally: Tally, partitions: ReadonlyMap<number, readonly Span[]>, latest: bigint): Cell[] {
     const cell = (qualifier: Binary, value: bigint): Cell => {
       const [row, family] = [topic, this.#family]
       return { row, family, qualifier, version: SERVER_TIME, type: CellType.put, value: int64(value) }
     }
-    let count = numberAt(this.#qualifier)
+    let count = this.#numberAt(topic, tally, this.#qualifier)
     const marks: Cell[] = []
     for (const [partition, spans] of partitions) {
       const qualifier = `${this.#qualifier}.v1.next.${partition}`
-      const fresh = countFrom(numberAt(qualifier), spans)
+      const fresh = countFrom(this.#numberAt(topic, tally, qualifier), spans)
       count += fresh.count
       if (fresh.count > 0n) marks.push(cell(qualifier, fresh.end))
     }
-    return marks.length === 0 ? [] : [cell(this.#qualifier, count), ...marks]
+    if (marks.length === 0) return []
+    const column = this.#qualifier + LATEST
+    if (latest > this.#numberAt(topic, tally, column, -1n)) marks.push(cell(column, latest))
+    return [cell(this.#qualifier, count), ...marks]
   }
 }

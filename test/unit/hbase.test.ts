@@ -64,6 +64,7 @@ void t.test('topics name tables', async (t) => {
 })
 
 void t.test('a config that cannot be honoured is refused', async (t) => {
+  const transform = (type) => ({ transforms: 'one', 'transforms.one.type': type })
   const cases: [Record<string, string>, RegExp][] = [
     [{ 'hbase.zookeeper.quorum': '' }, /exactly one/],
     [{ 'hbase.rest.url': 'http://gateway' }, /exactly one/],
@@ -74,8 +75,15 @@ void t.test('a config that cannot be honoured is refused', async (t) => {
     [{ 'column.family': 'a:b' }, /column family/],
     [{ layout: 'columns', 'version.source': 'record' }, /time of writing/],
     [{ layout: 'columns', 'value.converter': 'ByteArrayConverter' }, /value.converter/],
+    [transform('MaskField$Value'), /value\.format=json/],
+    [
+      { ...transform('org.apache.kafka.connect.transforms.ReplaceField$Key'), 'value.format': 'json' },
+      /row\.key=converted/,
+    ],
   ]
   for (const [raw, message] of cases) t.throws(() => configOf(raw), { name: 'ConfigError', message })
+  for (const raw of [transform('RegexRouter'), { ...transform('MaskField$Value'), 'value.format': 'raw' }])
+    t.doesNotThrow(() => configOf(raw))
   t.throws(() => confluentConfig.parse({ ...link, 'insert.mode': 'INSERT' }), /UPSERT/)
   t.throws(() => confluentConfig.parse({ ...link, 'error.mode': 'WARN' }), /errors.tolerance/)
 })

@@ -25,6 +25,16 @@ export function changeEvents(t: Test, hbase: HBaseAddress, link: Record<string, 
   })
   t.jobs = 4
   for (const { id, name, run } of checks) if (only?.includes(id) ?? true) void t.test(name, (t) => t.resolves(run()))
+  void t.test("Maxwell's second bootstrap of a table with no key stops the task", async (t) => {
+    const table = uniqueName('bootstrapped')
+    const { write } = await openSink(t, { ...config, 'table.name.format': table, 'change.format': 'maxwell' })
+    const bootstrap = Object.entries({ start: {}, insert: { n: 1n } }).map(([type, data]) => ({
+      value: { database: 'shop', table: 't', type: `bootstrap-${type}`, data },
+    }))
+    await write(...bootstrap)
+    await t.rejects(write(...bootstrap), /snapshot would double/)
+    t.same(await fieldRows(hbase, table), [{ n: '1' }])
+  })
   void t.test('a row whose versions are times is updated in place, and a TTL keeps them times', async (t) => {
     const table = uniqueName('upgraded')
     const own = { ...config, 'table.name.format': table }
@@ -79,6 +89,13 @@ export function archive(t: Test, hbase: HBaseAddress, link: Record<string, strin
       await (await openSink(t, link)).write(...messages.slice(from))
       t.strictSame(await held('tie'), all, `from offset ${from}`)
     }
+  })
+
+  void t.test('a collision is found after a restart, however far the timestamps have stepped back', async (t) => {
+    const message = (key, value, timestamp, offset) => ({ topic, partition: 2, key, value, timestamp, offset })
+    await (await openSink(t, link)).write(message('far', 'first', 900_000, 0n))
+    await (await openSink(t, link)).write(message('other', '', 2000, 1n), message('far', 'second', 900_000, 2n))
+    t.strictSame(await held('far'), ['@900000 second', ':before:2:2@900000 first'])
   })
 
   void t.test('a change with no key has a row of its own, and the archive goes on past a truncate', async (t) => {
