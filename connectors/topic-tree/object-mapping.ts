@@ -7,6 +7,13 @@ import { TableObject } from './table-object.ts'
 /** The page with the versions of a table's rows, in its entry `rows`. */
 const versionsPage = (path: string): string => JSON.stringify({ versions: path })
 
+const PUBLISHED = '{"published":'
+
+/** The page whose being there says that the broker has acknowledged the table's object. */
+const publishedPage = (path: string): string => `${PUBLISHED}${JSON.stringify(path)}}`
+
+export const isPublishedPage = (id: string): boolean => id.startsWith(PUBLISHED)
+
 /** A topic for each table. It is published once a batch, so it shows whole source transactions. */
 export class ObjectMapping implements Mapping {
   readonly #outlet: Outlet
@@ -14,6 +21,8 @@ export class ObjectMapping implements Mapping {
   readonly #maxBytes: number
   readonly #statePrefix: string
   readonly #tables = new Map<string, TableObject>()
+  /** The paths of those that have no such page yet. */
+  readonly #unpublished = new Set<string>()
   readonly #changed = new Map<TableObject, Step>()
 
   /** @param statePrefix Where the sink keeps objects for itself, when a publisher decides what subscribers get. */
@@ -61,6 +70,7 @@ export class ObjectMapping implements Mapping {
         pages.set(versionsPage(path), table.versions.size === 0 ? null : { rows })
         table.haveVersionsChanged = false
       }
+      if (this.#unpublished.delete(path)) pages.set(publishedPage(this.#statePrefix + path), { once: '' })
       const { userProperties } = table
       const properties = { ...RETAINED_JSON, ...(userProperties && { userProperties }) }
       const value = table.toString()
@@ -81,7 +91,9 @@ export class ObjectMapping implements Mapping {
     if (known) return known
     const path = this.#statePrefix + step.place
     const retained = (await this.#outlet.retained.read([path])).get(path)
-    const [page] = await this.#notebook.read([versionsPage(step.place)])
+    const [page, published] = await this.#notebook.read([versionsPage(step.place), publishedPage(path)])
+    if (published?.once === undefined) this.#unpublished.add(step.place)
+    else if (!retained) throw unreadObject(path)
     const versions = (JSON.parse(page?.rows ?? '[]') as [string, string][]).map(
       ([key, text]) => [key, BigInt(text)] as const,
     )
@@ -99,4 +111,11 @@ export class ObjectMapping implements Mapping {
       hint: 'Use topic.mapping=ROW for a table of this size, or raise object.max.bytes.',
     })
   }
+}
+
+/** A broker answers a forbidden subscription with silence, and a table that is taken to be empty would lose its rows. */
+function unreadObject(path: string): FatalError {
+  return new FatalError(`The table at ${path} has been published, but the MQTT broker does not give it back`, {
+    hint: "Let the user subscribe to that topic, or raise mqtt.read.wait.ms if the broker is slow. If the topic was cleared, reset the connector's offsets.",
+  })
 }

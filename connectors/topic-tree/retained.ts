@@ -38,11 +38,13 @@ export class RetainedReader {
   /** Clears the topics one level below `path`, but for those with a version above `highest`. */
   async removeChildren(path: string, onRefused: OnRefused, highest?: bigint): Promise<void> {
     const removed = new Set<string>()
+    let heard = 0
     // The broker is asked until it has nothing new to say.
     for (let known = -1; known < removed.size;) {
       known = removed.size
       const children: string[] = []
       await this.#listenBelow(path, (packet) => {
+        heard++
         const isNewer = highest !== undefined && (versionOf(packet) ?? 0n) > highest
         if (!isNewer && !removed.has(packet.topic)) children.push(packet.topic)
       })
@@ -51,6 +53,33 @@ export class RetainedReader {
         this.#broker.remove(child, onRefused)
       }
     }
+    if (heard === 0) await this.#requireReadable(path, onRefused)
+  }
+
+  /** A broker may answer a forbidden subscription with silence. An empty message under no row's key shows whether it has. */
+  async #requireReadable(path: string, onRefused: OnRefused): Promise<void> {
+    if (pathProblem(path) !== undefined) return
+    const { client } = this.#broker.connection
+    const [filter, probe] = [`${path}/+`, `${path}/%probe`]
+    const heard = new Set<string>()
+    const listener = (topic: string): void => {
+      heard.add(topic)
+      this.#broker.notify()
+    }
+    client.on('message', listener)
+    try {
+      await this.#ask(filter, (answer) => client.subscribe(filter, { qos: 0 }, answer))
+      this.#broker.publish(probe, '', { retain: false }, onRefused)
+      await this.#broker.settled()
+      await this.#pause(() => heard.has(probe))
+      await this.#ask(filter, (answer) => client.unsubscribe(filter, answer))
+    } finally {
+      client.off('message', listener)
+    }
+    if (heard.has(probe)) return
+    throw new FatalError(`The rows below ${path} cannot be removed, since the MQTT broker does not give them back`, {
+      hint: `Let the user subscribe to ${filter}, or raise mqtt.read.wait.ms if the broker is slow.`,
+    })
   }
 
   async #listenBelow(path: string, onPacket: (packet: IPublishPacket) => void): Promise<void> {

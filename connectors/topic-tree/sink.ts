@@ -5,7 +5,7 @@ import type { TopicTreeConfig } from './config.ts'
 import { connect } from './connect.ts'
 import type { Change, Step } from './encoder.ts'
 import type { Mapping } from './mapping.ts'
-import { ObjectMapping } from './object-mapping.ts'
+import { isPublishedPage, ObjectMapping } from './object-mapping.ts'
 import { Outlet } from './outlet.ts'
 import { escapeLevel } from './paths.ts'
 import { RetainedReader } from './retained.ts'
@@ -102,6 +102,7 @@ export class TopicTreeSink implements Sink<Change> {
     await this.#applier.apply(this.#keyedChanges(batch), store)
     await this.#mapping.endBatch()
     await this.#applier.commit(store)
+    if (batch.isReset) await this.#state.remove(isPublishedPage)
     await this.#state.storeCheckpoint(batch.checkpoint)
   }
 

@@ -48,6 +48,11 @@ export class BrokerState implements Notebook {
     await this.#memory.write(pages)
   }
 
+  async remove(isMeant: (id: string) => boolean): Promise<void> {
+    await (this.#loading ??= this.#load())
+    await this.write(new Map([...this.#memory.pages.keys()].filter(isMeant).map((id) => [id, null])))
+  }
+
   async checkpoint(): Promise<Checkpoint> {
     const [page = {}] = await this.read([CHECKPOINT])
     return Object.values(page).map((entry) => JSON.parse(entry) as CheckpointEntry)

@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { connect, createServer } from 'node:net'
 import { join } from 'node:path'
+import mqtt from 'mqtt'
 import mqttPacket from 'mqtt-packet'
 import t from 'tap'
 import topicTreeSink from '../../../connectors/topic-tree/index.ts'
@@ -270,6 +271,36 @@ t.test('TLS, passwords, and publishes that the user may not make', async (t) => 
     [`${db}/secret/1`]: '{"id":1}',
     [`${db}/bin/2`]: '{"id":2}',
   })
+})
+
+t.test('a table that the user may not read back is not taken to be empty', async (t) => {
+  const acl = join(t.testdir(), 'acl')
+  writeFileSync(acl, 'topic write #\ntopic _penstock/#\n', { mode: 0o600 })
+  const { address } = await privateServer(t, 'mosquitto', { settings: [`acl_file ${acl}`] })
+  const object = await publishing(t, {}, address.url)
+  await object.apply(object.change('c', { id: 1 }, { id: 1 }))
+  await object.connector.restart()
+  await object.send(object.change('c', { id: 2 }, { id: 2 }))
+  t.match(await object.connector.failure(), /^Let the user subscribe[^]*does not give it back/)
+  const rows = await publishing(t, { 'topic.mapping': 'ROW' }, address.url)
+  await rows.send(rows.change('c', { id: 1 }, { id: 1 }), rows.change('t', null, null))
+  t.match(await rows.connector.failure(), /^Let the user subscribe[^]*cannot be removed/)
+})
+
+t.test('an object that someone has cleared stops the task, until the offsets are reset', async (t) => {
+  const { connector, db, change, send, apply, rows } = await publishing(t, { 'topic.mapping': 'OBJECT' })
+  await apply(change('c', { id: 1 }, { id: 1 }))
+  await connector.stop()
+  const client = await mqtt.connectAsync(broker.url)
+  await client.publishAsync(`${db}/bin`, '', { retain: true, qos: 1 }).finally(() => client.endAsync())
+  connector.start()
+  await send(change('c', { id: 2 }, { id: 2 }))
+  t.match(await connector.failure(), /reset the connector's offsets/)
+  await connector.stop()
+  await connector.resetOffsets()
+  connector.start()
+  await connector.untilCommitted(2)
+  t.same(await rows(), { 1: { id: 1 }, 2: { id: 2 } })
 })
 
 t.test('a broker that has lost what it retained stops the task, until the offsets are reset', async (t) => {
