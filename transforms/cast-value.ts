@@ -1,5 +1,5 @@
 import { BadRecordError, compileJavaDateFormat, Decimal, LogicalName, type Schema, type Value } from '../sdk/index.ts'
-import type { Present } from './fields/edit.ts'
+import type { Present } from './fields/projection.ts'
 import { kindOf } from './fields/structs.ts'
 import {
   decimalText,

@@ -1,6 +1,6 @@
 import { defineConfig, LogicalName, type Schema } from '../sdk/index.ts'
 import { valueCaster, type CastType } from './cast-value.ts'
-import { editing, type Edit } from './fields/edit.ts'
+import { computing, editing, type Edit } from './fields/edit.ts'
 import { fieldPath } from './fields/path.ts'
 import { structEditFor } from './fields/struct-edit.ts'
 import { fieldLabel, identityOf, withDefault } from './fields/structs.ts'
@@ -27,7 +27,7 @@ function castTo(type: CastType, label: string, keepsName: boolean): Edit {
       const identity = keepsName && !LOGICAL_NAMES.includes(from.name) ? identityOf(from) : {}
       const schema: Schema = { type, optional: from.optional, ...identity }
       const fallback = from.defaultValue ?? null
-      return { schema: withDefault(schema, fallback === null ? null : apply(fallback)), apply }
+      return computing(withDefault(schema, fallback === null ? null : apply(fallback)), apply)
     },
     schemaless: valueCaster(null, type, label),
   }

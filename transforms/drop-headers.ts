@@ -1,4 +1,4 @@
-import { defineConfig, defineTransform } from '../sdk/index.ts'
+import { defineConfig, defineTransform, indexedTransform } from '../sdk/index.ts'
 import { itemList, KAFKA_PACKAGE } from './settings.ts'
 
 export const dropHeaders = defineTransform({
@@ -7,9 +7,9 @@ export const dropHeaders = defineTransform({
   config: defineConfig({ headers: itemList({ doc: 'The names of the headers to remove.' }) }),
   create(config) {
     const dropped = new Set(config.headers)
-    return (record) =>
-      record.headers.length === 0
-        ? record
-        : { ...record, headers: record.headers.filter(({ key }) => !dropped.has(key)) }
+    return indexedTransform((record) => {
+      if (record.headers.length > 0) record.headers = record.headers.filter(({ key }) => !dropped.has(key))
+      return true
+    })
   },
 })

@@ -1,6 +1,6 @@
-import { BadRecordError, boolean, defineConfig, defineTransform, getField, refusedKeys, string } from '../sdk/index.ts'
-import type { SinkRecord, Value } from '../sdk/index.ts'
-import { fieldLabel, kindOf, requireStruct } from './fields/structs.ts'
+import { BadRecordError, boolean, defineConfig, defineTransform, indexedTransform } from '../sdk/index.ts'
+import { refusedKeys, string, type IndexedRecord, type Slot } from '../sdk/index.ts'
+import { fieldLabel, kindOf, requireStructIn } from './fields/structs.ts'
 import { floatText } from './java-numbers.ts'
 import { KEY, VALUE, type Side } from './side.ts'
 
@@ -17,18 +17,18 @@ const config = defineConfig({
   ...refusedKeys(['field.format'], 'Lift a nested field with the Flatten transform first.', 'PLAIN'),
 })
 
-function nameIn(value: Value, type: string | undefined, label: string): string {
+function nameIn(slot: Slot, label: string): string {
+  const value = slot.value()
+  const type = slot.schema?.type
   if (value === null) return ''
   if (typeof value === 'object') throw new BadRecordError(`${label} cannot name a topic, as it is ${kindOf(value)}`)
   const isFloat = typeof value === 'number' && !type?.startsWith('int')
   return isFloat ? floatText(value, type === 'float32' ? type : 'float64') : String(value)
 }
 
-function topicOf(record: SinkRecord, side: Side, field: string | null): string {
-  const [schema, value] = [side.schemaOf(record), side.valueOf(record)]
-  if (field === null || value === null) return nameIn(value, schema?.type, side.label)
-  const type = schema?.type === 'struct' ? schema.fields.find(({ name }) => name === field)?.schema.type : undefined
-  return nameIn(getField(requireStruct(value, side.label), field) ?? null, type, fieldLabel(field))
+function topicOf(record: IndexedRecord, side: Side, field: string | null, label: string): string {
+  const slot = side.slotOf(record)
+  return nameIn(field === null || slot.isNull ? slot : requireStructIn(slot, side.label).field(field), label)
 }
 
 export const extractTopic = Object.entries({ Key: KEY, Value: VALUE }).map(([suffix, side]) =>
@@ -37,15 +37,14 @@ export const extractTopic = Object.entries({ Key: KEY, Value: VALUE }).map(([suf
     aliases: [`io.confluent.connect.transforms.ExtractTopic$${suffix}`],
     doc: "Takes the topic's name from the record. Offsets stay under the original name.",
     config,
-    create:
-      ({ 'field.name': field, 'skip.missing.or.null': skips }) =>
-      (record) => {
-        const topic = topicOf(record, side, field)
-        if (topic.trim() !== '') return { ...record, topic }
-        if (skips) return record
-        throw new BadRecordError(
-          `${field === null ? side.label : fieldLabel(field)} names no topic: it is absent or empty`,
-        )
-      },
+    create({ 'field.name': field, 'skip.missing.or.null': skips }) {
+      const label = field === null ? side.label : fieldLabel(field)
+      return indexedTransform((record) => {
+        const topic = topicOf(record, side, field, label)
+        if (topic.trim() !== '') record.topic = topic
+        else if (!skips) throw new BadRecordError(`${label} names no topic: it is absent or empty`)
+        return true
+      })
+    },
   }),
 )

@@ -6,28 +6,24 @@ import {
   setField,
   string,
   type Field,
+  type IndexedTransform,
+  type Slot,
   type Struct,
   type StructSchema,
-  type Transform,
   type Value,
 } from '../sdk/index.ts'
 import { editing } from './fields/edit.ts'
-import {
-  fallbackOf,
-  fieldLabel,
-  requireStruct,
-  requireStructSchema,
-  structSchema,
-  withDefault,
-} from './fields/structs.ts'
+import type { NamedSlot, Projection } from './fields/projection.ts'
+import { fieldLabel, requireStruct, requireStructSchema, structSchema, withDefault } from './fields/structs.ts'
 import { nullToDefault } from './settings.ts'
 import { defineForKeyAndValue, type Side } from './side.ts'
 
 /** A field of the nested struct: a leaf with its flat name, or a struct with steps of its own. */
 interface Step {
-  readonly source: string
+  readonly field: Field
   readonly flatName: string
-  readonly fallback: Value
+  /** Whether a struct around it may be null. */
+  readonly isInOptional: boolean
   readonly inner: readonly Step[] | null
 }
 
@@ -38,33 +34,31 @@ interface Inherited {
   readonly defaults: Value
 }
 
-function copyLeaves(steps: readonly Step[], struct: Struct | null, flat: Struct): Struct {
-  for (const { source, flatName, fallback, inner } of steps) {
-    const value = struct === null ? null : (struct[source] ?? fallback)
-    if (inner === null) setField(flat, flatName, value)
-    else copyLeaves(inner, value as Struct | null, flat)
-  }
-  return flat
-}
-
-export function flattening(side: Side, delimiter: string, usesDefaults: boolean): Transform {
+export function flattening(side: Side, delimiter: string, usesDefaults: boolean): IndexedTransform {
   const join = (prefix: string, name: string): string => (prefix === '' ? name : prefix + delimiter + name)
 
-  function plan({ fields }: StructSchema, inherited: Inherited, flatFields: Field[]): Step[] {
-    return fields.map(({ name, schema }) => {
+  function plan({ fields }: StructSchema, inherited: Inherited, flatFields: Field[], isInOptional: boolean): Step[] {
+    return fields.map((field) => {
+      const { name, schema } = field
       const prefix = join(inherited.prefix, name)
       if (schema.type === 'map') throw new BadRecordError(`${fieldLabel(prefix)} is a map, which cannot be flattened`)
       const optional = inherited.optional || schema.optional
       const defaults =
         schema.defaultValue ?? (isStruct(inherited.defaults) ? getField(inherited.defaults, name) : null) ?? null
-      const inner = schema.type === 'struct' ? plan(schema, { prefix, optional, defaults }, flatFields) : null
+      const inner =
+        schema.type === 'struct'
+          ? plan(schema, { prefix, optional, defaults }, flatFields, isInOptional || schema.optional)
+          : null
       if (inner === null) flatFields.push({ name: prefix, schema: withDefault({ ...schema, optional }, defaults) })
-      return {
-        source: name,
-        flatName: prefix,
-        fallback: fallbackOf(schema, usesDefaults),
-        inner,
-      }
+      return { field, flatName: prefix, isInOptional, inner }
+    })
+  }
+
+  function leaves(steps: readonly Step[], struct: Slot, projection: Projection): NamedSlot[] {
+    return steps.flatMap(({ field, flatName, isInOptional, inner }): NamedSlot[] => {
+      const slot = projection.field(struct, field, usesDefaults)
+      if (inner) return leaves(inner, slot, projection)
+      return [[flatName, isInOptional ? projection.lifted(slot, field.schema) : slot]]
     })
   }
 
@@ -81,10 +75,11 @@ export function flattening(side: Side, delimiter: string, usesDefaults: boolean)
     forSchema(schema) {
       const fields: Field[] = []
       const inherited = { prefix: '', optional: schema.optional, defaults: schema.defaultValue ?? null }
-      const steps = plan(requireStructSchema(schema, side.label), inherited, fields)
+      const steps = plan(requireStructSchema(schema, side.label), inherited, fields, false)
+      const flat = structSchema(fields, schema)
       return {
-        schema: structSchema(fields, schema),
-        apply: (value) => copyLeaves(steps, requireStruct(value, side.label), {}),
+        schema: flat,
+        project: (input, projection) => projection.struct(input, flat, leaves(steps, input, projection), side.label),
       }
     },
     schemaless: (value) => copySchemaless(requireStruct(value, side.label), '', {}),

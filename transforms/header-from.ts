@@ -1,9 +1,10 @@
 import { defineConfig, oneOf, perSchema, type Header, type Schema } from '../sdk/index.ts'
 import { editing } from './fields/edit.ts'
 import { fieldPath } from './fields/path.ts'
+import { projecting } from './fields/projection.ts'
 import { fieldReader, readSchemaless } from './fields/reader.ts'
 import { structEditFor } from './fields/struct-edit.ts'
-import { requireStruct } from './fields/structs.ts'
+import { requireStructIn } from './fields/structs.ts'
 import { fieldSyntax, itemList, nullToDefault, refuse } from './settings.ts'
 import { defineForKeyAndValue } from './side.ts'
 
@@ -23,24 +24,31 @@ export const headerFrom = defineForKeyAndValue({
       path: fieldPath(field, config, 'fields'),
       key: config.headers[index] ?? '',
     }))
-    const readersOf = perSchema((schema: Schema) =>
-      pairs.map(({ path, key }) => ({
+    const sourcesOf = perSchema((schema: Schema) => {
+      const readers = pairs.map(({ path, key }) => ({
         key,
         ...fieldReader(schema, path, config['replace.null.with.default'], side.label),
-      })),
-    )
+      }))
+      return projecting((struct, projection) =>
+        readers.map((reader) => ({ ...reader, slot: reader.find(struct, projection) })),
+      )
+    })
     const removal = structEditFor(side, config, 'required')
     for (const { path } of pairs) removal.drop(path)
     const remove = config.operation === 'move' ? editing(side, removal) : null
 
     return (record) => {
-      const struct = requireStruct(side.valueOf(record), side.label)
+      const struct = requireStructIn(side.slotOf(record), side.label)
       const schema = side.schemaOf(record)
       const added: Header[] = schema
-        ? readersOf(schema).map((reader) => ({ key: reader.key, schema: reader.schema, value: reader.read(struct) }))
+        ? sourcesOf(schema)(struct, record).map((source) => ({
+            key: source.key,
+            schema: source.schema,
+            value: source.slot.value(),
+          }))
         : pairs.map(({ path, key }) => ({ key, schema: null, value: readSchemaless(struct, path) }))
-      const withHeaders = { ...record, headers: [...record.headers, ...added] }
-      return remove ? remove(withHeaders) : withHeaders
+      record.headers = [...record.headers, ...added]
+      return remove?.(record) ?? true
     }
   },
 })

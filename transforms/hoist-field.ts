@@ -1,8 +1,14 @@
-import { defineConfig, perSchema, string, type Schema, type Value } from '../sdk/index.ts'
+import { BuiltSlots, defineConfig, Slot, string, type Schema, type Value } from '../sdk/index.ts'
 import { fieldPath } from './fields/path.ts'
+import { rewriters, type Rewrite } from './fields/projection.ts'
 import { structSchema } from './fields/structs.ts'
 import { fieldSyntax } from './settings.ts'
 import { defineForKeyAndValue } from './side.ts'
+
+function wrapped(inner: Rewrite, name: string): Rewrite {
+  const schema = structSchema([{ name, schema: inner.schema }])
+  return { schema, project: (input, projection) => Slot.of(schema, [[name, inner.project(input, projection)]]) }
+}
 
 export const hoistField = defineForKeyAndValue({
   name: 'HoistField',
@@ -11,13 +17,19 @@ export const hoistField = defineForKeyAndValue({
   create(config, side) {
     const path = fieldPath(config.field, config, 'field')
     const names = [...path.parents, path.name]
-    const hoistedSchema = perSchema((inner: Schema) =>
-      names.reduceRight((schema: Schema, name) => structSchema([{ name, schema }]), inner),
-    )
+    const rewriterOf = rewriters((schema: Schema) => names.reduceRight(wrapped, { schema, project: (input) => input }))
+    const built = new BuiltSlots()
     return (record) => {
       const schema = side.schemaOf(record)
-      const hoisted = names.reduceRight((value: Value, name) => ({ [name]: value }), side.valueOf(record))
-      return side.replace(record, schema && hoistedSchema(schema), hoisted)
+      const slot = side.slotOf(record)
+      if (schema === null) {
+        const hoisted = names.reduceRight((value: Value, name) => ({ [name]: value }), slot.value())
+        side.replace(record, null, built.of(null, hoisted))
+      } else {
+        const rewriter = rewriterOf(schema)
+        side.replace(record, rewriter.schema, rewriter.apply(slot, record))
+      }
+      return true
     }
   },
 })

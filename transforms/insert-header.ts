@@ -1,4 +1,4 @@
-import { defineConfig, defineTransform, guessValue, string, type Header } from '../sdk/index.ts'
+import { defineConfig, defineTransform, guessValue, indexedTransform, string, type Header } from '../sdk/index.ts'
 import { KAFKA_PACKAGE } from './settings.ts'
 
 export const insertHeader = defineTransform({
@@ -12,6 +12,9 @@ export const insertHeader = defineTransform({
     const literal = config['value.literal']
     // The bytes let a sink write 007 as it was typed, though the value is the number 7.
     const header: Header = { key: config.header, ...guessValue(literal), bytes: Buffer.from(literal) }
-    return (record) => ({ ...record, headers: [...record.headers, header] })
+    return indexedTransform((record) => {
+      record.headers = [...record.headers, header]
+      return true
+    })
   },
 })

@@ -9,10 +9,11 @@ import {
   type Schema,
   type Value,
 } from '../sdk/index.ts'
-import { editing, type Edit, type Present } from './fields/edit.ts'
+import { computing, editing, type Edit } from './fields/edit.ts'
 import { fieldPath } from './fields/path.ts'
+import type { Present } from './fields/projection.ts'
 import { structEditFor } from './fields/struct-edit.ts'
-import { fieldLabel, kindOf, requireStruct } from './fields/structs.ts'
+import { fieldLabel, kindOf, requireStructIn } from './fields/structs.ts'
 import { instantReader } from './instants.ts'
 import { decimalToFloat, isIntegerType, narrowed } from './java-numbers.ts'
 import { fieldSyntax, itemList, nullToDefault } from './settings.ts'
@@ -67,7 +68,7 @@ function masking(field: string, replacement: string | null): Edit {
     throw new BadRecordError(`${fieldLabel(field)} cannot be masked${how}, as it is ${schema?.name ?? kindOf(value)}`)
   }
   return {
-    forSchema: (schema) => ({ schema, apply: (value) => masked(value, schema) }),
+    forSchema: (schema) => computing(schema, (value) => masked(value, schema)),
     schemaless: (value) => masked(value, null),
   }
 }
@@ -91,7 +92,7 @@ export const maskField = defineForKeyAndValue({
       edit.change(fieldPath(field, config, 'fields'), masking(field, config.replacement))
     const mask = editing(side, edit)
     return (record) => {
-      requireStruct(side.valueOf(record), side.label)
+      requireStructIn(side.slotOf(record), side.label)
       return mask(record)
     }
   },

@@ -1,4 +1,4 @@
-import { defineConfig, defineTransform, string } from '../sdk/index.ts'
+import { defineConfig, defineTransform, indexedTransform, string } from '../sdk/index.ts'
 import { isJavaPattern, KAFKA_PACKAGE } from './settings.ts'
 import { topicRule } from './topic-rule.ts'
 
@@ -11,9 +11,9 @@ export const regexRouter = defineTransform({
   }),
   create(config) {
     const rename = topicRule(config.regex, config.replacement)
-    return (record) => {
-      const topic = rename(record.topic)
-      return topic === null ? record : { ...record, topic }
-    }
+    return indexedTransform((record) => {
+      record.topic = rename(record.topic) ?? record.topic
+      return true
+    })
   },
 })

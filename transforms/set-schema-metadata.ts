@@ -20,7 +20,7 @@ export const setSchemaMetadata = defineForKeyAndValue({
     return editing(
       side,
       {
-        forSchema: (schema) => ({ schema: { ...schema, ...metadata }, apply: copy.forSchema(schema).apply }),
+        forSchema: (schema) => ({ schema: { ...schema, ...metadata }, project: copy.forSchema(schema).project }),
         schemaless() {
           throw new BadRecordError(`${side.label} has no schema, so its schema cannot be named`)
         },

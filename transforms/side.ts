@@ -1,11 +1,12 @@
 import {
   defineTransform,
+  indexedTransform,
   type ConfigDefinition,
+  type IndexedRecord,
+  type IndexedTransform,
   type Schema,
-  type SinkRecord,
-  type Transform,
+  type Slot,
   type TransformDefinition,
-  type Value,
 } from '../sdk/index.ts'
 import { KAFKA_PACKAGE } from './settings.ts'
 
@@ -13,23 +14,29 @@ import { KAFKA_PACKAGE } from './settings.ts'
 export interface Side {
   /** How messages name it. */
   readonly label: string
-  readonly schemaOf: (record: SinkRecord) => Schema | null
-  readonly valueOf: (record: SinkRecord) => Value
-  readonly replace: (record: SinkRecord, schema: Schema | null, value: Value) => SinkRecord
+  readonly schemaOf: (record: IndexedRecord) => Schema | null
+  readonly slotOf: (record: IndexedRecord) => Slot
+  readonly replace: (record: IndexedRecord, schema: Schema | null, slot: Slot) => void
 }
 
 export const KEY: Side = {
   label: 'The key',
   schemaOf: (record) => record.keySchema,
-  valueOf: (record) => record.key,
-  replace: (record, keySchema, key) => ({ ...record, keySchema, key }),
+  slotOf: (record) => record.key,
+  replace(record, schema, slot) {
+    record.keySchema = schema
+    record.key = slot
+  },
 }
 
 export const VALUE: Side = {
   label: 'The value',
   schemaOf: (record) => record.valueSchema,
-  valueOf: (record) => record.value,
-  replace: (record, valueSchema, value) => ({ ...record, valueSchema, value }),
+  slotOf: (record) => record.value,
+  replace(record, schema, slot) {
+    record.valueSchema = schema
+    record.value = slot
+  },
 }
 
 /** Defines one of Kafka's transforms as `Name$Key` and `Name$Value`. */
@@ -37,13 +44,13 @@ export function defineForKeyAndValue<Config>(definition: {
   readonly name: string
   readonly doc: string
   readonly config: ConfigDefinition<Config>
-  readonly create: (config: Config, side: Side) => Transform
+  readonly create: (config: Config, side: Side) => IndexedTransform
 }): TransformDefinition<Config>[] {
   return Object.entries({ Key: KEY, Value: VALUE }).map(([suffix, side]) =>
     defineTransform({
       ...definition,
       name: `${KAFKA_PACKAGE}.${definition.name}$${suffix}`,
-      create: (config) => definition.create(config, side),
+      create: (config) => indexedTransform(definition.create(config, side)),
     }),
   )
 }

@@ -10,8 +10,9 @@ import {
   type Schema,
   type Value,
 } from '../sdk/index.ts'
-import { editing, type Edit, type Present } from './fields/edit.ts'
+import { computing, editing, type Edit } from './fields/edit.ts'
 import { fieldPath } from './fields/path.ts'
+import type { Present } from './fields/projection.ts'
 import { structEditFor } from './fields/struct-edit.ts'
 import { fieldLabel, kindOf } from './fields/structs.ts'
 import { instantReader, MS_PER_DAY } from './instants.ts'
@@ -109,7 +110,7 @@ function conversion(settings: Config, label: string): Edit {
     forSchema(schema) {
       const isPlain = schema.type === 'string' || schema.type === 'int64'
       const instantOf = instantReader(schema) ?? (isPlain ? read : unsuited(`of type ${schema.type}`))
-      return { schema: { ...targetSchema, optional: schema.optional }, apply: (value) => write(instantOf(value)) }
+      return computing({ ...targetSchema, optional: schema.optional }, (value) => write(instantOf(value)))
     },
     schemaless: instant ? (value) => dateAt(instant(read(value))) : (value) => write(read(value)),
   }

@@ -3,6 +3,7 @@ import {
   compileJavaDateFormat,
   defineConfig,
   defineTransform,
+  indexedTransform,
   perText,
   string,
   type JavaDateFormat,
@@ -24,10 +25,16 @@ export const timestampRouter = defineTransform({
       // Handing out the same string spares later stages from hashing a new one for each record.
       return perText((time) => pieces.join(time), 16)
     })
-    return (record) => {
+    // Only the letter S prints less than a second.
+    const tickMs = config['timestamp.format'].includes('S') ? 1 : 1000
+    let [lastTick, time] = [NaN, '']
+    return indexedTransform((record) => {
       if (record.timestamp === null) throw new BadRecordError('The record has no timestamp to route by')
       format ??= compileJavaDateFormat(config['timestamp.format'])
-      return { ...record, topic: namerOf(record.topic)(format.format(record.timestamp)) }
-    }
+      const tick = Math.floor(record.timestamp / tickMs)
+      if (tick !== lastTick) [lastTick, time] = [tick, format.format(record.timestamp)]
+      record.topic = namerOf(record.topic)(time)
+      return true
+    })
   },
 })

@@ -1,4 +1,4 @@
-import { BadRecordError, defineConfig, defineTransform, oneOf } from '../sdk/index.ts'
+import { BadRecordError, defineConfig, defineTransform, indexedTransform, oneOf } from '../sdk/index.ts'
 
 export const tombstoneHandler = defineTransform({
   name: 'io.confluent.connect.transforms.TombstoneHandler',
@@ -10,11 +10,10 @@ export const tombstoneHandler = defineTransform({
       default: 'warn',
     }),
   }),
-  create:
-    ({ behavior }) =>
-    (record) => {
-      if (record.value !== null) return record
+  create: ({ behavior }) =>
+    indexedTransform((record) => {
+      if (!record.value.isNull) return true
       if (behavior === 'fail') throw new BadRecordError('The record is a tombstone, and behavior is fail')
-      return null
-    },
+      return false
+    }),
 })

@@ -1,7 +1,16 @@
-import { defineConfig, defineTransform, perSchema, setField, type Schema, type Struct } from '../sdk/index.ts'
+import {
+  BuiltSlots,
+  defineConfig,
+  defineTransform,
+  indexedTransform,
+  setField,
+  Slot,
+  type Struct,
+} from '../sdk/index.ts'
 import { fieldPath } from './fields/path.ts'
+import { rewriters } from './fields/projection.ts'
 import { fieldReader, readSchemaless } from './fields/reader.ts'
-import { requireStruct, structSchema } from './fields/structs.ts'
+import { requireStructIn, structSchema } from './fields/structs.ts'
 import { fieldSyntax, itemList, KAFKA_PACKAGE, nullToDefault, refuse } from './settings.ts'
 import { KEY, VALUE } from './side.ts'
 
@@ -12,26 +21,33 @@ export const valueToKey = defineTransform({
   create(config) {
     const paths = config.fields.map((field) => fieldPath(field, config, 'fields'))
     if (new Set(paths.map(({ name }) => name)).size < paths.length) refuse('fields', 'Two fields have the same name')
-    const planOf = perSchema((schema: Schema) => {
+    const rewriterOf = rewriters((valueSchema) => {
       const readers = paths.map((path) => ({
         name: path.name,
-        ...fieldReader(schema, path, config['replace.null.with.default'], VALUE.label),
+        ...fieldReader(valueSchema, path, config['replace.null.with.default'], VALUE.label),
       }))
+      const schema = structSchema(readers.map((reader) => ({ name: reader.name, schema: reader.schema })))
       return {
-        readers,
-        keySchema: structSchema(readers.map((reader) => ({ name: reader.name, schema: reader.schema }))),
+        schema,
+        project: (value, projection) =>
+          Slot.of(
+            schema,
+            readers.map(({ name, project }) => [name, project(value, projection)]),
+          ),
       }
     })
-    return (record) => {
-      const value = requireStruct(record.value, VALUE.label)
-      const key: Struct = {}
+    const built = new BuiltSlots()
+    return indexedTransform((record) => {
+      const value = requireStructIn(record.value, VALUE.label)
       if (record.valueSchema === null) {
+        const key: Struct = {}
         for (const path of paths) setField(key, path.name, readSchemaless(value, path))
-        return KEY.replace(record, null, key)
+        KEY.replace(record, null, built.of(null, key))
+      } else {
+        const { schema, apply } = rewriterOf(record.valueSchema)
+        KEY.replace(record, schema, apply(value, record))
       }
-      const { readers, keySchema } = planOf(record.valueSchema)
-      for (const { name, read } of readers) setField(key, name, read(value))
-      return KEY.replace(record, keySchema, key)
-    }
+      return true
+    })
   },
 })

@@ -1,6 +1,6 @@
 import { BadRecordError, boolean, fieldSchema, list, string } from '../../sdk/index.ts'
-import type { ConfigOf, Field, Header, Schema, SinkRecord, Struct, StructSchema, Value } from '../../sdk/index.ts'
-import { fieldReader } from '../fields/reader.ts'
+import type { ConfigOf, Field, Header, Schema, StructSchema } from '../../sdk/index.ts'
+import { fieldReader, type FieldReader } from '../fields/reader.ts'
 import { refuse } from '../settings.ts'
 
 const EVENT_FIELDS = 'Each is a name such as op or table, or struct.name, with an optional :alias.'
@@ -23,9 +23,7 @@ export interface EventField {
   readonly newName: string
 }
 
-export interface FoundEventField extends Field {
-  readonly read: (envelope: Struct) => Value
-}
+export type FoundEventField = Field & Pick<FieldReader, 'read' | 'project'>
 
 function homeOf(name: string): string | undefined {
   if (['id', 'total_order', 'data_collection_order'].includes(name)) return 'transaction'
@@ -55,8 +53,8 @@ export function tombstoneHeaders(wanted: readonly EventField[]): Header[] {
   return wanted.filter(({ name }) => name === 'op').map(({ newName }) => ({ key: newName, schema: TEXT, value: 'd' }))
 }
 
-export function withHeaders(record: SinkRecord, added: readonly Header[]): SinkRecord {
-  return added.length === 0 ? record : { ...record, headers: [...record.headers, ...added] }
+export function withHeaders(headers: readonly Header[], added: readonly Header[]): readonly Header[] {
+  return added.length === 0 ? headers : [...headers, ...added]
 }
 
 /** Looks in the named struct and then in the envelope, and ignores a field that is in neither. */
@@ -67,9 +65,9 @@ export function findEventFields(wanted: readonly EventField[], envelope: StructS
     const owner = [home, envelope].find((candidate) => fieldSchema(candidate, name))
     if (!owner) return []
     const parents = struct === undefined || owner === envelope ? [] : [struct]
-    const { declared, read } = fieldReader(envelope, { parents, name, text: name }, false, 'The change event')
+    const { declared, read, project } = fieldReader(envelope, { parents, name, text: name }, false, 'The change event')
     const schema = { ...declared, optional: true }
     delete schema.defaultValue
-    return [{ name: newName, schema, read }]
+    return [{ name: newName, schema, read, project }]
   })
 }

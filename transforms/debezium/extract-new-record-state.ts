@@ -4,26 +4,22 @@ import {
   defineConfig,
   defineTransform,
   fieldSchema,
-  setField,
+  fieldsNamed,
+  indexedTransform,
+  NULL_SLOT,
+  Slot,
   string,
   type ConfigOf,
   type Field,
+  type IndexedRecord,
+  type IndexedTransform,
   type Schema,
-  type Struct,
   type StructSchema,
-  type Transform,
-  type Value,
 } from '../../sdk/index.ts'
 import { topLevel } from '../fields/path.ts'
+import { projecting, type NamedSlot, type Projection } from '../fields/projection.ts'
 import { fieldReader } from '../fields/reader.ts'
-import {
-  fallbackOf,
-  fieldLabel,
-  growableCopy,
-  requireStruct,
-  requireStructSchema,
-  structSchema,
-} from '../fields/structs.ts'
+import { fieldLabel, requireStructIn, requireStructSchema, structSchema } from '../fields/structs.ts'
 import { nullToDefault } from '../settings.ts'
 import { VALUE } from '../side.ts'
 import { deleteHandling, deleteSettings, type DeleteHandling } from './delete-handling.ts'
@@ -48,22 +44,22 @@ type Config = ConfigOf<typeof config>
 
 const DELETED: Field = { name: '__deleted', schema: { type: 'string', optional: true } }
 
+const imagesOf = fieldsNamed('before', 'after')
+
 /** How one image of the row, `before` or `after`, becomes the value. */
 interface Image {
   readonly declared: Schema
   readonly schema: StructSchema
-  readonly build: (row: Struct, envelope: Struct) => Struct
-  readonly topicIn: (row: Struct) => string | null
+  /** Gives the value, and the field that names its topic. */
+  readonly open: (event: Slot, record: IndexedRecord) => { readonly value: Slot; readonly route: Slot }
 }
 
-function topicReader(row: StructSchema, { 'route.by.field': name, ...settings }: Config): Image['topicIn'] {
-  if (name === null) return () => null
-  const { schema, read } = fieldReader(row, topLevel(name), settings['replace.null.with.default'], 'The row')
-  return (struct) => {
-    const topic = read(struct)
-    if (topic === null || typeof topic === 'string') return topic?.trim() ? topic : null
-    throw new BadRecordError(`${fieldLabel(name)} must be text to route by, but it is of type ${schema.type}`)
-  }
+function topicIn(route: Slot, name: string): string | null {
+  if (route.isNull) return null
+  if (route.isText) return route.text().trim() === '' ? null : route.text()
+  throw new BadRecordError(
+    `${fieldLabel(name)} must be text to route by, but it is of type ${route.schema?.type ?? ''}`,
+  )
 }
 
 function imageOf(
@@ -76,27 +72,34 @@ function imageOf(
   const declared = fieldSchema(envelope, name)
   if (!declared) throw new BadRecordError(`The change event has no field "${name}"`)
   const row = requireStructSchema(declared, fieldLabel(name))
-  const extras = isRewritten ? [{ ...DELETED, read: () => String(name === 'before') }, ...added] : added
-  // In Debezium only the rewriting modes read defaults.
-  const defaults = row.fields
-    .map((field) => ({
-      ...field,
-      fallback: fallbackOf(field.schema, isRewritten && settings['replace.null.with.default']),
-    }))
-    .filter(({ fallback }) => fallback !== null)
+  const deleted = { ...DELETED, project: () => new Slot(DELETED.schema).set(String(name === 'before')) }
+  const extras = isRewritten ? [deleted, ...added] : added
+  const schema = structSchema(
+    [...row.fields, ...extras.map((extra) => ({ name: extra.name, schema: extra.schema }))],
+    row,
+  )
+  const { 'route.by.field': routeName, 'replace.null.with.default': usesDefaults } = settings
+  const router = routeName === null ? null : fieldReader(row, topLevel(routeName), usesDefaults, 'The row')
 
-  function build(struct: Struct, event: Struct): Struct {
-    if (extras.length === 0) return struct
-    const result = growableCopy(struct)
-    for (const field of defaults) setField(result, field.name, struct[field.name] ?? field.fallback)
-    for (const extra of extras) setField(result, extra.name, extra.read(event))
-    return result
+  function extended(event: Slot, projection: Projection): Slot {
+    // In Debezium only the rewriting modes read defaults.
+    const own = row.fields.map((field): NamedSlot => [
+      field.name,
+      projection.field(event.field(name), field, isRewritten && usesDefaults),
+    ])
+    return Slot.of(schema, [
+      ...own,
+      ...extras.map((extra): NamedSlot => [extra.name, extra.project(event, projection)]),
+    ])
   }
-  const fields = [...row.fields, ...extras.map((extra) => ({ name: extra.name, schema: extra.schema }))]
-  return { declared, schema: structSchema(fields, row), build, topicIn: topicReader(row, settings) }
+  const open = projecting((event, projection) => ({
+    value: extras.length === 0 ? event.field(name) : extended(event, projection),
+    route: router?.find(event.field(name), projection) ?? NULL_SLOT,
+  }))
+  return { declared, schema, open }
 }
 
-export function recordStateExtractor(settings: Config, { deletes, keepsTombstones }: DeleteHandling): Transform {
+export function recordStateExtractor(settings: Config, { deletes, keepsTombstones }: DeleteHandling): IndexedTransform {
   const { fields, headers } = readAdditions(settings)
   const ofTombstones = tombstoneHeaders(headers)
   const header = settings['drop.fields.header.name']
@@ -111,9 +114,12 @@ export function recordStateExtractor(settings: Config, { deletes, keepsTombstone
         })
   const planOf = perEnvelope((envelope) => {
     const added = findEventFields(fields, envelope)
+    const found = findEventFields(headers, envelope)
     let before: Image | undefined
     return {
-      headers: findEventFields(headers, envelope),
+      headersIn: projecting((event, projection) =>
+        found.map((field) => ({ ...field, slot: field.project(event, projection) })),
+      ),
       after: imageOf(envelope, 'after', added, settings, deletes === 'rewrite'),
       // MongoDB's and some other events have no image from before the change.
       before: () => (before ??= imageOf(envelope, 'before', added, settings, deletes === 'rewrite')),
@@ -121,23 +127,29 @@ export function recordStateExtractor(settings: Config, { deletes, keepsTombstone
   })
 
   return (record) => {
-    if (record.value === null) return keepsTombstones ? withHeaders(record, ofTombstones) : null
+    if (record.value.isNull) {
+      record.headers = withHeaders(record.headers, ofTombstones)
+      return keepsTombstones
+    }
     const plan = planOf(record.valueSchema)
-    if (!plan) return record
-    const event = requireStruct(record.value, VALUE.label)
-    const isDelete = event.after === null
-    const row = (isDelete ? event.before : event.after) as Struct | null | undefined
-    if (!row || (isDelete && deletes === 'drop')) return null
+    if (!plan) return true
+    const event = requireStructIn(record.value, VALUE.label)
+    const { before, after } = imagesOf(event)
+    const isDelete = after.isNull
+    if (isDelete && (before.isNull || deletes === 'drop')) return false
 
     const image = isDelete ? plan.before() : plan.after
-    const isNulled = isDelete && deletes !== 'rewrite'
-    const value: Value = isNulled ? null : image.build(row, event)
-    const valueSchema = isNulled ? (deletes === 'null' ? plan.after.declared : null) : image.schema
-    const unwrapped = withHeaders(
-      { ...record, topic: image.topicIn(row) ?? record.topic, valueSchema, value },
-      plan.headers.map(({ name, schema, read }) => ({ key: name, schema, value: read(event) })),
-    )
-    return dropFields ? dropFields(unwrapped) : unwrapped
+    const { value, route } = image.open(event, record)
+    record.topic = topicIn(route, settings['route.by.field'] ?? '') ?? record.topic
+    if (!isDelete || deletes === 'rewrite') VALUE.replace(record, image.schema, value)
+    else VALUE.replace(record, deletes === 'null' ? plan.after.declared : null, NULL_SLOT)
+    if (headers.length > 0) {
+      const added = plan
+        .headersIn(event, record)
+        .map(({ name, schema, slot }) => ({ key: name, schema, value: slot.value() }))
+      record.headers = withHeaders(record.headers, added)
+    }
+    return dropFields?.(record) ?? true
   }
 }
 
@@ -146,12 +158,12 @@ export const recordStateExtractors = [
     name: `${DEBEZIUM_PACKAGE}.ExtractNewRecordState`,
     doc: 'Replaces a change event with the row after the change. It drops truncates, and passes other records on.',
     config,
-    create: (settings) => recordStateExtractor(settings, deleteHandling(settings, false)),
+    create: (settings) => indexedTransform(recordStateExtractor(settings, deleteHandling(settings, false))),
   }),
   defineTransform({
     name: `${DEBEZIUM_PACKAGE}.UnwrapFromEnvelope`,
     doc: 'Under its older name it drops deletes unless a key says otherwise.',
     config,
-    create: (settings) => recordStateExtractor(settings, deleteHandling(settings, true)),
+    create: (settings) => indexedTransform(recordStateExtractor(settings, deleteHandling(settings, true))),
   }),
 ]

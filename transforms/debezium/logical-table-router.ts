@@ -4,19 +4,21 @@ import {
   defineConfig,
   defineTransform,
   harmlessKeys,
-  perSchema,
+  indexedTransform,
+  NULL_SLOT,
   perText,
-  setField,
+  Slot,
   string,
   type ConfigOf,
   type Field,
-  type Schema,
-  type SinkRecord,
+  type IndexedTransform,
   type StructSchema,
   type Transform,
   type TransformDefinition,
 } from '../../sdk/index.ts'
-import { growableCopy, requireStruct, requireStructSchema, structSchema } from '../fields/structs.ts'
+import { editing } from '../fields/edit.ts'
+import type { NamedSlot } from '../fields/projection.ts'
+import { requireStructSchema, structSchema } from '../fields/structs.ts'
 import { isJavaPattern, isNonEmptyJavaPattern, notEmpty, refuse } from '../settings.ts'
 import { KEY } from '../side.ts'
 import { topicRule } from '../topic-rule.ts'
@@ -54,15 +56,26 @@ function renamed(original: StructSchema, name: string, fields: readonly Field[] 
 }
 
 /** Routes the records of one original topic. */
-function route(settings: Config, topic: string, identifier: string): Transform {
+function route(settings: Config, topic: string, identifier: string): IndexedTransform {
   const nameFor = (suffix: string): string => adjustName(`${topic}.${suffix}`, settings['schema.name.adjustment.mode'])
   const keyField: Field | null = settings['key.enforce.uniqueness']
     ? { name: settings['key.field.name'], schema: { type: 'string', optional: false } }
     : null
 
-  const keySchemaOf = perSchema((schema: Schema) => {
-    const original = requireStructSchema(schema, KEY.label)
-    return renamed(original, nameFor('Key'), keyField ? [...original.fields, keyField] : original.fields)
+  const rekey = editing(KEY, {
+    forSchema(from) {
+      const original = requireStructSchema(from, KEY.label)
+      const schema = renamed(original, nameFor('Key'), keyField ? [...original.fields, keyField] : original.fields)
+      const added: NamedSlot[] = keyField ? [[keyField.name, new Slot(keyField.schema).set(identifier)]] : []
+      const fieldsOf = (key: Slot): NamedSlot[] => original.fields.map(({ name }) => [name, key.field(name)])
+      return {
+        schema,
+        project: (key, projection) => projection.struct(key, schema, [...fieldsOf(key), ...added], KEY.label),
+      }
+    },
+    schemaless() {
+      throw new BadRecordError('The key must be a struct with a schema, but it has no schema')
+    },
   })
   const envelopeSchemaOf = perEnvelope((envelope) => {
     const isRow = ({ name }: Field): boolean => name === 'before' || name === 'after'
@@ -72,19 +85,11 @@ function route(settings: Config, topic: string, identifier: string): Transform {
     return renamed(envelope, nameFor('Envelope'), fields)
   })
 
-  function keyOf(record: SinkRecord): Pick<SinkRecord, 'key' | 'keySchema'> {
-    if (record.key === null) return { key: null, keySchema: null }
-    if (record.keySchema === null)
-      throw new BadRecordError('The key must be a struct with a schema, but it has no schema')
-    const key = growableCopy(requireStruct(record.key, KEY.label))
-    if (keyField) setField(key, keyField.name, identifier)
-    return { key, keySchema: keySchemaOf(record.keySchema) }
-  }
-
   return (record) => {
-    const { key, keySchema } = keyOf(record)
-    const valueSchema = (record.value === null ? null : envelopeSchemaOf(record.valueSchema)) ?? record.valueSchema
-    return { ...record, topic, key, keySchema, valueSchema }
+    if (record.key.isNull) KEY.replace(record, null, NULL_SLOT)
+    if (!record.value.isNull) record.valueSchema = envelopeSchemaOf(record.valueSchema) ?? record.valueSchema
+    record.topic = topic
+    return rekey(record)
   }
 }
 
@@ -99,7 +104,7 @@ function create(settings: Config): Transform {
     const topic = rename(original)
     return topic ? route(settings, topic, identify?.(original) ?? original) : null
   })
-  return (record) => routeOf(record.topic)?.(record) ?? record
+  return indexedTransform((record) => routeOf(record.topic)?.(record) ?? true)
 }
 
 const doc = 'Merges the topics of several tables into one, and adds the original topic to each key.'

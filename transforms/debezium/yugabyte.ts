@@ -1,15 +1,18 @@
 // YugabyteDB's connectors wrap each column as `{ value, set }`, and send null for one that has not changed.
 import {
   boolean,
+  BuiltSlots,
   defineConfig,
   defineTransform,
   getField,
+  indexedTransform,
   isStruct,
+  NULL_SLOT,
   perSchema,
   perText,
   setField,
 } from '../../sdk/index.ts'
-import type { Field, Schema, SinkRecord, Struct, StructSchema } from '../../sdk/index.ts'
+import type { Field, IndexedRecord, Schema, Struct, StructSchema } from '../../sdk/index.ts'
 import { structSchema } from '../fields/structs.ts'
 import { KEY, VALUE, type Side } from '../side.ts'
 import { deleteHandling } from './delete-handling.ts'
@@ -36,10 +39,15 @@ const unwrapperOf = perSchema((row: StructSchema) => {
   }
 })
 
-function unwrapColumns(record: SinkRecord, side: Side): SinkRecord {
-  const [schema, value] = [side.schemaOf(record), side.valueOf(record)]
-  if (value === null) return side.replace(record, null, null)
-  return schema?.type === 'struct' && isStruct(value) ? side.replace(record, ...unwrapperOf(schema)(value)) : record
+function columnUnwrapper(side: Side): (record: IndexedRecord) => void {
+  const built = new BuiltSlots()
+  return (record) => {
+    const [schema, value] = [side.schemaOf(record), side.slotOf(record).value()]
+    if (value === null) side.replace(record, null, NULL_SLOT)
+    if (schema?.type !== 'struct' || !isStruct(value)) return
+    const [unwrapped, row] = unwrapperOf(schema)(value)
+    side.replace(record, unwrapped, built.of(unwrapped, row))
+  }
 }
 
 export const yugabyteExtractNewRecordState = defineTransform({
@@ -57,9 +65,11 @@ export const yugabyteExtractNewRecordState = defineTransform({
       ? ({ deletes: 'tombstone', keepsTombstones: false } as const)
       : deleteHandling(config, true)
     const extract = recordStateExtractor(config, handling)
-    return (record) => {
-      const extracted = extract(record)
-      return extracted && unwrapColumns(unwrapColumns(extracted, KEY), VALUE)
-    }
+    const unwrappers = [KEY, VALUE].map(columnUnwrapper)
+    return indexedTransform((record) => {
+      if (!extract(record)) return false
+      for (const unwrap of unwrappers) unwrap(record)
+      return true
+    })
   },
 })

@@ -3,23 +3,25 @@ import {
   getField,
   setField,
   type Field,
+  type IndexedRecord,
   type Schema,
-  type SinkRecord,
+  type Slot,
   type Struct,
   type StructSchema,
   type Value,
 } from '../../sdk/index.ts'
-import type { Edit, Present, Rewrite } from './edit.ts'
+import type { Edit } from './edit.ts'
 import type { FieldPath } from './path.ts'
-import { fallbackOf, fieldLabel, growableCopy, requireStruct, requireStructSchema, structSchema } from './structs.ts'
+import type { NamedSlot, Present, Projection, Rewrite } from './projection.ts'
+import { fieldLabel, growableCopy, requireStruct, requireStructSchema, structSchema } from './structs.ts'
 
 /** A new field. */
 export interface Addition {
   readonly schema: Schema
   /** With no schema, a field is left out if this gives null. */
-  readonly value: (record: SinkRecord) => Value
+  readonly value: (record: IndexedRecord) => Value
   /** The value in its schemaless form, where that differs. */
-  readonly schemaless?: (record: SinkRecord) => Value
+  readonly schemaless?: (record: IndexedRecord) => Value
 }
 
 export interface StructOptions {
@@ -31,11 +33,21 @@ export interface StructOptions {
   readonly staysOptional: boolean
 }
 
-/** Where one field of the result comes from. */
-interface Slot extends Field {
-  readonly source: string
-  readonly fallback: Value
-  readonly apply: Rewrite['apply'] | undefined
+/** One field of the result. */
+interface Member extends Field {
+  /** Gives its slot, from that of the struct as it was. */
+  readonly project: (struct: Slot, projection: Projection) => Slot
+}
+
+const NO_FIELDS: Struct = {}
+
+function addedMember({ name, schema, value }: Addition & Field): Member {
+  const valueOf = (record: IndexedRecord): Value => {
+    const field = value(record)
+    if (field !== null || schema.optional) return field
+    throw new BadRecordError(`${fieldLabel(name)} is required, but the record has nothing to put in it`)
+  }
+  return { name, schema, project: (struct, projection) => projection.added(struct, schema, valueOf) }
 }
 
 /** Changes, renames, drops and adds fields at any depth. Paths always use the names from before the edit. */
@@ -95,33 +107,20 @@ export class StructEdit implements Edit {
   forSchema(schema: Schema): Rewrite {
     const { label } = this.#options
     const original = requireStructSchema(schema, label)
-    const slots = original.fields.filter(({ name }) => this.#keeps(name)).map((field) => this.#slotFor(field))
-    const added = [...this.#added, ...this.#missingParents(original)]
-    // Copying a struct whole is much quicker than building one, so the fields that stay as they are need no work.
-    const copies = slots.length === original.fields.length && slots.every((slot) => slot.name === slot.source)
-    const work = copies ? slots.filter((slot) => slot.apply !== undefined || slot.fallback !== null) : slots
-    const copy = added.length > 0 ? growableCopy : (struct: Struct): Struct => ({ ...struct })
-
-    const apply: Rewrite['apply'] = (value, record) => {
-      const struct = requireStruct(value, label)
-      const result: Struct = copies ? copy(struct) : {}
-      for (const slot of work) {
-        const field = struct[slot.source] ?? slot.fallback
-        setField(result, slot.name, field === null || slot.apply === undefined ? field : slot.apply(field, record))
-      }
-      for (const addition of added) {
-        const field = addition.value(record)
-        if (field === null && !addition.schema.optional) {
-          throw new BadRecordError(`${fieldLabel(addition.name)} is required, but the record has nothing to put in it`)
-        }
-        setField(result, addition.name, field)
-      }
-      return result
+    const members = [
+      ...original.fields.filter(({ name }) => this.#keeps(name)).map((field) => this.#memberFor(field)),
+      ...this.#added.map(addedMember),
+      ...this.#missingParents(original),
+    ]
+    const result = this.#schemaOf(original, members)
+    const project: Rewrite['project'] = (input, projection) => {
+      const fields = members.map((member): NamedSlot => [member.name, member.project(input, projection)])
+      return projection.struct(input, result, fields, label)
     }
-    return { schema: this.#schemaOf(original, [...slots, ...added]), apply }
+    return { schema: result, project }
   }
 
-  schemaless(value: Present, record: SinkRecord): Struct {
+  schemaless(value: Present, record: IndexedRecord): Struct {
     const struct = growableCopy(requireStruct(value, this.#options.label))
     for (const [name, nested] of this.#nested) {
       const field = getField(struct, name)
@@ -160,29 +159,30 @@ export class StructEdit implements Edit {
     return result
   }
 
-  #slotFor({ name, schema }: Field): Slot {
+  #memberFor(field: Field): Member {
+    const { name, schema } = field
     const rewrite = (this.#changes.get(name) ?? this.#nested.get(name))?.forSchema(schema)
-    return {
-      source: name,
-      name: this.#renames.get(name) ?? name,
-      schema: rewrite?.schema ?? schema,
-      fallback: fallbackOf(schema, this.#options.usesDefaults),
-      apply: rewrite?.apply,
+    const project: Member['project'] = (struct, projection) => {
+      const slot = projection.field(struct, field, this.#options.usesDefaults)
+      return rewrite ? rewrite.project(slot, projection) : slot
     }
+    return { name: this.#renames.get(name) ?? name, schema: rewrite?.schema ?? schema, project }
   }
 
-  #missingParents({ fields }: StructSchema): (Addition & Field)[] {
+  #missingParents({ fields }: StructSchema): Member[] {
+    const empty: Schema = { type: 'struct', optional: true, fields: [] }
     return [...this.#nested]
       .filter(([name, nested]) => nested.#addsFields && !fields.some((field) => field.name === name))
       .map(([name, nested]) => {
-        const { schema, apply } = nested.forSchema({ type: 'struct', optional: true, fields: [] })
-        return { name, schema, value: (record) => apply({}, record) }
+        const { schema, project } = nested.forSchema(empty)
+        const made = addedMember({ name, schema: empty, value: () => NO_FIELDS })
+        return { name, schema, project: (struct, projection) => project(made.project(struct, projection), projection) }
       })
   }
 
   /** A struct's default would no longer fit once a field differs, so only an unchanged schema keeps it. */
-  #schemaOf(original: StructSchema, slots: readonly Field[]): StructSchema {
-    const fields = slots.map(({ name, schema }) => ({ name, schema }))
+  #schemaOf(original: StructSchema, members: readonly Field[]): StructSchema {
+    const fields = members.map(({ name, schema }) => ({ name, schema }))
     const optional = original.optional && this.#options.staysOptional
     const isSame =
       optional === original.optional &&

@@ -6,6 +6,7 @@ import {
   isStruct,
   type Field,
   type Schema,
+  type Slot,
   type Struct,
   type StructSchema,
   type Value,
@@ -31,6 +32,11 @@ export function requireStruct(value: Value, label: string): Struct {
   if (isStruct(value)) return value
   const hint = value === null ? '. To let tombstones pass, use a negated RecordIsTombstone predicate' : ''
   throw new BadRecordError(`${label} must be a struct or a JSON object, but it is ${kindOf(value)}${hint}`)
+}
+
+export function requireStructIn(slot: Slot, label: string): Slot {
+  if (!slot.isStruct) requireStruct(slot.value(), label)
+  return slot
 }
 
 /** A copy that fields will be added to. Adding one to the result of a spread takes V8 several microseconds. */

@@ -1,5 +1,5 @@
 import { BadRecordError, boolean, defineConfig, defineTransform, isList, isStruct, oneOf } from '../../sdk/index.ts'
-import { parseExtendedJson, perSchema, string } from '../../sdk/index.ts'
+import { indexedTransform, parseExtendedJson, perSchema, string } from '../../sdk/index.ts'
 import type { ConfigOf, Schema, SinkRecord, Struct, Value } from '../../sdk/index.ts'
 import { deleteHandling, deleteSettings } from '../debezium/delete-handling.ts'
 import {
@@ -59,7 +59,9 @@ function extractor(settings: Config, isOlderClass: boolean): (record: SinkRecord
     listsAsStructs: settings['array.encoding'] === 'document',
     adjustName: (name) => adjustName(name, mode),
   }
-  const flatten = settings['flatten.struct'] ? flattening(VALUE, settings['flatten.struct.delimiter'], false) : null
+  const flatten = settings['flatten.struct']
+    ? indexedTransform(flattening(VALUE, settings['flatten.struct.delimiter'], false))
+    : null
   const addedFor = perSchema((schema: Schema) => {
     const envelope = requireStructSchema(schema, VALUE.label)
     return {
@@ -96,20 +98,18 @@ function extractor(settings: Config, isOlderClass: boolean): (record: SinkRecord
       valueSchema: null,
       value: null,
     }
-    if (event === null) return withHeaders(keyed, tombstoneHeaders(additions.headers))
+    if (event === null) return { ...keyed, headers: withHeaders(record.headers, tombstoneHeaders(additions.headers)) }
 
     if (!valueSchema && needsSchema) throw new BadRecordError('add.fields and add.headers need events with schemas')
     const { fields = [], headers = [] } = valueSchema ? addedFor(valueSchema) : {}
-    const headed = withHeaders(
-      keyed,
-      headers.map(({ name, schema, read }) => ({ key: name, schema, value: read(event) })),
-    )
+    const ofEvent = headers.map(({ name, schema, read }) => ({ key: name, schema, value: read(event) }))
+    const headed = { ...keyed, headers: withHeaders(record.headers, ofEvent) }
     const document = documentOf(event, id)
     if (document === null) return headed
     const name = adjustName(valueSchema?.name?.replace(/\.Envelope$/, '') ?? '', mode)
     const added = fields.map(({ name, schema, read }): [string, Typed] => [name, { schema, value: read(event) }])
     const { schema, value } = structOf([...typedMembers(document, name, rules), ...added], name)
-    const extracted = VALUE.replace(headed, sharedSchema(schema), value)
+    const extracted = { ...headed, valueSchema: sharedSchema(schema), value }
     return flatten ? flatten(extracted) : extracted
   }
 }

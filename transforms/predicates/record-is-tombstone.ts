@@ -1,9 +1,9 @@
-import { defineConfig, definePredicate } from '../../sdk/index.ts'
+import { defineConfig, definePredicate, indexedPredicate } from '../../sdk/index.ts'
 import { KAFKA_PACKAGE } from '../settings.ts'
 
 export const recordIsTombstone = definePredicate({
   name: `${KAFKA_PACKAGE}.predicates.RecordIsTombstone`,
   doc: 'True for a record whose value is null.',
   config: defineConfig({}),
-  create: () => (record) => record.value === null,
+  create: () => indexedPredicate((record) => record.value.isNull),
 })

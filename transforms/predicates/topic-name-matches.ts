@@ -1,4 +1,4 @@
-import { defineConfig, definePredicate, string } from '../../sdk/index.ts'
+import { defineConfig, definePredicate, indexedPredicate, string } from '../../sdk/index.ts'
 import { isNonEmptyJavaPattern, KAFKA_PACKAGE } from '../settings.ts'
 import { topicTest } from '../topic-rule.ts'
 
@@ -10,6 +10,6 @@ export const topicNameMatches = definePredicate({
   }),
   create(config) {
     const matches = topicTest(config.pattern)
-    return (record) => matches(record.topic)
+    return indexedPredicate((record) => matches(record.topic))
   },
 })
