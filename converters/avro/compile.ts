@@ -1,9 +1,9 @@
-import { Decimal, isList, isMap, isStruct, LogicalName, parseJson, type Value } from '../../sdk/index.ts'
+import { BadRecordError, isList, isMap, isStruct, NULL_SLOT, parseJson, Slot, type Value } from '../../sdk/index.ts'
 import { allowAbsentFields } from '../json/absent-fields.ts'
-import { NOTHING } from '../nothing.ts'
-import { BinaryInput } from '../registry/binary-input.ts'
+import { textAt } from '../registry/annotations.ts'
 import { withFiniteSchema } from '../registry/finite-schema.ts'
 import type { Compile } from '../registry/format.ts'
+import { BARE, indexAvro, Node, PREFIXED, type AvroType } from './indexer.ts'
 import { AvroTypes, CONNECT_NAMESPACE, type AvroRules } from './types.ts'
 
 /** Connect writes a schemaless value as this record, which has a field for each kind of value, and one of them set. */
@@ -26,30 +26,28 @@ export interface AvroOptions extends AvroRules {
   readonly bareBytes: boolean
 }
 
-/**
- * Compiles Avro schemas straight to readers of our values. A general Avro library would build each record twice, and
- * round its longs.
- */
+function rootOf(type: AvroType): Node {
+  if (type.schema.name === ANYTHING) {
+    return new Node({ schema: type.schema, read: (input) => fromAnything(type.read(input)) }, new Slot(null))
+  }
+  // A type that holds itself comes back with no layout, and so is built whole.
+  const finite = withFiniteSchema(type)
+  return new Node(finite, new Slot(finite.schema))
+}
+
+/** Compiles Avro schemas straight to indexers. A general Avro library would build each record, and round its longs. */
 export function avroCompiler(options: AvroOptions): Compile {
   return ({ text, references }) => {
     allowAbsentFields(text.length)
-    const type = new AvroTypes(options, references).resolve(parseJson(text), '')
-    const { schema, read } =
-      type.schema.name === ANYTHING
-        ? { schema: null, read: (input: BinaryInput) => fromAnything(type.read(input)) }
-        : withFiniteSchema(type)
-    if (options.bareBytes && type.avroName === 'bytes' && schema) {
-      const scale = schema.name === LogicalName.decimal ? Number(schema.parameters?.['scale']) : undefined
-      return (bytes, start) => {
-        const body = bytes.subarray(start)
-        return { schema, value: scale === undefined ? body : Decimal.fromBytes(body, scale) }
-      }
-    }
-    return (bytes, start) => {
-      const input = new BinaryInput('Avro', bytes, start)
-      const value = read(input)
-      if (!input.isAtEnd && !options.lenient) throw input.error(`${bytes.length - input.at} bytes follow the value`)
-      return value === null ? NOTHING : { schema, value }
+    const json = parseJson(text)
+    const isBare = options.bareBytes && (textAt(json, 'type') ?? json) === 'bytes'
+    const type = new AvroTypes(options, references, isBare ? BARE : PREFIXED).resolve(json, '')
+    let root = rootOf(type)
+    return (bytes, start, end) => {
+      if (root.slot.schema === null && root.slot.block.isOvergrown) root = rootOf(type)
+      const left = indexAvro(root, bytes, start, end)
+      if (left > 0 && !options.lenient) throw new BadRecordError(`Invalid Avro: ${left} bytes follow the value`)
+      return root.slot.isNull ? NULL_SLOT : root.slot
     }
   }
 }

@@ -1,7 +1,7 @@
-import type { Schema, Value } from '../../sdk/index.ts'
+import { setField, type Field, type Schema, type Struct, type Value } from '../../sdk/index.ts'
 import { GENERAL_UNION, unionValue } from '../registry/annotations.ts'
 import type { BinaryInput } from '../registry/binary-input.ts'
-import type { AvroType } from './primitives.ts'
+import { noSuchBranch, takesNull, type AvroType } from './indexer.ts'
 
 type Read = AvroType['read']
 
@@ -36,20 +36,25 @@ export function mapReader(readKey: Read, readValue: Read): Read {
   }
 }
 
-function noSuchBranch(input: BinaryInput): Error {
-  return input.error('a union has no such branch')
+/** Builds a record that lies within something built. */
+export function recordReader(fields: readonly Field[], types: readonly AvroType[]): Read {
+  return (input) => {
+    const struct: Struct = {}
+    input.enter(fields.length)
+    for (let index = 0; index < fields.length; index++) {
+      setField(struct, (fields[index] as Field).name, (types[index] as AvroType).read(input))
+    }
+    input.leave()
+    return struct
+  }
 }
 
 /** A union of one type and, at `nullIndex`, null. */
-export function nullable({ schema, read }: AvroType, nullIndex: number): AvroType {
+export function nullable({ schema, read, layout }: AvroType, nullIndex: number): AvroType {
   return {
     schema: { ...schema, optional: true },
-    read: (input) => {
-      const index = input.zigzag32()
-      if (index === nullIndex) return null
-      if (index !== 1 - nullIndex) throw noSuchBranch(input)
-      return read(input)
-    },
+    read: (input) => (takesNull(input, nullIndex) ? null : read(input)),
+    layout: layout && layout.nullIndex === undefined ? { ...layout, nullIndex } : undefined,
   }
 }
 

@@ -1,7 +1,7 @@
 // Avro's logical types for which Connect has none of its own. Java's converter gives the bare number or bytes.
 import { Decimal, LogicalName, type PrimitiveType, type Struct, type Value } from '../../sdk/index.ts'
 import { BinaryInput } from '../registry/binary-input.ts'
-import type { AvroType } from './primitives.ts'
+import type { AvroType } from './indexer.ts'
 
 interface Logical {
   readonly name: string

@@ -1,12 +1,11 @@
 import { isList, isStruct, MAX_NESTING, parseJson } from '../../sdk/index.ts'
 import type { Field, Schema, Struct, Value } from '../../sdk/index.ts'
 import { enumParameters, textAt, withConnectProperties, withParameters } from '../registry/annotations.ts'
-import type { BinaryInput } from '../registry/binary-input.ts'
-import { compileStructReader, type FieldReader } from '../struct-reader.ts'
-import { arrayReader, mapReader, nullable, soleBranch, unionStruct, type Branch } from './containers.ts'
+import { arrayReader, mapReader, nullable, recordReader, soleBranch, unionStruct, type Branch } from './containers.ts'
 import { withDefault } from './defaults.ts'
+import { Kind, type AvroType } from './indexer.ts'
 import { withLogicalType } from './logical.ts'
-import { bytesType, primitiveType, stringReader, type AvroType } from './primitives.ts'
+import { bytesType, primitiveType, stringType } from './primitives.ts'
 
 export const CONNECT_NAMESPACE = 'io.confluent.connect.avro'
 
@@ -31,13 +30,15 @@ function qualified(name: string, namespace: string): string {
 /** Resolves the types of one Avro schema, and of those that it refers to, into Connect's schemas and readers. */
 export class AvroTypes {
   readonly #rules: AvroRules
+  readonly #sizeOfBytes: number
   readonly #unread: Map<string, string>
   readonly #named = new Map<string, Resolved>()
   #unions = 0
   #depth = 0
 
-  constructor(rules: AvroRules, references: ReadonlyMap<string, string>) {
+  constructor(rules: AvroRules, references: ReadonlyMap<string, string>, sizeOfBytes: number) {
     this.#rules = rules
+    this.#sizeOfBytes = sizeOfBytes
     this.#unread = new Map(references)
   }
 
@@ -62,10 +63,10 @@ export class AvroTypes {
         ? this.#array(node, namespace)
         : type === 'map'
           ? this.#map(node, namespace)
-          : primitiveType(type, node)
+          : primitiveType(type, node, this.#sizeOfBytes)
     if (!unnamed) return this.#lookUp(type, namespace)
-    const { schema, read } = withLogicalType(unnamed, node, type)
-    return { avroName: type, schema: this.#annotated(schema, node), read }
+    const logical = withLogicalType(unnamed, node, type)
+    return { ...logical, avroName: type, schema: this.#annotated(logical.schema, node) }
   }
 
   /** A reference usually bears its type's name, but need not, and may define several. */
@@ -111,18 +112,12 @@ export class AvroTypes {
     if (!isList(nodes)) throw new Error(`The record ${avroName} has no list of fields`)
     const fields: Field[] = []
     const types: Resolved[] = []
-    const readers: FieldReader<BinaryInput, never>[] = []
-    let readFields: AvroType['read'] | undefined
     const isEntry = avroName === `${CONNECT_NAMESPACE}.MapEntry` || node['connect.internal.type'] === 'MapEntry'
     const record = this.#define({
       avroName,
       schema: this.#annotated({ type: 'struct', optional: false, fields }, node, avroName),
-      read: (input) => {
-        input.enter(readers.length)
-        const struct = (readFields ??= compileStructReader(readers))(input)
-        input.leave()
-        return struct
-      },
+      read: recordReader(fields, types),
+      layout: { kind: Kind.record, fields: types },
       ...(isEntry && nodes.map((field) => textAt(field, 'name')).join() === 'key,value' && { entry: types }),
     })
     const names = new Set<string>()
@@ -135,7 +130,6 @@ export class AvroTypes {
       const schema = this.#rules.connectMetaData ? withConnectProperties(type.schema, field) : type.schema
       types.push(type)
       fields.push({ name, schema: withDefault(schema, field['default']) })
-      readers.push({ name, read: type.read })
     }
     return this.#define({ ...record, schema: withDefault(record.schema, node['connect.default']) })
   }
@@ -160,15 +154,15 @@ export class AvroTypes {
   #fixed(node: Struct, avroName: string): Resolved {
     const { size } = node
     if (typeof size !== 'bigint' || size < 0) throw new Error(`The fixed ${avroName} has no size`)
-    const length = Number(size)
-    const bytes = bytesType(node, (input) => {
+    const type = withLogicalType(bytesType(node, Number(size)), node, `fixed${size}`)
+    const sized = withParameters(type.schema, { 'connect.fixed.size': String(size) })
+    const readEmpty: AvroType['read'] = (input) => {
       // Even an empty slice is an object.
-      if (length === 0) input.spend(16)
-      return input.slice(length)
-    })
-    const { schema, read } = withLogicalType(bytes, node, `fixed${size}`)
-    const sized = withParameters(schema, { 'connect.fixed.size': String(size) })
-    return this.#define({ avroName, schema: this.#annotated(sized, node, avroName), read })
+      input.spend(16)
+      return type.read(input)
+    }
+    const read = size === 0n ? readEmpty : type.read
+    return this.#define({ ...type, avroName, schema: this.#annotated(sized, node, avroName), read })
   }
 
   #array(node: Struct, namespace: string): AvroType {
@@ -179,8 +173,7 @@ export class AvroTypes {
   }
 
   #map(node: Struct, namespace: string): AvroType {
-    const key: AvroType = { schema: { type: 'string', optional: false }, read: stringReader() }
-    return mapType(key, this.resolve(node['values'], namespace))
+    return mapType(stringType(), this.resolve(node['values'], namespace))
   }
 
   #union(nodes: readonly Value[], namespace: string): AvroType {

@@ -2,7 +2,7 @@ import { stringifyJson } from '../../sdk/index.ts'
 import { allowAbsentFields } from '../json/absent-fields.ts'
 import { parseRecord } from '../json/payload-reader.ts'
 import { withFiniteSchema } from '../registry/finite-schema.ts'
-import type { Compile } from '../registry/format.ts'
+import { building, type Compile } from '../registry/format.ts'
 import { Documents } from './documents.ts'
 import { JsonSchemaTypes, type JsonSchemaRules } from './types.ts'
 
@@ -14,10 +14,10 @@ export async function jsonSchemaCompiler(rules: JsonSchemaRules, validates: bool
     const documents = new Documents(registered)
     const { schema, read } = withFiniteSchema(new JsonSchemaTypes(documents, rules).nullable(documents.root, 'payload'))
     const validate = validation?.compileValidation(registered)
-    return (bytes, start) => {
-      const json = parseRecord(bytes.subarray(start), rules)
+    return building((body) => {
+      const json = parseRecord(body, rules)
       validate?.(stringifyJson(json))
       return { schema, value: read(json) }
-    }
+    })
   }
 }

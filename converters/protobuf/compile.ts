@@ -1,7 +1,7 @@
 import type protobuf from 'protobufjs'
 import { BinaryInput } from '../registry/binary-input.ts'
 import { withFiniteSchema } from '../registry/finite-schema.ts'
-import type { Compile, Readable } from '../registry/format.ts'
+import { building, type Compile, type Readable } from '../registry/format.ts'
 import { messagesIn, parseProto } from './parse.ts'
 import { ProtobufTypes, type ProtobufRules } from './types.ts'
 
@@ -18,12 +18,12 @@ export function protobufCompiler(rules: ProtobufRules): Compile {
   return (registered) => {
     const topLevel = parseProto(registered)
     const readables = new Map<protobuf.Type, Readable<BinaryInput>>()
-    return (bytes, start, afterHeaderId) => {
-      const input = new BinaryInput('Protobuf', bytes, start)
+    return building((body, afterHeaderId) => {
+      const input = new BinaryInput('Protobuf', body, 0)
       const type = readMessageType(afterHeaderId ? new BinaryInput('Protobuf', afterHeaderId, 0) : input, topLevel)
       let readable = readables.get(type)
       if (!readable) readables.set(type, (readable = withFiniteSchema(new ProtobufTypes(rules).record(type))))
       return { schema: readable.schema, value: readable.read(input) }
-    }
+    })
   }
 }

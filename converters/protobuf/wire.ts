@@ -53,11 +53,13 @@ export function skipField(input: BinaryInput, tag: number): void {
 
 /** Reads other bytes on the same budget, then goes on from where it was. */
 export function readFrom(input: BinaryInput, content: Buffer, read: (input: BinaryInput) => Value): Value {
-  const { bytes, at } = input
+  const { bytes, at, end } = input
   input.bytes = content
   input.at = 0
+  input.end = content.length
   const value = read(input)
   input.bytes = bytes
   input.at = at
+  input.end = end
   return value
 }

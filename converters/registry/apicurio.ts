@@ -59,7 +59,7 @@ export class ApicurioRegistry implements Registry {
     this.#encodingHeader = `apicurio.${role}.encoding`
   }
 
-  readFrame(bytes: Buffer, headers: readonly Header[]): Frame {
+  readFrame(bytes: Buffer, start: number, end: number, headers: readonly Header[]): Frame {
     if (headerText(headers, this.#encodingHeader) === 'JSON') {
       throw new FatalError("The record is in Avro's JSON encoding, and only the binary one is supported")
     }
@@ -70,10 +70,10 @@ export class ApicurioRegistry implements Registry {
       return { id: `${kind}s/${idAt(header, 0, header.length)}`, bodyStart: 0, afterHeaderId: undefined }
     }
     const { idKind, idLength } = this.#framing
-    if (bytes[0] !== 0 || bytes.length <= idLength) {
+    if (bytes[start] !== 0 || end - start <= idLength) {
       throw new BadRecordError('Unknown magic byte: the record has no schema id, at its start or in a header')
     }
-    return { id: `${idKind}s/${idAt(bytes, 1, idLength)}`, bodyStart: 1 + idLength, afterHeaderId: undefined }
+    return { id: `${idKind}s/${idAt(bytes, start + 1, idLength)}`, bodyStart: 1 + idLength, afterHeaderId: undefined }
   }
 
   async fetch(id: SchemaId): Promise<RegisteredSchema | null> {

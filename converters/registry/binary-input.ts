@@ -6,26 +6,37 @@ const FREE_WORDS = 2 ** 22
 const WORDS_A_BYTE = 8
 const WORDS_AN_OBJECT = 8
 const LONGEST_REMEMBERED = 128
+const CUT_SHORT = 'the bytes end in the middle of a value'
 
 /** Reads the pieces that Avro and Protobuf are made of, within the record's bounds and a budget of memory. */
 export class BinaryInput {
   bytes: Buffer
-  at: number
+  at = 0
+  end = 0
   /** The high half of the varint last read. */
   high = 0
   private depth = 0
-  private wordsLeft: number
+  private wordsLeft = 0
   private readonly format: string
 
   constructor(format: string, bytes: Buffer, at: number) {
     this.format = format
     this.bytes = bytes
+    this.load(bytes, at, bytes.length)
+  }
+
+  /** Starts on another record, with a new budget. */
+  load(bytes: Buffer, at: number, end: number): this {
+    this.bytes = bytes
     this.at = at
-    this.wordsLeft = FREE_WORDS + WORDS_A_BYTE * bytes.length
+    this.end = end
+    this.depth = 0
+    this.wordsLeft = FREE_WORDS + WORDS_A_BYTE * (end - at)
+    return this
   }
 
   get isAtEnd(): boolean {
-    return this.at >= this.bytes.length
+    return this.at >= this.end
   }
 
   error(problem: string): BadRecordError {
@@ -52,7 +63,7 @@ export class BinaryInput {
   skip(length: number): number {
     const start = this.at
     if (length < 0) throw this.error('a length is negative')
-    if (length > this.bytes.length - start) throw this.error('the bytes end in the middle of a value')
+    if (length > this.end - start) throw this.error(CUT_SHORT)
     this.at = start + length
     return start
   }
@@ -63,15 +74,19 @@ export class BinaryInput {
 
   /** Gives the low half of a varint as a signed integer, and leaves the other in `high`. */
   varint(): number {
+    const { bytes, end } = this
+    let { at } = this
     let low = 0
     let high = 0
     for (let shift = 0; shift < 64; shift += 7) {
-      const byte = this.byte()
+      if (at >= end) throw this.error(CUT_SHORT)
+      const byte = bytes[at++] as number
       const bits = byte & 0x7f
       if (shift < 32) low |= bits << shift
       if (shift === 28) high = bits >> 4
       else if (shift > 32) high |= bits << (shift - 32)
       if (byte < 0x80 && (shift < 63 || byte < 2)) {
+        this.at = at
         this.high = high
         return low
       }
@@ -81,7 +96,7 @@ export class BinaryInput {
 
   zigzag32(): number {
     // Most lengths, and every union's branch, take one byte.
-    const first = this.bytes[this.at] ?? 0x80
+    const first = this.at < this.end ? (this.bytes[this.at] as number) : 0x80
     if (first < 0x80) {
       this.at++
       return (first >>> 1) ^ -(first & 1)
@@ -91,10 +106,18 @@ export class BinaryInput {
     return (low >>> 1) ^ -(low & 1)
   }
 
-  zigzag64(): bigint {
+  /** As {@link varint}, for a signed one. */
+  zigzag(): number {
     const low = this.varint()
+    const { high } = this
     const sign = -(low & 1)
-    return int64FromHalves((this.high >>> 1) ^ sign, ((low >>> 1) | (this.high << 31)) ^ sign)
+    this.high = (high >>> 1) ^ sign
+    return ((low >>> 1) | (high << 31)) ^ sign
+  }
+
+  zigzag64(): bigint {
+    const low = this.zigzag()
+    return int64FromHalves(this.high, low)
   }
 
   float(): number {

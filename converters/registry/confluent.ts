@@ -39,12 +39,13 @@ function readReply(reply: Reply): SchemaReply | null | undefined {
   return reply.status === 404 && NOT_FOUND.has(members['error_code']) ? null : undefined
 }
 
-function readId(bytes: Buffer, place: string): Frame {
-  if (bytes[0] === 0 && bytes.length >= ID_FRAME_LENGTH) {
-    return { id: bytes.readInt32BE(1), bodyStart: ID_FRAME_LENGTH, afterHeaderId: undefined }
+function readId(bytes: Buffer, start: number, end: number, place: string): Frame {
+  if (bytes[start] === 0 && end - start >= ID_FRAME_LENGTH) {
+    return { id: bytes.readInt32BE(start + 1), bodyStart: ID_FRAME_LENGTH, afterHeaderId: undefined }
   }
-  if (bytes[0] === 1 && bytes.length >= GUID_FRAME_LENGTH) {
-    const guid = bytes.toString('hex', 1, GUID_FRAME_LENGTH).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
+  if (bytes[start] === 1 && end - start >= GUID_FRAME_LENGTH) {
+    const digits = bytes.toString('hex', start + 1, start + GUID_FRAME_LENGTH)
+    const guid = digits.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
     return { id: guid, bodyStart: GUID_FRAME_LENGTH, afterHeaderId: undefined }
   }
   throw new BadRecordError(
@@ -80,10 +81,10 @@ export class ConfluentRegistry implements Registry {
     this.#idHeader = `__${role}_schema_id`
   }
 
-  readFrame(bytes: Buffer, headers: readonly Header[]): Frame {
+  readFrame(bytes: Buffer, start: number, end: number, headers: readonly Header[]): Frame {
     const header = headerBytes(headers, this.#idHeader)
-    if (!header) return readId(bytes, 'the record')
-    const { id, bodyStart } = readId(header, this.#idHeader)
+    if (!header) return readId(bytes, start, end, 'the record')
+    const { id, bodyStart } = readId(header, 0, header.length, this.#idHeader)
     return { id, bodyStart: 0, afterHeaderId: header.subarray(bodyStart) }
   }
 

@@ -1,4 +1,4 @@
-import type { Schema, SchemaAndValue, Value } from '../../sdk/index.ts'
+import { BuiltSlots, type Schema, type SchemaAndValue, type Slot, type Value } from '../../sdk/index.ts'
 
 export type FormatName = 'AVRO' | 'PROTOBUF' | 'JSON'
 
@@ -9,11 +9,20 @@ export interface RegisteredSchema {
 }
 
 /**
- * Reads the body that starts at `start`.
+ * Indexes the body that lies from `start` to `end`.
  *
  * @param afterHeaderId If the schema's id came in a header, the rest of that header.
  */
-export type Decode = (bytes: Buffer, start: number, afterHeaderId: Buffer | undefined) => SchemaAndValue
+export type Decode = (bytes: Buffer, start: number, end: number, afterHeaderId: Buffer | undefined) => Slot
+
+/** For a format that builds its values. */
+export function building(read: (body: Buffer, afterHeaderId: Buffer | undefined) => SchemaAndValue): Decode {
+  const slots = new BuiltSlots()
+  return (bytes, start, end, afterHeaderId) => {
+    const { schema, value } = read(bytes.subarray(start, end), afterHeaderId)
+    return slots.of(schema, value)
+  }
+}
 
 /** Does a format's work for one schema. Whatever it throws means that the schema cannot be used. */
 export type Compile = (registered: RegisteredSchema) => Decode

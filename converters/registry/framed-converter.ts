@@ -1,6 +1,6 @@
-import { BadRecordError, FatalError, faultKind, messageOf, type Converter, type Header } from '../../sdk/index.ts'
+import { BadRecordError, FatalError, faultKind, indexedConverter, messageOf } from '../../sdk/index.ts'
+import type { Converter, Header } from '../../sdk/index.ts'
 import { BoundedCache } from '../bounded-cache.ts'
-import { NOTHING } from '../nothing.ts'
 import type { Compile, Decode, RegisteredSchema } from './format.ts'
 
 /** Whatever names a schema in one registry. */
@@ -9,13 +9,14 @@ export type SchemaId = number | string
 /** What stands before a record's body, or in its headers. */
 export interface Frame {
   readonly id: SchemaId
+  /** Counted from the start of the record. */
   readonly bodyStart: number
   readonly afterHeaderId: Buffer | undefined
 }
 
 /** One make of registry: how its serializers frame a record, and how it is asked for a schema. */
 export interface Registry {
-  readFrame(bytes: Buffer, headers: readonly Header[]): Frame
+  readFrame(bytes: Buffer, start: number, end: number, headers: readonly Header[]): Frame
   /** Gives `null` only on the registry's own word that it has no such schema. */
   fetch(id: SchemaId, topic: string): Promise<RegisteredSchema | null>
 }
@@ -94,12 +95,9 @@ class Decoders {
 /** A converter of records that name their schema in a registry. It waits only for a schema that is new to it. */
 export function framedConverter(registry: Registry, compile: Compile): Converter {
   const decoders = new Decoders(registry, compile)
-  return (bytes, topic, headers) => {
-    if (bytes === null) return NOTHING
-    const { id, bodyStart, afterHeaderId } = registry.readFrame(bytes, headers)
+  return indexedConverter((bytes, start, end, topic, headers) => {
+    const { id, bodyStart, afterHeaderId } = registry.readFrame(bytes, start, end, headers)
     const decode = decoders.get(id, topic)
-    return typeof decode === 'function'
-      ? decode(bytes, bodyStart, afterHeaderId)
-      : decode.then((fetched) => fetched(bytes, bodyStart, afterHeaderId))
-  }
+    return typeof decode === 'function' ? decode(bytes, start + bodyStart, end, afterHeaderId) : decode
+  })
 }

@@ -70,17 +70,27 @@ interface Step {
 }
 
 /** Gives the slot of a key or value. Its `start` is -1 if that is null. */
-type PartReader = Indexer
+type PartReader = (...part: Parameters<Indexer>) => Slot | Promise<Slot>
 
 async function createConverter(spec: StagesSpec, role: ConverterRole): Promise<MaybeIndexed<Converter, Indexer>> {
   const { definition, config } = await loadUse('converter', spec[role])
   return definition.create(config, role)
 }
 
+async function readAfter(wait: Promise<unknown>, read: PartReader, ...part: Parameters<Indexer>): Promise<Slot> {
+  await wait
+  return read(...part)
+}
+
 function partReader(converter: MaybeIndexed<Converter, Indexer>): PartReader {
   const { indexed } = converter
-  if (indexed)
-    return (bytes, start, end, topic, headers) => (start < 0 ? NULL_SLOT : indexed(bytes, start, end, topic, headers))
+  if (indexed) {
+    const read: PartReader = (bytes, start, end, topic, headers) => {
+      const slot = start < 0 ? NULL_SLOT : indexed(bytes, start, end, topic, headers)
+      return slot instanceof Promise ? readAfter(slot, read, bytes, start, end, topic, headers) : slot
+    }
+    return read
+  }
   const slots = new BuiltSlots()
   const slotOf = (converted: SchemaAndValue | undefined): Slot => {
     if (!converted) throw new BadRecordError('The converter returned nothing')

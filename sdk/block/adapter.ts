@@ -9,7 +9,8 @@ import type { Slot } from './slot.ts'
 
 /**
  * Checks the bytes from `start` to `end`, and gives the slot of the whole value, whose `schema` is the record's. It is
- * never given a null key or value. Promises and errors mean what they do for a {@link Converter}.
+ * never given a null key or value. If it has to wait, as for a schema, it gives a promise, and is called again once that
+ * is fulfilled. Errors mean what they do for a {@link Converter}.
  */
 export type Indexer = (
   bytes: Buffer,
@@ -17,7 +18,7 @@ export type Indexer = (
   end: number,
   topic: string,
   headers: readonly Header[],
-) => Slot | Promise<Slot>
+) => Slot | Promise<unknown>
 
 /** Changes the record in place, and says whether to keep it. It may fill only those slots that it has made. */
 export type IndexedTransform = (record: IndexedRecord) => boolean
@@ -36,7 +37,6 @@ export function indexedConverter(indexed: Indexer): MaybeIndexed<Converter, Inde
   const converter: Converter = (bytes, topic, headers) => {
     if (bytes === null) return { schema: null, value: null }
     const slot = indexed(bytes, 0, bytes.length, topic, headers)
-    // Another call may fill the slots before a promise is taken up, so they are filled once more.
     return slot instanceof Promise ? slot.then(() => converter(bytes, topic, headers)) : built(slot)
   }
   return Object.assign(converter, { indexed })

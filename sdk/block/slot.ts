@@ -115,6 +115,11 @@ export class Slot {
     return this.isStruct ? Object.keys(this.value() as Struct) : []
   }
 
+  /** The slots of {@link names}, while its wire is `struct`. */
+  get members(): readonly Slot[] {
+    return this.#members
+  }
+
   /** The slot of a field, for this record and all later ones. It is absent in those that have no such field. */
   field(name: string): Slot {
     let slot = this.#fields?.get(name)

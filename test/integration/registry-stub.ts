@@ -64,8 +64,8 @@ export function framed(id: number, ...body: (Uint8Array | number[] | string)[]) 
   return Buffer.concat([frame, ...body.map((part) => Buffer.from(part))])
 }
 
-/** An independent Avro writer, which takes a `bigint` for a long. */
-export function avroWriter(schema, options = {}) {
+/** An independent reader and writer of Avro, which has a `bigint` for a long. */
+export function avroType(schema, options = {}) {
   const long = avro.types.LongType.__with({
     fromBuffer: (bytes) => bytes.readBigInt64LE(),
     toBuffer: (value) => Buffer.from(BigInt64Array.of(value).buffer),
@@ -75,6 +75,10 @@ export function avroWriter(schema, options = {}) {
     compare: (one, other) => Number(one - other),
   })
   const typeHook = (node) => (node === 'long' || node?.type === 'long' ? long : undefined)
-  const type = avro.Type.forSchema(schema, { typeHook, ...options })
+  return avro.Type.forSchema(schema, { typeHook, ...options })
+}
+
+export function avroWriter(schema, options = {}) {
+  const type = avroType(schema, options)
   return (value) => type.toBuffer(value)
 }

@@ -1,5 +1,5 @@
 // The digest that tells changes at one place apart. It runs for every row, so it builds nothing.
-import { Decimal, int64FromHalves, isList, isMap, type Slot, type Value } from '../../../sdk/index.ts'
+import { Decimal, int64FromHalves, isList, isMap, Wire, type Slot, type Value } from '../../../sdk/index.ts'
 
 const scratch = new DataView(new ArrayBuffer(8))
 let high = 0
@@ -63,7 +63,8 @@ function mixParts(value: Extract<Value, object>): void {
 function mixSlot(slot: Slot): void {
   const { start, end } = slot
   if (start === end) {
-    mixValue(slot.value())
+    if (slot.wire === Wire.struct) for (const member of slot.members) mixSlot(member)
+    else mixValue(slot.value())
     return
   }
   const { bytes, view } = slot.block
