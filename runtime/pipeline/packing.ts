@@ -1,7 +1,7 @@
 import { isAscii } from 'node:buffer'
 import { ENTRY_FLAG_BITS, ENTRY_NUMBERS } from '../../sdk/block/output.ts'
 import { Entry, int64FromHalves, Output, type Encoded, type TopicPartition } from '../../sdk/index.ts'
-import type { Arrival, Marking, RecordFailure } from '../transactions/contract.ts'
+import type { Arrival, Arrivals, Marking, RecordFailure } from '../transactions/contract.ts'
 import { targetText, type TargetInterner } from './targets.ts'
 
 /** Many arrivals in a few buffers, which cost almost nothing to move to another thread or to a file. */
@@ -138,7 +138,9 @@ export class ArrivalPacker {
 }
 
 /** Packed arrivals on the thread that reads them. */
-class Columns {
+class Columns implements Arrivals {
+  readonly originAt: (index: number) => TopicPartition
+  readonly marks: ReturnType<Marking['unpack']> | undefined
   readonly offsets: BigInt64Array
   readonly timestamps: Float64Array
   readonly layout: Int32Array
@@ -152,7 +154,9 @@ class Columns {
   #windowStart = 0
   #windowEnd = 0
 
-  constructor(packed: PackedArrivals, interner: TargetInterner) {
+  constructor(packed: PackedArrivals, originAt: Columns['originAt'], marking: Marking | null, interner: TargetInterner) {
+    this.originAt = originAt
+    this.marks = marking?.unpack(packed.marks)
     this.offsets = packed.offsets
     this.timestamps = packed.timestamps
     this.layout = packed.layout
@@ -161,6 +165,10 @@ class Columns {
     this.#targets = packed.targets.map((target) => interner.intern(target))
     this.#bytes = Buffer.from(packed.bytes.buffer, packed.bytes.byteOffset, packed.bytes.length)
     this.#isLent = packed.isLent
+  }
+
+  at(index: number): Arrival {
+    return new ArrivalView(this, index)
   }
 
   output(entry: number): Encoded {
@@ -194,56 +202,56 @@ class Columns {
   }
 }
 
-/**
- * Reads the packed columns when asked. Held records outlive several garbage collections, whose cost is by the object,
- * so each is one small object and not half a dozen.
- */
+/** Reads the packed columns when asked. */
 class ArrivalView implements Arrival {
   readonly origin: TopicPartition
-  readonly mark: unknown
-  private readonly columns: Columns
-  private readonly index: number = 0
+  readonly chunk: Columns
+  readonly index: number = 0
+  private ownMark: unknown
 
-  constructor(columns: Columns, index: number, origin: TopicPartition, mark: unknown) {
-    this.origin = origin
-    this.mark = mark
-    this.columns = columns
+  constructor(chunk: Columns, index: number) {
+    this.origin = chunk.originAt(index)
+    this.chunk = chunk
     this.index = index
   }
 
+  get mark(): unknown {
+    return (this.ownMark ??= this.chunk.marks?.at(this.index) ?? null)
+  }
+
   get offset(): bigint {
-    return this.columns.offsets[this.index] as bigint
+    return this.chunk.offsets[this.index] as bigint
   }
 
   get timestamp(): number | null {
-    const timestamp = this.columns.timestamps[this.index] as number
+    const timestamp = this.chunk.timestamps[this.index] as number
     return Number.isNaN(timestamp) ? null : timestamp
   }
 
   get size(): number {
-    return (this.columns.layout[2 * this.index] as number) >>> FLAG_BITS
+    return (this.chunk.layout[2 * this.index] as number) >>> FLAG_BITS
   }
 
   get fate(): Arrival['fate'] {
-    const { columns, index } = this
-    if (columns.layout[2 * index + 1] !== (index === 0 ? 0 : columns.layout[2 * index - 1])) return 'applied'
-    return (columns.layout[2 * index] as number) & IS_CONTROL ? 'control_records' : 'filtered'
+    const { chunk, index } = this
+    if (chunk.layout[2 * index + 1] !== (index === 0 ? 0 : chunk.layout[2 * index - 1])) return 'applied'
+    return (chunk.layout[2 * index] as number) & IS_CONTROL ? 'control_records' : 'filtered'
   }
 
   get endsBatch(): boolean {
-    return ((this.columns.layout[2 * this.index] as number) & ENDS_BATCH) !== 0
+    return ((this.chunk.layout[2 * this.index] as number) & ENDS_BATCH) !== 0
   }
 
   get failure(): RecordFailure | null {
-    return this.columns.failures.get(this.index) ?? null
+    return this.chunk.failures.get(this.index) ?? null
   }
 
   get outputs(): readonly Encoded[] {
-    const { columns, index } = this
-    const start = index === 0 ? 0 : (columns.layout[2 * index - 1] as number)
-    const length = (columns.layout[2 * index + 1] as number) - start
-    if (length === 1) return [columns.output(start)]
-    return length === 0 ? NO_OUTPUTS : outputsAt(columns, start, length)
+    const { chunk, index } = this
+    const start = index === 0 ? 0 : (chunk.layout[2 * index - 1] as number)
+    const length = (chunk.layout[2 * index + 1] as number) - start
+    if (length === 1) return [chunk.output(start)]
+    return length === 0 ? NO_OUTPUTS : outputsAt(chunk, start, length)
   }
 }
 
@@ -258,11 +266,8 @@ export function unpackArrivals(
   marking: Marking | null,
   interner: TargetInterner,
 ): Arrival[] {
-  const columns = new Columns(packed, interner)
-  const marks = marking?.unpack(packed.marks)
-  const arrivals: Arrival[] = []
-  for (let index = 0; index < packed.offsets.length; index++) {
-    arrivals.push(new ArrivalView(columns, index, originAt(index), marks ? marks[index] : null))
-  }
+  const columns = new Columns(packed, originAt, marking, interner)
+  const arrivals = new Array<Arrival>(packed.offsets.length)
+  for (let index = 0; index < arrivals.length; index++) arrivals[index] = columns.at(index)
   return arrivals
 }

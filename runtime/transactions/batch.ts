@@ -1,25 +1,29 @@
 import type { SourceTransaction, TopicPartition } from '../../sdk/index.ts'
-import type { Stamp } from './buffers/horizon.ts'
+import { ArrivalList } from './buffers/arrival-list.ts'
 import type { Notice, Omission, Unit } from './contract.ts'
 import type { HighWaterMarks } from './high-water/index.ts'
-import type { Marked } from './marks/mark.ts'
-import type { Transaction } from './transaction.ts'
+import { NOTHING, type Mark, type Marked } from './marks/mark.ts'
 
 /** Records that one batch may look at without releasing them. */
 const WORK_BYTES = 16 * 1024 * 1024
 
 /** A unit that is small enough to be one piece. */
-export class ArrayUnit implements Unit {
+class ListUnit implements Unit {
   readonly transaction: SourceTransaction | null
-  readonly #records: readonly Marked[]
+  readonly #list: ArrivalList<Mark>
+  readonly #from: number = 0
+  readonly #to: number = 0
 
-  constructor(transaction: SourceTransaction | null, records: readonly Marked[]) {
+  /** It has the list's records from `from` on. */
+  constructor(transaction: SourceTransaction | null, list: ArrivalList<Mark>, from: number) {
     this.transaction = transaction
-    this.#records = records
+    this.#list = list
+    this.#from = from
+    this.#to = list.length
   }
 
   pieces(): Iterable<readonly Marked[]> {
-    return [this.#records]
+    return [this.#list.slice(this.#from, this.#to)]
   }
 }
 
@@ -27,17 +31,22 @@ export class ArrayUnit implements Unit {
 export interface Step {
   /** It holds once this many units are applied. */
   readonly units: number
-  readonly advance: ((marks: HighWaterMarks) => void) | undefined
-  /** What has to be read again until then: a transaction, or a record outside any. */
-  readonly transaction: Transaction | undefined
-  readonly record: Stamp | undefined
+  /** Where those of the batch's `held` records end that have to be read again until then. */
+  readonly heldTo: number
+  /** Whether they are one record outside any transaction. */
+  readonly isOutside: boolean
+  readonly advance: Advance | undefined
 }
+
+/** @param held The records of its step. */
+export type Advance = (marks: HighWaterMarks, held: readonly Marked[]) => void
 
 /** The next batch, while it is being put together. */
 export class Batch {
   now = 0
   readonly units: Unit[] = []
   readonly steps: Step[] = []
+  readonly held = new ArrivalList<Mark>()
   /** One for each sort of event, however often it happened. */
   readonly notices = new Map<string, Notice>()
   /** Records that are in no unit. They count once the units are applied, since those may be what they repeat. */
@@ -46,6 +55,7 @@ export class Batch {
   allowance: number
   /** What its units hold. */
   bytes = 0
+  readonly #records = new ArrivalList<Mark>()
   readonly #marks: HighWaterMarks
   readonly #maxBytes: number
   #pausesAt = -Infinity
@@ -76,9 +86,18 @@ export class Batch {
     this.bytes += bytes
   }
 
-  step(advance: Step['advance'], transaction?: Transaction, record?: Stamp): void {
-    advance?.(this.#marks)
-    this.steps.push({ units: this.units.length, advance, transaction, record })
+  /** Adds a unit of few records. */
+  addRecords(transaction: SourceTransaction | null, records: readonly Marked[], bytes: number): void {
+    const from = this.#records.length
+    for (const record of records) this.#records.push(record)
+    this.add(new ListUnit(transaction, this.#records, from), bytes)
+  }
+
+  /** @param held What has to be read again until the step is durable. */
+  step(advance: Advance | undefined, held: readonly Marked[] = NOTHING, isOutside = false): void {
+    advance?.(this.#marks, held)
+    for (const record of held) this.held.push(record)
+    this.steps.push({ units: this.units.length, heldTo: this.held.length, isOutside, advance })
   }
 
   omit(origin: TopicPartition, why: Omission, count = 1): void {

@@ -29,6 +29,14 @@ export interface Arrival<Mark = unknown> {
   readonly endsBatch: boolean
   /** Roughly the memory that it holds, in bytes. */
   readonly size: number
+  /** Set if it is only a view of packed columns. Keeping these two then costs less than keeping the view. */
+  readonly chunk?: Arrivals<Mark>
+  readonly index?: number
+}
+
+/** Makes a new view each time. */
+export interface Arrivals<Mark = unknown> {
+  at(index: number): Arrival<Mark>
 }
 
 /** A chunk's records while they are still packed, and so cost the garbage collector next to nothing. */
@@ -55,7 +63,7 @@ export interface Marking<Mark = unknown> {
   isData(mark: Mark): boolean
   /** Gives something that structured cloning moves quickly: a few typed arrays and strings, not an object a mark. */
   pack(marks: readonly Mark[]): unknown
-  unpack(packed: unknown): Mark[]
+  unpack(packed: unknown): { at(index: number): Mark | undefined }
 }
 
 /** What must be applied whole: a source transaction, one loose record, or the held part of a snapshot. */

@@ -2,13 +2,13 @@
 import type { IndexedRecord, TransactionFormat } from '../../sdk/index.ts'
 import { formatOf, type TransactionConfig } from './config.ts'
 import type { Marking } from './contract.ts'
-import { fromColumns, toColumns, type MarkColumns } from './marks/columns.ts'
+import { ColumnMarks, toColumns, type MarkColumns } from './marks/columns.ts'
 import { BLANK_MARK, Kind, type Mark } from './marks/mark.ts'
 import { readMark } from './marks/read.ts'
 import { marking as fabricMarking } from './sources/fabric/marking.ts'
 import { marking as maxwellMarking } from './sources/maxwell/marking.ts'
 
-const asColumns = { pack: toColumns, unpack: (packed: unknown) => fromColumns(packed as MarkColumns) }
+const asColumns = { pack: toColumns, unpack: (packed: unknown) => new ColumnMarks(packed as MarkColumns) }
 
 function debeziumMarking(config: TransactionConfig): Marking<Mark> {
   return {

@@ -1,4 +1,4 @@
-import { ArrayUnit, type Batch, type Step } from './batch.ts'
+import type { Advance, Batch } from './batch.ts'
 import type { PartitionBuffer } from './buffers/partition.ts'
 import { comparePositions, Kind, Trait, type Marked } from './marks/mark.ts'
 import type { Parts } from './parts.ts'
@@ -144,7 +144,7 @@ export class Outside {
     return undefined
   }
 
-  #release(batch: Batch, record: Marked, advance?: Step['advance']): void {
+  #release(batch: Batch, record: Marked, advance?: Advance): void {
     const isOdd = record.mark.trait === Trait.unattributed && this.#parts.layout.transactionTopic !== null
     if (isOdd && !this.#hasReportedUnattributed) {
       this.#hasReportedUnattributed = true
@@ -154,7 +154,7 @@ export class Outside {
           `The source needs provide.transaction.metadata=true.`,
       )
     }
-    batch.add(new ArrayUnit(null, [record]), record.size)
+    batch.addRecords(null, [record], record.size)
     this.#pass(batch, record, advance)
   }
 
@@ -163,12 +163,12 @@ export class Outside {
     this.#pass(batch, record)
   }
 
-  #pass(batch: Batch, record: Marked, advance?: Step['advance']): void {
+  #pass(batch: Batch, record: Marked, advance?: Advance): void {
     const partition = this.#parts.layout.of(record.origin)
     partition.loose.cursor++
     if (record.offset >= partition.looseThrough) partition.looseThrough = record.offset + 1n
     batch.allowance -= record.size
-    batch.step(advance, undefined, record)
+    batch.step(advance, [record], true)
     if (record.mark.kind === Kind.event) this.#events.delete(partition)
     if (partition.loose.isEmpty) this.#waiting.delete(partition)
   }

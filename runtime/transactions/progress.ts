@@ -1,7 +1,6 @@
 // Where a sequencer stands: taken up from the stored positions, and put into the next ones.
 import type { TopicPartition } from '../../sdk/index.ts'
-import type { Step } from './batch.ts'
-import type { Stamp } from './buffers/horizon.ts'
+import type { Batch } from './batch.ts'
 import type { PartitionBuffer } from './buffers/partition.ts'
 import { fromStored, memoriesOf, toStored, type Memory, type SavedSnapshot, type SourceMemory } from './checkpoint.ts'
 import type { Position, SequencerOptions } from './contract.ts'
@@ -33,11 +32,6 @@ function marksIn(
 
 function sourceIn(memories: readonly (Memory | undefined)[]): SourceMemory | undefined {
   return memories.flatMap((memory) => memory?.source ?? []).sort((a, b) => b.epoch - a.epoch)[0]
-}
-
-function recordsOf({ transaction, record }: Step): readonly Stamp[] {
-  if (!transaction) return record ? [record] : []
-  return [...transaction.begins, ...transaction.ends, ...transaction.ranges.map(({ first }) => first)]
 }
 
 export class Progress {
@@ -107,7 +101,7 @@ export class Progress {
   within(
     from: readonly Position[],
     to: readonly Position[],
-    steps: readonly Step[],
+    { steps, held: records }: Pick<Batch, 'steps' | 'held'>,
     units: number,
   ): readonly Position[] {
     if (units === 0) return from
@@ -115,14 +109,14 @@ export class Progress {
     const marks = marksIn(this.#origins, before, this.layout)
     const offsets = new Map(to.map(({ origin, resumeOffset }) => [origin, resumeOffset]))
     const looseThrough = new Map<TopicPartition, bigint>()
+    let heldFrom = 0
     for (const step of steps) {
-      if (step.units <= units) {
-        step.advance?.(marks)
-        if (step.record) looseThrough.set(step.record.origin, step.record.offset + 1n)
-        continue
+      const own = records.slice(heldFrom, (heldFrom = step.heldTo))
+      if (step.units <= units) step.advance?.(marks, own)
+      for (const { origin, offset } of own) {
+        if (step.units > units && offset < (offsets.get(origin) ?? 0n)) offsets.set(origin, offset)
+        else if (step.units <= units && step.isOutside) looseThrough.set(origin, offset + 1n)
       }
-      for (const { origin, offset } of recordsOf(step))
-        if (offset < (offsets.get(origin) ?? 0n)) offsets.set(origin, offset)
     }
     const snapshot = { ...sourceIn(before)?.snapshot, ...sourceIn(after)?.snapshot }
     return this.layout.all.map((partition, index) => {

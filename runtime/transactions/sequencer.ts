@@ -213,7 +213,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     }
   }
 
-  #handOver({ units, steps, omissions }: Batch): ReadyBatch | undefined {
+  #handOver({ units, steps, held, omissions }: Batch): ReadyBatch | undefined {
     const { layout, snapshot } = this.#parts
     const done = (): void => {
       this.#isBeingWritten = false
@@ -229,7 +229,7 @@ export class DebeziumSequencer implements Sequencer<Mark> {
     this.#isBeingWritten = true
     return {
       units,
-      positionsAfter: (count) => (count >= units.length ? to : this.#progress.within(from, to, steps, count)),
+      positionsAfter: (count) => (count >= units.length ? to : this.#progress.within(from, to, { steps, held }, count)),
       done,
     }
   }

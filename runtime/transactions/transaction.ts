@@ -122,6 +122,15 @@ export class Transaction {
     return rows.length > 16 ? rows.sort((a, b) => a.mark.order - b.mark.order) : sortFew(rows)
   }
 
+  /** What a restart must not pass before it is applied. The last row of each range comes after the ENDs. */
+  landmarks(): Marked[] {
+    const landmarks = this.begins.slice()
+    for (const { first, last } of this.ranges) if (first !== last) landmarks.push(first)
+    for (const end of this.ends) landmarks.push(end)
+    for (const { last } of this.ranges) landmarks.push(last)
+    return landmarks
+  }
+
   /** What a sink is told of it. */
   describe(): SourceTransaction {
     const { id, end, newest } = this

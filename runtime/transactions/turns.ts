@@ -1,4 +1,4 @@
-import { ArrayUnit, type Batch } from './batch.ts'
+import type { Batch } from './batch.ts'
 import type { Stamp } from './buffers/horizon.ts'
 import { isLaterThan, mayRestartBetween, notPast, type Front, type RowFacts } from './buffers/partition.ts'
 import { AGAIN, Completion, type Ready } from './completion.ts'
@@ -329,7 +329,7 @@ export class Turns {
   /** Makes a unit of the rows, unless records outside transactions have to go first. */
   #apply(transaction: Transaction, ready: Ready, more: Doubts, isAssumed: boolean, batch: Batch): Outcome | undefined {
     const { forced, marks, snapshot } = this.#parts
-    const { id, ranges, count, bytes, end } = transaction
+    const { id, ranges, count, bytes } = transaction
     const outside = this.#outside
     for (const { segment, first, last } of ranges) {
       if (marks.hasLaterTruncate(first.origin.topic, first.mark) && !forced.has(id)) throw overtaken(first)
@@ -343,11 +343,12 @@ export class Turns {
     const { rows, repeats } = ready
     if (count > 0) {
       const source = transaction.describe()
-      batch.add(typeof rows === 'function' ? { transaction: source, pieces: rows } : new ArrayUnit(source, rows), bytes)
+      if (typeof rows === 'function') batch.add({ transaction: source, pieces: rows }, bytes)
+      else batch.addRecords(source, rows, bytes)
     }
     if (repeats) for (const [origin, number] of repeats) batch.omit(origin, 'repeats', number)
     const doubts = more.length === 0 ? ready.doubts : [...ready.doubts, ...more]
-    batch.step(advancePast(transaction, doubts, isAssumed, marks), transaction)
+    batch.step(advancePast(transaction, doubts, isAssumed, marks), transaction.landmarks())
     settleGaps(transaction, this.#parts, batch)
     transaction.letGo()
     this.completion.finish()

@@ -11,8 +11,8 @@ export const Entry = {
   isUtf16: 8,
 } as const
 
-/** The columns of an entry: its target and flags, where its key starts and ends, the same of its data, and the key's hash. */
-export const ENTRY_NUMBERS = 6
+/** The columns of an entry: its target and flags, where its key starts and ends, and the same of its data. */
+export const ENTRY_NUMBERS = 5
 export const ENTRY_FLAG_BITS = 4
 
 const LEAST_BYTES = 16 * 1024
@@ -111,15 +111,12 @@ export class Output<Target = unknown> {
       entries.set(this.entries)
       this.entries = entries
     }
-    const { bytes, entries } = this
-    let hash = 0x811c9dc5 | 0
-    for (let at = keyStart; at < keyEnd; at++) hash = Math.imul(hash ^ (bytes[at] as number), 0x01000193)
+    const { entries } = this
     entries[first] = (this.#lastIndex << ENTRY_FLAG_BITS) | flags
     entries[first + 1] = keyStart
     entries[first + 2] = keyEnd
     entries[first + 3] = dataStart
     entries[first + 4] = this.at
-    entries[first + 5] = (hash ^ (hash >>> 15)) & 0x3fffffff
   }
 
   /** Writes and adds an entry that has been built. */

@@ -1,4 +1,5 @@
 import type { Arrival, SpilledPiece, SpillStore } from '../contract.ts'
+import { ArrivalList } from './arrival-list.ts'
 
 const PAGE_BYTES = 128 * 1024
 const SMALLEST_PAGE_BYTES = 4 * 1024
@@ -10,7 +11,7 @@ interface Page<Mark> {
   readonly timestamp: number
   end: number
   bytes: number
-  records: Arrival<Mark>[] | undefined
+  records: ArrivalList<Mark> | undefined
   piece: SpilledPiece<Mark> | undefined
 }
 
@@ -35,12 +36,12 @@ export class PagePool<Mark> {
     const newestFirst = [...this.#resident].sort((a, b) => b.timestamp - a.timestamp || b.first - a.first)
     for (const page of newestFirst) {
       if (this.heldBytes <= maxBytes) return
-      page.piece ??= this.#store.put(page.records ?? [])
+      page.piece ??= this.#store.put(page.records?.slice() ?? [])
       this.evict(page)
     }
   }
 
-  admit(page: Page<Mark>, records: Arrival<Mark>[]): void {
+  admit(page: Page<Mark>, records: ArrivalList<Mark>): void {
     page.records = records
     this.#resident.add(page)
     this.charge(page, page.bytes)
@@ -69,6 +70,9 @@ export class PagedLog<Mark> {
   #bytes = 0
   #tail: Page<Mark> | undefined
   #current: Page<Mark> | undefined
+  /** The record that was last asked for, which is often asked for again. */
+  #latest: Arrival<Mark> | undefined
+  #latestIndex = -1
 
   constructor(pool: PagePool<Mark>, account: Account) {
     this.#pool = pool
@@ -82,26 +86,28 @@ export class PagedLog<Mark> {
       const timestamp = arrival.timestamp ?? 0
       page = this.#tail = { log: this, first, timestamp, end: first, bytes: 0, records: undefined, piece: undefined }
       this.#pages.push(page)
-      this.#pool.admit(page, [])
+      this.#pool.admit(page, new ArrivalList())
     }
+    const { size } = arrival
     page.records?.push(arrival)
     page.end = ++this.length
-    page.bytes += arrival.size
-    this.#bytes += arrival.size
-    this.#pool.charge(page, arrival.size)
+    page.bytes += size
+    this.#bytes += size
+    this.#pool.charge(page, size)
   }
 
   /** Quick for neighbouring indexes. Of the spilled pages, only the one last asked for stays in memory. */
   at(index: number): Arrival<Mark> {
+    if (index === this.#latestIndex) return this.#latest as Arrival<Mark>
     let page = this.#current
     if (!page || index < page.first || index >= page.end) {
       if (page?.piece) this.#pool.evict(page)
       page = this.#current = this.#pageOf(index)
     }
-    if (!page.records && page.piece) this.#pool.admit(page, page.piece.read())
-    const arrival = page.records?.[index - page.first]
-    if (!arrival) throw new RangeError(`Record ${index} of a log is gone`)
-    return arrival
+    if (!page.records && page.piece) this.#pool.admit(page, ArrivalList.of(page.piece.read()))
+    if (!page.records) throw new RangeError(`Record ${index} of a log is gone`)
+    this.#latestIndex = index
+    return (this.#latest = page.records.at(index - page.first))
   }
 
   /** Walks a range page by page, and leaves spilled pages on disk. */
@@ -128,6 +134,7 @@ export class PagedLog<Mark> {
       count++
     }
     if (count > 0) this.#pages.splice(0, count)
+    if (this.#latestIndex < index) [this.#latest, this.#latestIndex] = [undefined, -1]
   }
 
   /** A page is freed whole, so a short log has small ones: else hundreds of logs would each hold one that is half spent. */

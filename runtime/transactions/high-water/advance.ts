@@ -1,7 +1,7 @@
 // How the high-water marks move when a transaction has had its turn.
-import type { Batch, Step } from '../batch.ts'
+import type { Advance, Batch } from '../batch.ts'
 import { isLaterThan, lastRowsOfOneStart, outlived, type RowRange } from '../buffers/partition.ts'
-import { NOTHING, type Mark } from '../marks/mark.ts'
+import { Kind, NOTHING, type Mark, type Marked } from '../marks/mark.ts'
 import type { Parts } from '../parts.ts'
 import type { Transaction } from '../transaction.ts'
 import { MAX_RECENT_ROWS } from './identities.ts'
@@ -11,13 +11,25 @@ function lastMarksOf({ segment, from, to }: RowRange): Mark[] {
   return [...segment.slices(Math.max(from, to - MAX_RECENT_ROWS), to)].flat().map(({ mark }) => mark)
 }
 
-/** The step reads no record when it is taken again, as those may be gone by then. */
+/** For the usual transaction, whose one END has its position. One function serves them all. */
+function advanceToEnd(marks: HighWaterMarks, landmarks: readonly Marked[]): void {
+  let endsAt = landmarks.length - 1
+  while ((landmarks[endsAt] as Marked).mark.kind !== Kind.end) endsAt--
+  const end = landmarks[endsAt] as Marked
+  const position = end.mark
+  const leavesHole = !marks.skipsUnended(position)
+  for (let at = endsAt + 1; at < landmarks.length; at++) marks.noteRow(landmarks[at] as Marked, false)
+  marks.source.advance(position, position.time, false, leavesHole)
+  marks.noteEnd(end, position)
+}
+
+/** The step reads no record but its landmarks when it is taken again, as the others may be gone by then. */
 export function advancePast(
   transaction: Transaction,
   doubts: Doubts,
   isAssumed: boolean,
   now: HighWaterMarks,
-): Step['advance'] {
+): Advance {
   const { ranges, truncates, end } = transaction
   const position = transaction.position ?? end?.mark
   const time = Math.max(end?.mark.time ?? 0, transaction.latestTime)
@@ -28,6 +40,8 @@ export function advancePast(
   const inGaps = ranges.some(hasGap)
     ? ranges.filter(hasGap).map((range) => ({ range, rows: lastMarksOf(range) }))
     : NOTHING
+  const isUsual = doubts.length + inGaps.length + truncates.length === 0 && !isAssumed && transaction.ends.length === 1
+  if (isUsual && transaction.stream !== undefined && time === end?.mark.time) return advanceToEnd
 
   return (marks) => {
     if (!position) return

@@ -1,3 +1,4 @@
+import { perText } from '../../../sdk/index.ts'
 import { SOURCES } from '../sources/index.ts'
 import type { Source } from '../sources/source.ts'
 import { NOTHING, type Kind, type Mark, type Trait } from './mark.ts'
@@ -5,6 +6,8 @@ import { NOTHING, type Kind, type Mark, type Trait } from './mark.ts'
 /** Marks as typed columns. They live between a thread and the main thread, or in a spill file, and are never stored. */
 export interface MarkColumns {
   readonly strings: readonly string[]
+  /** The transactions' ids end to end. A string for each would cost more to move than all the rest. */
+  readonly ids: string
   /** For each mark: {@link CODES} of them. */
   readonly codes: Int32Array
   /** For each mark: `commit`, `place`, `previous` and `digest`. */
@@ -14,67 +17,78 @@ export interface MarkColumns {
 }
 
 /**
- * Kind, trait, source and flags in one; five indexes of strings; the number of tables; where its `numbers` start; what
- * `commit` and `place` have beyond 63 bits; and `micros`.
+ * Kind, trait, source and flags in one; where its id ends; four indexes of strings; the number of tables; where its `numbers` start; what
+ * `commit` and `place` have beyond 63 bits; `micros`; and where its id starts.
  */
-const CODES = 11
+const CODES = 12
 const WORDS = 4
 const [HAS_KEY, MAY_HAVE_TWIN] = [1 << 24, 1 << 25]
+const SOURCE_BITS = 0xff << 16
 const WORD_BITS = 63n
 const WORD_LIMIT = 1n << WORD_BITS
 
 export function toColumns(marks: readonly Mark[]): MarkColumns {
-  const strings: string[] = []
   const indexes = new Map<string, number>()
   const intern = (text: string): number => {
     let index = indexes.get(text)
-    if (index === undefined) indexes.set(text, (index = strings.push(text) - 1))
+    if (index === undefined) indexes.set(text, (index = indexes.size))
     return index
   }
-  const codes = new Int32Array(marks.length * CODES)
-  const words = new BigInt64Array(marks.length * WORDS)
-  const numbers = new Float64Array(marks.reduce((sum, mark) => sum + 3 + 2 * mark.tables.length, 0))
-  let [code, word, number] = [0, 0, 0]
-  const putWide = (value: bigint): void => {
-    const isWide = value >= WORD_LIMIT
-    codes[code++] = isWide ? Number(value >> WORD_BITS) : 0
-    words[word++] = isWide ? value % WORD_LIMIT : value
-  }
+  const count = marks.length
+  const numberCount = marks.reduce((sum, mark) => sum + 3 + 2 * mark.tables.length, 0)
+  const memory = new ArrayBuffer(8 * (WORDS * count + numberCount) + 4 * CODES * count)
+  const words = new BigInt64Array(memory, 0, WORDS * count)
+  const numbers = new Float64Array(memory, words.byteLength, numberCount)
+  const codes = new Int32Array(memory, words.byteLength + numbers.byteLength)
+  const ids: string[] = []
+  let [idStart, idEnd, number] = [0, 0, 0]
   let last: Mark | undefined
-  for (const mark of marks) {
-    const { tables, counts } = mark
+  for (let index = 0; index < count; index++) {
+    const mark = marks[index] as Mark
+    const { tables, counts, commit, place } = mark
+    const code = index * CODES
     const above = code - CODES
-    const flags = (mark.hasKey ? HAS_KEY : 0) | (mark.mayHaveTwin ? MAY_HAVE_TWIN : 0)
-    codes[code++] = mark.kind | (mark.trait << 8) | (SOURCES.indexOf(mark.source) << 16) | flags
-    // Most fields repeat from one mark to the next, and comparing is cheaper than hashing. An id seldom comes back.
-    codes[code++] = mark.id === last?.id ? (codes[above + 1] as number) : strings.push(mark.id) - 1
-    codes[code++] = mark.stream === last?.stream ? (codes[above + 2] as number) : intern(mark.stream)
-    codes[code++] = mark.table === last?.table ? (codes[above + 3] as number) : intern(mark.table)
-    codes[code++] = mark.start === last?.start ? (codes[above + 4] as number) : intern(mark.start)
-    codes[code++] = mark.server === last?.server ? (codes[above + 5] as number) : intern(mark.server)
-    codes[code++] = tables.length
-    codes[code++] = number
-    putWide(mark.commit)
-    putWide(mark.place)
-    codes[code++] = mark.micros
-    words[word++] = mark.previous
-    words[word++] = mark.digest
+    if (mark.id !== last?.id) {
+      ids.push(mark.id)
+      idStart = idEnd
+      idEnd += mark.id.length
+    }
+    // Most fields repeat from one mark to the next, and comparing is cheaper than hashing.
+    const source = mark.source === last?.source ? (codes[above] as number) & SOURCE_BITS : SOURCES.indexOf(mark.source) << 16
+    codes[code] = mark.kind | (mark.trait << 8) | source | (mark.hasKey ? HAS_KEY : 0) | (mark.mayHaveTwin ? MAY_HAVE_TWIN : 0)
+    codes[code + 1] = idEnd
+    codes[code + 2] = mark.stream === last?.stream ? (codes[above + 2] as number) : intern(mark.stream)
+    codes[code + 3] = mark.table === last?.table ? (codes[above + 3] as number) : intern(mark.table)
+    codes[code + 4] = mark.start === last?.start ? (codes[above + 4] as number) : intern(mark.start)
+    codes[code + 5] = mark.server === last?.server ? (codes[above + 5] as number) : intern(mark.server)
+    codes[code + 6] = tables.length
+    codes[code + 7] = number
+    codes[code + 10] = mark.micros
+    codes[code + 11] = idStart
+    // A store keeps the low 64 bits, of which the view masks the highest.
+    words[index * WORDS] = commit
+    words[index * WORDS + 1] = place
+    words[index * WORDS + 2] = mark.previous
+    words[index * WORDS + 3] = mark.digest
+    if (commit >= WORD_LIMIT) codes[code + 8] = Number(commit >> WORD_BITS)
+    if (place >= WORD_LIMIT) codes[code + 9] = Number(place >> WORD_BITS)
     numbers[number++] = mark.order
     numbers[number++] = mark.tableOrder
     numbers[number++] = mark.time
-    for (let index = 0; index < tables.length; index++) {
-      numbers[number++] = intern(tables[index] ?? '')
-      numbers[number++] = counts[index] ?? 0
+    for (let at = 0; at < tables.length; at++) {
+      numbers[number++] = intern(tables[at] ?? '')
+      numbers[number++] = counts[at] ?? 0
     }
     last = mark
   }
-  return { strings, codes, words, numbers }
+  return { strings: [...indexes.keys()], ids: ids.join(''), codes, words, numbers }
 }
 
-/** Reads the columns when asked, so that a held mark is one small object for the garbage collector. */
+/** Reads the columns when asked, so that a mark costs only what is asked of it. */
 class MarkView implements Mark {
   private readonly columns: MarkColumns
   private readonly index: number = 0
+  private ownId: string | undefined
 
   constructor(columns: MarkColumns, index: number) {
     this.columns = columns
@@ -97,7 +111,7 @@ class MarkView implements Mark {
     return (this.code(0) & MAY_HAVE_TWIN) !== 0
   }
   get id(): string {
-    return this.text(this.code(1))
+    return (this.ownId ??= this.columns.ids.slice(this.code(11), this.code(1)))
   }
   get stream(): string {
     return this.text(this.code(2))
@@ -160,7 +174,7 @@ class MarkView implements Mark {
 
   private wide(column: number): bigint {
     const high = this.code(8 + column)
-    return high === 0 ? this.word(column) : (BigInt(high) << WORD_BITS) + this.word(column)
+    return high === 0 ? this.word(column) : (BigInt(high) << WORD_BITS) + BigInt.asUintN(63, this.word(column))
   }
 
   private number(column: number): number {
@@ -172,11 +186,19 @@ class MarkView implements Mark {
   }
 }
 
+/** Equal strings that are one object compare, and are found in a map, at once. */
+const shared = perText((text) => text)
+
 /** Each of the marks keeps all the columns in memory, and cannot be spread. */
-export function fromColumns({ strings, codes, words, numbers }: MarkColumns): Mark[] {
-  // Objects that a thread has posted do not all share one hidden class, and literals do.
-  const columns = { strings, codes, words, numbers }
-  const marks: Mark[] = []
-  for (let index = 0; index < codes.length / CODES; index++) marks.push(new MarkView(columns, index))
-  return marks
+export class ColumnMarks {
+  readonly #columns: MarkColumns
+
+  constructor({ strings, ids, codes, words, numbers }: MarkColumns) {
+    // Objects that a thread has posted do not all share one hidden class, and literals do.
+    this.#columns = { strings: strings.map((text) => shared(text)), ids, codes, words, numbers }
+  }
+
+  at(index: number): Mark {
+    return new MarkView(this.#columns, index)
+  }
 }
