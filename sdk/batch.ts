@@ -24,6 +24,14 @@ export interface CheckpointEntry extends TopicPartition {
 /** Plain JSON data. Storing one replaces the entries of the partitions that it names, and leaves the others. */
 export type Checkpoint = readonly CheckpointEntry[]
 
+/** Where a partition stood, and where it is to go on, when someone sets a connector's offsets. The two may be equal. */
+export interface OffsetChange extends TopicPartition {
+  /** `null` if nothing of this topic has been applied, as when it was made anew. */
+  readonly from: bigint | null
+  /** 0 if the partition is to be read from its beginning. */
+  readonly to: bigint
+}
+
 /**
  * One atomic unit of work: whole source transactions in commit order, and each partition's loose records in offset
  * order. It may hold no records, when only the checkpoint moves.
@@ -43,6 +51,8 @@ export interface Batch<Item> {
   readonly checkpoint: Checkpoint
   /** Set on the batch, with no records, by which an operator resets the offsets: every topic will be read anew. */
   readonly isReset?: boolean
+  /** Set on the batch, with no records, by which an operator sets them. It has every partition of the checkpoint. */
+  readonly offsetChanges?: readonly OffsetChange[]
   /**
    * Hands over a record that the target will never take; inside a source transaction, that hands over the whole
    * transaction. It resolves once the dead letters are acknowledged, and from then on the batch leaves those records

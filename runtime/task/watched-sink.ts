@@ -18,6 +18,9 @@ import { contained } from './containment.ts'
 import { sinkErrors, UnansweredError } from './faults.ts'
 
 const TICK_MS = 500
+/** What an operator has done to the offsets. */
+export type StoreCause = Pick<Batch<unknown>, 'isReset' | 'offsetChanges'>
+
 /** A call that takes longer than this shows in the task's status. */
 const SLOW_MS = 3000
 const CLOSE_MS = 2000
@@ -100,9 +103,9 @@ export class WatchedSink {
   }
 
   /** Moves the sink's checkpoint, by a batch with no records. */
-  async store(checkpoint: Checkpoint, isReset = false): Promise<void> {
+  async store(checkpoint: Checkpoint, cause: StoreCause = {}): Promise<void> {
     const reject = (): Promise<void> => Promise.reject(new Error('An empty batch has no record to reject'))
-    await this.write({ records: [], transactions: [], checkpoint, isReset, chunks: () => Readable.from([]), reject })
+    await this.write({ records: [], transactions: [], checkpoint, ...cause, chunks: () => Readable.from([]), reject })
   }
 
   async check(): Promise<void> {

@@ -1,4 +1,4 @@
-import { RetriableError, type Checkpoint, type TopicPartition } from '../../../sdk/index.ts'
+import { RetriableError, type Checkpoint, type OffsetChange, type TopicPartition } from '../../../sdk/index.ts'
 import {
   furthest,
   type CommittedOffset,
@@ -11,9 +11,9 @@ import { OffsetCommitter } from './offset-committer.ts'
 import { resetOffsets, startMoves, startOffsets } from './offset-reset.ts'
 import { byPartition, partitionKey } from '../partition-key.ts'
 import { refuseRecreatedTopic, resumePoints } from './resume-point.ts'
-import { toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
+import { offsetChange, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import type { TaskScope } from '../task-scope.ts'
-import type { WatchedSink } from '../watched-sink.ts'
+import type { StoreCause, WatchedSink } from '../watched-sink.ts'
 
 const notOurs = (): RetriableError => new RetriableError('The task is no longer in its consumer group')
 
@@ -52,7 +52,10 @@ export class OffsetStore {
     this.#committer = new OffsetCommitter(group, known, signal, onFailed)
 
     const mustStore = areAdopted || areReset || startsAtEnd
-    if (mustStore) await this.store(positions)
+    const entries = byPartition(checkpoint ?? [])
+    const changeOf = (to: Position): OffsetChange =>
+      offsetChange(to.origin, entries.get(partitionKey(to.origin)), this.#toStored(to))
+    if (mustStore) await this.store(positions, entries.size > 0 ? { offsetChanges: positions.map(changeOf) } : {})
     else this.advance(positions)
     // Until they are tagged, these commits would win over the checkpoint of the first write.
     if (mustStore && !(await this.#committer.flush(signal))) throw notOurs()
@@ -72,8 +75,8 @@ export class OffsetStore {
   }
 
   /** Makes positions durable that moved with no record to write. */
-  async store(positions: readonly Position[]): Promise<void> {
-    if (this.#sink.storesCheckpoint) await this.#sink.store(this.toCheckpoint(positions))
+  async store(positions: readonly Position[], cause?: StoreCause): Promise<void> {
+    if (this.#sink.storesCheckpoint) await this.#sink.store(this.toCheckpoint(positions), cause)
     this.advance(positions)
   }
 

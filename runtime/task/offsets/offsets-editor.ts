@@ -13,15 +13,15 @@ import type { PluginRegistry } from '../../plugins/registry.ts'
 import type { PartitionOffset } from '../contract.ts'
 import { byPartition, partitionKey } from '../partition-key.ts'
 import { resumePoints } from './resume-point.ts'
-import { storedTopicId, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
+import { offsetChange, readableEntry, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import { partitionsOf, subscribedPartitions } from '../subscribed-partitions.ts'
-import { WatchedSink } from '../watched-sink.ts'
+import { WatchedSink, type StoreCause } from '../watched-sink.ts'
 
 const TIMEOUT_MS = 60_000
 
 /** The old topic's id stays, so that a task can tell that rows went with a topic which has been made again. */
 function forgetting(entry: CheckpointEntry | undefined): StoredPosition {
-  return { offset: null, topicId: entry ? storedTopicId(entry) : null }
+  return { offset: null, topicId: readableEntry(entry).topicId }
 }
 
 /** Changes a stopped connector's offsets, in its sink's checkpoint and in its consumer group. For one use. */
@@ -62,7 +62,8 @@ export class OffsetsEditor {
       const stored = resumePoints([partition], commits, entries.has(key) ? checkpoint : null).positions[0]
       return [partition, { offset: stored?.offset ?? null, topicId: stored?.topicId ?? null, readTo: stored?.readTo }]
     })
-    await this.#store(positions)
+    const offsetChanges = positions.map(([at, position]) => offsetChange(at, entries.get(partitionKey(at)), position))
+    await this.#store(positions, { offsetChanges })
 
     const kind = checkpoint ? 'copy' : 'own'
     const kept = positions.flatMap(([partition, { offset, ...rest }]) =>
@@ -79,7 +80,7 @@ export class OffsetsEditor {
     const entries = byPartition(checkpoint ?? [])
     await this.#store(
       [...everyPartition].map((partition) => [partition, forgetting(entries.get(partitionKey(partition)))]),
-      true,
+      { isReset: true },
     )
     await this.#client.deleteGroup(this.#connector.groupId, this.#signal)
   }
@@ -121,11 +122,11 @@ export class OffsetsEditor {
     }
   }
 
-  async #store(positions: readonly [TopicPartition, StoredPosition][], isReset = false): Promise<void> {
+  async #store(positions: readonly [TopicPartition, StoredPosition][], cause: StoreCause): Promise<void> {
     if (!this.#sink.storesCheckpoint) return
     await this.#sink.store(
       positions.map(([at, position]) => toCheckpointEntry(at, position)),
-      isReset,
+      cause,
     )
   }
 }

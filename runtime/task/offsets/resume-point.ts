@@ -1,7 +1,7 @@
 import { FatalError, type Checkpoint, type TopicPartition } from '../../../sdk/index.ts'
 import type { CommittedOffset } from '../../kafka/index.ts'
 import { byPartition, partitionKey } from '../partition-key.ts'
-import { fromCheckpointEntry, fromCommit, type StoredPosition } from './stored-position.ts'
+import { fromCheckpointEntry, fromCommit, NOWHERE, type StoredPosition } from './stored-position.ts'
 
 export interface ResumePoints {
   /** In the order of the partitions. The offset is `null` where nothing is stored. */
@@ -9,8 +9,6 @@ export interface ResumePoints {
   /** Whether they were taken over from elsewhere, and so must be stored as ours before the first write. */
   readonly areAdopted: boolean
 }
-
-const NOWHERE: StoredPosition = { offset: null, topicId: null }
 
 /**
  * Decides where each partition goes on. The sink's checkpoint is the truth (G3), and our commits beside it are copies.

@@ -1,4 +1,4 @@
-import { FatalError, type CheckpointEntry, type TopicPartition } from '../../../sdk/index.ts'
+import { FatalError, type CheckpointEntry, type OffsetChange, type TopicPartition } from '../../../sdk/index.ts'
 import type { CommittedOffset, EpochOffset } from '../../kafka/index.ts'
 
 /** The version of both stored forms below. It is also the tag that marks a group's commit as ours. */
@@ -14,6 +14,8 @@ export interface StoredPosition {
   /** The sequencer's own data. */
   readonly memory?: unknown
 }
+
+export const NOWHERE: StoredPosition = { offset: null, topicId: null }
 
 /** Who made a group's commit: someone else; we, beside a sink's checkpoint; or we, as the only record. */
 export type CommitKind = 'foreign' | 'copy' | 'own'
@@ -65,13 +67,24 @@ export function fromCheckpointEntry({ topic, partition, state }: CheckpointEntry
   })
 }
 
-/** `null` also for an entry that cannot be read, since that must not keep an operator from resetting it. */
-export function storedTopicId(entry: CheckpointEntry): string | null {
+/** Empty also for an entry that cannot be read, since that must not keep an operator from resetting it. */
+export function readableEntry(entry: CheckpointEntry | undefined): StoredPosition {
   try {
-    return fromCheckpointEntry(entry).topicId
+    return entry ? fromCheckpointEntry(entry) : NOWHERE
   } catch {
-    return null
+    return NOWHERE
   }
+}
+
+/** @param entry What the sink's checkpoint had for the partition. */
+export function offsetChange(
+  { topic, partition }: TopicPartition,
+  entry: CheckpointEntry | undefined,
+  next: StoredPosition,
+): OffsetChange {
+  const { offset, topicId } = readableEntry(entry)
+  const isSameTopic = topicId === null || next.topicId === null || topicId === next.topicId
+  return { topic, partition, from: isSameTopic ? offset : null, to: next.offset ?? 0n }
 }
 
 export function toCommit(
