@@ -17,10 +17,10 @@ import { formatOf } from '../transactions/index.ts'
 import { contained } from './containment.ts'
 import { sinkErrors, UnansweredError } from './faults.ts'
 
-const TICK_MS = 500
 /** What an operator has done to the offsets. */
 export type StoreCause = Pick<Batch<unknown>, 'isReset' | 'offsetChanges'>
 
+const TICK_MS = 500
 /** A call that takes longer than this shows in the task's status. */
 const SLOW_MS = 3000
 const CLOSE_MS = 2000
