@@ -8,7 +8,7 @@ import { FatalError, type RawConfig } from '../../sdk/index.ts'
 import { ConnectClient, type Remote, type RemoteConnector } from '../connect-client.ts'
 import * as configs from '../doctor/configs.ts'
 import { copyFindings } from '../doctor/copy-state.ts'
-import { columnFindings, lackedObjects, serverFindings } from '../doctor/databases.ts'
+import { columnFindings, lackedObjects, lossFindings, serverFindings } from '../doctor/databases.ts'
 import { error, printFindings, someOf, warning, type Finding } from '../doctor/finding.ts'
 import * as state from '../doctor/source-state.ts'
 import { inDatabase } from '../mirror/databases.ts'
@@ -19,7 +19,7 @@ import { survey, type Survey, type SurveyedTable } from '../setup/survey.ts'
 
 const EXIT_ERRORS = 2
 
-const PASS_OVER =
+const SKIP_ROW =
   'It cannot read a row, as when a column was retyped just after it. Set event.processing.failure.handling.mode and ' +
   'event.converting.failure.handling.mode to warn until it has caught up, set them back, and run penstock verify --repair.'
 
@@ -72,7 +72,7 @@ async function debeziumFindings(
     ...error(
       idle !== undefined,
       `The source ${info.name} is ${idle?.state ?? ''}. ${trace ?? ''}`.trim(),
-      isUnparsed ? PASS_OVER : 'Mend the cause, and restart or resume it.',
+      isUnparsed ? SKIP_ROW : 'Mend the cause, and restart or resume it.',
     ),
     ...configs.sourceFindings(info.config),
     ...configs.pairFindings(info.config, sink),
@@ -179,7 +179,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
       inspectSource(session, sink.setting('mirror.prefix'), config),
     )
     source = captured
-    findings.push(...found)
+    findings.push(...found, ...lossFindings(captured, config, sink.config))
   }
 
   if (options.copy === undefined)

@@ -8,7 +8,7 @@ import { addressOf, type Session } from '../../connectors/postgres/verify/sessio
 import { listTables } from '../../connectors/postgres/verify/tables.ts'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 import { ConnectClient, RemoteError, type Remote } from '../connect-client.ts'
-import { columnFindings, serverFindings } from '../doctor/databases.ts'
+import { columnFindings, lossFindings, serverFindings } from '../doctor/databases.ts'
 import { printFindings } from '../doctor/finding.ts'
 import { inDatabase } from '../mirror/databases.ts'
 import { progress } from '../mirror/progress.ts'
@@ -20,6 +20,10 @@ import { survey, type Survey } from '../setup/survey.ts'
 
 const SNAPSHOT_PATIENCE_MS = 60_000
 
+const INEXACT: Settings = [
+  ['values that Debezium may have changed are written as they come', { 'inexact.value.handling': 'coerce' }],
+]
+
 export interface SetupOptions extends Remote {
   readonly source: string
   readonly copy: string
@@ -29,6 +33,7 @@ export interface SetupOptions extends Remote {
   readonly apply?: boolean
   readonly debezium?: string
   readonly writePasswords?: boolean
+  readonly allowInexact?: boolean
 }
 
 interface Connector {
@@ -126,7 +131,10 @@ export async function setup(options: SetupOptions): Promise<void> {
   }
   const sink: Connector = {
     name: `${pipeline.prefix}-copy`,
-    settings: (secret) => sinkSettings(copy, pipeline, options.copy, secret),
+    settings: (secret) => [
+      ...sinkSettings(copy, pipeline, options.copy, secret),
+      ...(options.allowInexact ? INEXACT : []),
+    ],
   }
   const secret = options.writePasswords ? asItIs : asPlaceholder
   const body = ({ name, settings }: Connector): string =>
@@ -143,7 +151,11 @@ export async function setup(options: SetupOptions): Promise<void> {
   explain('source.json', debezium.settings(secret))
   explain('sink.json', sink.settings(secret))
   progress.print('')
-  const findings = [...serverFindings(source), ...columnFindings(source, (table) => counterpart(copy.tables, table))]
+  const findings = [
+    ...serverFindings(source),
+    ...columnFindings(source, (table) => counterpart(copy.tables, table)),
+    ...lossFindings(source, configOf(debezium.settings(secret)), configOf(sink.settings(secret))),
+  ]
   printFindings(findings)
   if (findings.some(({ level }) => level === 'error')) {
     throw new FatalError(

@@ -1,18 +1,12 @@
 // What a Postgres source and its copy say.
-import { fullName, isNeverSent, type ColumnDescription } from '../../connectors/postgres/ddl/description.ts'
+import { fullName, isNeverSent } from '../../connectors/postgres/ddl/description.ts'
 import { quote, quoteTable } from '../../connectors/postgres/names.ts'
+import type { SqlType } from '../../connectors/postgres/sql-type.ts'
+import type { RawConfig } from '../../sdk/index.ts'
 import { counterpart, lackedDefinitions } from '../setup/copy-script.ts'
 import type { Survey, SurveyedTable } from '../setup/survey.ts'
+import { settingOf } from './configs.ts'
 import { error, someOf, warning, type Finding } from './finding.ts'
-
-/** Debezium changes these values under every setting. */
-function lossIn({ base }: ColumnDescription): string | undefined {
-  if (base.name === 'timetz') return 'moves a time with a zone to UTC'
-  if (base.name === 'varbit' && !base.isArray) return 'drops the leading zeros of a bit string'
-  return base.isArray && !isNeverSent(base)
-    ? 'changes an array that has several dimensions, or does not start at 1'
-    : undefined
-}
 
 export function serverFindings({ walLevel, version }: Survey): Finding[] {
   return [
@@ -27,12 +21,7 @@ export function serverFindings({ walLevel, version }: Survey): Finding[] {
 
 /** How the copy's tables stand to the source's. */
 export function columnFindings(source: Survey, copyOf: (table: SurveyedTable) => SurveyedTable | undefined): Finding[] {
-  const losses = new Map<string, string[]>()
-  const findings = source.tables.flatMap((table) => {
-    for (const column of table.columns) {
-      const loss = lossIn(column)
-      if (loss !== undefined) losses.set(loss, [...(losses.get(loss) ?? []), `${fullName(table)}.${column.name}`])
-    }
+  return source.tables.flatMap((table) => {
     const unsent = table.columns.flatMap(({ name, type, base, generated }) =>
       error(
         !generated && isNeverSent(base),
@@ -63,12 +52,39 @@ export function columnFindings(source: Survey, copyOf: (table: SurveyedTable) =>
       ),
     ]
   })
-  const cure =
-    'If such values occur there, penstock verify finds them, and --repair mends them. Run it before a cutover.'
+}
+
+/** The names of the columns whose types pass the test. */
+function columnsOfType(tables: readonly SurveyedTable[], test: (type: SqlType) => boolean): string[] {
+  return tables.flatMap((table) =>
+    table.columns
+      .filter(({ base, generated }) => !generated && test(base))
+      .map(({ name }) => `${fullName(table)}.${name}`),
+  )
+}
+
+/** The values that Debezium changes on their way. */
+export function lossFindings({ tables }: Survey, source: RawConfig | undefined, sink: RawConfig): Finding[] {
+  const bits = columnsOfType(tables, ({ name, isArray }) => name === 'varbit' && !isArray)
+  const times = columnsOfType(tables, ({ name }) => name === 'timetz')
+  const arrays = columnsOfType(tables, (type) => type.isArray && !isNeverSent(type))
+  const level = settingOf(sink, 'inexact.value.handling', '') === 'coerce' ? warning : error
   return [
-    ...findings,
-    ...[...losses].flatMap(([loss, columns]) =>
-      warning(true, `Debezium ${loss}, as ${someOf(columns)} could hold.`, cure),
+    ...level(
+      bits.length > 0,
+      `Debezium drops the leading zeros of a varbit, such as ${someOf(bits)}.`,
+      'Make it text or bit(n) at the source, or leave the table out. Or set inexact.value.handling=coerce on the sink, ' +
+        'as setup --allow-inexact does, and run penstock verify --repair before you rely on the copy.',
+    ),
+    ...level(
+      times.length > 0 && source !== undefined && settingOf(source, 'time.precision.mode', '') !== 'structured',
+      `Debezium drops the offset of a timetz, such as ${someOf(times)}.`,
+      'Set time.precision.mode=structured on the source.',
+    ),
+    ...warning(
+      arrays.length > 0,
+      `Debezium loses an array's lower bound, and its items if it has several dimensions, which ${someOf(arrays)} could have.`,
+      'Several dimensions fail the task. If an array there does not start at 1, run penstock verify --repair.',
     ),
   ]
 }

@@ -68,6 +68,8 @@ export function sourceSettings(survey: Survey, { prefix, slot }: Pipeline, addre
     ...survey.tables.filter(({ partitionKey }) => partitionKey === null),
     { schema: 'penstock', name: 'log' },
   ]
+  // The structured mode takes more room, and only it keeps an offset.
+  const hasTimetz = survey.tables.some(({ columns }) => columns.some(({ base }) => base.name === 'timetz'))
   const json = 'org.apache.kafka.connect.json.JsonConverter'
   const converter = (part: string): Record<string, string> => ({
     [`${part}.converter`]: json,
@@ -115,7 +117,11 @@ export function sourceSettings(survey: Survey, { prefix, slot }: Pipeline, addre
     ["a NULL stays NULL, whatever its column's default", { ...converter('key'), ...converter('value') }],
     [
       'numbers keep NaN and infinities, and intervals their months and days',
-      { 'decimal.handling.mode': 'string', 'interval.handling.mode': 'string', 'time.precision.mode': 'adaptive' },
+      { 'decimal.handling.mode': 'string', 'interval.handling.mode': 'string' },
+    ],
+    [
+      'times keep every digit, and a timetz its offset',
+      { 'time.precision.mode': hasTimetz ? 'structured' : 'adaptive' },
     ],
     [
       'columns of types that Debezium does not know are sent, with the name of their type',

@@ -58,6 +58,8 @@ export interface TargetColumn {
   /** The name of its field, if that is another. */
   readonly field?: string
   readonly default?: FieldDefault
+  /** Set if the source would not tell of a default. */
+  readonly hidesDefault?: true
   /** Set if the source allows no null in it. */
   readonly isNotNull?: true
   /** Set if a value has come that the column would change unless it is widened to this. */

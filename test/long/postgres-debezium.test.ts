@@ -48,6 +48,18 @@ const CASES: Record<string, Case> = {
     instead: true,
     cure: 'ALTER TABLE t ADD made timestamptz DEFAULT to_timestamp(99)',
   },
+  'nor is one that Debezium never sends': {
+    acts: [`ALTER TABLE t ADD tags text[] DEFAULT '{new}'`, `INSERT INTO t VALUES (3, 'c', NULL)`],
+    stops: /new column "tags"/,
+    instead: true,
+    cure: `ALTER TABLE t ADD tags text[] DEFAULT '{new}'`,
+  },
+  'nor is the text of a cast': {
+    acts: ['ALTER TABLE t ADD code text DEFAULT 5::text', THIRD],
+    stops: /new column "code"/,
+    instead: true,
+    cure: `ALTER TABLE t ADD code text DEFAULT '5'`,
+  },
   'nor is a sequence': {
     acts: ['ALTER TABLE t ADD n serial', THIRD],
     stops: /new column "n"/,
@@ -76,6 +88,22 @@ const CASES: Record<string, Case> = {
     before: 'ALTER TABLE t ADD tenant int NOT NULL DEFAULT 1',
     acts: ['ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (tenant, id)', `INSERT INTO t VALUES (1, 'c', 2)`],
     stops: /primary key \("id"\), but its source's is/,
+  },
+  'the key shrinks': {
+    before: 'ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, v)',
+    acts: ['ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id)', `UPDATE t SET v = 'x' WHERE id = 1`],
+    stops: /but its source's is \("id"\)/,
+  },
+  'two columns swap their names': {
+    before: `ALTER TABLE t ADD w text DEFAULT 'w'`,
+    acts: [
+      THIRD,
+      'ALTER TABLE t RENAME v TO x; ALTER TABLE t RENAME w TO v; ALTER TABLE t RENAME x TO w',
+      'INSERT INTO t (id) VALUES (4)',
+    ],
+    stops: /no longer the column that it was/,
+    instead: true,
+    cure: 'ALTER TABLE t RENAME v TO x; ALTER TABLE t RENAME w TO v; ALTER TABLE t RENAME x TO w',
   },
   'a column is renamed': {
     acts: [`UPDATE t SET v = 'x' WHERE id = 1`, 'ALTER TABLE t RENAME v TO w', `INSERT INTO t VALUES (3, 'c')`],
@@ -110,6 +138,34 @@ const CASES: Record<string, Case> = {
     before: `CREATE TYPE mood AS ENUM ('good'); ALTER TABLE t ADD m mood`,
     acts: [`ALTER TYPE mood ADD VALUE 'bad'`, `INSERT INTO t VALUES (3, 'c', 'bad')`],
     stops: /no such label/,
+  },
+  'a label is renamed': {
+    dumped: true,
+    before: `CREATE TYPE mood AS ENUM ('good'); ALTER TABLE t ADD m mood DEFAULT 'good'`,
+    acts: [`ALTER TYPE mood RENAME VALUE 'good' TO 'well'`, THIRD],
+    stops: /no such label/,
+    instead: true,
+    cure: `ALTER TYPE mood RENAME VALUE 'good' TO 'well'`,
+  },
+  'a string of bits grows': {
+    dumped: true,
+    before: `ALTER TABLE t ADD flags bit(2) DEFAULT '01'`,
+    acts: ['ALTER TABLE t ALTER flags TYPE bit(4) USING flags::bit(4)', `INSERT INTO t VALUES (3, 'c', '0001')`],
+    stops: /"flags"/,
+  },
+  "a partition's own trigger for statements does not run again": {
+    dumped: true,
+    before: `CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF p DEFAULT;
+      CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ BEGIN
+        UPDATE t SET v = v || '+'; RETURN NULL; END $$;
+      CREATE TRIGGER note AFTER INSERT OR DELETE OR TRUNCATE ON rest EXECUTE FUNCTION note()`,
+    acts: ['INSERT INTO p VALUES (1), (2)', 'TRUNCATE rest', 'INSERT INTO p VALUES (3)'],
+  },
+  'the parts of a key swap': {
+    dumped: true,
+    before: `CREATE TABLE pair (a text, b text, PRIMARY KEY (a, b) DEFERRABLE); ALTER TABLE pair REPLICA IDENTITY FULL;
+      INSERT INTO pair VALUES ('x', 'y'), ('y', 'x'), ('x', 'z')`,
+    acts: ['UPDATE pair SET a = b, b = a'],
   },
   'keys shift and swap in a dumped copy': {
     dumped: true,
@@ -164,6 +220,7 @@ for (const [index, { before = '', dumped = false }] of Object.values(CASES).entr
 const twins = await prepare(['public', 'sales'], T, true)
 const [keyless, keyed] = [await prepare(['keyless'], SNAPSHOTTED, false), await prepare(['keyed'], T, false)]
 const related = await prepare(['related'], `${T}; CREATE TABLE kid (id int PRIMARY KEY, t int REFERENCES t)`, true)
+const twinned = await prepare(['twinned'], SHIFTABLE, false)
 await source.start(t)
 
 // A snapshot holds up the stream for all, so those cases come last, one at a time.
@@ -191,6 +248,14 @@ await t.test('tables of one name stay in their own schemas', async (t) => {
   await twins.start(t, worker)
   await source.db.query(`UPDATE sales.t SET v = 'sold'; DELETE FROM public.t WHERE id = 1`)
   await endsEqual(t, twins)
+})
+
+await t.test('with no transaction topic, a second row under a deferred key is a stop', async (t) => {
+  await twinned.start(t, worker, { 'transaction.topic': '' })
+  await source.until(async () => (await twinned.differences()).length === 0, 'the snapshot')
+  const dedupe = 'DELETE FROM t WHERE ctid = (SELECT max(ctid) FROM t WHERE id = 1)'
+  await inSchema(source.db, 'twinned', `SET CONSTRAINTS ALL DEFERRED; INSERT INTO t VALUES (1, 'a'); ${dedupe}`)
+  t.match(await twinned.failure(), /Two rows of "twinned"."t" shared a key/)
 })
 
 await t.test('a repeated snapshot asks what it covers, and is then followed', async (t) => {

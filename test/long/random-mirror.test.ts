@@ -10,7 +10,8 @@ const seeds = SEED ? [Number(SEED)] : Array.from({ length: Number(RUNS) }, (_, i
 const RUNS_PER_SOURCE = 20
 
 /** The stops whose first statement is the right one here, as each change is of one column and has no USING of its own. */
-const ANSWERABLE = /may be a rename|has converted its rows|would lose the time of day|not in the changes/
+const ANSWERABLE =
+  /may be a rename|has converted its rows|would lose the time of day|not in the changes|default Debezium never sends/
 /** The one change that no statement answers: the values that a new column gave to the old rows never reach Kafka. */
 const UNANSWERABLE = /The table \S+ gets the new column .*, and no event says what its earlier rows hold/
 

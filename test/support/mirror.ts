@@ -29,6 +29,7 @@ export const FAITHFUL_SOURCE = {
   'value.converter.replace.null.with.default': 'false',
   'decimal.handling.mode': 'string',
   'interval.handling.mode': 'string',
+  'event.converting.failure.handling.mode': 'fail',
   'include.unknown.datatypes': 'true',
   'column.propagate.source.type': '.*',
 }

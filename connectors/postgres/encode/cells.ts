@@ -8,6 +8,7 @@ import { holds, isInteger, sqlType, typeText, unlimited, widened, type SqlType }
 import type { FieldDefault, Plan, PlannedColumn, TargetColumn } from '../target.ts'
 import { columnForSchema, columnNameForValue } from './column-type.ts'
 import { copierFor, copyNothing, type Copier } from './copying.ts'
+import { hidesDefault } from './debezium-losses.ts'
 import { Inexact } from './exactness.ts'
 import type { Field } from './fields.ts'
 import { valueText } from './value-text.ts'
@@ -133,10 +134,10 @@ function writer(request: CellRequest, column: TargetColumn, connector: string | 
 
 /**
  * Debezium declares a default that is a function as its type's zero, which a time zone may have shifted, and passes on
- * the name of a function that takes no brackets. False is left out: next to no boolean has a function for its default.
+ * the name of a function that takes no brackets, or the text of a cast. False is left out: next to no boolean has a function for its default.
  */
 const STAND_IN =
-  /^(|[-0.:]+Z?|\{\}|\\x|(1970-01-01|1969-12-31).*|P[0YMDTHS.]+|CURRENT_\w+|(SESSION_|SYSTEM_)?USER|LOCALTIME\w*)$/
+  /^(|[-0.:]+Z?|\{\}|\\x|(1970-01-01|1969-12-31).*|P[0YMDTHS.]+|CURRENT_\w+|(SESSION_|SYSTEM_)?USER|LOCALTIME\w*|\(.*\)::.*)$/
 
 function defaultOf({ schema }: Field, type: SqlType, connector: string | null, options: Options): FieldDefault | null {
   const value = schema?.defaultValue ?? null
@@ -192,6 +193,7 @@ export function makeCell(request: CellRequest, connector: string | null, options
     isRequired: options.createsNotNull && schema?.optional === false,
     ...(name !== field.name && { field: field.name }),
     ...(fieldDefault && { default: fieldDefault }),
+    ...(connector === 'postgresql' && schema && hidesDefault(schema) && { hidesDefault: true }),
     ...(schema?.optional === false && { isNotNull: true }),
     ...(needs && { needs }),
   }

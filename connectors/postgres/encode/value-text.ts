@@ -19,6 +19,7 @@ import { arrayItem } from '../copy-text.ts'
 import type { Options } from '../options.ts'
 import type { SqlType } from '../sql-type.ts'
 import { isUnsigned64 } from './column-type.ts'
+import { lossIn } from './debezium-losses.ts'
 import { exactnessCheck } from './exactness.ts'
 import { schemaRecovery } from './schemaless.ts'
 import { SPATIAL_TEXT } from './spatial-text.ts'
@@ -29,7 +30,7 @@ export type ValueText = (value: Value) => string
 
 export interface TextRules extends Pick<
   Options,
-  'binaryText' | 'wallClockZone' | 'coercesValues' | 'decimalMode' | 'timeMode'
+  'binaryText' | 'wallClockZone' | 'coercesValues' | 'decimalMode' | 'timeMode' | 'mirror'
 > {
   /** Debezium's name for the source, or `null` if the record is no change event. */
   readonly connector: string | null
@@ -239,6 +240,17 @@ function branchText(fields: readonly Field[], type: SqlType, rules: TextRules): 
 }
 
 export function valueText(schema: Schema | null, type: SqlType, rules: TextRules): ValueText {
+  const text = textAsSent(schema, type, rules)
+  const isChecked = rules.connector === 'postgresql' && !rules.coercesValues
+  const loss = isChecked ? lossIn(schema, type, rules.mirror !== undefined) : undefined
+  if (!loss) return text
+  return (value) => {
+    if (loss.mayAffect(value)) throw loss.error()
+    return text(value)
+  }
+}
+
+function textAsSent(schema: Schema | null, type: SqlType, rules: TextRules): ValueText {
   const branches = type.name.startsWith('json') ? undefined : branchesOf(schema)
   if (branches) return branchText(branches, type, rules)
   if (type.isArray) return arrayText(schema, type, rules)

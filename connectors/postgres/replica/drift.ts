@@ -83,7 +83,7 @@ export class Drift {
 
   questions(): Question[] {
     return [
-      this.#renamed(),
+      this.renamed(),
       this.#rekeyed(),
       this.#unsent(),
       this.#returned(),
@@ -186,7 +186,7 @@ export class Drift {
     return addition(column, this.#isDefaultKnown(column))
   }
 
-  #renamed(): Question | undefined {
+  renamed(): Question | undefined {
     const unfed = this.#situation.stored?.unfed ?? []
     const isOld = ({ name }: TargetColumn): boolean => unfed.some((id) => id.name === name && this.#has(id))
     const open = this.#added.filter((column) => !columnOf(this.#table, column.name) || isOld(column))
@@ -309,10 +309,17 @@ export class Drift {
     // A snapshot brings the values itself.
     if (target.snapshot && options.snapshotScope !== 'partial') return undefined
     const unknown = missingColumns(this.#added, this.#table).filter(
-      (column) => (column.default ?? column.isNotNull) && !this.#isDefaultKnown(column),
+      (column) => (column.default ?? column.isNotNull ?? column.hidesDefault) && !this.#isDefaultKnown(column),
     )
     if (unknown.length === 0) return undefined
     const added = (fills: boolean): string => alterSql(this.#table, ...unknown.map((column) => addition(column, fills)))
+    if (unknown.every((column) => !column.default && !column.isNotNull)) {
+      return {
+        finding: `gets the new column ${listed(unknown)}, of a type whose default Debezium never sends`,
+        advice: 'If it has a default at the source, add it with that DEFAULT, so that the earlier rows get it too.',
+        cures: [['If it has none', added(false)]],
+      }
+    }
     return {
       finding: `gets the new column ${listed(unknown)}, and no event says what its earlier rows hold there`,
       advice: 'Debezium sends a default that is a function, such as now() or nextval(), as a zero.',

@@ -10,6 +10,7 @@ import { literal, quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Item, RowTarget, TargetColumn } from '../target.ts'
 import type { History } from '../write/binding.ts'
+import { missingColumns } from '../write/ddl.ts'
 import type { Sources } from '../write/sources.ts'
 import { Drift, type Question } from './drift.ts'
 import type { Roles } from './roles.ts'
@@ -109,6 +110,7 @@ export class Replica {
   async review(record: Item, table: Table): Promise<Review | undefined> {
     const target = record.target as RowTarget
     const { schema } = target
+    if (!schema) await this.#refuseRename(record, table)
     if (!schema || this.#isAsBefore(target, table)) return undefined
     const state = await this.#states.lock(this.#transaction, quoteTable(table))
     if (this.#isAsBefore(target, table)) return undefined
@@ -209,6 +211,27 @@ export class Replica {
       hint: hintWith(advice, [['If the source was only renamed', this.#states.forgetting(name)]]),
       at,
     })
+  }
+
+  /** Other formats than Debezium's have no row schema, but a row that should be whole shows a rename all the same. */
+  async #refuseRename(at: Item, table: Table): Promise<void> {
+    const [target, { options }] = [at.target as RowTarget, this.#parts]
+    const { upstream, action, columns, isDocument } = target
+    const isWhole = action === 'create' || (action === 'update' && upstream?.connector === 'mysql')
+    if (!upstream || !isWhole || isDocument || !options.followsDrift) return
+    if (missingColumns(columns, table).length === 0) return
+    const schema = { id: '', columns, key: null, excluded: [] }
+    const situation = {
+      target: { ...target, schema },
+      schema,
+      data: '',
+      table,
+      stored: undefined,
+      isCreated: false,
+      options,
+    }
+    const question = new Drift(situation).renamed()
+    if (question && (await this.#hasRows(table, table.root))) throw this.#stop(at, table, question)
   }
 
   /** A truncate lies in one partition, and nothing but transactions places it among the rows of the others. */

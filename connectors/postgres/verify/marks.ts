@@ -13,9 +13,12 @@ import { Session, SessionError, type Connect } from './session.ts'
 import { treeOf, type Table } from './tables.ts'
 
 const POLL_MS = 25
+const OUTAGE_PAUSE_MS = 500
 const [SHORTEST_LOCK_WAIT_MS, LONGEST_LOCK_WAIT_MS] = [50, 1600]
 const LOCK_NOT_AVAILABLE = '55P03'
 const DEADLOCK = '40P01'
+/** A lock timeout that fires just as its lock is granted can be reported as this. */
+const QUERY_CANCELED = '57014'
 const SERIALIZATION_FAILURE = '40001'
 
 /** The source's end of a pipeline that `penstock setup` has made. */
@@ -68,7 +71,11 @@ export async function beginExclusively(
         return
       }
     } catch (error) {
-      if (!(error instanceof SessionError) || ![LOCK_NOT_AVAILABLE, DEADLOCK].includes(error.state ?? '')) throw error
+      if (
+        !(error instanceof SessionError) ||
+        ![LOCK_NOT_AVAILABLE, DEADLOCK, QUERY_CANCELED].includes(error.state ?? '')
+      )
+        throw error
       await session.run('ROLLBACK')
     }
     const holder = lasting[0]?.[1] ? `, such as that of the session with pid ${lasting[0][1]}` : ''
@@ -159,10 +166,16 @@ const MAX_TRIES = 20
 
 /** Begins a transaction in each session. The copy's holds all that the source's does. */
 export async function beginAtOnePoint(mirror: Mirror, sessions: Sessions, point: Point): Promise<void> {
-  for (let tries = 0; tries < MAX_TRIES; tries++) {
+  for (let tries = 1; tries <= MAX_TRIES; tries++) {
     await Promise.all([sessions.source.reset(), sessions.copy.reset()])
     await untilSlotExists(mirror, sessions.source)
-    if (await tryPoint(mirror, sessions, point)) return
+    try {
+      if (await tryPoint(mirror, sessions, point)) return
+    } catch (error) {
+      // A try has two connections of its own, and the source ends the one that holds a lock if this process stalls.
+      if (!(error instanceof SessionError && error.isOutage) || tries === MAX_TRIES) throw error
+      await sleep(OUTAGE_PAUSE_MS, undefined, { signal: mirror.signal })
+    }
   }
   throw new FatalError(
     `The connector ${mirror.connector} went past each of ${MAX_TRIES} marks before the copy could be read`,

@@ -1,7 +1,8 @@
-import { FatalError, messageOf } from '../../../sdk/index.ts'
+import { FatalError, faultKind, messageOf } from '../../../sdk/index.ts'
 import { arrayOf } from '../copy-text.ts'
 import { parseAddress, type Address } from '../database/address.ts'
 import { Connection } from '../database/connection.ts'
+import { kindOf } from '../database/errors.ts'
 import { StatementError, type Row, type Statement } from '../database/statement.ts'
 import { SET_CANONICAL } from '../ddl/describe-sql.ts'
 
@@ -18,9 +19,12 @@ export type Connect = (signal: AbortSignal) => Promise<Connection>
 export class SessionError extends FatalError {
   /** The SQLSTATE, if it was Postgres that refused. */
   readonly state: string | undefined
+  /** Whether it may well work the next time. */
+  readonly isOutage: boolean
 
-  constructor(side: Side, error: unknown) {
-    super(`On the ${side}: ${messageOf(error)}`)
+  constructor(lead: string, error: unknown) {
+    super(`${lead}: ${messageOf(error)}`)
+    this.isOutage = (error instanceof StatementError ? kindOf(error.server) : faultKind(error)) === 'retriable'
     this.state = error instanceof StatementError ? error.server.code : undefined
   }
 }
@@ -60,7 +64,7 @@ export class Session {
     work: (session: Session) => Promise<Answer>,
   ): Promise<Answer> {
     const connection = await connect(signal).catch((error: unknown) => {
-      throw new FatalError(`Cannot connect to the ${side}: ${messageOf(error)}`)
+      throw new SessionError(`Cannot connect to the ${side}`, error)
     })
     try {
       const [facts = []] = await connection.query({ sql: 'SELECT current_database(), current_schemas(false)' })
@@ -76,7 +80,7 @@ export class Session {
     try {
       return (await this.#connection.until(this.#signal, () => this.#connection.run(all))).at(-1)?.rows ?? []
     } catch (error) {
-      throw new SessionError(this.side, error)
+      throw new SessionError(`On the ${this.side}`, error)
     }
   }
 

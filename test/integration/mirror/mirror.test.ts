@@ -1,5 +1,9 @@
 import { join } from 'node:path'
 import t from 'tap'
+import { beginAtOnePoint } from '../../../connectors/postgres/verify/marks.ts'
+import { findSource } from '../../../connectors/postgres/verify/pairing.ts'
+import { connectTo, Session } from '../../../connectors/postgres/verify/session.ts'
+import { listTables } from '../../../connectors/postgres/verify/tables.ts'
 import { execute } from '../../../dev/services/database.ts'
 import { run } from '../../../dev/services/run.ts'
 import { postgresPrograms } from '../../../dev/services/servers/postgres.ts'
@@ -137,6 +141,25 @@ Tables that differ: 2 of 2
   t.same(await mirror.differences(), [])
 })
 
+await t.test('verify outlasts the loss of the session that shuts writers out', async (t) => {
+  const { signal } = new AbortController()
+  const own = { checkpoints: 'penstock.checkpoints', notes: 'penstock.checkpoints_notes' }
+  const ends = { source: connectTo(source.url), copy: connectTo(copy.url) }
+  const pipeline = { ...ends, ...own, prefix: mirror.prefix, connector: sink, signal, onWait: () => undefined }
+  await Session.use(ends.source, 'source', signal, (reading) =>
+    Session.use(ends.copy, 'copy', signal, async (other) => {
+      const [begin, ended] = [reading.begin.bind(reading), [] as unknown[]]
+      // The source does this to a process that stalls for ten seconds.
+      const end = `SELECT pg_terminate_backend(pid, 10000) FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE relation = 'accounts'::regclass AND mode = 'ShareLock' AND datname = current_database()`
+      reading.begin = async () => begin(void (ended.length === 0 && ended.push(...(await source.query(end)))))
+      const exactFor = findSource(await listTables(reading), 'accounts')
+      await beginAtOnePoint(pipeline, { source: reading, copy: other }, { exactFor })
+      t.equal(ended.length, 1)
+    }),
+  )
+})
+
 await t.test('resync shows the old rows until it shows the new ones', async (t) => {
   await copy.query(`UPDATE accounts SET code = NULL; INSERT INTO log VALUES (777)`)
   const seen = new Set<string>()
@@ -176,6 +199,22 @@ await t.test('a change that the copy refuses stops the sink until the way is cle
   await copy.query(`DROP VIEW in_the_way; ${statementsIn(trace).join()}`)
   await restart()
   t.same(await mirror.differences(), [])
+})
+
+await t.test('a value that Debezium may have changed stops the sink', async (t) => {
+  for (const [type, value, cause] of [
+    ['timetz', '04:05+02', 'offset is lost'],
+    ['varbit', '01', 'leading zeros'],
+  ]) {
+    await source.query(`ALTER TABLE plain.t ADD ${type} ${type}; UPDATE plain.t SET ${type} = '${value}' WHERE id = 1`)
+    t.match(await failure(), new RegExp(`Column "${type}" of "plain"."t": .*${cause}`))
+    await source.query(`ALTER TABLE plain.t DROP ${type}`)
+    await mirror.reconfigure({ 'inexact.value.handling': 'coerce' })
+    await until(async () => !(await worker.failure(sink)))
+    await mirror.level()
+    await mirror.reconfigure({ 'inexact.value.handling': 'fail' })
+    await worker.untilTasks(sink)
+  }
 })
 
 await t.test('a column that Debezium never sends stops the sink', async (t) => {

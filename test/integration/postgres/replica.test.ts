@@ -7,6 +7,7 @@ import { freshDatabase } from '../../support/postgres.ts'
 import { until } from '../../support/wait.ts'
 import {
   MANY,
+  arrayOf,
   bytes,
   debezium,
   decimal,
@@ -618,6 +619,47 @@ t.test('nulls in a column whose default Debezium had missed are found', async (t
   t.same(await rows(ALL), ['1|x', '2|x', '3|y'])
   await sql('ALTER TABLE t ALTER v SET NOT NULL')
   await t.resolves(task.write([source.create({ id: 4 })]), 'and nulls are allowed again when the source allows them')
+})
+
+t.test('a new column of a type whose default Debezium never sends is a question', async (t) => {
+  const domain = schema('int32', undefined, { parameters: { '__debezium.source.column.type': 'CENTS' } })
+  for (const field of [arrayOf(text!), bytes!, domain]) {
+    const { task, rows, sql } = await rig(t, db, '')
+    const later = [sourceTable('t', { ...FIELDS, extra: field }).create({ id: 3 })]
+    await task.write(TWO)
+    const { message, hint } = await failureOf(task.write(later))
+    t.match(message, /"t" gets the new column "extra", of a type whose default/)
+    await sql(statementsIn(hint)[0]!)
+    await task.write(later)
+    t.same(await rows(ALL), ['1|a|∅', '2|b|∅', '3|∅|∅'])
+  }
+})
+
+t.test('an array whose inner arrays Debezium has lost is not written', async (t) => {
+  const { task, rows } = await rig(t, db, '')
+  const lists = sourceTable('t', { id: int32, n: arrayOf(int32!), s: arrayOf(text!) })
+  await task.write(lists.create({ id: 1, n: [null, 1], s: [null] }), lists.create({ id: 2, n: [], s: ['[L'] }))
+  for (const lost of [{ n: [null, null] }, { s: ['[Ljava.lang.String;@32ff2bd3'] }]) {
+    await t.rejects(task.write(lists.create({ id: 3, ...lost })), { message: /Column "[ns]" .* several dimensions/ })
+  }
+  t.same(await rows(ALL), ['1|{NULL,1}|{NULL}', '2|{}|{[L}'])
+})
+
+t.test("a change that Canal's or Maxwell's rows would hide is a stop", async (t) => {
+  const { task, rows, sql } = await rig(t, db, T, { transactionFormat: null })
+  const canal = (type: string, more: Struct) => plain('canal', { database: 'shop', table: 't', type, ...more })
+  const altered = (sql: string) => canal('ALTER', { isDdl: true, data: null, sql: `alter table t ${sql}` })
+  const inserted = (row: Struct) => canal('INSERT', { isDdl: false, pkNames: ['id'], data: [row] })
+  await task.write(inserted({ id: '1', v: 'a' }), altered('add n int default null, rename index a to b'))
+  for (const change of ["add tier text default 'free'", 'CHANGE v w text', 'drop partition p0', 'rename to u']) {
+    await t.rejects(task.write(altered(change)), { name: 'BadRecordError', message: /altered the table t/ }, change)
+  }
+  const renamed = inserted({ id: '2', w: 'b' })
+  const { message, hint } = await failureOf(task.write(renamed))
+  t.match(message, /may be a rename/)
+  await sql(statementsIn(hint)[0]!)
+  await task.write(renamed, inserted({ id: '3', w: 'c', n: 'new' }))
+  t.same(await rows(ALL), ['1|a|∅', '2|b|∅', '3|c|new'])
 })
 
 t.test("sources that are merged on purpose keep each other's rows", async (t) => {
