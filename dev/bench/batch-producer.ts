@@ -7,6 +7,8 @@ import { check } from '../../runtime/kafka/protocol/error-codes.ts'
 import { produce } from '../../runtime/kafka/protocol/topic-calls.ts'
 import { clientSettings, type Address } from '../../runtime/kafka/settings.ts'
 import type { TopicPartition } from '../../sdk/index.ts'
+import type { Lab } from './lab.ts'
+import { batches } from './postgres-course.ts'
 import { silent } from './silent.ts'
 import type { Stream, WireRecord } from './stream.ts'
 
@@ -14,6 +16,8 @@ import type { Stream, WireRecord } from './stream.ts'
 export type ReadyBatch = ReturnType<typeof produce>
 
 const timeoutMs = 120_000
+const usualBatchBytes = 64 * 1024
+const batchesInFlight = 32
 
 /** A partition's last batch ends with `records`, and its others once they hold `batchBytes`. */
 export function* readyBatches(
@@ -51,13 +55,38 @@ export class BatchProducer {
     this.#cluster = new Cluster(clientSettings(properties), createSecurity(properties), silent)
   }
 
-  async send(batches: readonly ReadyBatch[]): Promise<void> {
+  async send(ready: readonly ReadyBatch[]): Promise<void> {
     const link = this.#cluster.sharedLink(this.#cluster.settings.bootstrap[0] as Address)
-    const replies = await Promise.all(batches.map((batch) => link.send(batch, new AbortController().signal)))
+    const replies = await Promise.all(ready.map((batch) => link.send(batch, new AbortController().signal)))
     for (const { errorCode } of replies) check(errorCode, 'write a batch')
   }
 
   close(): void {
     this.#cluster.close()
   }
+}
+
+/** Stands in for a stream's `produce`. */
+export async function produceInBatches(
+  { bootstrap }: Lab,
+  stream: Pick<Stream, 'topics' | 'records'>,
+  report: (detail: string) => void,
+): Promise<number> {
+  let sent = 0
+  function* counted(): Generator<WireRecord> {
+    for (const record of stream.records()) {
+      sent++
+      yield record
+    }
+  }
+  const producer = new BatchProducer(bootstrap)
+  try {
+    for (const group of batches(readyBatches(counted(), stream.topics, usualBatchBytes), batchesInFlight)) {
+      await producer.send(group)
+      report(`${sent} records`)
+    }
+  } finally {
+    producer.close()
+  }
+  return sent
 }

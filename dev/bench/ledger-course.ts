@@ -1,15 +1,11 @@
 import { bankConfigs } from './bank-course.ts'
-import { BatchProducer, readyBatches } from './batch-producer.ts'
+import { produceInBatches } from './batch-producer.ts'
 import type { Lab } from './lab.ts'
-import { batches, copyRows, postgresCourse, type Statement } from './postgres-course.ts'
-import type { Stream, WireRecord } from './stream.ts'
+import { copyRows, postgresCourse, type Statement } from './postgres-course.ts'
 import { accountColumns } from './streams/bank.ts'
 import type { Change } from './streams/debezium.ts'
 import { ledgerChanges, ledgerNames, ledgerStream, openingLedgers, type LedgerShape } from './streams/ledgers.ts'
 import type { Course } from './workload.ts'
-
-const batchBytes = 64 * 1024
-const batchesInFlight = 32
 
 export function ledgerCourse(lab: Lab, shape: LedgerShape): Promise<Course> {
   const stream = ledgerStream(shape)
@@ -34,24 +30,4 @@ function copies(changes: readonly Change[]): Statement[] {
   const rowsByTable = new Map(changes.map(({ table }): [string, Change['row'][]] => [table, []]))
   for (const { table, row } of changes) rowsByTable.get(table)?.push(row)
   return Array.from(rowsByTable, ([table, rows]) => copyRows(table, rows))
-}
-
-async function produceInBatches({ bootstrap }: Lab, stream: Stream, report: (detail: string) => void): Promise<number> {
-  let sent = 0
-  function* counted(): Generator<WireRecord> {
-    for (const record of stream.records()) {
-      sent++
-      yield record
-    }
-  }
-  const producer = new BatchProducer(bootstrap)
-  try {
-    for (const group of batches(readyBatches(counted(), stream.topics, batchBytes), batchesInFlight)) {
-      await producer.send(group)
-      report(`${sent} records`)
-    }
-  } finally {
-    producer.close()
-  }
-  return sent
 }

@@ -1,5 +1,6 @@
 import { measureCluster } from './cluster.ts'
 import type { Lab } from './lab.ts'
+import { measureCosts } from './parts/costs.ts'
 import { measureIdleDelay } from './parts/delay.ts'
 import { measureGrowth } from './parts/growth.ts'
 import { measureLoad } from './parts/load.ts'
@@ -13,6 +14,7 @@ export const parts: Readonly<Record<string, (lab: Lab, settings: Settings) => Pr
   load: measureLoad,
   scaling: measureScaling,
   growth: measureGrowth,
+  costs: measureCosts,
   cluster: measureCluster,
   verify: measureVerify,
 }

@@ -19,7 +19,7 @@ export interface PostgresCourse {
   setup: readonly Statement[]
   /** Take it from there to the final state as fast as can be, on one connection each. They define what is correct. */
   floor: readonly (readonly Statement[])[]
-  /** The tables to check. Each has a column `id`. */
+  /** The tables to check. */
   tables: readonly string[]
   /** A query that gives a row once the last record of every partition has been applied. */
   completion: string
@@ -68,9 +68,7 @@ export async function postgresCourse(lab: Lab, course: PostgresCourse): Promise<
     withConnection(url, async (client) => {
       const lines = []
       for (const table of course.tables) {
-        const { rows } = await client.query<{ row: string }>(
-          `SELECT t::text AS row FROM ${table} t ORDER BY id LIMIT 1`,
-        )
+        const { rows } = await client.query<{ row: string }>(`SELECT t::text AS row FROM ${table} t ORDER BY t LIMIT 1`)
         lines.push(`${table}: ${await fingerprint(client, table)}, the first being ${rows[0]?.row ?? 'missing'}`)
       }
       return lines.join('\n')

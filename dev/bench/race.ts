@@ -104,7 +104,7 @@ export async function drain(
   { api }: Worker,
   connector: string,
   config: ConnectorConfig,
-  target: Target,
+  target: Pick<Target, 'isComplete' | 'pollMs'>,
 ): Promise<void> {
   const began = performance.now()
   let checked = began

@@ -15,7 +15,7 @@ export interface Stream {
   /** How many rows it changes in the target. Rates are counted in these. */
   changes: number
   records(): Iterable<WireRecord>
-  /** For records that are not lines of text: writes them to the topics in place of `records`, and counts them. */
+  /** For records that the console producer cannot make: writes them to the topics in place of `records`, and counts them. */
   produce?(report: (detail: string) => void): Promise<number>
 }
 

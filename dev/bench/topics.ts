@@ -38,7 +38,7 @@ export async function deleteTopics(admin: Admin, topics: string[]): Promise<void
   if (topics.length > 0) await admin.deleteTopics({ topics, timeout: 60_000 })
 }
 
-async function countRecords(admin: Admin, topics: readonly string[]): Promise<number> {
+export async function countRecords(admin: Admin, topics: readonly string[]): Promise<number> {
   const partitions = await Promise.all(topics.map((topic) => admin.fetchTopicOffsets(topic)))
   return partitions.flat().reduce((sum, { high }) => sum + Number(high), 0)
 }

@@ -14,7 +14,7 @@ export type Tables = Readonly<Record<string, readonly Field[]>>
 
 export interface Change {
   table: string
-  op: 'c' | 'u'
+  op: 'c' | 'u' | 'r'
   row: Readonly<Record<string, string | number | null>>
 }
 
@@ -69,13 +69,19 @@ export class DebeziumWriter {
     for (const change of changes) {
       const tableOrder = (counts.get(change.table) ?? 0) + 1
       counts.set(change.table, tableOrder)
-      records.push(this.#change(change, records.length, tableOrder, commitMs))
+      const transaction = `{"id":${this.#id},"total_order":${records.length},"data_collection_order":${tableOrder}}`
+      records.push(this.#change(change, transaction, 'null', commitMs))
       this.#lsn += bytesOfLogPerChange
     }
     const collections = [...counts].map(([table, n]) => `{"data_collection":"public.${table}","event_count":${n}}`)
     records.push(this.#marker('END', String(changes.length), `[${collections.join()}]`, commitMs))
     this.#lastCommit = this.#lsn
     return records
+  }
+
+  /** A row of the initial snapshot. `place` is its `source.snapshot`, such as `first` or `true`. */
+  snapshotRow(table: string, row: Change['row'], place: string, ms: number): WireRecord {
+    return this.#change({ table, op: 'r', row }, 'null', `"${place}"`, ms)
   }
 
   get #id(): string {
@@ -87,16 +93,15 @@ export class DebeziumWriter {
     return wire(this.#markers, this.#id, `{"status":"${status}","id":${this.#id},${counts},"ts_ms":${ms}}`, [])
   }
 
-  #change({ table, op, row }: Change, totalOrder: number, tableOrder: number, ms: number): WireRecord {
+  #change({ table, op, row }: Change, transaction: string, snapshot: string, ms: number): WireRecord {
     const shape = this.#shapes.get(table)
     if (!shape) throw new Error(`The writer was not told of the table ${table}`)
     const previous = this.#lastCommit === undefined ? 'null' : `\\"${this.#lastCommit}\\"`
     const source =
-      `{"version":"3.7.1.Final","connector":"postgresql","name":"${this.#prefix}","ts_ms":${ms},"snapshot":null,` +
+      `{"version":"3.7.1.Final","connector":"postgresql","name":"${this.#prefix}","ts_ms":${ms},"snapshot":${snapshot},` +
       `"db":"bank","sequence":"[${previous},\\"${this.#lsn}\\"]","ts_us":${ms}597,"ts_ns":${ms}597000,` +
       `"schema":"public","table":"${table}","txId":${this.#transactionId},"lsn":${this.#lsn},` +
       `"xmin":null,"origin":null,"origin_lsn":null}`
-    const transaction = `{"id":${this.#id},"total_order":${totalOrder},"data_collection_order":${tableOrder}}`
     const payload =
       `{"before":null,"after":${JSON.stringify(row)},"source":${source},"transaction":${transaction},` +
       `"op":"${op}","ts_ms":${ms},"ts_us":${ms}910,"ts_ns":${ms}910476}`

@@ -44,6 +44,15 @@ for (const style of ['separate', 'mixed', 'schemaless'] satisfies Style[]) {
   })
 }
 
+t.test('a generated row of a snapshot differs from a recorded one only in its numbers', async (t) => {
+  const { records, source } = loadScenario('bank-separate')
+  const { key, value } = records.find((record) => payloadOf(record.value)?.source?.snapshot === 'last')!
+  const writer = new DebeziumWriter(source.config['topic.prefix'], 'separate', tables)
+  const generated = writer.snapshotRow('transfers', payloadOf(value).after, 'last', 1)
+  const comparable = (...texts) => withoutNumbers(texts.map((text) => text.replace(/"db":"\w+"/, '')))
+  t.equal(comparable(generated.key, generated.value), comparable(key, value))
+})
+
 const run = (contender: Run['contender'], changesPerSecond: number, peakMegabytes = NaN): Run => {
   return { contender, changesPerSecond, peakMegabytes, cpuMicrosPerChange: NaN, mainThreadMicrosPerChange: NaN }
 }
