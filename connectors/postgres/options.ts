@@ -35,6 +35,11 @@ export interface MirrorOptions {
   readonly verify: VerifyOptions | null
 }
 
+export interface HistoryOptions {
+  readonly tables: readonly string[]
+  readonly retentionMs: number | null
+}
+
 /** What the one writer does, in whichever dialect it was configured. */
 export interface Options {
   readonly connection: ConnectionSettings
@@ -57,6 +62,8 @@ export interface Options {
   readonly keyFields: readonly string[]
   readonly deletes: boolean
   readonly truncates: boolean
+  /** Whether a deleted row stays, with the time of its delete. */
+  readonly softDeletes: boolean
 
   readonly createsTables: boolean
   /** Whether a required field makes a NOT NULL column in a table that is created. */
@@ -101,4 +108,5 @@ export interface Options {
 
   readonly outbox: OutboxOptions | null
   readonly mirror?: MirrorOptions
+  readonly history?: HistoryOptions
 }

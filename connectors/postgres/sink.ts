@@ -11,6 +11,7 @@ import { StatementError } from './database/statement.ts'
 import { Follower } from './ddl/follower.ts'
 import { PENDING_PLANS, type Answer, type Question } from './ddl/instructions.ts'
 import { Notes } from './ddl/notes.ts'
+import { History } from './history/history.ts'
 import { parseTableName, quoteTable } from './names.ts'
 import type { Options } from './options.ts'
 import { Outbox } from './outbox/outbox.ts'
@@ -32,6 +33,7 @@ class PostgresSink implements Sink<Item, Question, Answer> {
   readonly #writer: BatchWriter
   readonly #planner: Planner
   readonly #follower: Follower | null
+  readonly #history: History | null
   readonly #watcher: Watcher | null
   readonly #options: Options
   readonly #context: SinkContext
@@ -48,6 +50,7 @@ class PostgresSink implements Sink<Item, Question, Answer> {
     this.#checkpoints = new Checkpoints(connection, ownTable('checkpoints', place), connector)
     const notes = new Notes(ownTable('notes', place), connector)
     this.#follower = options.mirror ? new Follower({ connection, notes, roles, options, context }) : null
+    this.#history = History.for({ connection, notes, states, options, context })
     this.#watcher = Watcher.for(options, context)
     this.#writer = new BatchWriter({
       connection,
@@ -56,6 +59,7 @@ class PostgresSink implements Sink<Item, Question, Answer> {
       states,
       roles,
       follower: this.#follower,
+      history: this.#history,
       outbox: options.outbox && new Outbox(options.outbox, ownTable('events', place), context),
       options,
       context,
@@ -83,11 +87,12 @@ class PostgresSink implements Sink<Item, Question, Answer> {
       await ensureOwnTable(this.#connection, 'checkpoints', place)
       await ensureOwnTable(this.#connection, this.#options.outbox ? 'events' : 'sources', place)
       if (this.#options.isReplica) await ensureOwnTable(this.#connection, 'tables', place)
-      if (this.#follower) await ensureOwnTable(this.#connection, 'notes', place)
+      if (this.#follower ?? this.#history) await ensureOwnTable(this.#connection, 'notes', place)
       const onWait = (): void => this.#context.waitingFor('a lock on the checkpoint table')
       const checkpoint = await this.#checkpoints.claim(partitions, onWait)
       if (this.#options.isReplica) await this.#states.load(this.#connection)
       await this.#follower?.plans.load(this.#connection)
+      await this.#history?.load()
       this.#watcher?.start()
       return checkpoint
     })

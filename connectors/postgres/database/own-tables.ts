@@ -17,6 +17,8 @@ const DEFINITIONS = {
   tables: `connector text, target text, state text NOT NULL, ${VERSION_COLUMN}, PRIMARY KEY (connector, target)`,
   notes: `connector text, kind text, key text, value text NOT NULL, noted_at timestamptz NOT NULL DEFAULT now(),
     ${VERSION_COLUMN}, PRIMARY KEY (connector, kind, key)`,
+  commits: `connector text, committed_at timestamptz, id text, valid_from timestamptz NOT NULL, ${VERSION_COLUMN},
+    PRIMARY KEY (connector, committed_at, id)`,
   events: `connector text, id text, applied_at timestamptz NOT NULL DEFAULT now(), ${VERSION_COLUMN},
     PRIMARY KEY (connector, id)`,
 }

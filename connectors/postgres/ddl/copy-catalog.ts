@@ -1,10 +1,12 @@
 import { FatalError, type SinkContext } from '../../../sdk/index.ts'
 import { arrayOf } from '../copy-text.ts'
-import { describeTable, readTable } from '../database/catalog.ts'
+import { describeTable, readTable, type Table } from '../database/catalog.ts'
 import { kindOf, wordingOf } from '../database/errors.ts'
 import type { Row, ServerError, Statement } from '../database/statement.ts'
 import { CHECK_CONSTRAINTS, DEFER_CONSTRAINTS, type Transaction } from '../database/transaction.ts'
 import { hintWith } from '../hints.ts'
+import { isLive } from '../history/names.ts'
+import { vacateKeys } from '../history/soft-delete.ts'
 import { quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Roles } from '../replica/roles.ts'
@@ -25,14 +27,19 @@ interface Parts {
   readonly context: SinkContext
 }
 
+interface Refilled {
+  readonly found: Table
+  readonly role: readonly Statement[]
+}
+
 /** Changes the copy's tables and refills them, inside one of the sink's transactions. */
 export class CopyCatalog implements Catalog {
   readonly #transaction: Transaction
   readonly #parts: Parts
   readonly #news: string[] = []
   readonly #leftOut = new Set<string>()
-  /** By quoted name, what puts the session in the role for a table that is refilled. */
-  readonly #roles = new Map<string, Statement[]>()
+  /** By quoted name, each table that is refilled, and what puts the session in its role. */
+  readonly #refilled = new Map<string, Refilled>()
 
   constructor(transaction: Transaction, parts: Parts) {
     this.#transaction = transaction
@@ -53,9 +60,10 @@ export class CopyCatalog implements Catalog {
       sql: 'SELECT current_setting(name) FROM unnest($1::text[]) name',
       values: [arrayOf(SETTING_NAMES)],
     })
-    this.#roles.clear()
+    this.#refilled.clear()
     this.#transaction.add([{ sql: FOR_DDL }, CHECK_CONSTRAINTS])
     const tables = await migrate(changes, this, fragments)
+    this.#refilled.clear()
     const restore = {
       sql: 'SELECT set_config(name, value, true) FROM unnest($1::text[], $2::text[]) usual (name, value)',
       values: [arrayOf(SETTING_NAMES), arrayOf(usual.flat())],
@@ -85,8 +93,9 @@ export class CopyCatalog implements Catalog {
 
   async empty(table: QualifiedName): Promise<void> {
     const explain = (error: ServerError): Error | undefined => this.#refillRefusal(table, error)
-    await this.#transaction.flush(...(await this.#roleFor(table)), {
-      sql: `DELETE FROM ONLY ${quoteTable(table)}`,
+    const { found, role } = await this.#prepare(table)
+    await this.#transaction.flush(...role, {
+      sql: `DELETE FROM ONLY ${quoteTable(table)} WHERE ${isLive(found, this.#parts.options)}`,
       explain,
     })
   }
@@ -95,7 +104,9 @@ export class CopyCatalog implements Catalog {
     refuseReserved(table)
     const list = columns.length === 0 ? '' : ` (${columns.map(quote).join(', ')})`
     const explain = (error: ServerError): Error | undefined => this.#refillRefusal(table, error)
-    await this.#transaction.flush(...(await this.#roleFor(table)), {
+    const { found, role } = await this.#prepare(table)
+    const vacating = this.#parts.options.softDeletes ? vacateKeys(found, columns, lines) : []
+    await this.#transaction.flush(...role, ...vacating, {
       sql: `COPY ${quoteTable(table)}${list} FROM STDIN`,
       copy: lines,
       explain,
@@ -114,9 +125,9 @@ export class CopyCatalog implements Catalog {
     }
   }
 
-  async #roleFor(name: QualifiedName): Promise<Statement[]> {
+  async #prepare(name: QualifiedName): Promise<Refilled> {
     const { roles, options } = this.#parts
-    const known = this.#roles.get(quoteTable(name))
+    const known = this.#refilled.get(quoteTable(name))
     if (known) return known
     const table = readTable(await this.ask(describeTable(arrayOf([name.schema]), arrayOf([name.name]))))
     if (!table) throw new FatalError(`The source sends the rows of ${quoteTable(name)}, which is no table of the copy`)
@@ -127,9 +138,9 @@ export class CopyCatalog implements Catalog {
       wantsReplicaRole: !firesTriggers,
       firesTriggers,
     }
-    const statements = [roles.settingFor({ upstream }, table).role ?? []].flat()
-    this.#roles.set(quoteTable(name), statements)
-    return statements
+    const refilled = { found: table, role: [roles.settingFor({ upstream }, table).role ?? []].flat() }
+    this.#refilled.set(quoteTable(name), refilled)
+    return refilled
   }
 
   #refillRefusal(table: QualifiedName, error: ServerError): Error | undefined {

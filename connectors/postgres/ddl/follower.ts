@@ -4,6 +4,7 @@ import type { Connection } from '../database/connection.ts'
 import { hasState } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { hintWith } from '../hints.ts'
+import type { MirrorHistory } from '../history/mirror.ts'
 import { literal } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Roles } from '../replica/roles.ts'
@@ -56,7 +57,7 @@ export class Follower {
     this.plans = new PendingPlans(parts.notes)
   }
 
-  async apply(batch: Rows, transaction: Transaction, writeRows: RowWriter): Promise<Outcome> {
+  async apply(batch: Rows, transaction: Transaction, writeRows: RowWriter, history?: MirrorHistory): Promise<Outcome> {
     const catalog = new CopyCatalog(transaction, this.#parts)
     const outcome: Outcome = { catalog, marks: [], changes: [], arePlansKnown: false }
     for (let place = 0; ;) {
@@ -67,7 +68,8 @@ export class Follower {
       place += piece.length
       for await (const instruction of instructionsFrom(batch, place)) {
         if (!instruction) break
-        await this.#carryOut(instruction, batch, transaction, outcome).catch((error: unknown) => {
+        const carryOut = (): Promise<void> => this.#carryOut(instruction, batch, transaction, outcome)
+        await (history?.follow(instruction, carryOut) ?? carryOut()).catch((error: unknown) => {
           // The transactions before it can still be committed.
           if (!(error instanceof FatalError)) throw error
           throw new FatalError(error.message, {

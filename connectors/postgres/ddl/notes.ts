@@ -1,4 +1,4 @@
-// What a mirror keeps in the copy beside its checkpoint.
+// What a mirror or a history keeps in the copy beside its checkpoint.
 import type { Statement } from '../database/statement.ts'
 
 /** The first of an advisory lock's two numbers. */
@@ -9,8 +9,10 @@ const MARK_LOCKS = 0x50_65_6e_32
  * - `mark`: by its id, `last` if nothing was applied after it in its commit.
  * - `fault`: by its position, that an operator has seen it.
  * - `verified`: a `TableVerification`, by the source table's oid.
+ * - `clock`: the history's `Clock`, with no key.
+ * - `history`: a `Tracked` table, by its quoted name.
  */
-export type NoteKind = 'plan' | 'mark' | 'fault' | 'verified'
+export type NoteKind = 'plan' | 'mark' | 'fault' | 'verified' | 'clock' | 'history'
 
 export function lockMark(id: string, mode: '' | '_shared' = ''): Statement {
   return { sql: `SELECT pg_advisory_xact_lock${mode}(${MARK_LOCKS}, hashtext($1))`, values: [id] }

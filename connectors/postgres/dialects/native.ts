@@ -12,6 +12,7 @@ import {
   type RawConfig,
 } from '../../../sdk/index.ts'
 import { tableFormatProblem } from '../encode/table-name.ts'
+import { historyOptions, historyProblems, historySettings } from '../history/settings.ts'
 import type { OutboxOptions } from '../options.ts'
 import { parseScript } from '../outbox/script.ts'
 import { addressRules, cloudDefaults, cloudOptions, cloudSettings } from './cloud.ts'
@@ -123,12 +124,14 @@ const config = defineConfig(
       importance: 'LOW',
       doc: 'How long the id of an applied outbox event is remembered. -1 is for ever.',
     }),
+    ...historySettings,
     ...mirrorSettings,
     ...cloudSettings,
   },
   (parsed, raw) => [
     ...shared.connectionProblems(parsed, raw),
     ...scriptProblems(parsed['outbox.sql.']),
+    ...historyProblems(parsed, raw),
     ...mirrorProblems(parsed, raw),
     ...shared.broken([
       ...addressRules(raw),
@@ -182,6 +185,7 @@ export const native: shared.Dialect<Config> = {
     replacesNullWithDefault: parsed['replace.null.with.default'],
     outbox: outboxOptions(parsed),
     ...cloudOptions(parsed, raw),
+    ...historyOptions(parsed),
     ...mirrorOptions(parsed),
   }),
   retryPolicy: (parsed) => shared.retryPolicy(parsed['max.retries'], parsed['retry.backoff.ms']),

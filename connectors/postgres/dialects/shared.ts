@@ -206,6 +206,7 @@ export function sharedOptions(config: SharedConfig, user: string | null, raw: Ra
     createsDebeziumTypes: true,
     widensColumns: false,
     dropsColumns: false,
+    softDeletes: false,
     includedFields: [],
     excludedFields: [],
     timestampFields: new Map(),

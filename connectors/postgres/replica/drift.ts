@@ -3,6 +3,7 @@
 import { valuesOf } from '../copy-text.ts'
 import { columnOf, type Column, type Table } from '../database/catalog.ts'
 import { alterSql, alterType, type Cure } from '../hints.ts'
+import { isMark } from '../history/names.ts'
 import { quote } from '../names.ts'
 import type { Options } from '../options.ts'
 import { isSameType, keepsValues, typeText } from '../sql-type.ts'
@@ -74,7 +75,7 @@ export class Drift {
       columns.some((column) => column.name === name) || schema.excluded.includes(name) || !!target.nulls?.includes(name)
     this.#table = table
     this.#earlier = new Map(stored?.fields.map((field) => [field.field, field]))
-    this.#unfed = table.columns.filter(({ name, isGenerated }) => !isGenerated && !isFed(name))
+    this.#unfed = table.columns.filter((it) => !it.isGenerated && !isFed(it.name) && !isMark(it, situation.options))
     this.#added = stored
       ? columns.filter((column) => !this.#earlier.has(fieldOf(column)))
       : missingColumns(columns, table)

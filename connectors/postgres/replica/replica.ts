@@ -6,6 +6,7 @@ import type { Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { ON_SERVER } from '../encode/upstream.ts'
 import { hintWith } from '../hints.ts'
+import { isLive } from '../history/names.ts'
 import { literal, quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Item, RowTarget, TargetColumn } from '../target.ts'
@@ -41,6 +42,8 @@ export interface Review {
  * and what it remembers is committed together with the rows.
  */
 export class Replica {
+  /** The tables from which the transaction has deleted the rows that a snapshot left out, with its time. */
+  pruned: { readonly table: QualifiedName; readonly takenAt: number }[] = []
   readonly #parts: ReplicaParts
   readonly #states: TableStates
   readonly #snapshots: Snapshots
@@ -81,6 +84,7 @@ export class Replica {
     this.#isOutOfTurn = batch.isOutOfTurn
     this.#written.clear()
     this.#tightened = []
+    this.pruned = []
     this.#states.begin()
     this.#snapshots.begin()
   }
@@ -157,13 +161,19 @@ export class Replica {
   /** Once every row of the batch is on its way. */
   concludeSnapshots(tableOf: (name: QualifiedName) => Promise<Table | null>): Promise<void> {
     const { roles, options, context } = this.#parts
-    return this.#snapshots.conclude(this.#transaction, this.#isQuiet, tableOf, async (table, sql, since) => {
-      const role = roles.switchFor(!options.firesTriggers, table)
-      const check: Statement['check'] = ({ count }) => {
-        context.log.info({ table: quoteTable(table), rows: count }, 'Deleting the rows that a snapshot has replaced')
-      }
-      await this.#transaction.flush(...(role ? [role] : []), { sql, values: [since], check })
-    })
+    return this.#snapshots.conclude(
+      this.#transaction,
+      this.#isQuiet,
+      tableOf,
+      async (table, sql, { since, takenAt }) => {
+        this.pruned.push({ table: table.root ?? table, takenAt })
+        const role = roles.switchFor(!options.firesTriggers, table)
+        const check: Statement['check'] = ({ count }) => {
+          context.log.info({ table: quoteTable(table), rows: count }, 'Deleting the rows that a snapshot has replaced')
+        }
+        await this.#transaction.flush(...(role ? [role] : []), { sql, values: [since], check })
+      },
+    )
   }
 
   /** @param isReset Whether every topic is to be read anew, so that what the tables held before no longer counts. */
@@ -249,7 +259,7 @@ export class Replica {
 
   /** Debezium reads defaults from the live catalog, and so may miss that of a column which has only just been added. */
   async #refuseNulls(table: Table, { name, default: given }: TargetColumn, at: Item): Promise<void> {
-    const isNull = `WHERE ${quote(name)} IS NULL`
+    const isNull = `WHERE ${quote(name)} IS NULL AND ${isLive(table, this.#parts.options)}`
     if ((await this.#transaction.flush({ sql: `SELECT FROM ${only(table)} ${isNull} LIMIT 1` })).length === 0) return
     const fill = `UPDATE ${only(table)} SET ${quote(name)} = ${literal(given?.text ?? '<value>')} ${isNull}`
     throw new FatalError(`The table ${quoteTable(table)} has nulls in ${quote(name)}, where its source allows none`, {

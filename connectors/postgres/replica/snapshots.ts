@@ -4,6 +4,7 @@ import { FatalError, type SinkContext } from '../../../sdk/index.ts'
 import { only, type Table } from '../database/catalog.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { INCREMENTAL } from '../encode/snapshot-marks.ts'
+import { DELETED_AT, isLive } from '../history/names.ts'
 import { parseTableName, quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Item, RowTarget, SnapshotMark } from '../target.ts'
@@ -158,7 +159,7 @@ export class Snapshots {
     transaction: Transaction,
     isQuiet: boolean,
     tableOf: (name: QualifiedName) => Promise<Table | null>,
-    remove: (table: Table, sql: string, since: string) => Promise<void>,
+    remove: (table: Table, sql: string, snapshot: StoredSnapshot) => Promise<void>,
   ): Promise<void> {
     await this.#noteLate(transaction)
     for (const { name, source } of this.#all().filter(({ snapshot }) => this.#isDue(snapshot, isQuiet))) {
@@ -168,7 +169,7 @@ export class Snapshots {
       this.#refuseFalseRestart(name, snapshot)
       const table = await tableOf(parseTableName(name) as QualifiedName)
       const sql = table && (await this.#verdict(transaction, table, snapshot, table.oid === state?.oid))
-      if (table && sql) await remove(table, sql, snapshot.since)
+      if (table && sql) await remove(table, sql, snapshot)
       this.#states.setSource(name, source, { snapshot: { ...snapshot, isPending: false } })
     }
   }
@@ -300,10 +301,11 @@ export class Snapshots {
   async #verdict(
     transaction: Transaction,
     table: Table,
-    { id, since, isWhole, hasTableEnded, alikeBy }: StoredSnapshot,
+    { id, since, takenAt, isWhole, hasTableEnded, alikeBy }: StoredSnapshot,
     isSameTable: boolean,
   ): Promise<string | undefined> {
-    const old = `FROM ${only(table)} t WHERE ${isOld('t')}`
+    const isLeftOut = `${isOld('t')} AND ${isLive(table, this.#options)}`
+    const old = `FROM ${only(table)} t WHERE ${isLeftOut}`
     const scope = isWhole ? 'whole' : this.#options.snapshotScope
     if (scope === 'partial') {
       const row = (alias: string): string =>
@@ -317,7 +319,9 @@ export class Snapshots {
     // Where a row may be old although the snapshot had it, or is not the snapshot's to replace, nothing is deleted.
     const writesEveryRow = !table.runsCodeAsReplica && table.columns.some((column) => !column.isAlwaysIdentity)
     const isCertain = hasTableEnded && isSameTable && writesEveryRow && !(await this.#isShared(transaction, table))
-    if (scope === 'whole' && isCertain) return `DELETE ${old}`
+    // With no key, a row that the snapshot has brought again cannot be told from one that is gone.
+    const marking = `UPDATE ${only(table)} t SET ${DELETED_AT} = to_timestamp(${takenAt / 1000}) WHERE ${isLeftOut}`
+    if (scope === 'whole' && isCertain) return this.#options.softDeletes && !alikeBy ? marking : `DELETE ${old}`
     const kind = id === INCREMENTAL ? 'An incremental snapshot' : 'A snapshot'
     throw new FatalError(
       `${kind} of ${quoteTable(table)} has left out ${count ?? ''} of the rows that the table holds`,

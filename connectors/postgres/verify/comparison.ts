@@ -1,5 +1,6 @@
 // Compares a table with its copy, each in its session's snapshot. The servers sum up their rows in buckets, by key, and
 // only the rows of buckets that differ are sorted and sent.
+import { DELETED_AT } from '../history/names.ts'
 import { literal, quote } from '../names.ts'
 import { rowsOf, treeOf, type Column, type SideTable } from './tables.ts'
 
@@ -43,6 +44,12 @@ function hashedFormOf(column: Column, other: Column): string {
   return column.type === 'numeric' ? `trim_scale(${quote(column.name)})` : `${quote(column.name)}::${column.type}`
 }
 
+/** Whether it is a copy that keeps its deleted rows. */
+export function keepsDeleted(side: SideTable, other: SideTable): boolean {
+  const isMarked = ({ table }: SideTable): boolean => table.columns.some(({ name }) => name === DELETED_AT)
+  return side.session.side === 'copy' && isMarked(side) && !isMarked(other)
+}
+
 /** The queries for one side. */
 class Reader {
   readonly #side: SideTable
@@ -50,6 +57,7 @@ class Reader {
   readonly #keys: readonly string[]
   readonly #rowHash: string
   readonly #bucket: string
+  readonly #isLive: string
 
   constructor(side: SideTable, other: SideTable, names: readonly string[], keys: readonly string[]) {
     const columnOf = ({ table }: SideTable, name: string): Column =>
@@ -60,6 +68,7 @@ class Reader {
       `hash_array_extended(ARRAY[record_send(ROW(${columns.map((name) => hashedFormOf(...both(name))).join()}))], 0)`
     this.#side = side
     this.#keys = keys
+    this.#isLive = keepsDeleted(side, other) ? `${DELETED_AT} IS NULL` : 'true'
     this.#texts = new Map(names.map((name) => [name, `${textOf(...both(name))} COLLATE "C"`]))
     this.#rowHash = hash(names)
     // Later passes work out every row's bucket and little else, so the usual key is spared its text.
@@ -107,8 +116,8 @@ class Reader {
 
   #within(buckets: Buckets): string {
     return buckets === null || buckets.length === BUCKETS
-      ? 'true'
-      : `${this.#bucket} = ANY ('{${buckets.join()}}'::int8[])`
+      ? this.#isLive
+      : `${this.#isLive} AND ${this.#bucket} = ANY ('{${buckets.join()}}'::int8[])`
   }
 }
 

@@ -4,6 +4,7 @@
 // one point.
 import { FatalError } from '../../../sdk/index.ts'
 import { fullName } from '../ddl/description.ts'
+import { recordRepair } from '../history/repair.ts'
 import { Comparison, type Buckets, type Pace } from './comparison.ts'
 import { beginAtOnePoint, type Mirror, type Sessions, type Upstream } from './marks.ts'
 import { mend } from './mend.ts'
@@ -104,6 +105,7 @@ export class LiveVerifier {
   async repair(table: Table): Promise<void> {
     await this.#exactly(table, true, async (comparison) => {
       await mend(comparison, (await comparison.sum(null, this.#checking.pace)).differing)
+      await recordRepair(this.#mirror, comparison.copy)
     })
   }
 

@@ -1,7 +1,8 @@
 import { NULL_FIELD, arrayOf, toField } from '../copy-text.ts'
 import type { Statement } from '../database/statement.ts'
+import { DELETED_AT } from '../history/names.ts'
 import { quote, quoteTable } from '../names.ts'
-import type { Comparison, Difference } from './comparison.ts'
+import { keepsDeleted, type Comparison, type Difference } from './comparison.ts'
 import { rowsOf } from './tables.ts'
 
 const ROWS_AT_ONCE = 1000
@@ -55,6 +56,13 @@ export async function mend(comparison: Comparison, buckets: readonly number[]): 
   await stage(waiting)
   const insert = (columns: readonly string[]): string =>
     `INSERT INTO ${quoteTable(copy.table)} (${columns.join()}) OVERRIDING SYSTEM VALUE`
+  const key = copy.table.columns.filter(({ isKey }) => isKey).map(({ name }) => quote(name))
+  if (keepsDeleted(copy, source) && comparison.areKeyed) {
+    const missing = `SELECT ${key.map((name) => staged[shared.indexOf(name)]).join()} FROM pg_temp.mended`
+    await copy.session.run(
+      `DELETE FROM ${rowsOf(copy.table)} WHERE ${DELETED_AT} IS NOT NULL AND (${key.join()}) IN (${missing})`,
+    )
+  }
   await copy.session.run(
     // Counting makes the DELETE end before the INSERT begins.
     `WITH gone AS (

@@ -17,6 +17,8 @@ import { COMMIT_DURABLY, DEFER_CONSTRAINTS, Transaction } from '../database/tran
 import type { Follower } from '../ddl/follower.ts'
 import type { Rows } from '../ddl/pieces.ts'
 import { NewPlans } from '../ddl/plans.ts'
+import type { History } from '../history/history.ts'
+import { softened } from '../history/soft-delete.ts'
 import { quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Outbox } from '../outbox/outbox.ts'
@@ -32,7 +34,7 @@ import { applySetWise } from './set-wise.ts'
 import { BadRecords, StartOver, TableChanged, WrongGuess, type Failure } from './setbacks.ts'
 import { applyInSourceOrder } from './source-order.ts'
 import type { Sources } from './sources.ts'
-import { stepsOf, type Step } from './steps.ts'
+import { stepsOf, type Walk } from './steps.ts'
 
 export interface WriterParts {
   readonly connection: Connection
@@ -42,6 +44,7 @@ export interface WriterParts {
   readonly roles: Roles
   readonly outbox: Outbox | null
   readonly follower: Follower | null
+  readonly history: History | null
   readonly options: Options
   readonly context: SinkContext
 }
@@ -95,13 +98,16 @@ export class BatchWriter {
     if (!tables.has(quoteTable(table))) tables.set(quoteTable(table), table)
   }
 
-  /** For when there is nothing to write: concludes the snapshots that have ended. */
+  /** For when there is nothing to write: concludes the snapshots that have ended, and looks after the histories. */
   async settle(): Promise<void> {
-    if (this.#replica?.hasQuietWork) await this.write(emptyBatch(this.#parts.checkpoints.current), true)
+    const { checkpoints, history } = this.#parts
+    if (this.#replica?.hasQuietWork || history?.hasQuietWork) await this.write(emptyBatch(checkpoints.current), true)
+    else await history?.removeExpired()
   }
 
   async write(batch: Batch<Item>, isQuiet = false): Promise<void> {
-    const { connection, checkpoints, follower } = this.#parts
+    const { connection, checkpoints, follower, history } = this.#parts
+    await history?.removeExpired()
     this.#guesses.nextBatch()
     let method: Method = 'set-wise'
     for (let tableChanges = 0; tableChanges < MAX_TABLE_CHANGES;) {
@@ -114,6 +120,7 @@ export class BatchWriter {
       } catch (error) {
         if (isOutage(error)) throw error
         await transaction.rollBack()
+        history?.learnFrom(error)
         if (connection.stopsPreparingAfter(error)) continue
         if (error instanceof NewPlans) await follower?.plans.adopt(error, connection)
         const changes = await Promise.all(binders.map((binder) => binder.forgetChanged(connection)))
@@ -130,8 +137,16 @@ export class BatchWriter {
 
   /** @param binders Gets those that go by what is known of the committed tables. */
   async #attempt(batch: Batch<Item>, method: Method, transaction: Transaction, binders: Binder[]): Promise<void> {
-    const { checkpoints, outbox, follower, options, context } = this.#parts
+    const { checkpoints, outbox, follower, history, options, context } = this.#parts
     const { checkpoint } = batch
+    transaction.add([...checkpoints.store(checkpoint), this.#settings, DEFER_CONSTRAINTS])
+    const recording = await history?.begin(transaction, checkpoints.isCurrent(checkpoint))
+    const apply = (given: Walk): Promise<void> => {
+      const walk: Walk = options.softDeletes ? () => softened(given()) : given
+      return method === 'set-wise'
+        ? applySetWise(walk(), transaction, this.#guesses)
+        : applyInSourceOrder(walk, transaction)
+    }
     let pieces = 0
     const writeRows = async (rows: Rows, isAltered: boolean): Promise<void> => {
       const knowledge = isAltered ? { ...this.#knowledge, tables: new Map<string, Table>() } : this.#knowledge
@@ -139,21 +154,20 @@ export class BatchWriter {
       if (!isAltered) binders.push(binder)
       const reorder = await (this.#shifts[pieces++] ??= new KeyShifts()).plan(rows, transaction)
       const watched = await this.#replica?.sharedKeys?.watch(rows, transaction)
-      const walk = (): AsyncIterable<readonly Step[]> =>
-        reorder(watched?.(stepsOf(rows, binder)) ?? stepsOf(rows, binder))
-      if (method === 'set-wise') await applySetWise(walk(), transaction, this.#guesses)
-      else await applyInSourceOrder(walk, transaction)
+      const walk: Walk = () => reorder(watched?.(stepsOf(rows, binder)) ?? stepsOf(rows, binder))
+      await (recording?.apply(walk, apply, method === 'set-wise') ?? apply(walk))
       await binder.finish()
     }
-    transaction.add([...checkpoints.store(checkpoint), this.#settings, DEFER_CONSTRAINTS])
     const repeats = (await outbox?.apply(batch, transaction)) ?? 0
-    const followed = await follower?.apply(batch, transaction, writeRows)
+    const followed = await follower?.apply(batch, transaction, writeRows, recording?.mirror)
     if (!outbox && !follower) await writeRows(batch, false)
+    recording?.finish(this.#replica?.pruned ?? [])
     await this.#replica?.finish(batch.isReset ?? false)
     await transaction.commit()
     checkpoints.committed(checkpoint)
     for (const binder of binders) binder.committed()
     this.#replica?.committed()
+    recording?.committed()
     if (repeats > 0) context.count('repeated_events', repeats)
     if (followed?.catalog.isAltered) this.#knowledge.tables.clear()
     if (followed) await follower?.committed(followed)

@@ -4,6 +4,7 @@ import type { Connection } from '../database/connection.ts'
 import { lockForDdl } from '../database/locks.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { alterSql, alterType, hintWith } from '../hints.ts'
+import { softColumns } from '../history/soft-delete.ts'
 import { quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import { refuseUnsafe, vanished } from '../replica/guards.ts'
@@ -83,7 +84,9 @@ export class Binder {
   async finish(): Promise<void> {
     for (const target of this.#lastShapes.values()) {
       const table = await this.#tables.use(target.table)
-      const drops = table ? surplusColumns(target, table).map(({ name }) => `DROP COLUMN ${quote(name)}`) : []
+      const drops = table
+        ? surplusColumns(target, table, this.#options).map(({ name }) => `DROP COLUMN ${quote(name)}`)
+        : []
       if (table && drops.length > 0) await this.#tables.alter(table, drops)
     }
     await this.#replica?.concludeSnapshots((name) => this.#tables.use(name))
@@ -140,7 +143,8 @@ export class Binder {
   async #fit(record: Item, found: Table, blanks?: readonly string[]): Promise<Bound> {
     const target = record.target as RowTarget
     if (this.#options.isReplica) refuseUnsafe(found, this.#knowledge.roles.user)
-    const table = await this.#adapt(record, found)
+    const marks = this.#options.softDeletes ? softColumns(record, found) : []
+    const table = await this.#adapt(record, marks.length > 0 ? await this.#follow(target, found, marks) : found)
     if (table instanceof Error) return table
     if (target.action === 'alter' || (target.columns.length === 0 && target.action !== 'truncate'))
       return 'nothing to do'
@@ -183,7 +187,7 @@ export class Binder {
     const name = quoteTable(found)
     const missing = missingColumns(target.columns, found)
     const wider = widenings(target.columns, found, this.#options)
-    const loosened = surplusColumns(target, found).filter((column) => column.isNotNull)
+    const loosened = surplusColumns(target, found, this.#options).filter((column) => column.isNotNull)
     const isStale = this.#isStale(target, found)
     if (!this.#options.coercesValues) this.#refuseUnforeseen(record, found)
     if (missing.length + wider.length + loosened.length === 0 && !isStale) return found

@@ -1,6 +1,7 @@
 import { NULL_FIELD } from '../copy-text.ts'
 import type { Column, Table } from '../database/catalog.ts'
 import type { Statement } from '../database/statement.ts'
+import { isMark } from '../history/names.ts'
 import type { Options } from '../options.ts'
 import type { RowTarget } from '../target.ts'
 
@@ -31,6 +32,10 @@ export interface Binding {
   readonly needsStoredRow: boolean
   /** For an old row with no key: whether the table has strayed from its source if none is like it. */
   readonly mustFindRow: boolean
+  /** Where deleted rows are kept: the only ones that it is to find. */
+  readonly among: 'live' | 'deleted' | undefined
+  /** For an update of a row with no key: what finds the row. Its columns then stand in the place of the key. */
+  readonly finder?: Binding
 }
 
 /** What is known of a table's past. */
@@ -69,7 +74,7 @@ export function bindingOf(
   const { key } = target
   const verb = verbOf(target, options)
   const absent = target.isDocument
-    ? table.columns.filter(({ hasDefault }) => !hasDefault).map(({ name }) => name)
+    ? table.columns.filter((column) => !column.hasDefault && !isMark(column, options)).map(({ name }) => name)
     : blanks
   const nulls = [...(target.nulls ?? []), ...(verb === 'delete' ? [] : absent)]
   const nulled = verb === 'delete' && key.length > 0 ? [] : nulledColumns(nulls, target, table, options)
@@ -105,6 +110,7 @@ export function bindingOf(
       !needsStoredRow &&
       !(hasVagueKey && target.upstream),
     needsStoredRow,
+    among: options.softDeletes ? 'live' : undefined,
     // A cascade of the table's own may have come before the change.
     mustFindRow: hasEveryRow && verb === 'delete' && key.length === 0 && table.parents.length === 0 && !table.runsCode,
   }

@@ -47,7 +47,8 @@ function positions(outer: Binding, inner: Binding): readonly number[] | undefine
 function replaces(later: Binding, earlier: Binding): boolean {
   if (later === earlier || later.verb === 'delete') return true
   if (earlier.verb === 'delete') return later.verb === 'upsert' && later.coversTable
-  return positions(later, earlier) !== undefined
+  // The update that marks a row as deleted does not bring it into being.
+  return (later.verb !== 'update' || earlier.verb === 'update') && positions(later, earlier) !== undefined
 }
 
 /** Folds a later change into a row, if one change can stand for both. */

@@ -1,5 +1,6 @@
 import { columnOf, type Column, type Table } from '../database/catalog.ts'
 import type { Statement } from '../database/statement.ts'
+import { isMark } from '../history/names.ts'
 import { literal, quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import { holds, typeText, widened, type SqlType } from '../sql-type.ts'
@@ -53,9 +54,9 @@ export function widenings(columns: readonly TargetColumn[], table: Table, { wide
 }
 
 /** The columns that the source's table no longer has, if the user wants them dropped. */
-export function surplusColumns({ allColumns }: RowTarget, table: Table): Column[] {
+export function surplusColumns({ allColumns }: RowTarget, table: Table, options: Options): Column[] {
   if (!allColumns) return []
   const isKept = ({ name, isGenerated }: Column): boolean =>
     isGenerated || allColumns.includes(name) || table.primaryKey.includes(name)
-  return table.columns.filter((column) => !isKept(column))
+  return table.columns.filter((column) => !isKept(column) && !isMark(column, options))
 }

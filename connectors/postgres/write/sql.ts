@@ -1,6 +1,7 @@
 // The SQL that writes rows. One row, arrays of rows and a staging table all appear in it as a relation of the columns
 // c0, c1 and so on, so every path runs the same statements.
 import { only, type Column } from '../database/catalog.ts'
+import { DELETED_AT } from '../history/names.ts'
 import { literal, quote, quoteTable } from '../names.ts'
 import type { Binding, Verb } from './binding.ts'
 import { RAISE_MISSING_ROW } from './missing-row.ts'
@@ -13,7 +14,9 @@ export function oneRow(columns: readonly Column[], after = 0): string {
   return `(SELECT ${columns.map(({ castType }, index) => `$${after + index + 1}::${castType} AS c${index}`).join(', ')})`
 }
 
-function unnested(columns: readonly Column[], array: (index: number, type: string) => string): string {
+export type Cast = Pick<Column, 'castType' | 'hasPlainArray'>
+
+function unnested(columns: readonly Cast[], array: (index: number, type: string) => string): string {
   const items = columns.map(({ castType, hasPlainArray }, index) =>
     hasPlainArray ? `unnest(${array(index, castType)})` : `unnest(${array(index, 'text')})::${castType}`,
   )
@@ -27,39 +30,49 @@ export function manyRows(columns: readonly Column[], after = 0): string {
 
 /**
  * Like {@link manyRows}, for rows that an index will find. The subqueries hide their number: told of thousands, the
- * planner walks the whole index, which takes twice as long. They are sorted, so that neighbours share their pages,
- * unless a second unique index may need them in the order in which they came.
+ * planner walks the whole index, which takes twice as long.
  */
+export function hiddenRows(columns: readonly Cast[], after = 0, order = ''): string {
+  return `(SELECT ${unnested(columns, (index, type) => `(SELECT $${after + index + 1}::${type}[])`)}${order})`
+}
+
+/** They are sorted, so that neighbours share their pages, unless a second unique index may need them as they came. */
 export function indexedRows({ table, columns, keyLength }: Binding): string {
   const key = columns.slice(0, keyLength)
   const maySort = table.uniqueKeys.length === 1 && key.every(({ type }) => EXACTLY_COMPARED.test(type.name))
   const order = maySort ? ` ORDER BY ${key.map((_, index) => `c${index}`).join(', ')}` : ''
-  return `(SELECT ${unnested(columns, (index, type) => `(SELECT $${index + 1}::${type}[])`)}${order})`
+  return hiddenRows(columns, 0, order)
 }
 
 function names(columns: readonly Column[]): string {
   return columns.map(({ name }) => quote(name)).join(', ')
 }
 
+function isAmong({ among }: Binding): string[] {
+  return among ? [`t.${DELETED_AT} IS ${among === 'live' ? '' : 'NOT '}NULL`] : []
+}
+
 /** A source spells one row's key in one way. Another spelling is another row, which the target's key then refuses. */
-function sameKey({ columns, keyLength, target }: Binding, alias = 's'): string {
+function sameKey(binding: Binding, alias = 's'): string {
+  const { columns, keyLength, target } = binding
   const parts = columns.slice(0, keyLength).map(({ name, ignoresSpelling }, index) => {
     const [stored, given] = [`t.${quote(name)}`, `${alias}.c${index}`]
     const spelling = ignoresSpelling && target.upstream ? ` AND ${stored}::text COLLATE "C" = ${given}::text` : ''
     return `${stored} = ${given}${spelling}`
   })
-  return parts.join(' AND ')
+  return [...parts, ...isAmong(binding)].join(' AND ')
 }
 
 /** Of rows that are alike in every column, any one will do. Not every type has an `=`, but each has its text. */
-function oneAlike({ table, columns }: Binding, rows: string): string {
+function oneAlike(binding: Binding, rows: string): string {
+  const { table, columns } = binding
   const alike = columns.map(({ name, type, fullType, ignoresSpelling }, index) => {
     const [stored, given] = [`t.${quote(name)}`, `o.c${index}`]
     return EXACTLY_COMPARED.test(type.name) && !ignoresSpelling && type.modifiers.length === 0
       ? `(${stored} = ${given} OR ${stored} IS NULL AND ${given} IS NULL)`
       : `${stored}::text COLLATE "C" IS NOT DISTINCT FROM ${given}::${fullType}::text`
   })
-  const one = `SELECT t.tableoid, t.ctid FROM ${only(table)} t, ${rows} o WHERE ${alike.join(' AND ')} LIMIT 1`
+  const one = `SELECT t.tableoid, t.ctid FROM ${only(table)} t, ${rows} o WHERE ${[...alike, ...isAmong(binding)].join(' AND ')} LIMIT 1`
   return `(t.tableoid, t.ctid) = (${one})`
 }
 
@@ -92,7 +105,8 @@ function insert({ table, columns }: Binding, rows: string): string {
 
 function update(binding: Binding, rows: string): string[] {
   const set = assignments(binding, isUpdated(binding))
-  return set === '' ? [] : [`UPDATE ${only(binding.table)} t SET ${set} FROM ${rows} s WHERE ${sameKey(binding)}`]
+  const isMeant = binding.finder ? oneAlike(binding.finder, rows) : sameKey(binding)
+  return set === '' ? [] : [`UPDATE ${only(binding.table)} t SET ${set} FROM ${rows} s WHERE ${isMeant}`]
 }
 
 function upsert(binding: Binding, rows: string): string[] {

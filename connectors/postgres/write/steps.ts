@@ -17,6 +17,9 @@ export interface Step {
   readonly from: Step | undefined
 }
 
+/** Gives the same steps each time. */
+export type Walk = () => AsyncIterable<readonly Step[]>
+
 /** Whether it is a row of a snapshot that may have come before its parents. */
 export function needsParents({ record, from }: Step): boolean {
   return record.needsParents === true && record.transaction === null && from === undefined

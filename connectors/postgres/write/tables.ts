@@ -11,8 +11,8 @@ import { TableChanged } from './setbacks.ts'
 const CANNOT_ALTER = ['0A000', '42P16', '42804', '42501']
 
 /** Every reader queues behind a request for an exclusive lock, so it is given up soon, and made again later. */
-const IMPATIENT: Statement = { sql: `SET LOCAL lock_timeout = '1s'` }
-const PATIENT: Statement = { sql: 'SET LOCAL lock_timeout TO DEFAULT' }
+export const IMPATIENT: Statement = { sql: `SET LOCAL lock_timeout = '1s'` }
+export const PATIENT: Statement = { sql: 'SET LOCAL lock_timeout TO DEFAULT' }
 
 function refuseChange(): never {
   throw new TableChanged()

@@ -2,12 +2,12 @@
 import type { Test } from 'tap'
 import definitions from '../../../connectors/postgres/index.ts'
 import { FatalError, RetriableError, toFault } from '../../../sdk/index.ts'
-import type { Batch, Encoded, Provenance, SinkDefinition, SinkRecord } from '../../../sdk/index.ts'
+import type { Batch, Encoded, Provenance, SinkDefinition, SinkRecord, SourceTransaction } from '../../../sdk/index.ts'
 import { uniqueName } from '../../support/kafka.ts'
 import type { TestDatabase } from '../../support/postgres.ts'
 
 /** A list is one source transaction. */
-export type Unit = SinkRecord | SinkRecord[]
+export type Unit = SinkRecord | (SinkRecord[] & { source?: SourceTransaction })
 
 export interface RigOptions {
   config?: Record<string, string>
@@ -45,7 +45,7 @@ export class Task {
   }
 
   /** Gives the stored checkpoint. */
-  async open(partitions = [origin]) {
+  async open(partitions = [origin], isTask = true) {
     await this.sink?.close()
     const rawConfig = this.#rawConfig
     const definition = definitions.find(({ name }) => name.includes(rawConfig['connector.class'])) as SinkDefinition
@@ -57,6 +57,7 @@ export class Task {
       rawConfig,
       transactionFormat,
       taskId: 0,
+      ...(isTask && { topics: [origin.topic] }),
       signal: this.#signal,
       log: {
         debug: ignore,
@@ -94,7 +95,7 @@ export class Task {
     let items: Item[] = []
     let offset = this.nextOffset
     for (const unit of units) {
-      const transaction = Array.isArray(unit) ? { id: String(offset), committedAt: null } : null
+      const transaction = Array.isArray(unit) ? (unit.source ?? { id: String(offset), committedAt: null }) : null
       for (const record of [unit].flat()) {
         const at = BigInt(offset++)
         for (const { target, key, data, needsParents = false } of await this.encode({ ...record, offset: at })) {
@@ -133,8 +134,13 @@ export class Task {
     await this.sink.check!(this.#signal)
   }
 
-  async resetOffsets() {
-    await this.sink.write(Object.assign(await this.batchOf([]), { isReset: true }), this.#signal)
+  resetOffsets() {
+    return this.moveOffsets(true)
+  }
+
+  async moveOffsets(isReset = false) {
+    await this.open(undefined, false)
+    await this.sink.write(Object.assign(await this.batchOf([]), { isReset }), this.#signal)
     await this.open()
   }
 
