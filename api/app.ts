@@ -1,6 +1,6 @@
 import Fastify, { type FastifyInstance, type FastifyReply, type HTTPMethods } from 'fastify'
 import { VERSION } from '../runtime/version.ts'
-import { decodeText } from '../runtime/worker/text-file.ts'
+import { decodeUtf8 } from '../runtime/worker/text-file.ts'
 import { messageOf, toFault } from '../sdk/index.ts'
 import { controlAccess } from './access.ts'
 import type { ApiContext } from './context.ts'
@@ -41,7 +41,8 @@ async function describeApi(context: ApiContext): Promise<object> {
 function acceptOnlyJson(app: FastifyInstance): void {
   app.removeAllContentTypeParsers()
   app.addContentTypeParser<Buffer>('application/json', { parseAs: 'buffer' }, (_request, bytes, done) => {
-    done(null, decodeText(bytes))
+    const text = decodeUtf8(bytes)
+    done(text === undefined ? new HttpError(400, 'The body is not UTF-8 text.') : null, text)
   })
   // Clients send a content type with no body, too.
   app.addContentTypeParser<Buffer>('*', { parseAs: 'buffer' }, (request, bytes, done) => {

@@ -1,7 +1,6 @@
-import { unescape } from 'node:querystring'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { pathOf } from '../api/overview.ts'
-import { FatalError, messageOf, type RawConfig } from '../sdk/index.ts'
+import { basicAuthorization, FatalError, messageOf, urlCredentials, type RawConfig } from '../sdk/index.ts'
 
 const TIMEOUT_MS = 100_000
 const REBALANCE_RETRIES = 20
@@ -54,11 +53,11 @@ export class ConnectClient {
     if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) {
       throw new FatalError(`${flag} must be a URL such as http://localhost:8083`)
     }
-    const { origin, pathname, username, password } = new URL(address)
-    this.url = origin + pathname.replace(/\/$/, '')
-    const [user, secret] = [unescape(username), unescape(password)]
-    if (user !== '') this.#headers.authorization = `Basic ${Buffer.from(`${user}:${secret}`).toString('base64')}`
-    else if (secret !== '') this.#headers.authorization = `Bearer ${secret}`
+    const url = new URL(address)
+    this.url = url.origin + url.pathname.replace(/\/$/, '')
+    const { user, password } = urlCredentials(url)
+    if (user !== '') this.#headers.authorization = basicAuthorization(user, password)
+    else if (password !== '') this.#headers.authorization = `Bearer ${password}`
   }
 
   /** Asks again while a Java cluster refuses because it is rebalancing. */

@@ -3,6 +3,8 @@ import { isIPv6 } from 'node:net'
 import {
   defineConfig,
   defineConfigProvider,
+  httpRequest,
+  jsonMembers,
   messageOf,
   string,
   type ConfigProviderContext,
@@ -13,6 +15,10 @@ const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount'
 const TIMEOUT_MS = 10_000
 /** Kubernetes' names begin and end with a letter or a digit, so neither part can be `..`. */
 const PATH = /^(?:([a-z\d](?:[a-z\d.-]*[a-z\d])?)\/)?([a-z\d](?:[a-z\d.-]*[a-z\d])?)$/
+const ADVICE: Readonly<Record<number, string>> = {
+  403: `. Grant the worker's service account "get" on it`,
+  404: ', so it does not exist',
+}
 
 type Resource = 'secrets' | 'configmaps'
 
@@ -44,28 +50,19 @@ async function readData(
   // Read each time, since Kubernetes replaces the token.
   const token = await readText(variables.KUBERNETES_AUTH_SERVICEACCOUNT_TOKEN ?? `${SERVICE_ACCOUNT}/token`)
   const ca = await readText(variables.KUBERNETES_CERTS_CA_FILE ?? `${SERVICE_ACCOUNT}/ca.crt`)
-  const { Agent, request } = await import('undici')
-  const dispatcher = new Agent({ connect: { ca } })
   try {
-    const { statusCode, body } = await request(`${url}/api/v1/namespaces/${namespace}/${resource}/${name}`, {
-      dispatcher,
+    const reply = await httpRequest(new URL(`${url}/api/v1/namespaces/${namespace}/${resource}/${name}`), {
+      ca,
       headers: { authorization: `Bearer ${token.trim()}`, accept: 'application/json' },
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      timeoutMs: TIMEOUT_MS,
+      serverName: 'the API',
     })
-    if (statusCode !== 200) {
-      await body.dump()
-      const advice = { 403: `. Grant the worker's service account "get" on it`, 404: ', so it does not exist' }[
-        statusCode
-      ]
-      throw new Error(`the API answered ${statusCode}${advice ?? ''}`)
-    }
-    // A parser's message would quote the reply.
-    const reply: unknown = await body.json().catch(() => Promise.reject(new Error("the API's answer is not JSON")))
-    return (reply as { data?: Record<string, string> }).data ?? {}
+    if (reply.status !== 200) throw new Error(`the API answered ${reply.status}${ADVICE[reply.status] ?? ''}`)
+    const members = jsonMembers(reply)
+    if (Object.keys(members).length === 0) throw new Error("the API's answer is not JSON")
+    return (members.data ?? {}) as Record<string, string>
   } catch (error) {
     throw new Error(`Cannot read ${resource}/${name} in namespace ${namespace}: ${messageOf(error)}`, { cause: error })
-  } finally {
-    await dispatcher.destroy()
   }
 }
 

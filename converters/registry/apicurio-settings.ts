@@ -1,4 +1,5 @@
 import {
+  basicAuthorization,
   boolean,
   harmlessKeys,
   oneOf,
@@ -10,11 +11,10 @@ import {
   type ConfigOf,
 } from '../../sdk/index.ts'
 import { ApicurioRegistry, ID_KINDS, type ApicurioFraming } from './apicurio.ts'
-import { basic, clientCredentials, credentialsInUrl, type Credentials } from './credentials.ts'
-import type { Transport } from './http.ts'
+import { clientCredentials, credentialsInUrl, type Credentials } from './credentials.ts'
+import { openTransport, type Transport } from './http.ts'
 import { checkUrls, parseUrls, Servers } from './servers.ts'
 import { required } from './settings.ts'
-import { openTransport } from './transport.ts'
 
 const TIMEOUT_MS = 30_000
 const ID_HANDLER = /(?:^|\.)(?:Default|Legacy)(?:([48])Byte)?IdHandler$/
@@ -114,7 +114,7 @@ function credentialsOf(config: Config, transport: Transport): Credentials {
     return clientCredentials(client, transport)
   }
   const { 'apicurio.auth.username': user, 'apicurio.auth.password': password } = config
-  return user === null ? credentialsInUrl : () => basic(`${user}:${password ?? ''}`)
+  return user === null ? credentialsInUrl : () => basicAuthorization(user, password ?? '')
 }
 
 function framingOf(config: Config): ApicurioFraming {

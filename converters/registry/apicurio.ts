@@ -1,7 +1,8 @@
 import { BadRecordError, FatalError, headerText, type ConverterRole, type Header } from '../../sdk/index.ts'
+import { jsonMembers, type HttpReply } from '../../sdk/index.ts'
 import type { RegisteredSchema } from './format.ts'
 import { headerBytes, type Frame, type Registry, type SchemaId } from './framed-converter.ts'
-import { isOwnNotFound, membersOf, type Reply } from './http.ts'
+import { isOwnNotFound } from './http.ts'
 import { fetchReferences, type Linked } from './references.ts'
 import type { Servers } from './servers.ts'
 
@@ -26,18 +27,19 @@ function isJson(text: string): boolean {
   return /^\s*["[{]/.test(text)
 }
 
-function readContent(reply: Reply): string | null | undefined {
-  if (reply.status === 200) return isJson(reply.text) ? reply.text : undefined
-  const { name, detail } = membersOf(reply)
+function readContent(reply: HttpReply): string | null | undefined {
+  const text = reply.body.toString()
+  if (reply.status === 200) return isJson(text) ? text : undefined
+  const { name, detail } = jsonMembers(reply)
   const isOwnWord = /(Artifact|Content|Version)NotFoundException/.test(JSON.stringify([name, detail]))
   return reply.status === 404 && isOwnWord ? null : undefined
 }
 
-function readReferences(reply: Reply): Reference[] | null | undefined {
+function readReferences(reply: HttpReply): Reference[] | null | undefined {
   // Registries before 2.2 have no references, and no such route.
   if (isOwnNotFound(reply)) return null
-  return reply.status === 200 && /^\s*\[/.test(reply.text)
-    ? (Object.values(membersOf(reply)) as Reference[])
+  return reply.status === 200 && /^\s*\[/.test(reply.body.toString())
+    ? (Object.values(jsonMembers(reply)) as Reference[])
     : undefined
 }
 

@@ -1,12 +1,11 @@
 import { harmlessKeys, int, oneOf, prefixed, refusedKeys, secret, string, type ConfigOf } from '../../sdk/index.ts'
-import type { ConfigProblem, ConverterRole, Setting } from '../../sdk/index.ts'
+import { basicAuthorization, type ConfigProblem, type ConverterRole, type Setting } from '../../sdk/index.ts'
 import { ConfluentRegistry } from './confluent.ts'
-import { basic, clientCredentials, credentialsInUrl, type Credentials } from './credentials.ts'
+import { clientCredentials, credentialsInUrl, type Credentials } from './credentials.ts'
 import type { FormatName } from './format.ts'
-import type { Transport } from './http.ts'
+import { openTransport, type Transport } from './http.ts'
 import { checkUrls, parseUrls, Servers } from './servers.ts'
 import { required } from './settings.ts'
-import { openTransport } from './transport.ts'
 
 const WRITERS_KEYS = [
   'auto.register.schemas',
@@ -132,9 +131,9 @@ function credentialsOf(config: Config, transport: Transport): Credentials {
   }
   const { 'bearer.auth.token': token, 'basic.auth.user.info': userInfo } = config
   if (token !== null) return () => `Bearer ${token}`
-  return userInfo === null || config['basic.auth.credentials.source'] === 'URL'
-    ? credentialsInUrl
-    : () => basic(userInfo)
+  if (userInfo === null || config['basic.auth.credentials.source'] === 'URL') return credentialsInUrl
+  const [user = '', ...password] = userInfo.split(':')
+  return () => basicAuthorization(user, password.join(':'))
 }
 
 export async function openConfluent(

@@ -1,7 +1,8 @@
 import { BadRecordError, FatalError, type ConverterRole, type Header } from '../../sdk/index.ts'
+import { jsonMembers, type HttpReply } from '../../sdk/index.ts'
 import type { FormatName, RegisteredSchema } from './format.ts'
 import { headerBytes, type Frame, type Registry, type SchemaId } from './framed-converter.ts'
-import { isOwnNotFound, membersOf, type Reply } from './http.ts'
+import { isOwnNotFound } from './http.ts'
 import { fetchReferences } from './references.ts'
 import type { Servers } from './servers.ts'
 
@@ -33,8 +34,8 @@ interface SchemaReply {
   readonly ruleSet?: Partial<Record<'domainRules' | 'encodingRules', readonly Rule[] | null>> | null
 }
 
-function readReply(reply: Reply): SchemaReply | null | undefined {
-  const members = membersOf(reply)
+function readReply(reply: HttpReply): SchemaReply | null | undefined {
+  const members = jsonMembers(reply)
   if (reply.status === 200 && typeof members['schema'] === 'string') return members as unknown as SchemaReply
   return reply.status === 404 && NOT_FOUND.has(members['error_code']) ? null : undefined
 }

@@ -1,6 +1,6 @@
-import { faultKind } from '../../sdk/index.ts'
+import { faultKind, httpRequest, type HttpReply } from '../../sdk/index.ts'
 import type { Credentials } from './credentials.ts'
-import { exchange, refusal, type Reply, type Transport } from './http.ts'
+import { refusal, type Transport } from './http.ts'
 
 /** Reads a comma-separated list of URLs. The error never quotes one, since it may hold a password. */
 export function parseUrls(text: string): URL[] {
@@ -22,7 +22,7 @@ export interface Query<Answer> {
   /** From the registry's base URL on, already escaped. */
   readonly path: string
   /** Gives `undefined` for a reply that is not this API's answer, and `null` for its word that there is no such thing. */
-  readonly read: (reply: Reply) => Answer | null | undefined
+  readonly read: (reply: HttpReply) => Answer | null | undefined
 }
 
 /** The servers of one registry. */
@@ -59,7 +59,8 @@ export class Servers {
   async #askOne<Answer>(base: URL, query: Query<Answer>): Promise<Answer | null> {
     const url = new URL(base.origin + base.pathname.replace(/\/+$/, '') + query.path)
     const authorization = await this.#credentials(base)
-    const reply = await exchange(url, { ...this.#headers, ...(authorization && { authorization }) }, this.#transport)
+    const headers = { ...this.#headers, ...(authorization && { authorization }) }
+    const reply = await httpRequest(url, { ...this.#transport, headers })
     const answer = query.read(reply)
     if (answer === undefined) throw refusal(url, reply)
     return answer

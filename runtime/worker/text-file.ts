@@ -1,27 +1,24 @@
+import { isUtf8 } from 'node:buffer'
 import { createReadStream } from 'node:fs'
 import { buffer } from 'node:stream/consumers'
 import { FatalError, messageOf } from '../../sdk/index.ts'
 
 const MAX_BYTES = 4 * 1024 * 1024
 
-/** Reads UTF-8, or UTF-16 with a byte-order mark, or else Latin-1, which is what Java takes properties to be. */
-export function decodeText(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes)
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes)
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
-  } catch {
-    return Buffer.from(bytes).toString('latin1')
-  }
+/** Reads UTF-8, with or without a byte-order mark. `undefined` for anything else, since a guess could alter a password. */
+export function decodeUtf8(bytes: Uint8Array): string | undefined {
+  return isUtf8(bytes) && !bytes.includes(0) ? new TextDecoder().decode(bytes) : undefined
 }
 
-/** Reads a file of settings, however an editor saved it. */
+/** Reads a file of settings. */
 export async function readTextFile(path: string): Promise<string> {
   try {
     // A pipe has no size to ask for.
     const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }))
     if (bytes.length > MAX_BYTES) throw new Error('it is larger than 4 MB')
-    return decodeText(bytes)
+    const text = decodeUtf8(bytes)
+    if (text === undefined) throw new Error('it is not UTF-8 text. Save it as UTF-8')
+    return text
   } catch (error) {
     throw new FatalError(`Cannot read ${path}: ${messageOf(error)}`, { cause: error })
   }

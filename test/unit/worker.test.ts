@@ -22,9 +22,6 @@ const waysToSave: Record<string, (text: string) => string | Buffer> = {
   CRLF: (text) => text.replaceAll('\n', '\r\n'),
   CR: (text) => text.replaceAll('\n', '\r'),
   'stray spaces': (text) => text.replace(/^.*$/gm, (line) => `  ${line} \t`),
-  'UTF-16': utf16,
-  'UTF-16BE': (text) => utf16(text).swap16(),
-  'Latin-1': (text) => Buffer.from(text, 'latin1'),
 }
 
 for (const [way, save] of Object.entries(waysToSave)) {
@@ -41,6 +38,14 @@ for (const [way, save] of Object.entries(waysToSave)) {
     t.match(connector.locate({ key: 'ratio', message: 'wrong' }), /a\.json, line 4: wrong$/)
   })
 }
+
+t.test('a file that is not UTF-8 is refused, and not guessed at', async (t) => {
+  const text = 'password=größe'
+  const ascii = Buffer.from('group.id=a', 'utf16le')
+  for (const bytes of [utf16(text), utf16(text).swap16(), ascii, Buffer.from(text, 'latin1')]) {
+    await t.rejects(readProperties(fileWith(t, bytes)), /worker\.properties: it is not UTF-8 text\. Save it as UTF-8$/)
+  }
+})
 
 t.test('a wrong file is reported with its line', async (t) => {
   await t.rejects(readProperties(fileWith(t, 'a=1\nb=C:\\users\n')), /line 2: \\u must be followed/)

@@ -2,7 +2,8 @@ import { setMaxListeners } from 'node:events'
 import http from 'node:http'
 import https from 'node:https'
 import type { SecureContextOptions } from 'node:tls'
-import { BadRecordError, FatalError, isUntrustedCertificate, messageOf, RetriableError } from '../../../sdk/index.ts'
+import { BadRecordError, FatalError, isUntrustedCertificate, RetriableError } from '../../../sdk/index.ts'
+import { basicAuthorization, httpRequest, type HttpReply } from '../../../sdk/index.ts'
 import { ACCESS_HINT, DeniedError, headlineOf, MissingSchemaError, refusesCell } from './faults.ts'
 
 export interface GatewayOptions {
@@ -23,12 +24,6 @@ export interface GatewayRequest {
   readonly body?: string | Uint8Array
   /** A status outside 2xx that is an answer, and no failure. */
   readonly also?: number
-}
-
-interface GatewayAnswer {
-  readonly status: number
-  readonly body: Buffer
-  readonly location: string | undefined
 }
 
 export const GATEWAY_CONNECTIONS = 8
@@ -63,49 +58,33 @@ export class GatewayHttp {
     this.#timeoutMs = timeoutMs
     this.#checkOwnership = checkOwnership
     setMaxListeners(0, this.#closing.signal)
-    const basic = credentials && Buffer.from(`${credentials.user}:${credentials.password}`).toString('base64')
+    const authorization = credentials && basicAuthorization(credentials.user, credentials.password)
     // A gateway with its CSRF filter on wants this header, with any value.
-    this.#headers = { 'x-xsrf-header': 'penstock', ...(basic && { authorization: `Basic ${basic}` }) }
+    this.#headers = { 'x-xsrf-header': 'penstock', ...(authorization && { authorization }) }
   }
 
-  async request(request: GatewayRequest): Promise<GatewayAnswer> {
+  async request({ method, path, format, body, also }: GatewayRequest): Promise<HttpReply> {
     this.#checkOwnership()
-    const answer = await this.#exchange(request).catch((error: unknown) => {
-      const message = `Cannot reach the HBase gateway at ${this.#url.host}: ${messageOf(error)}`
-      if (!isUntrustedCertificate(error)) throw new RetriableError(message)
-      throw new FatalError(message, { hint: 'Check hbase.rest.url and hbase.rest.ssl.*.' })
+    const answer = await httpRequest(this.#url, {
+      method,
+      path: this.#url.pathname.replace(/\/+$/, '') + path,
+      headers: { ...this.#headers, accept: format, ...(body !== undefined && { 'content-type': format }) },
+      body,
+      agent: this.#agent,
+      signal: this.#closing.signal,
+      timeoutMs: this.#timeoutMs,
+      maxReplyBytes: MAX_ANSWER_BYTES,
+      serverName: `the HBase gateway at ${this.#url.host}`,
+    }).catch((error: unknown) => {
+      if (!(error instanceof RetriableError && isUntrustedCertificate(error.cause))) throw error
+      throw new FatalError(error.message, { hint: 'Check hbase.rest.url and hbase.rest.ssl.*.' })
     })
-    if (answer.status < 300 || answer.status === request.also) return answer
+    if (answer.status < 300 || answer.status === also) return answer
     throw classifyStatus(answer.status, answer.body.toString())
   }
 
   close(): void {
     this.#closing.abort()
     this.#agent.destroy()
-  }
-
-  async #exchange({ method, path, format, body }: GatewayRequest): Promise<GatewayAnswer> {
-    const { signal } = this.#closing
-    signal.throwIfAborted()
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const options = {
-        method,
-        path: this.#url.pathname.replace(/\/+$/, '') + path,
-        headers: { ...this.#headers, accept: format, ...(body !== undefined && { 'content-type': format }) },
-        agent: this.#agent,
-        timeout: this.#timeoutMs,
-        signal,
-      }
-      const request = (this.#agent instanceof https.Agent ? https : http).request(this.#url, options, resolve)
-      request.on('timeout', () => request.destroy(new Error(`it did not answer within ${this.#timeoutMs} ms`)))
-      request.on('error', reject).end(body)
-    })
-    const chunks: Buffer[] = []
-    let length = 0
-    for await (const chunk of response as AsyncIterable<Buffer>) {
-      if ((length += chunk.length) > MAX_ANSWER_BYTES) throw new Error('its answer is too large')
-      chunks.push(chunk)
-    }
-    return { status: response.statusCode ?? 0, body: Buffer.concat(chunks), location: response.headers.location }
   }
 }

@@ -124,13 +124,14 @@ export class GatewayStore implements Store {
   async *rowsUpTo(table: TableName, version: bigint): AsyncGenerator<Binary[]> {
     const filter = JSON.stringify('{"type":"KeyOnlyFilter"}')
     const body = `{"batch":${ROWS_PER_PAGE},"endTime":${version + 1n},"filter":${filter}}`
-    const { location = '' } = await this.#http.request({
+    const { headers } = await this.#http.request({
       method: 'PUT',
       path: `/${table}/scanner`,
       format: JSON_FORMAT,
       body,
     })
     // The gateway may know itself by another address than we do.
+    const { location = '' } = headers
     const path = `/${table}/scanner/${location.slice(location.lastIndexOf('/') + 1)}`
     while (true) {
       const page = await this.#http.request({ method: 'GET', path, format: PROTOBUF })

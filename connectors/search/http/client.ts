@@ -1,14 +1,14 @@
 // Plain HTTP with plain media types suits Elasticsearch and OpenSearch alike, which neither vendor's client does.
-import { unescape } from 'node:querystring'
 import type { Readable } from 'node:stream'
 import { promisify } from 'node:util'
 import { gzip } from 'node:zlib'
 import { Agent, ProxyAgent, type Dispatcher } from 'undici'
 import { FatalError, faultKind, isUntrustedCertificate, messageOf, readTlsOptions } from '../../../sdk/index.ts'
-import { RetriableError, type SinkContext } from '../../../sdk/index.ts'
+import { awsSigner, RetriableError, urlCredentials, type AwsSigner, type SinkContext } from '../../../sdk/index.ts'
 import type { ConnectionOptions } from '../options.ts'
 import { basic, withScheme } from './access.ts'
-import type { Headers, Signer } from './aws-signer.ts'
+
+type Headers = Record<string, string>
 
 export interface Reply {
   readonly status: number
@@ -29,9 +29,10 @@ const GATEWAY_FAILURES = new Set([502, 503, 504])
 const compress = promisify(gzip)
 
 function nodeAt(address: string, authorization: string | null): Node {
-  const { origin, pathname, username, password } = new URL(withScheme(address))
-  const own = username === '' ? null : basic(unescape(username), unescape(password))
-  return { base: origin + pathname.replace(/\/+$/, ''), authorization: authorization ?? own, shunnedUntil: 0 }
+  const url = new URL(withScheme(address))
+  const { user, password } = urlCredentials(url)
+  const own = basic(user || null, password)
+  return { base: url.origin + url.pathname.replace(/\/+$/, ''), authorization: authorization ?? own, shunnedUntil: 0 }
 }
 
 async function createDispatcher(options: ConnectionOptions): Promise<Dispatcher> {
@@ -64,12 +65,12 @@ function* whileOwned(body: Buffer, owner: Owner): Generator<Buffer> {
 export class SearchClient {
   readonly #nodes: readonly Node[]
   readonly #dispatcher: Dispatcher
-  readonly #signer: Signer | null
+  readonly #signer: AwsSigner | null
   readonly #compresses: boolean
   readonly #owner: Owner
   #turn = 0
 
-  private constructor(options: ConnectionOptions, dispatcher: Dispatcher, signer: Signer | null, owner: Owner) {
+  private constructor(options: ConnectionOptions, dispatcher: Dispatcher, signer: AwsSigner | null, owner: Owner) {
     this.#owner = owner
     this.#nodes = options.urls.map((url) => nodeAt(url, signer ? null : options.authorization))
     this.#dispatcher = dispatcher
@@ -78,7 +79,7 @@ export class SearchClient {
   }
 
   static async create(options: ConnectionOptions, owner: Owner): Promise<SearchClient> {
-    const signer = options.aws && (await (await import('./aws-signer.ts')).awsSigner(options.aws))
+    const signer = options.aws && (await awsSigner(options.aws))
     return new SearchClient(options, await createDispatcher(options), signer, owner)
   }
 
@@ -130,7 +131,7 @@ export class SearchClient {
     signal: AbortSignal,
   ): Promise<Reply> {
     const url = new URL(base + path)
-    const headers = (await this.#signer?.(method, url, plain, body)) ?? {
+    const headers = (await this.#signer?.signedHeaders({ method, url, headers: plain, body })) ?? {
       ...plain,
       ...(authorization && { authorization }),
     }
