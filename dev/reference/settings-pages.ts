@@ -7,7 +7,8 @@ import { consumerConfig } from '../../runtime/config/consumer-keys.ts'
 import { resourceConfig } from '../../runtime/config/environment.ts'
 import { PluginRegistry, type Plugin } from '../../runtime/plugins/registry.ts'
 import { transactionConfig } from '../../runtime/transactions/config.ts'
-import { workerConfig } from '../../runtime/worker/settings.ts'
+import { workerSchema } from '../../runtime/worker/settings.ts'
+import type { Setting } from '../../sdk/index.ts'
 import { code, prose, settingsTable, table } from './markdown.ts'
 import { accessKeys, inheritedKeys, kafkaClientKeys, providerKeys } from './worker-keys.ts'
 
@@ -27,6 +28,14 @@ interface Page {
   readonly blocks: readonly string[]
 }
 
+/** convict's entries, as the tables take settings. */
+const workerSettings = Object.fromEntries(
+  Object.entries(workerSchema).map(([key, { format, default: defaultValue, aliases = [], ...rest }]) => {
+    const type = format.slice('connect:'.length).toUpperCase() as Setting['type']
+    return [key, { ...rest, type, defaultValue, aliases, importance: 'MEDIUM', read: String } satisfies Setting]
+  }),
+)
+
 const workerPage: Page = {
   file: 'worker.md',
   title: 'Worker settings',
@@ -34,7 +43,7 @@ const workerPage: Page = {
   blocks: [
     'A `CONNECT_*` variable overrides a key: `CONNECT_GROUP_ID` is `group.id`.',
     '## Cluster and REST API',
-    settingsTable(workerConfig.settings),
+    settingsTable(workerSettings),
     '## Threads, memory and disk',
     settingsTable(resourceConfig.settings),
     '## Access to the REST API',

@@ -1,23 +1,11 @@
 import convict from 'convict'
-import {
-  boolean,
-  ConfigError,
-  defineConfig,
-  int,
-  list,
-  messageOf,
-  oneOf,
-  string,
-  type ConfigOf,
-  type ConfigProblem,
-  type RawConfig,
-  type Setting,
-} from '../../sdk/index.ts'
+import { ConfigError, messageOf, type ConfigProblem, type RawConfig } from '../../sdk/index.ts'
 import { checkTopicName } from '../config/common-keys.ts'
+import { boolean, int, list, oneOf, text, type WorkerSetting } from './formats.ts'
 import { parseListeners } from './listeners.ts'
 import { LEVELS } from './logging.ts'
 
-const replicationFactor = (topic: string): Setting<number | null> =>
+const replicationFactor = (topic: string): WorkerSetting<number | null> =>
   int({
     doc: `Replicas of the ${topic} topic, if it has to be created: by default 3, or as many as there are brokers. -1 takes the broker's default.`,
     default: null,
@@ -26,20 +14,20 @@ const replicationFactor = (topic: string): Setting<number | null> =>
   })
 
 /** The keys that the cluster and the REST server read. Tasks and Kafka clients declare their own. */
-export const workerConfig = defineConfig({
-  'bootstrap.servers': string({ doc: 'Kafka brokers, as host:port, separated by commas.', default: 'localhost:9092' }),
-  'group.id': string({
+export const workerSchema = {
+  'bootstrap.servers': text({ doc: 'Kafka brokers, as host:port, separated by commas.', default: 'localhost:9092' }),
+  'group.id': text({
     doc: 'Workers with the same value form one cluster.',
     default: 'penstock',
     check: (id) => (id === '' ? 'Value must not be empty' : undefined),
   }),
-  'config.storage.topic': string({
+  'config.storage.topic': text({
     doc: 'The topic that holds connector configs. By default `<group.id>-configs`.',
     default: null,
     check: checkTopicName,
   }),
   'config.storage.replication.factor': replicationFactor('config'),
-  'status.storage.topic': string({
+  'status.storage.topic': text({
     doc: 'The topic that holds statuses. By default `<group.id>-status`.',
     default: null,
     check: checkTopicName,
@@ -63,17 +51,17 @@ export const workerConfig = defineConfig({
     default: 5000,
     min: 0,
   }),
-  listeners: string({
+  listeners: text({
     doc: 'Where the REST API listens, such as `http://:8083,https://:8443`. With no properties file the default is `http://127.0.0.1:8083`.',
     default: 'http://:8083',
     check: (text) => (parseListeners(text).length === 0 ? 'At least one listener is needed' : undefined),
   }),
-  'admin.listeners': string({
+  'admin.listeners': text({
     doc: 'Where `/admin` is served: by default with the rest of the API, and nowhere if this is empty.',
     default: 'listeners',
     check: (text) => (text === 'listeners' ? undefined : void parseListeners(text)),
   }),
-  'rest.advertised.host.name': string({ doc: 'The host at which other workers reach this one.', default: null }),
+  'rest.advertised.host.name': text({ doc: 'The host at which other workers reach this one.', default: null }),
   'rest.advertised.port': int({
     doc: 'The port at which other workers reach this one.',
     default: null,
@@ -94,63 +82,36 @@ export const workerConfig = defineConfig({
     default: 'INFO',
     aliases: ['log4j.root.loglevel'],
   }),
-})
+}
 
-export type WorkerSettings = ConfigOf<typeof workerConfig>
+export type WorkerSettings = { readonly [Key in keyof typeof workerSchema]: (typeof workerSchema)[Key]['default'] }
+
+const SETTINGS = Object.entries(workerSchema)
 
 /** convict reads a dot as nesting, and Connect's keys are flat. */
 const flat = (key: string): string => key.replaceAll('.', '/')
 
-/** Teaches convict to read one key by Connect's rules. Its own formats take `12abc` for 12 and `no` for true. */
-function formatOf(key: string, setting: Setting): string {
-  const name = `connect:${key}`
-  convict.addFormat({
-    name,
-    coerce: (text: string): unknown => {
-      try {
-        return text === '' && setting.defaultValue === null ? null : setting.read(text)
-      } catch (error) {
-        // convict would take an object apart, so the problem waits for `validate` in a symbol.
-        return Symbol(`Invalid value ${text} for configuration ${key}: ${messageOf(error)}`.replace(/\s+/g, ' '))
-      }
-    },
-    validate: (value: unknown) => {
-      if (typeof value === 'symbol') throw new Error(value.description)
-    },
-  })
-  return name
-}
-
-const SETTINGS: [string, Setting][] = Object.entries(workerConfig.settings)
-
-// `sensitive` keeps convict from adding the value to a message that already shows it.
-const SCHEMA = Object.fromEntries(
-  SETTINGS.map(([key, setting]) => [
-    flat(key),
-    { doc: setting.doc, default: setting.defaultValue, format: formatOf(key, setting), sensitive: true },
-  ]),
-)
-
 /** Reads the worker's keys from layers of properties, of which later ones win. Throws a `ConfigError`. */
 export function readSettings(...layers: readonly RawConfig[]): WorkerSettings {
-  const config = convict<Record<string, unknown>>(SCHEMA, { args: [], env: {} })
+  const schema = Object.fromEntries(SETTINGS.map(([key, setting]) => [flat(key), setting]))
+  const config = convict<Record<string, unknown>>(schema, { args: [], env: {} })
   for (const layer of layers) {
-    const given = SETTINGS.flatMap(([key, { aliases }]) => {
-      const text = [key, ...aliases].map((name) => layer[name]).find((value) => value !== undefined)
-      return text === undefined ? [] : [[flat(key), text.trim()]]
-    })
-    config.load(Object.fromEntries(given))
+    for (const [key, { aliases = [], nullable }] of SETTINGS) {
+      const given = [key, ...aliases].map((name) => layer[name]?.trim()).find((value) => value !== undefined)
+      if (given !== undefined) config.set(flat(key), given === '' && nullable ? null : given)
+    }
   }
   try {
     config.validate({ allowed: 'strict' })
   } catch (error) {
-    const lines = messageOf(error).split('\n')
-    throw new ConfigError(
-      lines.map((line): ConfigProblem => {
-        const colon = line.indexOf(': ')
-        return { key: line.slice(0, colon).replaceAll('/', '.'), message: line.slice(colon + 2) }
-      }),
-    )
+    throw new ConfigError(messageOf(error).split('\n').map(problemOf))
   }
   return Object.fromEntries(SETTINGS.map(([key]) => [key, config.get(flat(key))])) as WorkerSettings
+
+  /** Puts one of convict's lines into Connect's words. */
+  function problemOf(line: string): ConfigProblem {
+    const [, name = '', reason = line] = /^(\S+): (.*?)(?:: value was .*)?$/.exec(line) ?? []
+    const key = name.replaceAll('/', '.')
+    return { key, message: `Invalid value ${String(config.get(name))} for configuration ${key}: ${reason}` }
+  }
 }
