@@ -9,7 +9,9 @@ export type ClientConfigs = Readonly<Record<ClientRole | 'offsets', RawConfig>>
 
 const POLICY_KEY = 'connector.client.config.override.policy'
 const PRINCIPAL_KEYS = ['security.protocol', 'sasl.mechanism', 'sasl.jaas.config']
+const TOKEN_ENDPOINT_KEY = 'sasl.oauthbearer.token.endpoint.url'
 
+const isLoginKey = (key: string): boolean => key.startsWith('sasl.') && key !== 'sasl.mechanism'
 const isSecurityKey = (key: string): boolean => /^(security|ssl|sasl)\./.test(key)
 
 function overridePolicy(worker: RawConfig): { name: string; allows: (key: string) => boolean } {
@@ -31,15 +33,20 @@ function overridePolicy(worker: RawConfig): { name: string; allows: (key: string
 
 /**
  * The worker's own security settings reach a consumer or producer only if it has none of its own and talks to the same
- * brokers. In Connect such a client could not connect at all.
+ * brokers. In Connect such a client could not connect at all. No login of the worker's, prefixed or not, goes to brokers
+ * or a token endpoint that the connector has chosen.
  */
 function clientConfig(role: ClientRole, worker: RawConfig, overrides: RawConfig): RawConfig {
-  const own = { ...keysUnder(worker, `${role}.`), ...overrides }
+  const prefixed = keysUnder(worker, `${role}.`)
+  const own = { ...prefixed, ...overrides }
   const brokers = worker['bootstrap.servers'] ?? 'localhost:9092'
   const sameBrokers = (own['bootstrap.servers'] ?? brokers) === brokers
   const inherits = sameBrokers && (role === 'admin' || !Object.keys(own).some(isSecurityKey))
   const inherited = Object.entries(worker).filter(([key]) => inherits && isSecurityKey(key))
-  return { 'bootstrap.servers': brokers, ...Object.fromEntries(inherited), ...own }
+  const base: RawConfig = { 'bootstrap.servers': brokers, ...Object.fromEntries(inherited), ...prefixed }
+  const goesElsewhere = ['bootstrap.servers', TOKEN_ENDPOINT_KEY].some((key) => key in overrides && overrides[key] !== base[key])
+  const lent = Object.entries(base).filter(([key]) => !(goesElsewhere && isLoginKey(key)))
+  return { ...Object.fromEntries(lent), ...overrides }
 }
 
 /** Works out the properties of a connector's Kafka clients, and refuses overrides that are forbidden or wrong. */

@@ -104,6 +104,32 @@ t.test("the worker's credentials never go to brokers that a connector names", as
   t.same([clients.consumer, clients.offsets], Array(2).fill({ 'bootstrap.servers': 'theirs:9092' }))
 })
 
+t.test("nor does a prefixed login, and none goes to a connector's token endpoint", async (t) => {
+  const endpoint = 'sasl.oauthbearer.token.endpoint.url'
+  const jaas = (secret: string) => `OAuthBearerLoginModule required clientId="a" clientSecret="${secret}";`
+  const login = {
+    'security.protocol': 'SASL_SSL',
+    'sasl.mechanism': 'OAUTHBEARER',
+    'sasl.jaas.config': jaas('of-the-worker'),
+    [endpoint]: 'https://ours/token',
+  }
+  const under = (prefix: string, keys: object) =>
+    Object.fromEntries(Object.entries(keys).map(([key, value]) => [prefix + key, value]))
+  const worker = { 'bootstrap.servers': 'ours:9092', ...login, ...under('consumer.', login) }
+  const elsewhere = { 'bootstrap.servers': 'theirs:9092', [endpoint]: 'https://theirs/token' }
+  for (const key of [
+    'consumer.override.bootstrap.servers',
+    `consumer.override.${endpoint}`,
+    `admin.override.${endpoint}`,
+  ]) {
+    await t.rejects(parse({ [key]: elsewhere[key.split('override.')[1]] }, worker), /OAUTHBEARER needs|sasl\.jaas/, key)
+  }
+  const own = { ...elsewhere, 'sasl.jaas.config': jaas('its-own') }
+  t.same((await parse(under('consumer.override.', own), worker)).clients.consumer, { ...login, ...own })
+  const same = { 'consumer.override.bootstrap.servers': 'ours:9092' }
+  t.has((await parse(same, worker)).clients.consumer, login)
+})
+
 t.test('stored offsets of format 1 open, and a later format is refused', async (t) => {
   const at = { topic: 'a', partition: 0 }
   const state = '{"penstock":1,"offset":"9007199254740993","topicId":"id","memory":{"w":1}}'
