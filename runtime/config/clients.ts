@@ -44,7 +44,9 @@ function clientConfig(role: ClientRole, worker: RawConfig, overrides: RawConfig)
   const inherits = sameBrokers && (role === 'admin' || !Object.keys(own).some(isSecurityKey))
   const inherited = Object.entries(worker).filter(([key]) => inherits && isSecurityKey(key))
   const base: RawConfig = { 'bootstrap.servers': brokers, ...Object.fromEntries(inherited), ...prefixed }
-  const goesElsewhere = ['bootstrap.servers', TOKEN_ENDPOINT_KEY].some((key) => key in overrides && overrides[key] !== base[key])
+  const goesElsewhere = ['bootstrap.servers', TOKEN_ENDPOINT_KEY].some(
+    (key) => key in overrides && overrides[key] !== base[key],
+  )
   const lent = Object.entries(base).filter(([key]) => !(goesElsewhere && isLoginKey(key)))
   return { ...Object.fromEntries(lent), ...overrides }
 }
