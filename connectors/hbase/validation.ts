@@ -26,8 +26,8 @@ async function readSchema(path: string): Promise<unknown> {
   const facts = await stat(path)
   if (!facts.isFile() || facts.size > MAX_SCHEMA_BYTES) throw new Error('it is not a file of at most 4 MiB')
   const bytes = await readFile(path)
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) bytes.swap16()
-  return parse(bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8'))
+  if (!isUtf8(bytes)) throw new Error('it is not UTF-8 text. Save it as UTF-8')
+  return parse(bytes.toString())
 }
 
 async function ajvFor(draft: string): Promise<core.default> {

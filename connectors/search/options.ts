@@ -1,23 +1,10 @@
-import type { ChangeConfig, RawConfig } from '../../sdk/index.ts'
-
-export interface AwsOptions {
-  readonly region: string
-  readonly service: string
-  /** Without these, credentials come from AWS's usual places. */
-  readonly keys: { readonly accessKeyId: string; readonly secretAccessKey: string } | null
-  readonly role: {
-    readonly arn: string
-    readonly sessionName: string | null
-    readonly durationSeconds: number | null
-    readonly externalId: string | null
-  } | null
-}
+import type { AwsLogin, ChangeConfig, RawConfig } from '../../sdk/index.ts'
 
 export interface ConnectionOptions {
   readonly urls: readonly string[]
   /** The value of the Authorization header. */
   readonly authorization: string | null
-  readonly aws: AwsOptions | null
+  readonly aws: AwsLogin | null
   /** Java's `ssl.*` keys. */
   readonly tls: RawConfig
   readonly checksCertificate: boolean

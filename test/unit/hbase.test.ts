@@ -210,15 +210,16 @@ void t.test("a user's schema, however it was saved", async (t) => {
   const schema = (draft: string) => `\ufeff{\r\n"$schema":"${draft}","properties":{"at":{"format":"date"}}}\r\n`
   const files = {
     four: schema('http://json-schema.org/draft-04/schema#').replace('{', '{"id":"x",'),
-    latest: Buffer.from(schema('https://json-schema.org/draft/2020-12/schema'), 'utf16le'),
+    latest: schema('https://json-schema.org/draft/2020-12/schema'),
   }
-  const folder = t.testdir({ ...files, broken: '{"secret' })
+  const folder = t.testdir({ ...files, broken: '{"secret', wide: Buffer.from(files.latest, 'utf16le') })
   for (const name of Object.keys(files)) {
     const validate = await loadValidator(join(folder, name))
     t.doesNotThrow(() => validate('{"at":"2024-02-29"}'))
     t.throws(() => validate('{"at":"soon"}'), bad(/\/at must match format/))
     t.throws(() => validate(Buffer.of(0x22, 0xff, 0x22)), bad(/not UTF-8/))
   }
+  await t.rejects(loadValidator(join(folder, 'wide')), { name: 'FatalError', message: /Save it as UTF-8/ })
   await t.rejects(loadValidator(join(folder, 'broken')), { name: 'FatalError', message: /Invalid JSON at byte/ })
 })
 

@@ -1,7 +1,8 @@
 import { boolean, int, list, secret, string } from '../../../sdk/index.ts'
 import type { ConfigDefinition, ConfigOf, ConfigProblem, RawConfig, RetryPolicy } from '../../../sdk/index.ts'
 import { withScheme } from '../http/access.ts'
-import type { AwsOptions, Options } from '../options.ts'
+import type { AwsLogin } from '../../../sdk/index.ts'
+import type { Options } from '../options.ts'
 
 /** One set of config keys for the one writer. */
 export interface Dialect<Config> {
@@ -43,7 +44,7 @@ export const awsSettings = {
   'aws.sts.role.external.id': secret({ default: null, importance: 'LOW', doc: 'The external id that the role needs.' }),
 }
 
-export function awsOptions(config: ConfigOf<typeof awsSettings>): AwsOptions | null {
+export function awsOptions(config: ConfigOf<typeof awsSettings>): AwsLogin | null {
   const { 'aws.region': region, 'aws.sts.role.arn': arn } = config
   const { 'aws.access_key_id': accessKeyId, 'aws.secret_access_key': secretAccessKey } = config
   if (region === null) return null

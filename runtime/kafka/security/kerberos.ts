@@ -52,7 +52,7 @@ async function loadLibrary(): Promise<Library> {
     throw new FatalError(
       `GSSAPI needs the optional package "kerberos", which cannot be loaded: ${messageOf(error).split('\n')[0] ?? ''}`,
       {
-        hint: 'Run `npm rebuild kerberos` where Penstock is installed, and install MIT Kerberos (libgssapi-krb5-2 on Debian).',
+        hint: 'Run `npm install kerberos@7` where Penstock is installed (with --global if Penstock is global), and install MIT Kerberos (libgssapi-krb5-2 on Debian).',
       },
     )
   }

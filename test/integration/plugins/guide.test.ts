@@ -7,7 +7,7 @@ import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
-import { loadScenario, stageScenario } from '../../support/fixtures.ts'
+import { applyScenario, loadScenario, stageScenario } from '../../support/fixtures.ts'
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { freePort } from '../../support/services.ts'
 import { Hopeless, until } from '../../support/wait.ts'
@@ -97,7 +97,7 @@ t.test('a sink in five minutes', async (t) => {
   const [install, scaffold, validate, runWorker, post, look, ...unused] = blocks(section, 'sh').map(local)
   t.same(unused, [], 'every command is run')
 
-  await shell(install, home)
+  t.notMatch(await shell(`exec 2>&1; ${install}`, home), /npm warn/, 'it installs with no warning')
   t.match(await shell(scaffold, home), /pass 11\n. fail 0\n/, 'the new package builds, and passes the kit')
   const connectorFile = join(sinkPackage, 'connector.json')
   writeFileSync(connectorFile, local(readFileSync(connectorFile, 'utf8')))
@@ -152,6 +152,9 @@ t.test("packed and installed, they load beside the guide's snippets", async (t) 
     HasKey: 'unknown',
   })
 
+  t.match(await worker.call('GET', '/console/main.js'), 'No connectors yet', 'the console is in the package')
+
+  await t.test('the main job', (t) => applyScenario(t, worker, loadScenario('bank-separate'), 'backlog'))
   await t.test('WebhookSink posts one request for each transaction', (t) => postsTransactions(t, worker))
   await t.test('FileSink is exactly once through a kill', (t) => outlivesKill(t, worker))
 })

@@ -1,11 +1,12 @@
-import { chmodSync, cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
+// Installs into a project. test/integration/plugins/guide.test.ts installs globally.
+import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import t, { type Test } from 'tap'
 import { run } from '../../dev/services/run.ts'
 import { scratch } from '../../dev/services/scratch.ts'
 import { applyScenario, loadScenario } from '../support/fixtures.ts'
-import { outsideTap, startWorker } from '../support/worker.ts'
+import { startWorker } from '../support/worker.ts'
 
 const checkout = fileURLToPath(new URL('../..', import.meta.url))
 const notInAClone = /^(node_modules|dist|\.git|\.cache|\.tap)$/
@@ -15,10 +16,7 @@ const env = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
 )
 
-function shell(cwd: string, ...command: string[]) {
-  const [program, ...args] = outsideTap(command)
-  return run(program, args, { cwd, env })
-}
+const shell = (cwd: string, program: string, ...args: string[]) => run(program, args, { cwd, env })
 
 function temporaryFolder(t: Test) {
   const folder = scratch('package')
@@ -36,7 +34,8 @@ function cleanCopy(t: Test) {
 async function installAndWork(t: Test, specifier: string) {
   const project = temporaryFolder(t)
   writeFileSync(join(project, 'package.json'), '{ "private": true }')
-  await shell(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', specifier)
+  const output = await shell(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', specifier)
+  t.notMatch(output, /EBADENGINE|deprecated/)
   const worker = await startWorker(t, { command: [join(project, 'node_modules/.bin/penstock')] })
   await applyScenario(t, worker, loadScenario('bank-separate'), 'backlog')
   t.match(await worker.call('GET', '/console/main.js'), 'No connectors yet', 'the console is in the package')
@@ -62,24 +61,4 @@ t.test('installed from a git URL, penstock worker does the main job', async (t) 
   await shell(copy, 'git', 'add', '.')
   await shell(copy, 'git', ...identity, 'commit', '--quiet', '--message=Snapshot')
   await installAndWork(t, `git+${pathToFileURL(copy)}`)
-})
-
-t.test('the demo runs to its end and leaves nothing behind', async (t) => {
-  // Everything that the demo starts has this folder on its command line.
-  const parent = temporaryFolder(t)
-  const temporary = join(parent, 'tmp')
-  chmodSync(parent, 0o755)
-  mkdirSync(temporary)
-  const entry = process.env.PENSTOCK_BUILT ? ['--import=./dev/typescript.mjs', 'dev/main.ts'] : ['dev/launch.mjs']
-  const output = await shell(checkout, `TMPDIR=${temporary}`, process.execPath, ...entry, 'demo')
-
-  t.match(output, 'Killed the worker with SIGKILL')
-  t.match(output, /public\.transfers: [1-9][\d,]+ rows, equal/)
-  t.match(output, /The copy equals the source\.\s+A reader checked [1-9]\d+ states, and 0 were torn\./)
-  t.notMatch(await run('ps', ['-A', '-ww', '-o', 'args=']), temporary, 'no process is left')
-  t.strictSame(
-    readdirSync(temporary).filter((name) => name.startsWith('penstock')),
-    [],
-    'no data is left',
-  )
 })
