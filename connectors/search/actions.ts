@@ -35,16 +35,29 @@ function versionEnding(version: Version): string | undefined {
   return version === null ? undefined : `,"version":${readableText(version[0], null)}${VERSION_TYPES[version[1]]}`
 }
 
+/** What stands before and after a document. */
+export type Around = readonly [before: string, after: string]
+
+export const aroundIndexed = (address: Address, version: Version): Around => [indexAction(address, versionEnding(version)), '\n']
+
+export const aroundCreated = (address: Address): Around => [createAction(address), '\n']
+
+export function aroundUpserted(address: Address): Around {
+  return [updateAction(address, ',"retry_on_conflict":5}}\n') + UPSERT_START, `${UPSERT_END}\n`]
+}
+
+const linesOf = ([before, after]: Around, source: string): string => before + source + after
+
 export function indexLines(address: Address, version: Version, source: string): string {
-  return `${indexAction(address, versionEnding(version))}${source}\n`
+  return linesOf(aroundIndexed(address, version), source)
 }
 
 export function createLines(address: Address, source: string): string {
-  return `${createAction(address)}${source}\n`
+  return linesOf(aroundCreated(address), source)
 }
 
 export function upsertLines(address: Address, source: string): string {
-  return `${updateAction(address, ',"retry_on_conflict":5}}\n')}${UPSERT_START}${source}${UPSERT_END}\n`
+  return linesOf(aroundUpserted(address), source)
 }
 
 export function deleteLine(address: Address, version: Version): string {

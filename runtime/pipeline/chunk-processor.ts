@@ -35,7 +35,7 @@ function isEncoded(output: unknown): output is Encoded {
   return typeof key === 'string' && (typeof data === 'string' || data instanceof Uint8Array)
 }
 
-function onObjects(encoder: Encoder<unknown>, { sink, lendsBytes }: PipelineSpec): IndexedEncoder<unknown> {
+function onObjects(encoder: Encoder<unknown>, { sink }: PipelineSpec): IndexedEncoder<unknown> {
   return (record, output) => {
     const { key, value } = record.raw
     const encoded = encoder(record.build(), { key, value })
@@ -43,7 +43,7 @@ function onObjects(encoder: Encoder<unknown>, { sink, lendsBytes }: PipelineSpec
     for (const entry of Array.isArray(encoded) ? (encoded as unknown[]) : [encoded]) {
       if (!isEncoded(entry))
         throw new FatalError(`The encoder of ${sink.name} must return { target, key, data }, a list of those, or null`)
-      output.push(entry, lendsBytes)
+      output.push(entry)
     }
   }
 }

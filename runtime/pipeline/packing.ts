@@ -176,16 +176,20 @@ class Columns implements Arrivals {
     const code = entries[at] as number
     const start = entries[at + 3] as number
     const end = entries[at + 4] as number
-    const isBinary = this.#isLent || (code & Entry.isBinary) !== 0
     return {
       target: this.#targets[code >> ENTRY_FLAG_BITS],
       key: this.#text(entries[at + 1] as number, entries[at + 2] as number, code),
-      // Making a view in this way takes half the time of `subarray`.
-      data: isBinary
-        ? new Uint8Array(this.#bytes.buffer, this.#bytes.byteOffset + start, end - start)
-        : this.#text(start, end, code),
+      data: this.#data(start, end, code),
       needsParents: (code & Entry.needsParents) !== 0,
     }
+  }
+
+  #data(start: number, end: number, code: number): string | Uint8Array {
+    const isText = (code & Entry.isBinary) === 0
+    if (isText && !this.#isLent) return this.#text(start, end, code)
+    if (isText && code & Entry.isUtf16) return new TextEncoder().encode(this.#text(start, end, code))
+    // Making a view in this way takes half the time of `subarray`.
+    return new Uint8Array(this.#bytes.buffer, this.#bytes.byteOffset + start, end - start)
   }
 
   #text(start: number, end: number, code: number): string {

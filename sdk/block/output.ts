@@ -119,15 +119,27 @@ export class Output<Target = unknown> {
     entries[first + 4] = this.at
   }
 
+  /** As {@link add}, for text from `dataStart` whose key has not been written. */
+  addUnder(target: Target, key: string, dataStart: number): void {
+    const dataEnd = this.at
+    if (isWellFormed(key)) {
+      this.text(key)
+      this.add(target, dataEnd, this.at, dataStart)
+      this.entries[this.count * ENTRY_NUMBERS - 1] = dataEnd
+    } else {
+      this.at = dataStart
+      this.push({ target, key, data: this.bytes.toString('utf8', dataStart, dataEnd) })
+    }
+  }
+
   /** Writes and adds an entry that has been built. */
-  push({ target, key, data, needsParents, endsBatch }: Encoded<Target>, asBytes = false): void {
-    const isText = typeof data === 'string' && !asBytes
+  push({ target, key, data, needsParents, endsBatch }: Encoded<Target>): void {
+    const isText = typeof data === 'string'
     const isUtf16 = !isWellFormed(key) || (isText && !isWellFormed(data))
     const keyStart = this.at
     this.#write(key, isUtf16)
     const keyEnd = this.at
-    if (typeof data === 'string') this.#write(data, isUtf16 && isText)
-    else this.#write(data, false)
+    this.#write(data, isUtf16)
     const flags = (needsParents === true ? Entry.needsParents : 0) | (endsBatch === true ? Entry.endsBatch : 0)
     this.add(target, keyStart, keyEnd, keyEnd, flags | (isText ? 0 : Entry.isBinary) | (isUtf16 ? Entry.isUtf16 : 0))
   }

@@ -202,7 +202,10 @@ export class Slot {
         if (this.schema === null) return this.#parsed()
         return this.schema.type === 'float32' ? Math.fround(this.float()) : this.float()
       case Wire.json:
-        return this.#parsed()
+        // It is parsed only once, and keeps its span.
+        this.#held = this.#parsed()
+        this.wire = Wire.built
+        return this.#held
       case Wire.bytes:
         return this.#binary(this.block.bytes.subarray(this.start, this.end))
       case Wire.base64:

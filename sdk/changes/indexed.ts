@@ -1,5 +1,6 @@
 // Changes for indexed encoders. Debezium's envelope is read where it lies, and any other format is built first.
 import { BuiltSlots, fieldsNamed, NULL_SLOT, type IndexedRecord, type Slot } from '../block/index.ts'
+import type { SinkRecord } from '../record.ts'
 import type { StructSchema } from '../schema.ts'
 import { imageSchema, isHalfOfKeyChange, operationOf, readDebeziumChange } from './debezium.ts'
 import { changeReader, type ChangeFormat, type ChangeReader } from './formats/index.ts'
@@ -46,6 +47,7 @@ export class IndexedChange {
   readonly #readBuilt: ChangeReader
   readonly #slots = { source: new BuiltSlots(), before: new BuiltSlots(), after: new BuiltSlots() }
   #record: IndexedRecord | undefined
+  #builtRecord: SinkRecord | undefined
   #built: readonly RowChange[] | null = null
   #index = 0
 
@@ -58,11 +60,12 @@ export class IndexedChange {
   open(record: IndexedRecord): number {
     const format = this.#format
     this.#record = record
+    this.#builtRecord = undefined
     this.#built = null
     if (format === 'none' || record.value.isNull) return -1
     if ((format === null || format === 'debezium') && this.#openEnvelope(record)) return 1
     if (format === null && !mayBeChange(record)) return -1
-    return (this.#built = this.#readBuilt(record.build()))?.length ?? -1
+    return (this.#built = this.#readBuilt(this.buildRecord()))?.length ?? -1
   }
 
   moveTo(index: number): this {
@@ -80,7 +83,12 @@ export class IndexedChange {
 
   /** Builds the change as objects, with what else they tell. */
   build(): RowChange {
-    return this.#built?.[this.#index] ?? (readDebeziumChange((this.#record as IndexedRecord).build()) as RowChange)
+    return this.#built?.[this.#index] ?? (readDebeziumChange(this.buildRecord()) as RowChange)
+  }
+
+  /** Builds the record that was opened, once. */
+  buildRecord(): SinkRecord {
+    return (this.#builtRecord ??= (this.#record as IndexedRecord).build())
   }
 
   /** Takes only the change of a row, with its `source`, and leaves every other shape to the readers of objects. */

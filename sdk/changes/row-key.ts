@@ -17,12 +17,12 @@ const withoutRouterField = perSchema((schema: StructSchema): StructSchema => {
 })
 
 /** The field that a Debezium topic router has added to the key, to tell the rows of several tables apart. */
-export function routerField({ key }: SinkRecord): string | undefined {
+export function routerField({ key }: Pick<SinkRecord, 'key'>): string | undefined {
   return isStruct(key) ? ROUTER_FIELDS.find((name) => name in key) : undefined
 }
 
 /** The record's key, less the {@link routerField}. */
-export function rowKey(record: SinkRecord): SchemaAndValue {
+export function rowKey(record: Pick<SinkRecord, 'key' | 'keySchema'>): SchemaAndValue {
   const { key, keySchema } = record
   if (routerField(record) === undefined) return { schema: keySchema, value: key }
   return {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { Wire, type Slot } from '../block/index.ts'
+import { LogicalName } from '../schema.ts'
 import { isList, isMap, isStruct, type Value } from '../value.ts'
 
 /** The default of Debezium's `unavailable.value.placeholder`. */
@@ -57,6 +58,8 @@ export function unavailableSlotTest(placeholder: string = UNAVAILABLE_VALUE): (s
   const sizes = formsOf(placeholder).texts.map((form) => Buffer.byteLength(form))
   return (slot) => {
     if (slot.wire >= Wire.plainText) return sizes.includes(slot.size) && isUnavailable(slot.text())
-    return !slot.isNull && slot.wire !== Wire.digits && isUnavailable(slot.value())
+    const isNumber = (slot.wire >= Wire.true && slot.wire <= Wire.fraction) || slot.schema?.name === LogicalName.decimal
+    if (slot.wire === Wire.struct && slot.names.length !== 1) return false
+    return !slot.isNull && !isNumber && isUnavailable(slot.value())
   }
 }

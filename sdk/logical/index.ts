@@ -1,4 +1,6 @@
 export { civilDate, type CivilDate } from './calendar.ts'
+export { copyBytes, copyNothing, readableCopier, type Copier } from './copiers.ts'
 export { isProtobufUnsigned64, logicalType, type LogicalKind, type LogicalType } from './logical-type.ts'
 export { readableJson, readableText } from './readable.ts'
 export * from './union.ts'
+export { writeReadableJson } from './write-json.ts'

@@ -25,6 +25,8 @@ export interface LogicalType {
   readonly kind: LogicalKind
   /** The exact text of a value that is not null. Throws a `BadRecordError` if it does not fit its schema. */
   readonly text: (value: Value) => string
+  /** For a timestamp or an instant that is a count of ticks: how many digits of a second those stand for. */
+  readonly digits?: number | undefined
 }
 
 type Text = LogicalType['text']
@@ -103,13 +105,13 @@ function bits(schema: Schema): Text {
   }
 }
 
-const TYPES: readonly (readonly [name: string, LogicalKind, Text])[] = [
+const TYPES: readonly (readonly [name: string, LogicalKind, Text, digits?: Precision])[] = [
   [LogicalName.decimal, 'decimal', decimal],
   [LogicalName.date, 'date', date],
   [LogicalName.time, 'time', time(3)],
-  [LogicalName.timestamp, 'instant', timestamp(3, 'Z')],
-  ['org.apache.avro.TimestampMicros', 'instant', timestamp(6, 'Z')],
-  ['org.apache.avro.TimestampNanos', 'instant', timestamp(9, 'Z')],
+  [LogicalName.timestamp, 'instant', timestamp(3, 'Z'), 3],
+  ['org.apache.avro.TimestampMicros', 'instant', timestamp(6, 'Z'), 6],
+  ['org.apache.avro.TimestampNanos', 'instant', timestamp(9, 'Z'), 9],
   ['io.debezium.data.VariableScaleDecimal', 'decimal', variableScaleDecimal],
   ['io.debezium.data.Json', 'json', asIs],
   ['io.debezium.time.Date', 'date', date],
@@ -122,9 +124,9 @@ const TYPES: readonly (readonly [name: string, LogicalKind, Text])[] = [
   ['io.debezium.time.StructuredTime', 'time', structured.structuredTime],
   ['io.debezium.time.ZonedTime', 'zoned-time', asIs],
   ['io.debezium.time.StructuredZonedTime', 'zoned-time', structured.structuredZonedTime],
-  ['io.debezium.time.Timestamp', 'timestamp', timestamp(3)],
-  ['io.debezium.time.MicroTimestamp', 'timestamp', timestamp(6)],
-  ['io.debezium.time.NanoTimestamp', 'timestamp', timestamp(9)],
+  ['io.debezium.time.Timestamp', 'timestamp', timestamp(3), 3],
+  ['io.debezium.time.MicroTimestamp', 'timestamp', timestamp(6), 6],
+  ['io.debezium.time.NanoTimestamp', 'timestamp', timestamp(9), 9],
   ['io.debezium.time.IsoTimestamp', 'timestamp', withoutZone],
   ['io.debezium.time.StructuredTimestamp', 'timestamp', structured.structuredTimestamp],
   ['io.debezium.time.ZonedTimestamp', 'instant', asIs],
@@ -135,7 +137,9 @@ const TYPES: readonly (readonly [name: string, LogicalKind, Text])[] = [
   ['io.debezium.time.StructuredDuration', 'interval', structured.structuredDuration],
 ]
 
-const BY_NAME = new Map<string | undefined, LogicalType>(TYPES.map(([name, kind, text]) => [name, { kind, text }]))
+const BY_NAME = new Map<string | undefined, LogicalType>(
+  TYPES.map(([name, kind, text, digits]) => [name, { kind, text, digits }]),
+)
 
 /** Whether this int64 is one of Protobuf's unsigned ones, whose values go up to 2^64. */
 export function isProtobufUnsigned64({ parameters }: Schema): boolean {

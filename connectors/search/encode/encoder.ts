@@ -1,22 +1,21 @@
-import { actionOf, BadRecordError, changeKey, changeReader, formerRow, formerRowIfSent } from '../../../sdk/index.ts'
-import { getField, isStruct, keptColumns, keylessKey, perText, readableJson, rowKey } from '../../../sdk/index.ts'
-import { snapshotStart, tombstoneKey } from '../../../sdk/index.ts'
-import { sentSchema, sourceTable, stepDetails, usualVersion } from '../../../sdk/index.ts'
-import type { ChangeReader, ChangeStep, Encoded, Encoder, RowChange, SchemaAndValue } from '../../../sdk/index.ts'
-import type { SinkRecord, SourceTable, Struct, Value } from '../../../sdk/index.ts'
-import { createLines, deleteLine, indexLines, upsertLines, type Address, type Version } from '../actions.ts'
+import { actionOf, BadRecordError, changeKey, formerRow, formerRowIfSent } from '../../../sdk/index.ts'
+import { getField, IndexedChange, indexedEncoder, isStruct, keylessKey, perText, rowKey } from '../../../sdk/index.ts'
+import { sentSchema, snapshotStart, sourceTable, stepDetails, tombstoneKey, usualVersion } from '../../../sdk/index.ts'
+import type { ChangeStep, Encoded, Encoder, IndexedRecord, Output, RowChange } from '../../../sdk/index.ts'
+import type { SchemaAndValue, SinkRecord, SourceTable, Struct, Value } from '../../../sdk/index.ts'
+import { deleteLine, type Address, type Version } from '../actions.ts'
 import { indexName, needsChange } from '../names.ts'
 import { offsetVersion } from '../offset-version.ts'
 import type { Options } from '../options.ts'
 import type { DocumentTarget } from '../target.ts'
-import { rowOf, without, type Row } from './fields.ts'
+import { DocumentWriter } from './document.ts'
+import { built, picked, rowOf, type Row, type RowSlot } from './fields.ts'
 import { fieldText, fitId, joinId, keyId, routingIn, routingOf } from './ids.ts'
 import { propertiesOf } from './mapping.ts'
-import { withoutReserved } from './reserved.ts'
-import { TIMESTAMP, timestampOf, withTimestamp } from './stream-source.ts'
 import { Place } from './targets.ts'
 
-type Output = Encoded<DocumentTarget>
+type Entry = Encoded<DocumentTarget>
+type Lines = Output<DocumentTarget>
 type Identified = Address & { readonly id: string }
 
 function isTablesOwn(topic: string, table: string): boolean {
@@ -28,33 +27,42 @@ function isTablesOwn(topic: string, table: string): boolean {
 /** Encodes plain records and change events. */
 class DocumentEncoder {
   readonly #options: Options
-  readonly #readChanges: ChangeReader
-  readonly #keptColumns: (row: Struct) => string[]
+  readonly #changes: IndexedChange
+  readonly #writer: DocumentWriter
   readonly #placeOf = perText((_, [topic, table]: [string, SourceTable | null]) => this.#newPlace(topic, table))
   readonly #idFieldsOf = perText((table) => idFieldsOf(table, this.#options.idFields))
 
   constructor(options: Options) {
     this.#options = options
-    this.#readChanges = changeReader(options.changes['change.format'])
-    this.#keptColumns = keptColumns(options.changes)
+    this.#changes = new IndexedChange(options.changes['change.format'])
+    this.#writer = new DocumentWriter(options)
   }
 
-  encode(record: SinkRecord): Output | Output[] | null {
-    if (record.value === null) return this.#tombstone(record)
-    const changes = this.#readChanges(record)
-    if (changes?.length === 0) return this.#notice(record)
-    if (changes) return changes.flatMap((change, index) => this.#change(change, record, index))
-    return this.#plain(record, this.#place(record, null), rowOf(record.value, record.valueSchema))
+  encode(record: IndexedRecord, output: Lines): void {
+    const changes = this.#changes
+    const count = changes.open(record)
+    if (record.value.isNull || count === 0) {
+      const entry = count === 0 ? this.#notice(changes.buildRecord()) : this.#tombstone(changes.buildRecord())
+      if (entry) output.push(entry)
+    } else if (count < 0) {
+      this.#plain(record, this.#place(record, null), this.#rowOf(record), output)
+    }
+    for (let index = 0; index < count; index++) this.#change(changes.moveTo(index), record, index, output)
   }
 
-  #notice(record: SinkRecord): Output | null {
+  #rowOf({ value, valueSchema }: IndexedRecord): RowSlot {
+    if (!value.isStruct) return this.#writer.slotted(rowOf(value.value(), valueSchema))
+    return { slot: value, schema: valueSchema?.type === 'struct' ? valueSchema : null }
+  }
+
+  #notice(record: SinkRecord): Entry | null {
     const start = this.#options.isLog ? undefined : snapshotStart(record)
     if (!start) return null
     const target = this.#place(record, sourceTable(start)).target(null, 'start')
     return { target, key: changeKey(start, record, '', true), data: '' }
   }
 
-  #tombstone(record: SinkRecord): Output | null {
+  #tombstone(record: SinkRecord): Entry | null {
     const { onNull, indexName: template, idFields, isLog, routing } = this.#options
     if (onNull === 'fail') throw new BadRecordError('The record is a tombstone, and behavior.on.null.values is fail')
     // One that follows a change event cannot name the table or the row, and the event has done the work.
@@ -73,38 +81,55 @@ class DocumentEncoder {
   }
 
   /** A change that goes to a log is one too. */
-  #plain(record: SinkRecord, place: Place, whole: Row, table = record.topic, index = 0): Output {
+  #plain(record: IndexedRecord, place: Place, row: RowSlot, output: Lines, table = record.topic, index = 0): void {
     const { isLog, routing, method } = this.#options
-    const key = rowKey(record)
+    const key = rowKey({ key: record.key.value(), keySchema: record.keySchema })
     const names = this.#idFieldsOf(table)
     const isByKey = names.length === 0 && !isLog && key.value !== null
-    const id = isByKey ? keyId(key) : names.length > 0 ? fieldsId(names, whole) : fitId(keylessKey(record, index))
-    const address = { index: place.destination.name, id, routing: routingOf(routing, key.value, whole.fields) }
-    const row = withoutReserved(whole, id)
-    const kept = this.#keptColumns(row.fields)
-    const details = kept.length === 0 || isLog ? undefined : { kept }
+    const id = isByKey ? keyId(key) : names.length > 0 ? fieldsId(names, picked(row, names)) : fitId(keylessKey(record, index))
+    const address = { index: place.destination.name, id, routing: this.#routingOf(key.value, row) }
+    const document = this.#writer.documentOf(row, id)
+    const { schema, kept } = document
     // Offsets are in order only for records with one key, as those share a partition.
-    const data = this.#lines(address, this.#version(isByKey ? offsetVersion(record) : null), row, kept, record)
-    const target = place.target(row.schema && propertiesOf(row.schema), 'put', details)
+    const version = this.#version(isByKey ? offsetVersion(record) : null)
+    const target = place.target(schema && propertiesOf(schema), 'put', kept.length === 0 || isLog ? undefined : { kept })
     const mayMove =
       routing !== null &&
       method === 'index' &&
       (isByKey ? routingIn(routing, key.value, null) === '' : names.length > 0 && !names.includes(routing.path.join()))
-    return { target: mayMove ? place.unrouted(target) : target, key: id, data }
+    const write = { target: mayMove ? place.unrouted(target) : target, key: id, address, version }
+    this.#writer.write(document, write, record, output)
   }
 
-  #change(change: RowChange, record: SinkRecord, index: number): Output[] {
-    const { operation, after } = change
-    const schema = sentSchema(change)
-    const { isLog, truncates } = this.#options
-    if (operation === 'truncate' ? isLog || !truncates : isLog && operation === 'delete') return []
-    const place = this.#place(record, sourceTable(change))
-    if (operation === 'truncate') return [this.#truncate(place, change, record)]
-    if (operation === 'delete')
-      return [this.#delete(place, change, record, actionOf(change), this.#former(place, change, record))]
-    if (after === null) throw new BadRecordError('The change event has no row in its field "after"')
-    if (isLog) return [this.#plain(record, place, { fields: after, schema }, change.table ?? record.topic, index)]
+  #routingOf(key: Value, row: RowSlot): string | undefined {
+    const { routing } = this.#options
+    if (routing === null) return undefined
+    const isWhole = routing.from !== 'key' && routing.path.length === 0
+    return routingOf(routing, key, (isWhole ? built(row) : picked(row, routing.path.slice(0, 1))).fields)
+  }
 
+  /** A change is built, to find its place and its position. Its document is still copied from the slots. */
+  #change(indexed: IndexedChange, given: IndexedRecord, index: number, output: Lines): void {
+    const [change, record] = [indexed.build(), indexed.buildRecord()]
+    const { operation, after } = change
+    const { isLog, truncates } = this.#options
+    if (operation === 'truncate' ? isLog || !truncates : isLog && operation === 'delete') return
+    const place = this.#place(record, sourceTable(change))
+    if (operation === 'truncate') {
+      output.push(this.#truncate(place, change, record))
+    } else if (operation === 'delete') {
+      output.push(this.#delete(place, change, record, actionOf(change), this.#former(place, change, record)))
+    } else if (after === null || indexed.after === null) {
+      throw new BadRecordError('The change event has no row in its field "after"')
+    } else {
+      const row = { slot: indexed.after, schema: sentSchema(change) }
+      if (isLog) this.#plain(given, place, row, output, change.table ?? record.topic, index)
+      else this.#put(place, change, record, row, index, output)
+    }
+  }
+
+  #put(place: Place, change: RowChange, record: SinkRecord, row: RowSlot, index: number, output: Lines): void {
+    const [operation, after] = [change.operation, change.after as Struct]
     const ownId = this.#idOf(change, record, after)
     const id = ownId ?? (operation === 'update' ? noKey() : fitId(keylessKey(record, index)))
     const routing = routingOf(this.#options.routing, change.key.value, after)
@@ -112,19 +137,21 @@ class DocumentEncoder {
     const mayMove = operation === 'update' && (routing !== undefined || this.#options.idFields.length > 0)
     const former = mayMove ? this.#former(place, change, record) : address
     const hasMoved = former.id !== id || (former.routing !== undefined && former.routing !== routing)
-    const row = withoutReserved({ fields: after, schema }, id)
-    const kept = this.#keptColumns(row.fields)
+    const document = this.#writer.documentOf(row, id)
+    const { schema, kept } = document
     const details = stepDetails(change, record, kept, hasMoved ? former.id : this.#formerId(change, record, after))
-    const target = place.target(row.schema && propertiesOf(row.schema), hasMoved ? 'arrive' : actionOf(change), details)
-    const written = {
+    const target = place.target(schema && propertiesOf(schema), hasMoved ? 'arrive' : actionOf(change), details)
+    const write = {
       target: routing !== undefined && former.routing === undefined ? place.unrouted(target) : target,
       key: changeKey(change, record, id, ownId === undefined),
-      data: this.#lines(address, this.#changeVersion(change, record), row, kept, record),
+      address,
+      version: this.#changeVersion(change, record),
     }
-    return hasMoved ? [this.#delete(place, change, record, 'leave', former), written] : [written]
+    if (hasMoved) output.push(this.#delete(place, change, record, 'leave', former))
+    this.#writer.write(document, write, record, output)
   }
 
-  #truncate(place: Place, change: RowChange, record: SinkRecord): Output {
+  #truncate(place: Place, change: RowChange, record: SinkRecord): Entry {
     const [template, { table }] = [this.#options.indexName, change]
     const isByTopic = template?.includes('${topic}') === true && table !== null && isTablesOwn(record.topic, table)
     if (template === null || template.includes('${table}') || isByTopic) {
@@ -142,23 +169,13 @@ class DocumentEncoder {
     record: SinkRecord,
     action: ChangeStep['action'],
     address: Identified,
-  ): Output {
+  ): Entry {
     const target = place.target(null, action, stepDetails(change, record))
     return {
       target: this.#options.routing && address.routing === undefined ? place.unrouted(target) : target,
       key: changeKey(change, record, address.id),
       data: deleteLine(address, this.#changeVersion(change, record)),
     }
-  }
-
-  #lines(address: Identified, version: Version, whole: Row, kept: readonly string[], record: SinkRecord): string {
-    const { isDataStream, method, dataStreams } = this.#options
-    const omitted = isDataStream && TIMESTAMP in whole.fields ? [...kept, TIMESTAMP] : kept
-    const { fields, schema } = omitted.length === 0 ? whole : without(whole, omitted)
-    const source = readableJson(fields, schema)
-    if (!isDataStream) return method === 'upsert' ? upsertLines(address, source) : indexLines(address, version, source)
-    const timestamp = timestampOf(whole.fields, whole.schema, dataStreams.timestampFields, record)
-    return createLines(address, withTimestamp(source, timestamp))
   }
 
   #version(number: bigint | null): Version {
@@ -212,7 +229,7 @@ class DocumentEncoder {
     }
   }
 
-  #place({ topic }: SinkRecord, table: SourceTable | null): Place {
+  #place({ topic }: Pick<SinkRecord, 'topic'>, table: SourceTable | null): Place {
     const name = table ? `${topic}\0${table.server}\0${table.database}\0${table.namespace}\0${table.table}` : topic
     return this.#placeOf(name, [topic, table])
   }
@@ -258,5 +275,5 @@ function fieldsId(names: readonly string[], row: Row | null): string {
 
 export function documentEncoder(options: Options): Encoder<DocumentTarget> {
   const encoder = new DocumentEncoder(options)
-  return (record) => encoder.encode(record)
+  return indexedEncoder((record, output) => encoder.encode(record, output))
 }

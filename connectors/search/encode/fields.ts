@@ -1,9 +1,26 @@
-import { BadRecordError, isMap, isStruct, parseJson, readableText } from '../../../sdk/index.ts'
-import type { Schema, Struct, StructSchema, Value } from '../../../sdk/index.ts'
+import { BadRecordError, isMap, isStruct, parseJson, readableText, setField } from '../../../sdk/index.ts'
+import type { Schema, Slot, Struct, StructSchema, Value } from '../../../sdk/index.ts'
 
 export interface Row {
   readonly fields: Struct
   readonly schema: StructSchema | null
+}
+
+/** A row that need not have been built. */
+export interface RowSlot {
+  readonly slot: Slot
+  readonly schema: StructSchema | null
+}
+
+export function built({ slot, schema }: RowSlot): Row {
+  return { fields: slot.value() as Struct, schema }
+}
+
+/** Builds only those of the named fields that the row has. */
+export function picked({ slot, schema }: RowSlot, names: readonly string[]): Row {
+  const fields: Struct = {}
+  for (const name of names) if (!slot.field(name).isAbsent) setField(fields, name, slot.field(name).value())
+  return { fields, schema }
 }
 
 export const NO_OBJECT =

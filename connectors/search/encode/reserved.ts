@@ -1,6 +1,6 @@
 // The servers refuse a document that has a field with the name of one of their own.
 import { getField, perSchema, type StructSchema } from '../../../sdk/index.ts'
-import type { Row } from './fields.ts'
+import type { Row, RowSlot } from './fields.ts'
 import { fieldText } from './ids.ts'
 
 const RESERVED = new Set([
@@ -10,7 +10,7 @@ const RESERVED = new Set([
 ])
 
 const isReserved = (name: string): boolean => name.startsWith('_') && RESERVED.has(name)
-const hasReserved = perSchema(({ fields }: StructSchema) => fields.some(({ name }) => isReserved(name)))
+const declaresReserved = perSchema(({ fields }: StructSchema) => fields.some(({ name }) => isReserved(name)))
 
 function renamed<Part>(entries: readonly (readonly [string, Part])[], dropsId: boolean): [string, Part][] {
   const taken = new Set(entries.map(([name]) => name))
@@ -30,10 +30,12 @@ function renamedSchema(schema: StructSchema, dropsId: boolean): StructSchema {
 
 const schemasOf = perSchema((schema: StructSchema) => [renamedSchema(schema, false), renamedSchema(schema, true)])
 
+export function hasReserved({ slot, schema }: RowSlot): boolean {
+  return schema ? declaresReserved(schema) : slot.names.some(isReserved)
+}
+
 /** Such a column gets an underscore after its name. A column `_id` is left out if the document's id is its value. */
-export function withoutReserved(row: Row, id: string): Row {
-  const { fields, schema } = row
-  if (schema ? !hasReserved(schema) : !Object.keys(fields).some(isReserved)) return row
+export function withoutReserved({ fields, schema }: Row, id: string): Row {
   const dropsId = getField(fields, '_id') !== undefined && fieldText(fields, schema, '_id') === id
   return {
     fields: Object.fromEntries(renamed(Object.entries(fields), dropsId)),

@@ -81,7 +81,7 @@ export function sentSchema({ isPartial, after, rowSchema: schema }: RowChange): 
 }
 
 /** A key for a row of a table that has none, which is the same in every replay. */
-export function keylessKey({ origin, offset }: SinkRecord, indexInRecord = 0): string {
+export function keylessKey({ origin, offset }: Pick<SinkRecord, 'origin' | 'offset'>, indexInRecord = 0): string {
   return `${origin.topic}+${origin.partition}+${offset}${indexInRecord === 0 ? '' : `+${indexInRecord}`}`
 }
 

@@ -90,11 +90,11 @@ t.test(
         const packer = new ArrivalPacker(new ArrayBuffer(room))
         pieces.forEach((given, at) => {
           const data = given.slice()
-          packer.output.push({ target: null, key: String(at), data }, true)
+          packer.output.push({ target: null, key: String(at), data })
           packer.add({ baseOffset: 0n, offsetDelta: at, timestamp: null }, null, null, false)
           if (typeof data !== 'string') data.fill(0)
         })
-        const packed = structuredClone(packer.pack(null))
+        const packed = structuredClone(packer.pack(null, true))
         const outputs = unpackArrivals(packed, () => origins[0], null, new TargetInterner()).flatMap((it) => it.outputs)
         deepStrictEqual(
           outputs.map(({ key, data }) => [key, data]),
