@@ -29,8 +29,16 @@ function instantText(ms: bigint): string {
   return (ms < MS_PER_DAY ? ISO_TIME : ms % MS_PER_DAY === 0n ? ISO_DATE : ISO_TIMESTAMP).format(ms)
 }
 
-function toText(from: Schema | null): Caster<string> {
+/** The same forms by the type, and in the Gregorian calendar throughout. */
+function exactText(ms: bigint, isTime: boolean): string | undefined {
+  if (isTime) return ms === MS_PER_DAY ? '24:00:00.000Z' : ISO_TIME.format(ms)
+  const date = new Date(Number(ms))
+  return Number.isNaN(date.getTime()) ? undefined : date.toISOString().replace('T00:00:00.000Z', '')
+}
+
+function toText(from: Schema | null, exactTimes: boolean): Caster<string> {
   const instantOf = from && instantReader(from)
+  if (instantOf && exactTimes) return (value) => exactText(instantOf(value), from.name === LogicalName.time)
   if (instantOf) return (value) => instantText(instantOf(value))
   const isWhole = from !== null && isIntegerType(from.type)
   const floatType = from?.type === 'float32' ? 'float32' : 'float64'
@@ -66,10 +74,10 @@ function then<Between extends Value>(first: Caster<Between>, finish: (value: Bet
   }
 }
 
-function casterFor(from: Schema | null, type: CastType): Caster<Value> {
+function casterFor(from: Schema | null, type: CastType, exactTimes: boolean): Caster<Value> {
   switch (type) {
     case 'string':
-      return toText(from)
+      return toText(from, exactTimes)
     case 'boolean': {
       const isNonZero = then(toInteger(from, 'int64'), (whole) => whole !== 0n)
       return (value) => (typeof value === 'string' ? value.toLowerCase() === 'true' : isNonZero(value))
@@ -85,8 +93,13 @@ function casterFor(from: Schema | null, type: CastType): Caster<Value> {
 }
 
 /** Casts values of one schema, or of none, as Java does. `label` names them in messages. */
-export function valueCaster(from: Schema | null, type: CastType, label: string): (value: Present) => Value {
-  const cast = casterFor(from, type)
+export function valueCaster(
+  from: Schema | null,
+  type: CastType,
+  label: string,
+  exactTimes: boolean,
+): (value: Present) => Value {
+  const cast = casterFor(from, type, exactTimes)
   return (value) => {
     const result = cast(value)
     if (result !== undefined) return result

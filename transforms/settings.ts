@@ -9,6 +9,12 @@ export const nullToDefault = {
   }),
 }
 
+/** A flag whose default is Java's. The runtime turns it the other way for Penstock's own sinks. */
+export function javaFlag(javaDefault: boolean, doc: string): Setting<boolean> {
+  const ours = `It is ${javaDefault ? 'off' : 'on'} unless the sink stands in for a Java one.`
+  return boolean({ doc: `${doc} ${ours}`, default: javaDefault })
+}
+
 export const fieldSyntax = {
   'field.syntax.version': oneOf(['V1', 'V2'], {
     doc: 'Under V1 a dot is part of a name. Under V2 it leads into a nested field, and backticks quote a name.',

@@ -1,12 +1,13 @@
 import {
   BadRecordError,
+  compileExactDateFormat,
   compileJavaDateFormat,
   defineConfig,
   LogicalName,
   oneOf,
   string,
   type ConfigOf,
-  type JavaDateFormat,
+  type ExactDateFormat,
   type Schema,
   type Value,
 } from '../sdk/index.ts'
@@ -17,20 +18,17 @@ import { structEditFor } from './fields/struct-edit.ts'
 import { fieldLabel, kindOf } from './fields/structs.ts'
 import { instantReader, MS_PER_DAY } from './instants.ts'
 import { saturated } from './java-numbers.ts'
-import { fieldSyntax, nullToDefault, readingKey, refuse } from './settings.ts'
+import { fieldSyntax, javaFlag, nullToDefault, readingKey, refuse } from './settings.ts'
 import { defineForKeyAndValue } from './side.ts'
 
-/** Java's TimeUnit rounds towards zero, and stops at the ends of a long. */
-const scaleUp = (factor: bigint) => (count: bigint) => saturated(count * factor, 64)
-const scaleDown = (factor: bigint) => (count: bigint) => count / factor
-const unscaled = (count: bigint): bigint => count
+const NS_PER_MS = 1_000_000n
 
-const PRECISIONS = {
-  seconds: { toMs: scaleUp(1000n), fromMs: scaleDown(1000n) },
-  milliseconds: { toMs: unscaled, fromMs: unscaled },
-  microseconds: { toMs: scaleDown(1000n), fromMs: scaleUp(1000n) },
-  nanoseconds: { toMs: scaleDown(1_000_000n), fromMs: scaleUp(1_000_000n) },
-}
+/** The nanoseconds in each unit. */
+const PRECISIONS = { seconds: 1_000_000_000n, milliseconds: NS_PER_MS, microseconds: 1000n, nanoseconds: 1n }
+
+const DIGITS_HINT =
+  'Leave it as text, which the sinks read exactly, or set target.type=unix with a finer unix.precision. To cut the ' +
+  'digits off, follow that with a second TimestampConverter.'
 
 const config = defineConfig({
   field: string({ doc: 'The field to convert. Empty for the whole key or value.', default: '' }),
@@ -40,37 +38,71 @@ const config = defineConfig({
     doc: 'The unit of a Unix time, for both reading and writing one.',
     default: 'milliseconds',
   }),
+  'exact.times': javaFlag(
+    false,
+    'Whether `.SSSSSS` in a format is a fraction of a second, all of whose digits are kept. In Java it counts milliseconds.',
+  ),
   ...nullToDefault,
   ...fieldSyntax,
 })
 
 type Config = ConfigOf<typeof config>
 
-/** How to write an instant, given in milliseconds. */
+/** How to write an instant, given in nanoseconds. */
 interface Target {
   readonly schema: Schema
-  readonly write: (ms: bigint) => Value
-  /** With no schema, Connect's logical types are a `Date` at this instant. */
+  readonly write: (ns: bigint) => Value
+  /** With no schema, Connect's logical types are a `Date` at this instant, in milliseconds. */
   readonly instant?: (ms: bigint) => bigint
+  /** The nanoseconds in its unit, if it is meant to hold fractions of a second. */
+  readonly unit?: bigint
 }
 
+const floorMs = (ns: bigint): bigint => ns / NS_PER_MS - (ns % NS_PER_MS < 0n ? 1n : 0n)
 const msOfDay = (ms: bigint): bigint => ((ms % MS_PER_DAY) + MS_PER_DAY) % MS_PER_DAY
 const midnight = (ms: bigint): bigint => ms - msOfDay(ms)
 const logical = (type: 'int32' | 'int64', name: string): Schema => ({ type, optional: false, name, version: 1 })
 
-function targetOf(settings: Config, format: JavaDateFormat | null): Target {
+/** Java's TimeUnit rounds towards zero, and stops at the ends of a long. */
+function counting(schema: Schema, unit: bigint): Target {
+  return { schema, write: (ns) => saturated(ns / unit, 64), ...(unit <= NS_PER_MS && { unit }) }
+}
+
+function targetOf(settings: Config, format: ExactDateFormat | null): Target {
   switch (settings['target.type']) {
     case 'string':
       if (!format) refuse('format', 'It must be set when target.type is string')
-      return { schema: { type: 'string', optional: false }, write: (ms) => format.format(ms) }
+      return { schema: { type: 'string', optional: false }, write: (ns) => format.format(ns) }
     case 'unix':
-      return { schema: { type: 'int64', optional: false }, write: PRECISIONS[settings['unix.precision']].fromMs }
+      return counting({ type: 'int64', optional: false }, PRECISIONS[settings['unix.precision']])
     case 'Date':
-      return { schema: logical('int32', LogicalName.date), write: daysOf, instant: midnight }
-    case 'Time':
-      return { schema: logical('int32', LogicalName.time), write: (ms) => Number(msOfDay(ms)), instant: msOfDay }
+      return { schema: logical('int32', LogicalName.date), write: (ns) => daysOf(floorMs(ns)), instant: midnight }
+    case 'Time': {
+      const write = (ns: bigint): number => Number(msOfDay(floorMs(ns)))
+      return { schema: logical('int32', LogicalName.time), write, instant: msOfDay, unit: NS_PER_MS }
+    }
     case 'Timestamp':
-      return { schema: logical('int64', LogicalName.timestamp), write: unscaled, instant: unscaled }
+      return { ...counting(logical('int64', LogicalName.timestamp), NS_PER_MS), instant: (ms) => ms }
+  }
+}
+
+/** Connect's Timestamp has milliseconds, so text with more digits becomes one of Avro's, which the sinks know too. */
+function finerTimestamp(digits: number): Target {
+  const [name, unit] = digits > 6 ? ['Nanos', PRECISIONS.nanoseconds] : ['Micros', PRECISIONS.microseconds]
+  const schema: Schema = { type: 'int64', optional: false, name: `org.apache.avro.Timestamp${name}` }
+  return { schema, unit, write: (ns) => (saturated(ns / unit, 64) === ns / unit ? ns / unit : tooFar()) }
+}
+
+function formatOf(settings: Config): ExactDateFormat {
+  if (settings['exact.times']) return compileExactDateFormat(settings.format)
+  const format = compileJavaDateFormat(settings.format)
+  return {
+    digits: 0,
+    format: (ns) => format.format(ns / NS_PER_MS),
+    parse(text) {
+      const ms = format.parse(text)
+      return ms === undefined ? undefined : BigInt(ms) * NS_PER_MS
+    },
   }
 }
 
@@ -89,30 +121,43 @@ function dateAt(ms: bigint): Date {
 }
 
 function conversion(settings: Config, label: string): Edit {
-  const format = settings.format === '' ? null : readingKey('format', () => compileJavaDateFormat(settings.format))
-  const { schema: targetSchema, write, instant } = targetOf(settings, format)
-  const { toMs } = PRECISIONS[settings['unix.precision']]
+  const format = settings.format === '' ? null : readingKey('format', () => formatOf(settings))
+  const target = targetOf(settings, format)
+  const isFine = format && format.digits > 3 && settings['target.type'] === 'Timestamp'
+  const ofText = isFine ? finerTimestamp(format.digits) : target
+  const precision = PRECISIONS[settings['unix.precision']]
+  // Java passes every instant through milliseconds. Only text and Unix times have any use for more.
+  const keepsDigits = settings['exact.times'] && !target.instant
   const unsuited = (kind: string): never => {
     throw new BadRecordError(`${label} must be text, an int64, a Date, a Time or a Timestamp, but it is ${kind}`)
   }
 
-  function read(value: Present): bigint {
-    if (typeof value === 'bigint') return toMs(value)
-    if (value instanceof Date) return BigInt(value.getTime())
+  function read(value: Present, { unit = 1n }: Target): bigint {
+    if (typeof value === 'bigint') {
+      return keepsDigits ? value * precision : saturated((value * precision) / NS_PER_MS, 64) * NS_PER_MS
+    }
+    if (value instanceof Date) return BigInt(value.getTime()) * NS_PER_MS
     if (typeof value !== 'string') return unsuited(kindOf(value))
     if (!format) throw new BadRecordError(`${label} is text, so the transform needs a format to read it`)
-    const ms = format.parse(value)
-    if (ms === undefined) throw new BadRecordError(`${label} does not fit the format ${settings.format}`)
-    return BigInt(ms)
+    const ns = format.parse(value)
+    if (ns === undefined) throw new BadRecordError(`${label} does not fit the format ${settings.format}`)
+    if (ns % unit === 0n) return ns
+    throw new BadRecordError(`${label} has more digits of a second than its new type holds`, { hint: DIGITS_HINT })
   }
 
+  const { instant } = target
   return {
     forSchema(schema) {
-      const isPlain = schema.type === 'string' || schema.type === 'int64'
-      const instantOf = instantReader(schema) ?? (isPlain ? read : unsuited(`of type ${schema.type}`))
-      return computing({ ...targetSchema, optional: schema.optional }, (value) => write(instantOf(value)))
+      const to = schema.type === 'string' ? ofText : target
+      const msOf = instantReader(schema)
+      if (!msOf && schema.type !== 'string' && schema.type !== 'int64') unsuited(`of type ${schema.type}`)
+      const nsOf = msOf ? (value: Present) => msOf(value) * NS_PER_MS : (value: Present) => read(value, to)
+      return computing({ ...to.schema, optional: schema.optional }, (value) => to.write(nsOf(value)))
     },
-    schemaless: instant ? (value) => dateAt(instant(read(value))) : (value) => write(read(value)),
+    schemaless(value) {
+      const ns = read(value, target)
+      return instant ? dateAt(instant(floorMs(ns))) : target.write(ns)
+    },
   }
 }
 

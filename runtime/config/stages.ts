@@ -21,8 +21,13 @@ const PLAIN_JSON_CONVERTERS: RawConfig = {
   'value.converter.schemas.enable': 'false',
 }
 
-/** Where Java's defaults would change a value, these take their place under our own sinks. */
-const EXACT_DEFAULTS = Object.entries({ 'replace.null.with.default': 'false', 'exact.times': 'true' })
+/** Where Java's defaults would change or lose a value, these take their place under our own sinks. */
+const EXACT_DEFAULTS = Object.entries({
+  'replace.null.with.default': 'false',
+  'exact.times': 'true',
+  'drop.truncates': 'false',
+  'clear.lost.fields': 'true',
+})
 
 type StageKind = 'converter' | 'transform' | 'predicate'
 

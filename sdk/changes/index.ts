@@ -18,7 +18,7 @@ export {
   type ChangeReader,
 } from './formats/index.ts'
 export { snapshotStart } from './formats/maxwell.ts'
-export { tombstoneKey } from './formats/mongodb.ts'
+export { tombstoneKey, WHOLE_DOCUMENT } from './formats/mongodb.ts'
 export { IndexedChange } from './indexed.ts'
 export { POSITION_LIMIT } from './position.ts'
 export type { Operation, RowChange } from './row-change.ts'

@@ -79,6 +79,22 @@ t.test("a config for Confluent Cloud's PostgresSink keeps its meaning", async (t
   t.equal(value.config['exact.times'], 'true')
 })
 
+t.test("transforms lose what Java's lose only under a Java sink's name", async (t) => {
+  const types = ['Cast$Value', 'ExtractNewRecordState', 'ExtractNewDocumentState']
+  const chain = {
+    ...jdbc,
+    transforms: 't0,t1,t2',
+    ...Object.fromEntries(types.map((type, index) => [`transforms.t${index}.type`, type])),
+    'transforms.t0.spec': 'string',
+  }
+  const flags = async (name) => {
+    const { transforms } = (await inspect(name, chain)).connector.stages
+    return ['exact.times', 'drop.truncates', 'clear.lost.fields'].map((key, at) => transforms[at].transform.config[key])
+  }
+  t.strictSame(await flags('PostgresSink'), ['true', 'false', 'true'])
+  t.strictSame(await flags(CONFLUENT), [undefined, undefined, undefined])
+})
+
 t.test('a key that would change the result and is not honoured is refused, with what to use', async (t) => {
   const avro = { 'value.converter': 'AvroConverter', 'value.converter.schema.registry.url': 'http://r' }
   for (const [name, base, key, value, advice] of [

@@ -20,7 +20,7 @@ import { topLevel } from '../fields/path.ts'
 import { projecting, type NamedSlot, type Projection } from '../fields/projection.ts'
 import { fieldReader } from '../fields/reader.ts'
 import { fieldLabel, requireStructIn, requireStructSchema, structSchema } from '../fields/structs.ts'
-import { nullToDefault } from '../settings.ts'
+import { javaFlag, nullToDefault } from '../settings.ts'
 import { VALUE } from '../side.ts'
 import { deleteHandling, deleteSettings, type DeleteHandling } from './delete-handling.ts'
 import { dropListedFields } from './drop-listed-fields.ts'
@@ -35,6 +35,10 @@ export const recordStateSettings = {
   'drop.fields.header.name': string({ doc: 'A header that lists fields to drop.', default: null }),
   'drop.fields.from.key': boolean({ doc: 'Whether they are dropped from the key too.', default: false }),
   'drop.fields.keep.schema.compatible': boolean({ doc: 'Whether only optional fields are dropped.', default: true }),
+  'drop.truncates': javaFlag(
+    true,
+    'Whether a truncate, which has no row to give, is dropped. If not, it is a bad record.',
+  ),
   ...nullToDefault,
 }
 
@@ -44,7 +48,11 @@ type Config = ConfigOf<typeof config>
 
 const DELETED: Field = { name: '__deleted', schema: { type: 'string', optional: true } }
 
-const imagesOf = fieldsNamed('before', 'after')
+const TRUNCATE_HINT =
+  "Remove the transform, since Penstock's sinks read change events themselves. Or set drop.truncates=true on it, and " +
+  'empty the copy of the table yourself.'
+
+const partsOf = fieldsNamed('before', 'after', 'op')
 
 /** How one image of the row, `before` or `after`, becomes the value. */
 interface Image {
@@ -134,8 +142,13 @@ export function recordStateExtractor(settings: Config, { deletes, keepsTombstone
     const plan = planOf(record.valueSchema)
     if (!plan) return true
     const event = requireStructIn(record.value, VALUE.label)
-    const { before, after } = imagesOf(event)
+    const { before, after, op } = partsOf(event)
     const isDelete = after.isNull
+    if (isDelete && !settings['drop.truncates'] && op.text() === 't') {
+      throw new BadRecordError('The source has truncated the table, and a flattened record cannot say so', {
+        hint: TRUNCATE_HINT,
+      })
+    }
     if (isDelete && (before.isNull || deletes === 'drop')) return false
 
     const image = isDelete ? plan.before() : plan.after
@@ -156,7 +169,7 @@ export function recordStateExtractor(settings: Config, { deletes, keepsTombstone
 export const recordStateExtractors = [
   defineTransform({
     name: `${DEBEZIUM_PACKAGE}.ExtractNewRecordState`,
-    doc: 'Replaces a change event with the row after the change. It drops truncates, and passes other records on.',
+    doc: 'Replaces a change event with the row after the change. It passes other records on.',
     config,
     create: (settings) => indexedTransform(recordStateExtractor(settings, deleteHandling(settings, false))),
   }),

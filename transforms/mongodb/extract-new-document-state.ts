@@ -1,5 +1,5 @@
 import { BadRecordError, boolean, defineConfig, defineTransform, isList, isStruct, oneOf } from '../../sdk/index.ts'
-import { indexedTransform, parseExtendedJson, perSchema, string } from '../../sdk/index.ts'
+import { indexedTransform, parseExtendedJson, perSchema, string, WHOLE_DOCUMENT } from '../../sdk/index.ts'
 import type { ConfigOf, Schema, SinkRecord, Struct, Value } from '../../sdk/index.ts'
 import { deleteHandling, deleteSettings } from '../debezium/delete-handling.ts'
 import {
@@ -12,6 +12,7 @@ import {
 import { adjustmentSetting, adjustName } from '../debezium/name-adjustment.ts'
 import { requireStruct, requireStructSchema } from '../fields/structs.ts'
 import { flattening } from '../flatten.ts'
+import { javaFlag } from '../settings.ts'
 import { VALUE } from '../side.ts'
 import { sharedSchema, structOf, typedMembers, type Typed, type TypingRules } from './typed-document.ts'
 
@@ -30,7 +31,13 @@ const config = defineConfig({
   'flatten.struct.delimiter': string({ doc: 'What then stands between their names.', default: '_' }),
   'field.name.adjustment.mode': adjustmentSetting('the names of fields'),
   'sanitize.field.names': boolean({ doc: 'The older way to say field.name.adjustment.mode=avro.', default: false }),
+  'clear.lost.fields': javaFlag(
+    false,
+    'Whether `PostgresSink` is told to clear the columns of fields that a document has lost, and an update that would leave one stale is a bad record.',
+  ),
 })
+
+const WHOLE = { parameters: { [WHOLE_DOCUMENT]: 'true' } }
 
 type Config = ConfigOf<typeof config>
 
@@ -40,9 +47,20 @@ function documentIn(text: Value | undefined): Struct | null {
 
 /** What is known of the document after an update whose event has only the fields that changed. */
 function updatedDocument(event: Struct, id: Value, settings: Config): Struct {
-  const { updatedFields, removedFields } = requireStruct(event.updateDescription ?? null, 'updateDescription')
+  const { updatedFields, removedFields, truncatedArrays } = requireStruct(
+    event.updateDescription ?? null,
+    'updateDescription',
+  )
   const removed = isList(removedFields) ? removedFields.filter((name) => typeof name === 'string') : []
   const changed = [...Object.entries(documentIn(updatedFields) ?? {}), ...removed.map((name) => [name, null] as const)]
+  const isNested =
+    changed.some(([name]) => name.includes('.')) || (isList(truncatedArrays) && truncatedArrays.length > 0)
+  // Once flattened, a field may have had any number of columns.
+  if (settings['clear.lost.fields'] && (isNested || settings['flatten.struct'])) {
+    throw new BadRecordError('The update lacks the whole document, and does not tell every column that it changes', {
+      hint: 'On the source, set capture.mode=change_streams_update_full and capture.mode.full.update.type=post_image.',
+    })
+  }
   const delimiter = settings['flatten.struct'] ? settings['flatten.struct.delimiter'] : '.'
   return {
     _id: id,
@@ -109,7 +127,8 @@ function extractor(settings: Config, isOlderClass: boolean): (record: SinkRecord
     const name = adjustName(valueSchema?.name?.replace(/\.Envelope$/, '') ?? '', mode)
     const added = fields.map(({ name, schema, read }): [string, Typed] => [name, { schema, value: read(event) }])
     const { schema, value } = structOf([...typedMembers(document, name, rules), ...added], name)
-    const extracted = { ...headed, valueSchema: sharedSchema(schema), value }
+    const isWhole = settings['clear.lost.fields'] && typeof event.after === 'string'
+    const extracted = { ...headed, valueSchema: sharedSchema({ ...schema, ...(isWhole && WHOLE) }), value }
     return flatten ? flatten(extracted) : extracted
   }
 }

@@ -3,6 +3,7 @@ import {
   BadRecordError,
   fieldsNamed,
   unavailableSlotTest,
+  WHOLE_DOCUMENT,
   type IndexedRecord,
   type PlanLookup,
   type Slot,
@@ -205,7 +206,7 @@ export class Layouts {
       source: shard?.source ?? (row ? named.source : null),
       ...(nulls.length > 0 && { nulls: nulls.map((request) => columnName(request, connector, options)) }),
       ...(options.dropsColumns && source && schema && { allColumns: cells.map((cell) => cell.column.name) }),
-      ...(source?.format === 'mongodb' && { isDocument: true as const }),
+      ...((source?.format === 'mongodb' || schema?.parameters?.[WHOLE_DOCUMENT]) && { isDocument: true as const }),
       ...(upstream && { upstream }),
       ...(rowSchema && { schema: rowSchema }),
     }

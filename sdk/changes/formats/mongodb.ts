@@ -8,6 +8,9 @@ import { rowKey } from '../row-key.ts'
 import { fromExtendedJson, parseExtendedJson } from './extended-json.ts'
 import { namesIn } from './message.ts'
 
+/** A parameter of a struct's schema: the row is a whole document, and has lost whatever field it lacks. */
+export const WHOLE_DOCUMENT = 'penstock.whole.document'
+
 export function isMongoEvent({ source, op }: Struct): boolean {
   return isStruct(source) && source.connector === 'mongodb' && typeof op === 'string'
 }

@@ -23,6 +23,18 @@ export function isZone({ letter }: DateField): boolean {
   return 'zZX'.includes(letter)
 }
 
+/** No letter of Java's: the digits of a fraction of a second. */
+export const FRACTION = 'f'
+
+/** An `S` counts milliseconds. After a point or a comma, or with more than three letters, it is meant as a fraction. */
+export function withFractions(parts: readonly DatePart[]): DatePart[] {
+  return parts.map((part, index) => {
+    if (typeof part === 'string' || part.letter !== 'S') return part
+    const isMeant = part.count > 3 || parts[index - 1] === '.' || parts[index - 1] === ','
+    return isMeant ? { letter: FRACTION, count: part.count } : part
+  })
+}
+
 export function splitDatePattern(pattern: string): DatePart[] {
   const parts: DatePart[] = []
   let isQuoted = false

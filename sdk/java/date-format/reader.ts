@@ -1,5 +1,5 @@
 import { floorMod } from './calendar.ts'
-import { isZone, namesOf, type DateField, type DatePart } from './pattern.ts'
+import { FRACTION, isZone, namesOf, type DateField, type DatePart } from './pattern.ts'
 import { instantIn, ReadFields } from './resolver.ts'
 
 /** Gives the position after what it read, or -1. */
@@ -89,15 +89,30 @@ function numberReader({ letter, count }: DateField, isAbutted: boolean): PartRea
   }
 }
 
+/** Gives `S` the milliseconds, and keeps the nanoseconds beyond them under its own letter. */
+function fractionReader({ count }: DateField, isAbutted: boolean): PartReader {
+  const expression = new RegExp(isAbutted ? `\\d{${count}}` : '\\d+', 'y')
+  return (text, at, fields) => {
+    expression.lastIndex = at
+    const digits = expression.exec(text)?.[0].padEnd(9, '0')
+    if (digits === undefined || Number(digits.slice(9)) !== 0) return -1
+    fields.set('S', Number(digits.slice(0, 3)))
+    fields.set(FRACTION, Number(digits.slice(3, 9)))
+    return expression.lastIndex
+  }
+}
+
 function partReader(part: DatePart, next: DatePart | undefined): PartReader {
   if (typeof part === 'string') return (text, at) => (text.startsWith(part, at) ? at + part.length : -1)
   if (isZone(part)) return zoneReader(part)
   const names = namesOf(part)
   if (names) return nameReader(part.letter, names)
-  return numberReader(part, typeof next === 'object' && !isZone(next) && !namesOf(next))
+  const isAbutted = typeof next === 'object' && !isZone(next) && !namesOf(next)
+  return (part.letter === FRACTION ? fractionReader : numberReader)(part, isAbutted)
 }
 
-export function dateReader(parts: readonly DatePart[]): (text: string) => number | undefined {
+/** Gives milliseconds since the epoch, and the nanoseconds beyond them. */
+export function dateReader(parts: readonly DatePart[]): (text: string) => [ms: number, ns: number] | undefined {
   const readers = parts.map((part, index) => partReader(part, parts[index + 1]))
   return (text) => {
     const fields = new ReadFields()
@@ -107,6 +122,6 @@ export function dateReader(parts: readonly DatePart[]): (text: string) => number
       if (at < 0) return undefined
     }
     const instant = instantIn(fields)
-    return at > 0 && Number.isSafeInteger(instant) ? instant : undefined
+    return at > 0 && Number.isSafeInteger(instant) ? [instant, fields.get(FRACTION, 0)] : undefined
   }
 }

@@ -1,5 +1,5 @@
 import t from 'tap'
-import { parseJson, stringifyJson } from '../../../sdk/index.ts'
+import { parseJson, stringifyJson, WHOLE_DOCUMENT } from '../../../sdk/index.ts'
 import { toEnvelope } from '../../../sdk/json/envelope.ts'
 import { tryTransform } from '../../../sdk/testing/index.ts'
 import definitions from '../../../transforms/index.ts'
@@ -109,6 +109,28 @@ t.test('ExtractNewDocumentState', async (t) => {
   const create = (after) => apply({ key: { id: '1' }, value: { op: 'c', after } })
   t.equal(shown(create('{"l":[{"a":1},null,{"b":"x"}]}')), '{"l":[{"a":1,"b":null},null,{"a":null,"b":"x"}]}')
   t.throws(() => create('{"l":[1,"x"]}'), /array\.encoding=document/)
+})
+
+t.test('with clear.lost.fields a document is whole, or tells every column that it changes', async (t) => {
+  const extract = async (value, more = {}) =>
+    (await smt('ExtractNewDocumentState', { 'clear.lost.fields': 'true', ...more }))({ key: { id: '1' }, value })
+  const flat = { 'flatten.struct': 'true' }
+  const update = (updateDescription) => ({ op: 'u', after: null, updateDescription })
+  t.ok((await extract({ op: 'u', after: '{"a":{"b":1}}' }, flat)).valueSchema.parameters[WHOLE_DOCUMENT])
+  const partial = await extract(update({ updatedFields: '{"a":1}', removedFields: ['b'] }))
+  t.strictSame([shown(partial), partial.valueSchema.parameters], ['{"_id":1,"a":1,"b":null}', undefined])
+  await t.rejects(extract(update({ removedFields: ['a.b'] })), { hint: /post_image/ })
+  await t.rejects(extract(update({ truncatedArrays: [{ field: 'l', size: 1n }] })), { hint: /post_image/ })
+  await t.rejects(extract(update({ removedFields: ['a'] }), flat), { hint: /post_image/ })
+})
+
+t.test('a truncate is dropped as in Java, or is a bad record', async (t) => {
+  const truncate = events(struct({ id: typed('int32') }))('t', null, null)
+  t.equal((await smt('ExtractNewRecordState'))(truncate), null)
+  for (const name of ['ExtractNewRecordState', 'UnwrapFromEnvelope', 'YBExtractNewRecordState']) {
+    const apply = await smt(name, { 'drop.truncates': 'false' })
+    t.throws(() => apply(truncate), { name: 'BadRecordError', hint: /drop\.truncates=true/ })
+  }
 })
 
 t.test('ExtractTopic and TombstoneHandler, under the keys of Aiven and of Confluent', async (t) => {

@@ -192,6 +192,52 @@ t.test('decimals stay exact', async (t) => {
   await t.rejects(result('MaskField$Value', { fields: 'm', replacement: '0.001' }), /cannot be masked/)
 })
 
+t.test('with exact.times a cast to text keeps the day', async (t) => {
+  const apply = await smt('Cast$Value', { spec: 'string', 'exact.times': 'true' })
+  for (const [name, value, text] of [
+    ['date', -1, '1969-12-31'],
+    ['date', 0, '1970-01-01'],
+    ['date', -171_664, '1500-01-01'],
+    ['timestamp', -1n, '1969-12-31T23:59:59.999Z'],
+    ['timestamp', 5n, '1970-01-01T00:00:00.005Z'],
+    ['time', 5, '00:00:00.005Z'],
+    ['time', 86_400_000, '24:00:00.000Z'],
+  ]) {
+    const valueSchema = typed(name === 'timestamp' ? 'int64' : 'int32', { name: LogicalName[name] })
+    t.equal(apply({ value, valueSchema }).value, text)
+  }
+})
+
+t.test('with exact.times SSSSSS is a fraction, and none of its digits is lost', async (t) => {
+  const convert = async (type, value, more = {}, valueSchema = null) => {
+    const config = { 'exact.times': 'true', format: 'yyyy-MM-dd HH:mm:ss.SSSSSS', 'target.type': type, ...more }
+    return (await smt('TimestampConverter$Value', config))({ value, valueSchema })
+  }
+  const micros = { 'unix.precision': 'microseconds' }
+  const [early, late] = ['1969-12-31 23:59:59.999999', '1970-01-01 00:00:01.123456']
+  for (const [type, value, more, expected] of [
+    ['unix', late, micros, 1_123_456n],
+    ['unix', early, micros, -1n],
+    ['unix', '1970-01-01 00:00:01.5', {}, 1500n],
+    ['unix', '01123456', { ...micros, format: 'ssSSSSSS' }, 1_123_456n],
+    ['unix', '1 5', { format: 's S' }, 1005n],
+    ['string', 1_123_456n, micros, late],
+    ['string', -1n, micros, early],
+    ['string', 1123n, {}, '1970-01-01 00:00:01.123000'],
+    ['Date', early, {}, new Date(-86_400_000)],
+    ['Timestamp', '1970-01-01 00:00:01.123000', {}, new Date(1123)],
+    ['unix', late, { 'exact.times': 'false' }, 124_456n],
+  ]) {
+    t.strictSame((await convert(type, value, more)).value, expected)
+  }
+  t.has(await convert('Timestamp', late, {}, typed('string')), {
+    value: 1_123_456n,
+    valueSchema: { name: 'org.apache.avro.TimestampMicros' },
+  })
+  for (const type of ['Timestamp', 'Time', 'unix']) await t.rejects(convert(type, late), { hint: /unix\.precision/ })
+  await t.rejects(convert('Timestamp', `${late}7`, {}, typed('string')), /more digits/)
+})
+
 t.test('the two names of the table router differ only in their key field', async (t) => {
   const config = { 'topic.regex': '(.*)_\\d', 'topic.replacement': '$1' }
   const record = { topic: 'orders_1', key: { id: 1n }, keySchema: struct({ id: typed('int64') }) }
