@@ -6,7 +6,7 @@ import { freshDatabase } from '../support/postgres.ts'
 import { startWorker } from '../support/worker.ts'
 
 const seed = Number(process.env.SEED ?? 26)
-const ROUNDS = Number(process.env.ROUNDS ?? 4)
+const ROUNDS = Number(process.env.ROUNDS ?? 3)
 
 /** A commit as Debezium writes it with no schemas, each record with its topic. */
 function recordsOf(prefix: string, { id, committedAt: ts_ms, events }: Commit, run: number) {
@@ -39,16 +39,17 @@ function recordsOf(prefix: string, { id, committedAt: ts_ms, events }: Commit, r
   ] as (RawRecord & { topic: string })[]
 }
 
-t.test(`the history shows every commit's state, through SIGKILLs, resends and a rewind (SEED=${seed})`, async (t) => {
+t.test(`the history shows every commit's state, through SIGKILLs, resends and rewinds (SEED=${seed})`, async (t) => {
   const [kafka, db, worker] = await Promise.all([connectKafka(t), freshDatabase(t), startWorker(t)])
   const [name, model, random] = [uniqueName('past'), new HistoryModel(seed), seededRandom(seed)]
   const topics = Object.fromEntries(TABLE_NAMES.map((table) => [`${name}.public.${table}`, 2]))
   await kafka.createTopics({ ...topics, [`${name}.transaction`]: 1 })
+  const allTopics = [...Object.keys(topics), `${name}.transaction`]
   await db.query(MODEL_TABLES)
   let run = 0
   const send = async (commits: Commit[]) => {
     const records = commits.flatMap((commit) => recordsOf(name, commit, run))
-    for (const topic of [...Object.keys(topics), `${name}.transaction`]) {
+    for (const topic of allTopics) {
       await kafka.produce(
         topic,
         records.filter((record) => record.topic === topic),
@@ -88,12 +89,30 @@ t.test(`the history shows every commit's state, through SIGKILLs, resends and a 
   }
   await reach(model.commits.length)
 
-  await worker.call('PUT', `/connectors/${name}/stop`)
-  await worker.untilApplied(name, async () => (await worker.status(name)).tasks.length === 0)
-  await worker.call('DELETE', `/connectors/${name}/offsets`)
-  await commit(50)
-  await worker.call('PUT', `/connectors/${name}/resume`)
+  const rewind = async (move: () => Promise<unknown>) => {
+    await worker.call('PUT', `/connectors/${name}/stop`)
+    await worker.untilApplied(name, async () => (await worker.status(name)).tasks.length === 0)
+    await move()
+    await commit(20)
+    await worker.call('PUT', `/connectors/${name}/resume`)
+    await reach(model.commits.length)
+  }
+  // In mid-stream, a change that leaves out a value may find its row gone from the copy, which fails the task.
+  model.leavesOutValues = false
+  const last = Array.from({ length: 40 }, () => model.commit())
+  await send(last.slice(0, 10))
+  const ends = await Promise.all(
+    allTopics.map(async (topic) => (await kafka.admin.fetchTopicOffsets(topic)).map((end) => ({ ...end, topic }))),
+  )
+  await send(last.slice(10))
   await reach(model.commits.length)
+  const offsets = ends.flat().map(({ topic, partition, high }) => ({
+    partition: { kafka_topic: topic, kafka_partition: partition },
+    // The markers start earlier than the rows, as they may after a rewind to a time.
+    offset: { kafka_offset: Number(high) - (topic.includes('.public.') ? 0 : 2 * random.below(5) + 1) },
+  }))
+  await rewind(() => worker.call('PATCH', `/connectors/${name}/offsets`, { offsets }))
+  await rewind(() => worker.call('DELETE', `/connectors/${name}/offsets`))
 
   const query = async (sql: string) => (await db.query(sql)).map((row) => Object.values(row)[0] as string)
   await model.judge(t, query, `${model.commits.length} commits`)

@@ -35,6 +35,8 @@ const shown = (table: string, { id, v, big }: Row) => [table, id, v ?? '∅', bi
 
 export class HistoryModel {
   readonly commits: Commit[] = []
+  /** Whether an unchanged large value may be sent as a placeholder. */
+  leavesOutValues = true
   readonly #random
   readonly #tables = new Map(TABLE_NAMES.map((name) => [name, new Map<number, Row>()]))
   #clock = Date.UTC(2031, 0, 1)
@@ -85,11 +87,12 @@ export class HistoryModel {
       for (const row of old) rows.set(row.id + 1, { ...row, id: row.id + 1 })
       return old.flatMap((row) => move(row, rows.get(row.id + 1)!))
     }
+    const unchanged = this.leavesOutValues ? UNAVAILABLE : before.big
     const other = random.below(14)
     if (random.chance(0.2) && !rows.has(other)) {
       rows.delete(id)
       rows.set(other, { ...before, id: other })
-      return move(before, { ...before, id: other, big: UNAVAILABLE })
+      return move(before, { ...before, id: other, big: unchanged })
     }
     if (random.chance(0.25)) {
       rows.delete(id)
@@ -98,7 +101,7 @@ export class HistoryModel {
     const keepsBig = random.chance(0.5)
     const after = { id, v, big: keepsBig ? before.big : `big ${this.#serial++}` }
     rows.set(id, after)
-    return [{ table, op: 'u', before: null, after: keepsBig ? { ...after, big: UNAVAILABLE } : after }]
+    return [{ table, op: 'u', before: null, after: keepsBig ? { ...after, big: unchanged } : after }]
   }
 
   /** @param query Gives the values of a result's one column. */

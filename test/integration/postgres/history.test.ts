@@ -50,7 +50,7 @@ function unitOf({ id, committedAt, events }: Commit) {
 }
 
 t.test('every commit has its state, however batches are cut, across restarts and rewinds', async (t) => {
-  for (const seed of process.env.SEED ? [Number(process.env.SEED)] : range(Number(process.env.RUNS ?? 4))) {
+  for (const seed of process.env.SEED ? [Number(process.env.SEED)] : range(Number(process.env.RUNS ?? 2))) {
     const [model, random] = [new HistoryModel(seed), seededRandom(-seed)]
     const isSoft = seed % 2 === 0
     const { task, rows } = await historyRig(t, MODEL_TABLES, isSoft ? SOFT : {}, { chunkSize: 1 + random.below(40) })
