@@ -244,7 +244,7 @@ function value(member: Member, bytes: Buffer, view: DataView, from: number, end:
 /** Says whether the bytes are one value of the shape. */
 export function indexJson(root: Member, bytes: Buffer, start: number, end: number, depth: number): boolean {
   const { block } = root.slot
-  block.load(bytes)
+  block.load(bytes, end)
   allowAbsentFields(end - start)
   try {
     const after = value(root, bytes, block.view, start, end, depth)

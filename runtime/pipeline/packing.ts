@@ -172,7 +172,8 @@ class Columns implements Arrivals {
   }
 
   output(entry: number): Encoded {
-    const [entries, at] = [this.#entries, entry * ENTRY_NUMBERS]
+    const entries = this.#entries
+    const at = entry * ENTRY_NUMBERS
     const code = entries[at] as number
     const start = entries[at + 3] as number
     const end = entries[at + 4] as number

@@ -62,6 +62,9 @@ export class Slot {
   readonly schema: Schema | null
   #held: Value = null
   #lastText = ''
+  /** In which record, and where, that text was last found. */
+  #foundIn = 0
+  #foundAt = -1
   #fields: Map<string, Slot> | undefined
   /** The fields that are its own to fill, and their names. */
   readonly #children: Slot[] = []
@@ -215,21 +218,10 @@ export class Slot {
 
   /** The value if it is text, and `''` otherwise. Text that repeats from record to record costs only a comparison. */
   text(): string {
-    const { wire, start, end } = this
+    const { wire, start } = this
     if (wire < Wire.plainText) return wire === Wire.built && typeof this.#held === 'string' ? this.#held : ''
     if (wire === Wire.escapedText) return this.#unescaped()
-    const { bytes } = this.block
-    if (!this.isAscii) return bytes.toString('utf8', start, end)
-    const last = this.#lastText
-    if (end - start === last.length) {
-      // Ids and times differ at their ends.
-      let at = last.length - 1
-      while (at >= 0 && bytes[start + at] === last.charCodeAt(at)) at--
-      if (at < 0) return last
-    }
-    const text = this.block.ascii(start, end)
-    if (text.length <= LONGEST_REMEMBERED) this.#lastText = text
-    return text
+    return this.#foundAt === start && this.#foundIn === this.block.serial ? this.#lastText : this.#decoded()
   }
 
   /** The value if it is a whole number. */
@@ -262,6 +254,20 @@ export class Slot {
     return this.block.bytes[at] as number
   }
 
+  #decoded(): string {
+    const { block, start, end } = this
+    const { bytes } = block
+    if (!this.isAscii) return bytes.toString('utf8', start, end)
+    if (end - start > LONGEST_REMEMBERED) return block.ascii(start, end)
+    const last = this.#lastText
+    let at = end - start - 1
+    // Ids and times differ at their ends.
+    if (end - start === last.length) while (at >= 0 && bytes[start + at] === last.charCodeAt(at)) at--
+    this.#foundIn = block.serial
+    this.#foundAt = start
+    return at < 0 && end - start === last.length ? last : (this.#lastText = block.ascii(start, end))
+  }
+
   #wholeOfDigits(): bigint {
     const { block, start, end } = this
     const { bytes } = block
@@ -280,7 +286,8 @@ export class Slot {
 
   #spread(value: Value | undefined): void {
     const struct = isStruct(value) ? value : undefined
-    const [children, names] = [this.#children, this.#childNames]
+    const children = this.#children
+    const names = this.#childNames
     for (let index = 0; index < children.length; index++) {
       ;(children[index] as Slot).set(struct && getField(struct, names[index] as string))
     }
@@ -305,7 +312,9 @@ export class Slot {
   /** A few escaped quotes, as in every Postgres change event, need no parser. */
   #unescaped(): string {
     const { block, start, end } = this
-    let [text, from, at] = ['', start, start]
+    let text = ''
+    let from = start
+    let at = start
     for (const isShort = this.isAscii && end - start <= LONGEST_REMEMBERED; isShort && at < end; at++) {
       if (this.#byte(at) !== BACKSLASH) continue
       if (this.#byte(at + 1) !== QUOTE) break

@@ -27,7 +27,9 @@ export class SnapshotMarks {
   #last: { readonly snapshot: Value; readonly place: readonly Value[]; readonly mark: SnapshotMark } | undefined
 
   of(source: Slot, record: IndexedRecord): SnapshotMark | undefined {
-    const [earlier, origin, slots] = [this.#last, originOf(source), placeSlotsOf(source)]
+    const earlier = this.#last
+    const origin = originOf(source)
+    const slots = placeSlotsOf(source)
     const snapshot = origin.snapshot.value()
     const isLike =
       earlier?.snapshot === snapshot &&

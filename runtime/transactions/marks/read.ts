@@ -1,6 +1,6 @@
 // Reads Debezium's transaction metadata: BEGIN and END markers in one topic, and a `transaction` block on each change.
-import { BuiltSlots, FatalError, fieldsNamed, headerText, IndexedRecord, isList, perSlot } from '../../../sdk/index.ts'
-import { unwrapCloudEvent, type Header, type Slot, type Value } from '../../../sdk/index.ts'
+import { FatalError, fieldsNamed, headerText, IndexedRecord, isList, isStruct, perSlot } from '../../../sdk/index.ts'
+import { Slot, unwrapCloudEvent, type Header, type Value } from '../../../sdk/index.ts'
 import type { TransactionConfig } from '../config.ts'
 import { locateEvent, MESSAGES, parseTransactionId } from '../sources/index.ts'
 import { wholeNumberIn, type Located, type Source } from '../sources/source.ts'
@@ -25,12 +25,11 @@ const envelopeOf = fieldsNamed(
 )
 const originOf = fieldsNamed('name', 'db', 'schema', 'table', 'snapshot', 'ts_ms', 'ts_us')
 const numbersOf = fieldsNamed('id', 'total_order', 'data_collection_order')
-const countedOf = fieldsNamed('data_collection', 'event_count')
 
 type Envelope = ReturnType<typeof envelopeOf>
 
 const unwrapped = new IndexedRecord()
-const listed = new BuiltSlots()
+const listed = new Slot(null)
 
 function unreadable(problem: string, hint = 'Name the record in transaction.skip to go on without it.'): FatalError {
   return new FatalError(`Its place in a source transaction cannot be told: ${problem}`, { hint })
@@ -68,8 +67,11 @@ const lastTableOf = perSlot(() => ({
 let lastStart: { readonly headers: readonly Header[]; readonly id: string } | undefined
 
 function rowTableOf(origin: Slot, source: Source): string {
-  const [last, fields] = [lastTableOf(origin), originOf(origin)]
-  const [db, schema, table] = [fields.db.text(), fields.schema.text(), fields.table.text()]
+  const last = lastTableOf(origin)
+  const fields = originOf(origin)
+  const db = fields.db.text()
+  const schema = fields.schema.text()
+  const table = fields.table.text()
   if (last.source === source && last.table === table && last.schema === schema && last.db === db) return last.name
   return Object.assign(last, { source, db, schema, table, name: source.tableOf?.(origin) ?? tableOf(origin) }).name
 }
@@ -106,31 +108,29 @@ function markAt(kind: Kind, at: Located, time: number): { -readonly [Field in ke
   }
 }
 
-function countsIn({ data_collections: collections }: Envelope, source: Source): [tables: string[], counts: number[]] {
-  const list = collections.value()
+/** Gives END its tables, and how many rows each has. */
+function count(end: { tables: readonly string[]; counts: readonly number[] }, collections: Value, source: Source): void {
   const counts = new Map<string, number>()
-  for (const item of isList(list) ? list : []) {
-    const entry = listed.of(null, item)
-    if (!entry.isStruct) throw unreadable('data_collections is not a list of tables')
-    const { data_collection: collection, event_count: count } = countedOf(entry)
-    const table = source.countedAs?.(collection.text()) ?? collection.text()
-    counts.set(table, (counts.get(table) ?? 0) + countOf(count, "a table's event_count"))
+  for (const entry of isList(collections) ? collections : []) {
+    if (!isStruct(entry)) throw unreadable('data_collections is not a list of tables')
+    const collection = typeof entry.data_collection === 'string' ? entry.data_collection : ''
+    const table = source.countedAs?.(collection) ?? collection
+    counts.set(table, (counts.get(table) ?? 0) + countOf(listed.set(entry.event_count), "a table's event_count"))
   }
-  return [[...counts.keys()], [...counts.values()]]
+  end.tables = [...counts.keys()]
+  end.counts = [...counts.values()]
 }
 
 function readMarker(value: Envelope): Mark {
   const transaction = transactionOf(value.id)
   const { source } = transaction
   if (value.status.text() === 'BEGIN') return markAt(Kind.begin, transaction, timeOf(value.ts_ms))
-  const [tables, counts] = countsIn(value, source)
-  if (tables.length === 0 && countOf(value.event_count, 'event_count') > 0) {
+  const end = markAt(Kind.end, transaction, timeOf(value.ts_ms))
+  count(end, value.data_collections.value(), source)
+  if (end.tables.length === 0 && countOf(value.event_count, 'event_count') > 0) {
     throw unreadable('it counts events, but lists no data_collections')
   }
-  const end = markAt(Kind.end, source.locateEnd?.(transaction, tables) ?? transaction, timeOf(value.ts_ms))
-  end.tables = tables
-  end.counts = counts
-  return end
+  return source.locateEnd ? Object.assign(end, source.locateEnd(transaction, end.tables)) : end
 }
 
 function rowTrait(record: IndexedRecord, op: string): Trait {
@@ -143,7 +143,8 @@ function rowTrait(record: IndexedRecord, op: string): Trait {
 
 function readRow(record: IndexedRecord, value: Envelope, trait: Trait, transaction: Located): Mark {
   const { source: origin, before, after, message } = value
-  const [fields, block] = [originOf(origin), numbersOf(value.transaction)]
+  const fields = originOf(origin)
+  const block = numbersOf(value.transaction)
   if (fields.table.isAbsent && trait !== Trait.message) {
     const hint = "Transactions are read from Debezium's connectors for Postgres, MySQL, MariaDB, Oracle and SQL Server."
     throw unreadable('it has no source.table', hint)
@@ -192,7 +193,8 @@ function snapshotMark(origin: Slot, trait: Trait, server: string): Mark {
 function readChange(record: IndexedRecord, value: Envelope, config: TransactionConfig): Mark {
   const { source: origin, transaction: block } = value
   const fields = originOf(origin)
-  const [op, snapshot] = [value.op.text(), fields.snapshot.value()]
+  const op = value.op.text()
+  const snapshot = fields.snapshot.value()
   if (snapshot === 'incremental') return { ...BLANK_MARK, server: fields.name.text() }
   if (op === 'r' || (!block.isStruct && SNAPSHOT_TRAITS.has(snapshot))) {
     return snapshotMark(origin, SNAPSHOT_TRAITS.get(snapshot) ?? Trait.none, fields.name.text())

@@ -14,8 +14,8 @@ export const SOURCES: readonly Source[] = [postgres, sqlServer, mysql, mariadb, 
 export const RISKS = [OLD_ORACLE.name]
 
 export function parseTransactionId(id: string): Located | undefined {
-  for (const source of SOURCES) {
-    const transaction = source.parseId(id)
+  for (let index = 0; index < SOURCES.length; index++) {
+    const transaction = (SOURCES[index] as Source).parseId(id)
     if (transaction) return transaction
   }
   return undefined

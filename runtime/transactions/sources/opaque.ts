@@ -19,7 +19,7 @@ export const byTime: Source = { ...byLsn, isTimed: true }
 export function locateOpaque(id: string, block: Slot): Located {
   const origin = fieldsOf(block)
   const lsn = wholeNumberIn(origin.lsn)
-  const previous = previousCommit(origin.sequence.text())
+  const previous = previousCommit(origin.sequence)
   const commit = previous === NO_POSITION ? lsn : previous
   if (commit !== undefined) return located(byLsn, id, '', commit, NO_POSITION, lsn)
   return located(byTime, id, 'time', wholeNumberIn(origin.ts_ms) ?? 0n, NO_POSITION, wholeNumberIn(origin.scn))

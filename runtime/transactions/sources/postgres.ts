@@ -1,10 +1,12 @@
 // An id is `xid:lsn`, with the LSN of the record that bears it, so only END's has the commit. A row names the commit
 // before its own in `source.sequence`. The rows of one COPY share an LSN, and so do the halves of a key change.
-import { fieldsNamed, int64FromHalves } from '../../../sdk/index.ts'
+import { fieldsNamed, int64FromHalves, Wire, type Slot } from '../../../sdk/index.ts'
 import { located, NO_POSITION, wholeNumberIn, type Source } from './source.ts'
 
 const MAX_LSN_DIGITS = 19
-const [SPACE, QUOTE, COLON, OPEN_BRACKET] = [0x20, 0x22, 0x3a, 0x5b]
+const [SPACE, QUOTE, COLON, OPEN_BRACKET, BACKSLASH] = [0x20, 0x22, 0x3a, 0x5b, 0x5c]
+/** So many digits are exact in a float, which is much the quicker way to read them. */
+const FLOAT_DIGITS = 15
 
 const fieldsOf = fieldsNamed('lsn', 'sequence')
 
@@ -14,21 +16,30 @@ function digitsEnd(text: string, from: number): number {
   return end
 }
 
-/** Up to 15 digits are exact in a float, which is much the quicker way. */
+const exactly = (value: number): bigint => int64FromHalves(Math.floor(value / 2 ** 32), value | 0)
+
 function numberBetween(text: string, from: number, end: number): bigint {
-  if (end - from > 15) return BigInt(text.slice(from, end))
+  if (end - from > FLOAT_DIGITS) return BigInt(text.slice(from, end))
   let value = 0
   for (let at = from; at < end; at++) value = value * 10 + (text.charCodeAt(at) - 48)
-  return int64FromHalves(Math.floor(value / 2 ** 32), value | 0)
+  return exactly(value)
 }
 
-/** The first member of `source.sequence`, which is null in the first transaction that a connector streams. */
-export function previousCommit(sequence: string): bigint {
-  if (sequence.charCodeAt(0) !== OPEN_BRACKET) return NO_POSITION
-  let from = 1
-  while (sequence.charCodeAt(from) <= SPACE) from++
-  if (sequence.charCodeAt(from) === QUOTE) from++
-  return numberBetween(sequence, from, digitsEnd(sequence, from))
+/**
+ * The first member of `source.sequence`, which is null in the first transaction that a connector streams. Every row has
+ * one, so it is read from the bytes, where a backslash may stand before the quote.
+ */
+export function previousCommit(sequence: Slot): bigint {
+  const isIndexed = sequence.wire >= Wire.plainText
+  const bytes = isIndexed ? sequence.block.bytes : Buffer.from(sequence.text())
+  const end = isIndexed ? sequence.end : bytes.length
+  let from = isIndexed ? sequence.start : 0
+  if (from === end || bytes[from++] !== OPEN_BRACKET) return NO_POSITION
+  while (from < end && (bytes[from] === SPACE || bytes[from] === BACKSLASH || bytes[from] === QUOTE)) from++
+  let value = 0
+  let at = from
+  for (; at < end && ((bytes[at] as number) - 48) >>> 0 <= 9; at++) value = value * 10 + ((bytes[at] as number) - 48)
+  return at - from > FLOAT_DIGITS ? BigInt(bytes.toString('latin1', from, at)) : exactly(value)
 }
 
 export const postgres: Source = {
@@ -44,7 +55,7 @@ export const postgres: Source = {
   locateRow({ id, commit: lsnInId }, origin) {
     const { lsn, sequence } = fieldsOf(origin)
     const place = wholeNumberIn(lsn) ?? lsnInId
-    const previous = previousCommit(sequence.text())
+    const previous = previousCommit(sequence)
     // A commit lies beyond both its rows and the commit before. With no sequence, the id may have the later LSN.
     const before = previous === NO_POSITION ? lsnInId - 1n : previous
     return located(postgres, id, '', (before > place ? before : place) + 1n, previous, place)
