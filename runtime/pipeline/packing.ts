@@ -17,6 +17,8 @@ export interface PackedArrivals {
   readonly bytes: Uint8Array
   /** Whether the sink gets all data as bytes. */
   readonly isLent: boolean
+  /** Whether it gets any, which point into `bytes`. Text is a copy. */
+  readonly hasViews: boolean
   readonly failures: ReadonlyMap<number, RecordFailure>
   readonly marks: unknown
 }
@@ -49,10 +51,11 @@ export class ArrivalPacker {
   /** What the arrivals will weigh once they are unpacked. */
   size = 0
   /** For each arrival: the index of its base offset, its delta and timestamp, and its two numbers of `layout`. */
-  #numbers = new Float64Array(5 * 512)
+  #numbers = new Float64Array(5 * 64)
   #count = 0
   #entries = 0
   #bytes = 0
+  #hasBinary = false
   readonly #baseOffsets: bigint[] = []
   readonly #failures = new Map<number, RecordFailure>()
   readonly #marks: unknown[] = []
@@ -82,7 +85,9 @@ export class ArrivalPacker {
     if (bases.length === 0 || bases[bases.length - 1] !== place.baseOffset) bases.push(place.baseOffset)
     let flags = (isControl ? IS_CONTROL : 0) | (endsBatch ? ENDS_BATCH : 0)
     for (let entry = this.#entries; entry < count; entry++) {
-      if ((entries[entry * ENTRY_NUMBERS] as number) & Entry.endsBatch) flags |= ENDS_BATCH
+      const code = entries[entry * ENTRY_NUMBERS] as number
+      if (code & Entry.endsBatch) flags |= ENDS_BATCH
+      if (code & Entry.isBinary) this.#hasBinary = true
     }
     const size = ARRIVAL_OVERHEAD + OUTPUT_OVERHEAD * (count - this.#entries) + at - this.#bytes
     if (5 * index === this.#numbers.length) {
@@ -131,6 +136,7 @@ export class ArrivalPacker {
       targets: [...output.targets.keys()].map(targetText),
       bytes: bytes.length < LEAST_FILLED_SHARE * output.bytes.length ? bytes.slice() : bytes,
       isLent,
+      hasViews: isLent || this.#hasBinary,
       failures: this.#failures,
       marks: marking?.pack(this.#marks),
     }

@@ -44,6 +44,7 @@ export class Pipeline {
   readonly #answers = new Map<string, Promise<PlanAnswer>>()
   /** The bytes of the latest outputs for each fetched byte. */
   #lentShare = 0
+  #getsRoomsBack = false
   #confirmation = Promise.resolve()
   #confirmAgainAt = 0
 
@@ -89,7 +90,7 @@ export class Pipeline {
     return unpackArrivals(arrivals, () => origin, this.marking, this.interner)
   }
 
-  /** A sink that borrows its bytes lets their memory go round, which spares page faults and full collections. */
+  /** Unless the sink may keep bytes, their memory goes round, which spares page faults and full collections. */
   unread(result: ChunkResult, origin: TopicPartition): UnreadArrivals {
     const { arrivals, size } = result
     return {
@@ -97,13 +98,15 @@ export class Pipeline {
       size,
       read: () => unpackArrivals(arrivals, () => origin, this.marking, this.interner),
       free: () => {
-        if (this.#spec.lendsBytes) buffers.give(arrivals.bytes.buffer)
+        if (arrivals.hasViews && !arrivals.isLent) return
+        this.#getsRoomsBack = true
+        buffers.give(arrivals.bytes.buffer)
       },
     }
   }
 
   #roomsFor(chunks: readonly Chunk[]): ArrayBuffer[] {
-    if (!(this.#lentShare > 0)) return []
+    if (!this.#getsRoomsBack || !(this.#lentShare > 0)) return []
     return chunks.map((chunk) =>
       buffers.take(Math.min(MAX_RESULT_BYTES, Math.ceil(chunk.byteLength * this.#lentShare * ROOM_MARGIN))),
     )

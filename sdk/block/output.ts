@@ -15,7 +15,7 @@ export const Entry = {
 export const ENTRY_NUMBERS = 5
 export const ENTRY_FLAG_BITS = 4
 
-const LEAST_BYTES = 16 * 1024
+const LEAST_BYTES = 4 * 1024
 /** Up to here a loop is quicker than the call of a native copy. */
 const LONGEST_LOOPED = 96
 const LONGEST_LOOPED_TEXT = 32
@@ -31,7 +31,7 @@ export class Output<Target = unknown> {
   view: DataView
   at = 0
   /** {@link ENTRY_NUMBERS} for each of `count` entries. */
-  entries = new Int32Array(256 * ENTRY_NUMBERS)
+  entries = new Int32Array(64 * ENTRY_NUMBERS)
   count = 0
   /** Each target, and its index in `entries`. */
   readonly targets = new Map<Target, number>()

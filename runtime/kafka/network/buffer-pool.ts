@@ -56,4 +56,4 @@ export class BufferPool {
 }
 
 /** Shared by every connection and fetcher of this thread. */
-export const buffers = new BufferPool(64 * 1024 * 1024)
+export const buffers = new BufferPool(24 * 1024 * 1024)
