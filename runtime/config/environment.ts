@@ -16,7 +16,7 @@ const MEBIBYTE = 1024 * 1024
 /** The worker's keys for what its tasks share. */
 export const resourceConfig = defineConfig({
   'pipeline.threads': int({
-    doc: 'Threads that convert, transform and encode records. By default one for each core but the main thread\'s, up to 16.',
+    doc: "Threads that convert, transform and encode records. By default one for each core but the main thread's, up to 16.",
     default: null,
     min: 1,
     max: 256,

@@ -160,7 +160,12 @@ class Columns implements Arrivals {
   #windowStart = 0
   #windowEnd = 0
 
-  constructor(packed: PackedArrivals, originAt: Columns['originAt'], marking: Marking | null, interner: TargetInterner) {
+  constructor(
+    packed: PackedArrivals,
+    originAt: Columns['originAt'],
+    marking: Marking | null,
+    interner: TargetInterner,
+  ) {
     this.originAt = originAt
     this.marks = marking?.unpack(packed.marks)
     this.offsets = packed.offsets

@@ -54,8 +54,10 @@ export function toColumns(marks: readonly Mark[]): MarkColumns {
       idEnd += mark.id.length
     }
     // Most fields repeat from one mark to the next, and comparing is cheaper than hashing.
-    const source = mark.source === last?.source ? (codes[above] as number) & SOURCE_BITS : SOURCES.indexOf(mark.source) << 16
-    codes[code] = mark.kind | (mark.trait << 8) | source | (mark.hasKey ? HAS_KEY : 0) | (mark.mayHaveTwin ? MAY_HAVE_TWIN : 0)
+    const source =
+      mark.source === last?.source ? (codes[above] as number) & SOURCE_BITS : SOURCES.indexOf(mark.source) << 16
+    codes[code] =
+      mark.kind | (mark.trait << 8) | source | (mark.hasKey ? HAS_KEY : 0) | (mark.mayHaveTwin ? MAY_HAVE_TWIN : 0)
     codes[code + 1] = idEnd
     codes[code + 2] = mark.stream === last?.stream ? (codes[above + 2] as number) : intern(mark.stream)
     codes[code + 3] = mark.table === last?.table ? (codes[above + 3] as number) : intern(mark.table)

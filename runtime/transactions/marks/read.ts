@@ -109,7 +109,11 @@ function markAt(kind: Kind, at: Located, time: number): { -readonly [Field in ke
 }
 
 /** Gives END its tables, and how many rows each has. */
-function count(end: { tables: readonly string[]; counts: readonly number[] }, collections: Value, source: Source): void {
+function count(
+  end: { tables: readonly string[]; counts: readonly number[] },
+  collections: Value,
+  source: Source,
+): void {
   const counts = new Map<string, number>()
   for (const entry of isList(collections) ? collections : []) {
     if (!isStruct(entry)) throw unreadable('data_collections is not a list of tables')

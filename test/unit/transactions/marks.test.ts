@@ -71,7 +71,10 @@ await t.test('a row and its END agree on the transaction and the table', async (
     const marks = [read(row(rowId, source), 'x.a'), read(end(endId, table))]
     t.strictSame([marks[0].source, marks[0].id, [marks[0].table]], [kind, marks[1].id, marks[1].tables], endId)
     const unpacked = marking.unpack(structuredClone(marking.pack(marks)))
-    t.strictSame(marks.map((_, index) => copyOf(unpacked.at(index))), marks)
+    t.strictSame(
+      marks.map((_, index) => copyOf(unpacked.at(index))),
+      marks,
+    )
   }
   t.equal(read(end('571:9007199254740993')).commit, 9007199254740993n)
   t.equal(read(row('5.6.641', oracle)).commit, 9007199254740993n)
