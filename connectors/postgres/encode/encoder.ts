@@ -87,8 +87,7 @@ class RowEncoder {
     if (record.value.isNull) this.#tombstone(record, output)
     else if (count < 0) this.#plain(record, output)
     else if (count === 0 && this.#options.widensColumns) {
-      for (const entry of [encodeSchemaChange(record.build(), this.#plan, this.#options) ?? []].flat())
-        output.push(entry)
+      for (const entry of encodeSchemaChange(record.build(), this.#plan, this.#options)) output.push(entry)
     }
     for (let index = 0; index < count; index++) {
       // Other formats than Debezium's have the row's key in the message, or in a form of their own.
