@@ -12,6 +12,8 @@ import { columnFindings, lossFindings, serverFindings } from '../doctor/database
 import { printFindings } from '../doctor/finding.ts'
 import { inDatabase } from '../mirror/databases.ts'
 import { progress } from '../mirror/progress.ts'
+import { untilLevel } from '../mirror/refill.ts'
+import { SinkConnector } from '../mirror/sink-connector.ts'
 import { configOf, pipelineFor, sinkSettings, sourceSettings, type Secret, type Settings } from '../setup/configs.ts'
 import { copyScript, counterpart } from '../setup/copy-script.ts'
 import { textOf, type Script } from '../setup/script.ts'
@@ -86,14 +88,15 @@ async function write(folder: string, files: Readonly<Record<string, string>>, mo
   }
 }
 
-/** Keys that someone has added to a connector since stay as they are. */
-async function post(client: ConnectClient, { name, settings }: Connector): Promise<void> {
+/** Keys that someone has added to a connector since stay as they are. Tells whether the connector is new. */
+async function post(client: ConnectClient, { name, settings }: Connector): Promise<boolean> {
   const path = `${pathOf(name)}/config`
   const earlier = await client.call<object>('GET', path).catch((error: unknown) => {
     if (!(error instanceof RemoteError) || error.status !== 404) throw error
   })
   await client.call('PUT', path, { ...earlier, ...configOf(settings(asItIs)) })
   progress.print(`${earlier ? 'Updated' : 'Created'} the connector ${name} at ${client.url}.`)
+  return !earlier
 }
 
 async function run(url: string, side: 'source' | 'copy', { statements }: Script): Promise<void> {
@@ -102,11 +105,11 @@ async function run(url: string, side: 'source' | 'copy', { statements }: Script)
 }
 
 /** Until Debezium streams, a schema change could come too early to be sent, or rename a table under its snapshot. */
-async function awaitSnapshot(source: Session, java: ConnectClient, name: string, slot: string): Promise<void> {
+async function awaitSnapshot(source: Session, java: ConnectClient, name: string, slot: string): Promise<boolean> {
   const isStreaming = `SELECT FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
     WHERE slot_name = $1 AND query LIKE 'START_REPLICATION%'`
   for (const deadline = Date.now() + SNAPSHOT_PATIENCE_MS; Date.now() < deadline;) {
-    if ((await source.select(isStreaming, slot)).length > 0) return
+    if ((await source.select(isStreaming, slot)).length > 0) return true
     const failed = (await java.status(name).catch(() => undefined))?.tasks.find(({ state }) => state === 'FAILED')
     if (failed)
       throw new FatalError(`The connector ${name} has failed: ${failed.trace?.match(/^\S.*/gm)?.at(-1) ?? ''}`)
@@ -114,6 +117,15 @@ async function awaitSnapshot(source: Session, java: ConnectClient, name: string,
     await sleep(200)
   }
   progress.print('Debezium is still at its snapshot. Change no table until penstock verify has found the copy equal.')
+  return false
+}
+
+/** So that whoever looks at a small copy next finds its rows, and a sink that cannot start is reported. */
+async function awaitCopy(source: Session, options: SetupOptions, connector: string): Promise<void> {
+  const sink = await SinkConnector.find({ ...options, connector })
+  const upstream = sink.upstream({ ...options, connector, timeout: '600' })
+  const isLevel = await untilLevel(upstream, source, sink, Date.now() + SNAPSHOT_PATIENCE_MS)
+  progress.print(isLevel ? 'The copy has the snapshot.' : 'The copy is still being filled. penstock top shows its lag.')
 }
 
 export async function setup(options: SetupOptions): Promise<void> {
@@ -181,6 +193,9 @@ export async function setup(options: SetupOptions): Promise<void> {
   await run(options.copy, 'copy', scripts.copy)
   await run(options.source, 'source', scripts.source)
   await post(java, debezium)
-  await post(worker, sink)
-  await inDatabase(options.source, 'source', (session) => awaitSnapshot(session, java, debezium.name, pipeline.slot))
+  const isNew = await post(worker, sink)
+  await inDatabase(options.source, 'source', async (session) => {
+    const isStreaming = await awaitSnapshot(session, java, debezium.name, pipeline.slot)
+    if (isStreaming && isNew) await awaitCopy(session, options, sink.name)
+  })
 }

@@ -22,19 +22,23 @@ export async function refill(upstream: Upstream, source: Session, table: Table):
   await source.run('COMMIT')
 }
 
-/** Waits until the sink has applied a transaction that commits later than all that the source has committed by now. */
-export async function untilLevel(upstream: Upstream, source: Session, sink: SinkConnector): Promise<void> {
+/**
+ * Waits until the sink has applied a transaction that commits later than all that the source has committed by now. Tells
+ * whether it had by the deadline.
+ */
+export async function untilLevel(upstream: Upstream, source: Session, sink: SinkConnector, deadline: number = Infinity): Promise<boolean> {
   const [[now] = []] = await source.run('SELECT ceil(extract(epoch FROM clock_timestamp()) * 1000)')
   await source.run('SELECT pg_sleep(0.002)')
   const since = Date.now()
-  for (let polls = 0; ; polls++) {
+  for (let polls = 0; Date.now() < deadline; polls++) {
     // A task that starts anew has forgotten its last transaction.
     if (polls % MARK_EVERY_POLLS === 0) await source.run(markStatement(upstream, randomUUID(), null))
     await sleep(POLL_MS)
     const { last_transaction: last } = await sink.client.call<{
       last_transaction: { committed_at: string | null } | null
     }>('GET', `${pathOf(sink.name)}/progress`)
-    if (Date.parse(last?.committed_at ?? '') >= Number(now)) return
+    if (Date.parse(last?.committed_at ?? '') >= Number(now)) return true
     await upstream.onWait(`the connector ${sink.name} to catch up`, since)
   }
+  return false
 }
