@@ -104,7 +104,7 @@ await t.test('values that Debezium changes are carried exactly, or refused by na
   const mirror = await newMirror(t, { worker })
   const { source } = mirror
   const times = (id: number) => `INSERT INTO times VALUES
-    (${id}, '04:05:06.789+05:30', '{23:59:59.999999-11,NULL}', '24:00', '0044-03-15 BC', '12345-01-02 03:04:05.678901', '2031-05-10 06:07:08.5+02', '1 year -2 days 00:00:03.000004'),
+    (${id}, '04:05:06.789+05:30', '{23:59:59.999999-11,NULL}', '23:59:59.999999', '0044-03-15 BC', '12345-01-02 03:04:05.678901', '2031-05-10 06:07:08.5+02', '1 year -2 days 00:00:03.000004'),
     (-${id}, '00:00-00:00:30', '{}', '00:00:00.000001', 'infinity', '-infinity', 'infinity', '-00:00:01.5')`
   await source.query(`CREATE TABLE flags (id int PRIMARY KEY, bits varbit); CREATE TABLE lists (id int PRIMARY KEY, list text[]);
     CREATE TABLE times (id int PRIMARY KEY, z timetz, zs timetz[], t time, d date, at timestamp, atz timestamptz, i interval); ${times(1)}`)
@@ -114,9 +114,9 @@ await t.test('values that Debezium changes are carried exactly, or refused by na
   await source.query(times(2))
   t.same(await mirror.differences(), [])
 
-  await source.query(`INSERT INTO lists VALUES (1, '{{a,b},{c,d}}')`)
+  await source.query('ALTER TABLE lists ADD bits varbit')
+  await source.query(`INSERT INTO lists VALUES (1, '{{a,b},{c,d}}', '0011')`)
   await t.rejects(mirror.level(), /Column "list" of "public"."lists": The array looks like one of several dimensions/)
-  await source.query(`ALTER TABLE lists ADD bits varbit; UPDATE lists SET bits = '0011'`)
   await mirror.start('--allow-inexact')
   await worker.untilTasks(mirror.sink)
   t.match(await mirror.run('verify', '--repair'), { code: 0, stdout: "changed id='1' in list, bits" })

@@ -54,8 +54,9 @@ const isUnescaped = ({ wire }: Slot): boolean => wire === Wire.plainText || wire
 const isDigit = (byte: number | undefined): boolean => ((byte as number) - ZERO) >>> 0 <= 9
 
 const copyUuid: Copier = (slot, output) => {
-  if (!isUnescaped(slot)) return false
   const { bytes } = slot.block
+  if (!isUnescaped(slot) || slot.end - slot.start !== 36) return false
+  for (let at = slot.start + 8; at < slot.start + 24; at += 5) if (bytes[at] !== MINUS) return false
   for (let at = slot.start; at < slot.end; at++) {
     const byte = bytes[at] as number
     if (!isDigit(byte) && (byte - 0x61) >>> 0 > 5 && byte !== MINUS) return false

@@ -119,6 +119,10 @@ function lengthCheck(type: SqlType, isChange: boolean): Check | undefined {
   }
 }
 
+/** Postgres also takes braces, and hyphens in other places or none. */
+const isOddUuid = (text: string): boolean =>
+  !/^.{8}(-.{4}){3}-.{12}$/.test(text) && /^\{?([\da-f]{4}-?){7}[\da-f]{4}\}?$/i.test(text)
+
 function refusing(isChanged: (text: string, value: Value) => boolean, type: SqlType, harm: string): Check {
   return (text, value) => {
     if (isChanged(text, value)) throw new Inexact(type, harm)
@@ -142,6 +146,7 @@ export function exactnessCheck(
   if (/^(int[248]|numeric|money|float[48])$/.test(type.name)) return numberCheck(schema, type)
   if (/^(date|time|timetz|timestamp|timestamptz|interval)$/.test(type.name)) return timeCheck(schema, type)
   if (type.name === 'varchar' || type.name === 'bpchar') return lengthCheck(type, connector !== null)
+  if (type.name === 'uuid') return refusing(isOddUuid, type, 'would not give this text back as it is written')
   if (type.name === 'name') return refusing((text) => Buffer.byteLength(text) > 63, type, 'would cut the value short')
   if (type.name === 'char') return refusing((text) => Buffer.byteLength(text) > 1, type, 'would cut the value short')
   if (type.name !== 'bool' || schema?.type === 'boolean') return undefined

@@ -165,6 +165,7 @@ const CHANGED: [column: string, Schema | null, Value][] = [
   ['char(3)', text, 'a '],
   ['boolean', text, 'yes'],
   ['name', text, 'n'.repeat(64)],
+  ['uuid', text, '0f0e0d0c0b0a49088706050403020100'],
 ]
 
 t.test('a value that would read back different is a bad record, unless the user asks for that', async (t) => {
