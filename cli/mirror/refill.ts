@@ -26,7 +26,12 @@ export async function refill(upstream: Upstream, source: Session, table: Table):
  * Waits until the sink has applied a transaction that commits later than all that the source has committed by now. Tells
  * whether it had by the deadline.
  */
-export async function untilLevel(upstream: Upstream, source: Session, sink: SinkConnector, deadline: number = Infinity): Promise<boolean> {
+export async function untilLevel(
+  upstream: Upstream,
+  source: Session,
+  sink: SinkConnector,
+  deadline: number = Infinity,
+): Promise<boolean> {
   const [[now] = []] = await source.run('SELECT ceil(extract(epoch FROM clock_timestamp()) * 1000)')
   await source.run('SELECT pg_sleep(0.002)')
   const since = Date.now()

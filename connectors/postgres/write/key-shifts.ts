@@ -8,7 +8,7 @@ import { quoteTable } from '../names.ts'
 import { keyPlace, type Item, type RowTarget } from '../target.ts'
 import type { Binding } from './binding.ts'
 import { StartOver } from './setbacks.ts'
-import { storedKeys } from './sql.ts'
+import { storedRows } from './sql.ts'
 import type { Step } from './steps.ts'
 
 type Steps = AsyncIterable<readonly Step[]>
@@ -166,8 +166,8 @@ export class KeyShifts {
       const place = keyPlace(binding.target)
       const keys = [...(suspects.get(place) ?? [])]
       if (keys.length > 0 && !atStart.has(place)) {
-        const rows = await transaction.flush({ sql: storedKeys(binding), values: columnsOf(keys, binding.keyLength) })
-        atStart.set(place, new Map(keys.map((key, index) => [key, rows[index]?.[0] === 't'])))
+        const rows = await transaction.flush({ sql: storedRows(binding), values: columnsOf(keys, binding.keyLength) })
+        atStart.set(place, new Map(keys.map((key, index) => [key, Boolean(rows[index]?.[0])])))
       }
       return atStart.get(place)
     }

@@ -144,13 +144,7 @@ export function together(parts: readonly string[]): string {
   return (earlier.length === 0 ? '' : `WITH ${earlier.join(', ')} `) + (parts.at(-1) ?? '')
 }
 
-/** Takes one array for each column of the key, and tells for each of those keys in turn whether the table has it. */
-export function storedKeys(binding: Binding): string {
-  const keys = manyRows(binding.columns.slice(0, binding.keyLength))
-  return `SELECT EXISTS (SELECT FROM ${only(binding.table)} t WHERE ${sameKey(binding)}) FROM ${keys} s`
-}
-
-/** Like {@link storedKeys}, but gives null, or a JSON object with the start of each of the row's values. */
+/** Takes one array for each column of the key. Gives for each key null, or the start of each of its row's values as JSON. */
 export function storedRows(binding: Binding): string {
   const { table, columns, keyLength } = binding
   const list = (item: (name: string) => string): string =>
