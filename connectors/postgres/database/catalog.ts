@@ -12,6 +12,8 @@ export interface Column extends PlannedColumn {
   readonly hasPlainArray: boolean
   /** SQL for its type as declared. */
   readonly fullType: string
+  /** SQL for its own default. `null` for none, and for an identity. */
+  readonly defaultSql: string | null
   readonly isDomain: boolean
   readonly isNotNull: boolean
   readonly isAlwaysIdentity: boolean
@@ -88,6 +90,8 @@ const COLUMNS = `
     'isDomain', base.oid <> a.atttypid,
     'isGenerated', a.attgenerated <> '',
     'hasDefault', a.atthasdef OR a.attidentity <> '',
+    'defaultSql', (
+      SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = c.oid AND adnum = a.attnum AND a.attgenerated = ''),
     'enum', (
       SELECT json_build_object('type', format_type(enumtypid, NULL), 'labels', json_agg(enumlabel))
       FROM pg_enum WHERE enumtypid = coalesce(item_base.oid, item.oid, base.oid) GROUP BY enumtypid),
