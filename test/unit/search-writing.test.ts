@@ -2,6 +2,7 @@ import { deepStrictEqual, ok } from 'node:assert'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import fc from 'fast-check'
 import t from 'tap'
+import { KeyPartitions } from '../../connectors/search/write/key-partitions.ts'
 import { BulkSender } from '../../connectors/search/write/bulk-sender.ts'
 import { WriteList } from '../../connectors/search/write/bulk.ts'
 import { LaneFlow } from '../../connectors/search/write/lane-flow.ts'
@@ -123,4 +124,10 @@ t.test('a packed bulk gives back the writes that it was given, in memory that wa
     bulk.free()
   })
   t.doesNotThrow(() => fc.assert(property, { seed: 5 }))
+})
+
+t.test('each of many keys keeps the partition that first brought it', async (t) => {
+  const [partitions, keys] = [new KeyPartitions(), Array.from({ length: 50_000 }, (_, at) => String(at))]
+  t.ok(keys.every((key, at) => partitions.claim(key, at % 7) === at % 7))
+  t.ok(keys.every((key, at) => partitions.claim(key, 9) === at % 7))
 })

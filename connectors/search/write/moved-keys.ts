@@ -1,6 +1,7 @@
 import { FatalError, type Batch, type TopicPartition } from '../../../sdk/index.ts'
 import { offsetVersion, partitionOfVersion } from '../offset-version.ts'
 import type { DocumentItem, Item } from '../target.ts'
+import { KeyPartitions } from './key-partitions.ts'
 
 const MOST_DOUBTS = 10_000
 /** One quiet check may be a pause in the middle of a replay. */
@@ -22,7 +23,7 @@ export class MovedKeys {
   /** When the server refuses a record in a replay, the one that wrote the document must come later in its partition. */
   readonly #doubts = new Map<string, Doubt>()
   /** Where each key of the batch came from, by index. */
-  readonly #origins = new Map<string, Map<string, TopicPartition>>()
+  readonly #origins = new Map<string, KeyPartitions>()
   #quietChecks = 0
 
   /** @param trustsPartitions Whether the user has said that a higher partition has the newer records. */
@@ -38,18 +39,18 @@ export class MovedKeys {
   /** Throws if two partitions bring one key at once, since the order of reading then says nothing. */
   admit(records: readonly DocumentItem[]): void {
     if (this.#trustsPartitions) return
-    let [place, origins]: [string?, Map<string, TopicPartition>?] = []
+    let place: string | undefined
+    let partitions: KeyPartitions | undefined
     for (const record of records) {
       const { step } = record.target
       // A tombstone may follow a change event, which has a position.
       if (step.table || step.action === 'delete') continue
-      if (step.place !== place || !origins) {
-        origins = this.#origins.get((place = step.place)) ?? new Map<string, TopicPartition>()
-        this.#origins.set(place, origins)
+      if (step.place !== place || !partitions) {
+        partitions = this.#origins.get((place = step.place)) ?? new KeyPartitions()
+        this.#origins.set(place, partitions)
       }
-      const other = origins.get(record.key)
-      if (!other) origins.set(record.key, record.origin)
-      else if (other.partition !== record.origin.partition) throw movedKey(record, other.partition)
+      const first = partitions.claim(record.key, record.origin.partition)
+      if (first !== record.origin.partition) throw movedKey(record, first)
     }
   }
 
