@@ -150,7 +150,7 @@ async function play(t, seed: number, isSequenced: boolean) {
       }))
     : [{ topics: topics.join() }]
   const converters = { 'key.converter': 'JsonConverter', 'value.converter': 'JsonConverter' }
-  let [running, isReplaying] = [[], false]
+  let running = []
   for (const [sink, { config }] of Object.entries(sinks)) {
     for (const subscription of subscriptions) {
       const plugins = [`connectors/${sink}/index.ts`]
@@ -177,11 +177,9 @@ async function play(t, seed: number, isSequenced: boolean) {
         intervalMs: 500,
       })
       if (!hasFailed()) continue
-      // A sink may give up only at a left-out value: if nothing orders the partitions, or if it has no versions by which
-      // to know a change that an operator has made it read again.
-      const mayStop = !isSequenced || (isReplaying && sink === 'postgres')
+      // Where nothing orders the partitions, a left-out value may be unknowable. A sink must then say so.
       const { trace } = connector.status
-      t.ok(mayStop && /transaction\.topic[^]*body/.test(trace), `${sink} stops: ${trace.slice(0, 400)}`)
+      t.ok(!isSequenced && /transaction\.topic[^]*body/.test(trace), `${sink} stops: ${trace.slice(0, 400)}`)
       running = running.filter((one) => one.sink !== sink)
     }
   }
@@ -209,7 +207,6 @@ async function play(t, seed: number, isSequenced: boolean) {
   for (let at = STATEMENTS / 2; at < STATEMENTS; at += 3) await send(statements.slice(at, at + 3), producer)
   await compare('at the end')
 
-  isReplaying = true
   const from = random(STATEMENTS)
   const applied = statements.slice(0, from).flat()
   await stopAll()

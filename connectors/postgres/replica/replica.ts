@@ -1,4 +1,4 @@
-import { FatalError, type SinkContext } from '../../../sdk/index.ts'
+import { FatalError, type Batch, type SinkContext } from '../../../sdk/index.ts'
 import { only, type Table } from '../database/catalog.ts'
 import type { Checkpoints } from '../database/checkpoints.ts'
 import type { Connection } from '../database/connection.ts'
@@ -14,6 +14,7 @@ import type { History } from '../write/binding.ts'
 import { missingColumns } from '../write/ddl.ts'
 import type { Sources } from '../write/sources.ts'
 import { Drift, type Question } from './drift.ts'
+import { Rewinds } from './rewinds.ts'
 import type { Roles } from './roles.ts'
 import { SharedKeys } from './shared-keys.ts'
 import { Snapshots } from './snapshots.ts'
@@ -48,6 +49,7 @@ export class Replica {
   readonly #states: TableStates
   readonly #snapshots: Snapshots
   readonly #sharedKeys: SharedKeys
+  readonly #rewinds: Rewinds
   /** The tables that the transaction has rows for, which may not have been sent yet. */
   readonly #written = new Set<string>()
   #tightened: { table: Table; column: TargetColumn; at: Item }[] = []
@@ -59,6 +61,7 @@ export class Replica {
   constructor(parts: ReplicaParts) {
     this.#parts = parts
     this.#states = parts.states
+    this.#rewinds = new Rewinds(parts.states, parts.context.log)
     this.#sharedKeys = new SharedKeys(parts.states)
     this.#snapshots = new Snapshots(parts.states, parts.options, parts.context)
   }
@@ -71,6 +74,11 @@ export class Replica {
   /** Absent where whole transactions show which rows share a key, and for records that are out of turn. */
   get sharedKeys(): SharedKeys | undefined {
     return this.#isSequenced || this.#isOutOfTurn ? undefined : this.#sharedKeys
+  }
+
+  /** Absent for records that are out of turn. */
+  get rewinds(): Rewinds | undefined {
+    return this.#isOutOfTurn ? undefined : this.#rewinds
   }
 
   get #isSequenced(): boolean {
@@ -87,6 +95,7 @@ export class Replica {
     this.pruned = []
     this.#states.begin()
     this.#snapshots.begin()
+    this.#rewinds.begin()
   }
 
   isSuperseded(target: RowTarget): boolean {
@@ -132,7 +141,7 @@ export class Replica {
 
   /** For a record whose table fits by now. Tells whether the source's table has moved on, to a new schema or snapshot. */
   async admit(record: Item, table: Table, isCreated: boolean, review: Review | undefined): Promise<boolean> {
-    const { upstream, snapshot, action } = record.target as RowTarget
+    const { upstream, snapshot, action, key } = record.target as RowTarget
     const name = quoteTable(table)
     let isReplay = false
     if (this.#states.get(name)?.oid !== table.oid) {
@@ -145,6 +154,7 @@ export class Replica {
     }
     if (action === 'truncate' && !this.#isSequenced) await this.#requireOnePartition(record, name)
     if (upstream) await this.#keepApart(record, upstream.table)
+    if (upstream && key.length === 0 && (action === 'create' || action === 'read')) this.rewinds?.note(record)
     if (upstream && review) this.#states.setSource(name, upstream.table, { schema: review.stored(table) })
     let isNewSnapshot = false
     if (upstream && snapshot && table.kind !== 'other' && this.#parts.options.insertMode === 'upsert') {
@@ -176,10 +186,11 @@ export class Replica {
     )
   }
 
-  /** @param isReset Whether every topic is to be read anew, so that what the tables held before no longer counts. */
-  async finish(isReset: boolean): Promise<void> {
+  /** After a reset every topic is read anew, so what the tables held before no longer counts. */
+  async finish({ isReset, offsetChanges }: Pick<Batch<Item>, 'isReset' | 'offsetChanges'>): Promise<void> {
     for (const { table, column, at } of this.#tightened) await this.#refuseNulls(table, column, at)
     await this.sharedKeys?.judge(this.#transaction)
+    await this.#rewinds.finish(this.#transaction, offsetChanges)
     if (isReset) {
       await this.#transaction.flush()
       const named = await this.#parts.sources.targets(this.#parts.connection)

@@ -148,7 +148,8 @@ export class BatchWriter {
         : applyInSourceOrder(walk, transaction)
     }
     let pieces = 0
-    const writeRows = async (rows: Rows, isAltered: boolean): Promise<void> => {
+    const writeRows = async (given: Rows, isAltered: boolean): Promise<void> => {
+      const rows = (await this.#replica?.rewinds?.filter(given, transaction)) ?? given
       const knowledge = isAltered ? { ...this.#knowledge, tables: new Map<string, Table>() } : this.#knowledge
       const binder = new Binder(transaction, knowledge, this.#replica, options, context.log)
       if (!isAltered) binders.push(binder)
@@ -162,7 +163,7 @@ export class BatchWriter {
     const followed = await follower?.apply(batch, transaction, writeRows, recording?.mirror)
     if (!outbox && !follower) await writeRows(batch, false)
     recording?.finish(this.#replica?.pruned ?? [])
-    await this.#replica?.finish(batch.isReset ?? false)
+    await this.#replica?.finish(batch)
     await transaction.commit()
     checkpoints.committed(checkpoint)
     for (const binder of binders) binder.committed()

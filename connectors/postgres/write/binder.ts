@@ -76,6 +76,10 @@ export class Binder {
     return bound
   }
 
+  noteMovedValues(record: Item): void {
+    this.#replica?.rewinds?.note(record)
+  }
+
   /** The last row of each table decides which columns are dropped. */
   noteColumns({ table, target }: Binding): void {
     this.#lastShapes.set(table.oid, target)

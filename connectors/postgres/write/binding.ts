@@ -46,10 +46,11 @@ export interface History {
   readonly hasEveryRow: boolean
 }
 
-function verbOf({ action, key }: RowTarget, { insertMode }: Options): Verb {
+function verbOf({ action, key, mayBeGone }: RowTarget, { insertMode }: Options): Verb {
   if (action === 'truncate') return 'truncate'
   if (action === 'delete' || action === 'leave') return 'delete'
-  return key.length === 0 ? 'insert' : insertMode
+  if (key.length === 0) return 'insert'
+  return mayBeGone ? 'update' : insertMode
 }
 
 function nulledColumns(

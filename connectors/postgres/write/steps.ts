@@ -52,6 +52,7 @@ export async function* stepsOf(batch: Pick<Batch<Item>, 'chunks'>, binder: Binde
         target.action === 'arrive' &&
         leaving?.binding.table.oid === binding.table.oid &&
         leaving.record.transaction === record.transaction
+      if (isPair && target.unavailable) binder.noteMovedValues(record)
       if (leaving && !isPair) steps.push(leaving)
       const data = target.isStamped ? unstamped(record.data as string) : (record.data as string)
       const step = {

@@ -138,9 +138,16 @@ export class Task {
     return this.moveOffsets(true)
   }
 
-  async moveOffsets(isReset = false) {
+  /** Sets the offset as an operator does, so the next records take the place of earlier ones. */
+  async setOffset(offset: number) {
+    const offsetChanges = [{ ...origin, from: BigInt(this.nextOffset), to: BigInt(offset) }]
+    this.nextOffset = offset
+    await this.moveOffsets(false, offsetChanges)
+  }
+
+  async moveOffsets(isReset = false, offsetChanges?: Batch<Item>['offsetChanges']) {
     await this.open(undefined, false)
-    await this.sink.write(Object.assign(await this.batchOf([]), { isReset }), this.#signal)
+    await this.sink.write(Object.assign(await this.batchOf([]), { isReset, offsetChanges }), this.#signal)
     await this.open()
   }
 
