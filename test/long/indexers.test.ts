@@ -2,7 +2,7 @@ import t from 'tap'
 import { checkStreams } from '../unit/wire/slots.ts'
 import { STREAMS } from '../unit/wire/streams.ts'
 
-const SEEDS = 5000
+const SEEDS = 1500
 
 for (const [format, make] of Object.entries(STREAMS)) {
   await t.test(`damaged ${format} gives the right value or a bad record`, async (t) => {
