@@ -1,28 +1,51 @@
 // The statements that make a history table, and keep it in step with the copy's table. No value of the past is dropped.
 import type { Column, Table } from '../database/catalog.ts'
+import type { Row, Statement } from '../database/statement.ts'
 import { literal, quote, quoteTable, type QualifiedName } from '../names.ts'
+import type { Options } from '../options.ts'
 import { holds, isInteger, isSameType, keepsValues, typeText, unlimited, widened, type SqlType } from '../sql-type.ts'
 import { functionOf, historyOf, numbered, VERSION_COLUMNS } from './names.ts'
-import { END_OF_VERSION, listed } from './sql.ts'
+import { listed } from './sql.ts'
 
 /** A domain is left off, since its constraints need not hold for the past. */
 function definition({ name, type, isDomain, castType, fullType }: Column): string {
   return `${quote(name)} ${!isDomain ? fullType : type.modifiers.length > 0 ? typeText(type) : castType}`
 }
 
+/** A version is ended within its page, with no new entry in any index, as long as there is room and none has `_valid_to`. */
 export function createHistory(table: QualifiedName, columns: readonly Column[]): string {
   const own = Object.entries(VERSION_COLUMNS).map((column) => column.join(' '))
-  return `CREATE TABLE ${quoteTable(historyOf(table))} (${[...columns.map(definition), ...own].join(', ')})`
+  const all = [...columns.map(definition), ...own].join(', ')
+  return `CREATE TABLE ${quoteTable(historyOf(table))} (${all}) WITH (fillfactor = 70)`
 }
 
-/** Finds a row's versions, and among them the current one. */
-export function keyIndex(table: QualifiedName, key: readonly string[]): string {
-  return `CREATE INDEX ON ${quoteTable(historyOf(table))} (${listed(key)}, (${END_OF_VERSION}))`
+/** Gives a row for each index of a table's history, with a JSON list of its columns. */
+export function indexesOf(table: QualifiedName): Statement {
+  return {
+    sql: `SELECT to_json(array(
+        SELECT attname FROM unnest(indkey) WITH ORDINALITY k (attnum, place) JOIN pg_attribute USING (attnum)
+        WHERE attrelid = indrelid ORDER BY place))
+      FROM pg_index WHERE indrelid = $1::regclass AND indisvalid AND indpred IS NULL`,
+    values: [quoteTable(historyOf(table))],
+  }
 }
 
-/** Finds the versions of a recent time, and those that are past their retention. */
-export function timeIndex(table: QualifiedName): string {
-  return `CREATE INDEX ON ${quoteTable(historyOf(table))} (_valid_to)`
+/** Versions are written in the order of time, so ranges of pages are enough to find a time. An earlier key's index stays. */
+export function missingIndexes(
+  table: QualifiedName,
+  key: readonly string[],
+  existing: readonly Row[],
+  { history }: Options,
+): { statements: string[]; hadOtherKey: boolean } {
+  const held = existing.map(([json]) => listed(JSON.parse(json ?? '') as string[]))
+  const [byKey, byStart, byEnd] = [listed([...key, '_valid_from']), quote('_valid_from'), quote('_valid_to')]
+  const wanted = history?.retentionMs === null ? [byKey, byStart] : [byKey, byStart, byEnd]
+  const create = (columns: string): string =>
+    `CREATE INDEX ON ${quoteTable(historyOf(table))} USING ${columns === byStart ? 'brin' : 'btree'} (${columns})`
+  return {
+    statements: wanted.filter((columns) => !held.includes(columns)).map(create),
+    hadOtherKey: held.some((columns) => columns !== byKey && columns.endsWith(`, ${byStart}`)),
+  }
 }
 
 /** Postgres puts its body in the place of the call, so the caller's conditions reach the indexes. */

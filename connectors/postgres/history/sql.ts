@@ -20,6 +20,8 @@ export interface Tracked {
   readonly isSoft: boolean
   readonly columns: readonly ColumnId[]
   readonly key: readonly string[]
+  /** Whether some versions may be from a time when the key was another. */
+  readonly hadOtherKey: boolean
   /** Whether the copy has had changes that are in no version yet. */
   readonly isBehind: boolean
 }
@@ -27,11 +29,7 @@ export interface Tracked {
 /** Up to here, running a prepared statement for each key costs less than planning one for all. */
 const MAX_SINGLE_KEYS = 4
 
-/**
- * The second column of the key's index. A current version is looked for by this and not by `_valid_to IS NULL`, for which
- * the planner might read every current version through the other index.
- */
-export const END_OF_VERSION = `coalesce(_valid_to, 'infinity')`
+/** It is not `_valid_to IS NULL`, for which the planner might read every current version through an index. */
 const IS_CURRENT = `coalesce(h._valid_to, 'infinity') = 'infinity'`
 
 export const listed = (names: readonly string[], alias = ''): string =>
@@ -50,8 +48,12 @@ export function hasKey(alias: string, key: readonly Column[]): string {
   return key.map(({ name }, index) => `${alias}.${quote(name)} = s.c${index}`).join(' AND ')
 }
 
-/** The current version of the row that `s` names. */
-export const isVersionOf = (key: readonly Column[]): string => `${hasKey('h', key)} AND ${IS_CURRENT}`
+/** The current version of the row that `s` names. It is the key's latest, unless rows have shared that key in the past. */
+export function isVersionOf(tracked: Tracked, key: readonly Column[]): string {
+  const counts = tracked.hadOtherKey ? IS_CURRENT : 'h._valid_to IS DISTINCT FROM h._valid_from'
+  const versions = `${historyTable(tracked)} h WHERE ${hasKey('h', key)} AND ${counts}`
+  return `h.ctid = (SELECT ctid FROM ${versions} ORDER BY _valid_from DESC LIMIT 1) AND ${IS_CURRENT}`
+}
 
 function isSameKey({ key }: Tracked): string {
   return key.map((name) => `h.${quote(name)} = t.${quote(name)}`).join(' AND ')
@@ -136,8 +138,8 @@ export function readBack(
   moment: Moment,
 ): Statement[] {
   const isChanged = `NOT EXISTS (SELECT FROM ${liveRows(tracked)} t WHERE ${hasKey('t', key)} AND ${isSameRow(tracked)} OFFSET 0)`
-  const isOver = moment.id === null ? `${isVersionOf(key)} AND ${isChanged}` : isVersionOf(key)
-  const lacksVersion = `NOT EXISTS (SELECT FROM ${historyTable(tracked)} h WHERE ${isVersionOf(key)} OFFSET 0)`
+  const isOver = moment.id === null ? `${isVersionOf(tracked, key)} AND ${isChanged}` : isVersionOf(tracked, key)
+  const lacksVersion = `NOT EXISTS (SELECT FROM ${historyTable(tracked)} h WHERE ${isVersionOf(tracked, key)} OFFSET 0)`
   const statements = (rows: string, fields: readonly (string | null)[], isReused: boolean): Statement[] => {
     const { remove, close } = endVersions(tracked, `${rows} s`, isOver, MOMENT)
     const begin = beginVersions(tracked, `JOIN ${rows} s ON ${hasKey('t', key)} WHERE ${lacksVersion}`)

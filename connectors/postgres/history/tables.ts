@@ -14,7 +14,7 @@ import type { Options } from '../options.ts'
 import type { TableStates } from '../replica/table-states.ts'
 import { StartOver } from '../write/setbacks.ts'
 import { IMPATIENT, PATIENT } from '../write/tables.ts'
-import { alterHistory, createFunction, createHistory, dropFunction, keyIndex, timeIndex } from './ddl.ts'
+import { alterHistory, createFunction, createHistory, dropFunction, indexesOf, missingIndexes } from './ddl.ts'
 import { historyOf, isMark, names, numbered, VERSION_COLUMNS } from './names.ts'
 import { seed, type Tracked } from './sql.ts'
 import type { Clock, Moment } from './timeline.ts'
@@ -133,6 +133,12 @@ export class TrackedTables {
       return false
     }
     const history = await this.#historyOf(table, columns, at)
+    if (history && !stored) await this.#refuseLater(history)
+    const alteration = history && alterHistory(history, columns, formerName)
+    if (!alteration) this.#transaction.add([lockForDdl('')])
+    this.#change(alteration?.statements ?? [createHistory(table, columns)])
+    const indexes = await this.#transaction.flush(indexesOf(table))
+    const { statements, hadOtherKey } = missingIndexes(table, key, indexes, this.#parts.options)
     const tracked: Tracked = {
       table: { schema: table.schema, name: table.name },
       oid: table.oid,
@@ -142,25 +148,14 @@ export class TrackedTables {
       isSoft: columns.length < table.columns.length,
       columns: columns.map(({ name, number }) => ({ name, number })),
       key,
+      hadOtherKey: hadOtherKey || (stored?.hadOtherKey ?? false),
       isBehind: stored?.isBehind ?? false,
     }
     if (JSON.stringify(tracked) !== JSON.stringify(stored)) this.all.set(quoteTable(table), tracked)
-    if (!history) {
-      this.#transaction.add([lockForDdl('')])
-      this.#change([createHistory(table, columns)])
-      if (start) this.#transaction.add([seed(tracked, start())])
-      this.#change([keyIndex(table, key), timeIndex(table), createFunction(table)])
-      return !start
-    }
-    if (!stored) await this.#refuseLater(history)
-    const { statements, added } = alterHistory(history, columns, formerName)
-    const needsIndex = (oldKey ?? key).join() !== key.join() || key.some((name) => added.includes(name))
-    this.#change([
-      ...statements,
-      ...(needsIndex ? [keyIndex(table, key)] : []),
-      ...(stored ? [] : [createFunction(table)]),
-    ])
-    return added.length > 0 || stored?.oid !== table.oid
+    if (!history && start) this.#transaction.add([seed(tracked, start())])
+    this.#change([...statements, ...(history && stored ? [] : [createFunction(table)])])
+    if (!alteration) return !start
+    return alteration.added.length > 0 || stored?.oid !== table.oid || oldKey?.join() !== key.join()
   }
 
   /** Has a history follow its table to a new name. One that a dropped table has left there gets a number. */
@@ -206,7 +201,7 @@ export class TrackedTables {
 
   #isHistory(table: Table): boolean {
     const isCopy = this.#parts.states.get(quoteTable(table)) !== undefined
-    return !isCopy && Object.keys(VERSION_COLUMNS).every((name) => columnOf(table, name))
+    return !isCopy && table.kind === 'plain' && Object.keys(VERSION_COLUMNS).every((name) => columnOf(table, name))
   }
 
   async #historyOf(table: Table, columns: readonly Column[], at: Provenance | undefined): Promise<Table | null> {

@@ -29,7 +29,7 @@ function merged(earlier: Version, { columns }: Binding, data: string): string | 
   return fields.join('\t')
 }
 
-/** What a run of changes does to one table's history. */
+/** What a run of changes does to one table's history. It is sent in the order of the keys, which saves Postgres a third of its time. */
 export class Versions {
   readonly #key: readonly Column[]
   readonly #versions: Version[] = []
@@ -87,7 +87,7 @@ export class Versions {
       .filter((group) => !partial.includes(group))
       .map(([{ columns }, group]) => ({
         sql: `COPY ${historyTable(tracked)} (${versionColumns(columns.map(({ name }) => name))}) FROM STDIN`,
-        copy: copyData(group),
+        copy: copyData(group.sort()),
       }))
     return [
       ...(this.#ends.length > 0 ? [this.#replaceStored(tracked, partial, this.#firstMoment === resumed)] : []),
@@ -108,7 +108,6 @@ export class Versions {
   #replaceStored(tracked: Tracked, partial: readonly [Binding, string[]][], isResumed: boolean): Statement {
     const [key, history] = [this.#key, historyTable(tracked)]
     const values: string[] = []
-    // In the order of their keys, neighbours share their pages, which saves a third of the time.
     const order = ` ORDER BY ${key.map((_, index) => `c${index}`).join(', ')}`
     const relation = (columns: readonly Cast[], lines: readonly string[]): string => {
       const rows = `${hiddenRows(columns, values.length, order)} s`
@@ -119,10 +118,13 @@ export class Versions {
       const sent = columns.map(({ name }) => name)
       const kept = tracked.columns.map(({ name }) => name).filter((name) => !sent.includes(name))
       return `INSERT INTO ${history} (${versionColumns([...kept, ...sent])}) SELECT ${listed(kept, 'h.')}, s.*
-        FROM ${relation([...columns, ...MOMENT, ...MOMENT], lines)} JOIN ${history} h ON ${isVersionOf(key)}`
+        FROM ${relation([...columns, ...MOMENT, ...MOMENT], lines)} JOIN ${history} h ON ${isVersionOf(tracked, key)}`
     })
     const ends = relation([...key, ...MOMENT], this.#ends)
-    const { remove, close } = endVersions(tracked, ends, isVersionOf(key), [`s.c${key.length}`, `s.c${key.length + 1}`])
+    const { remove, close } = endVersions(tracked, ends, isVersionOf(tracked, key), [
+      `s.c${key.length}`,
+      `s.c${key.length + 1}`,
+    ])
     return { sql: together([...inserts, ...(isResumed ? [remove] : []), close]), values }
   }
 }

@@ -118,9 +118,8 @@ t.test('a transaction of any size has one version for each row, and an index fin
   )
   const counts = 'SELECT v, _from_transaction, _to_transaction, count(*) FROM t_history GROUP BY 1, 2, 3 ORDER BY 4, 1'
   t.same(await rows(counts), ['new|x2|x3|1', 'old|x1|x2|1', 'new|x2|∅|25999'])
-  await task.write(at(4, source.truncate()), at(5, source.create({ id: 1 })))
-  await sql('ANALYZE t_history')
-  for (const query of [`t_at(to_timestamp(2)) WHERE id = 7`, 't_at(now())']) {
+  await sql('VACUUM ANALYZE t_history')
+  for (const query of [`t_at(to_timestamp(2)) WHERE id = 7`, 't_at(to_timestamp(1))']) {
     const plan = (await rows(`EXPLAIN SELECT * FROM ${query}`)).join('\n')
     t.match(plan, /Index.* Scan/, query)
     t.notMatch(plan, /Seq Scan|Function Scan/)
@@ -302,6 +301,18 @@ t.test('the history follows its columns, and keeps the values of those that go',
     ],
   )
   t.match(await columns('t_history'), { 1: 'w text', 6: 'n_1 bigint' })
+})
+
+t.test('a new key may be one that rows have shared in the past', async (t) => {
+  const { task, versions, sql } = await historyRig(t, T)
+  await task.write(at(1, source.create({ id: 1, v: 'a' })), at(2, source.create({ id: 2, v: 'a' })))
+  await task.write(at(3, source.update({ id: 2, v: 'b' })))
+  await sql('ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (v)')
+  await task.open()
+  const byV = sourceTable('t', FIELDS, ['v'])
+  await task.write(at(4, byV.update({ id: 2, v: 'b' })))
+  await task.write(at(5, byV.delete({ id: 1, v: 'a' })))
+  t.same(await versions(), ['1|a|1|5|x1|x5', '2|a|2|3|x2|x3', '2|b|3|4|x3|x4', '2|b|4|∅|x4|∅'])
 })
 
 t.test('a partitioned table has one history', async (t) => {
