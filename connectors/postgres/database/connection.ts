@@ -119,18 +119,28 @@ export class Connection {
 
   /** Runs the statements in one round trip, after any that is under way. Throws for the first that failed. */
   async run(statements: readonly Statement[]): Promise<readonly Result[]> {
+    const [answer = []] = await this.runEach([statements])
+    if (answer instanceof Error) throw answer
+    return answer
+  }
+
+  /** Like {@link run} for each list in turn, but all are sent at once, and a failure ends only its own list. */
+  async runEach(lists: readonly (readonly Statement[])[]): Promise<(readonly Result[] | Error)[]> {
     this.#tripsUnderWay++
-    const trip = this.#lastTrip.then(() => this.#send(statements))
+    const trip = this.#lastTrip.then(() => this.#send(lists))
     this.#lastTrip = trip
-    const { results, error } = await trip
+    const outcomes = await trip
     this.#tripsUnderWay--
-    results.forEach((result, index) => statements[index]?.check?.(result))
-    if (!error) return results
-    if (isServerError(error)) {
-      throw statements[results.length]?.explain?.(error) ?? new StatementError(error, results.length)
-    }
-    this.#destroy()
-    throw new RetriableError(`The connection to Postgres was lost: ${error.message}`)
+    return lists.map((statements, list) => {
+      const { results, error } = outcomes[list] as Outcome
+      results.forEach((result, index) => statements[index]?.check?.(result))
+      if (!error) return results
+      if (isServerError(error)) {
+        return statements[results.length]?.explain?.(error) ?? new StatementError(error, results.length)
+      }
+      this.#destroy()
+      return new RetriableError(`The connection to Postgres was lost: ${error.message}`)
+    })
   }
 
   async query(statement: Statement): Promise<readonly Row[]> {
@@ -155,8 +165,26 @@ export class Connection {
     clearTimeout(impatience)
   }
 
-  #send(statements: readonly Statement[]): Promise<Outcome> {
-    return new Promise((resolve) => this.#client.query(new RoundTrip(statements, this.preparedNames, resolve)))
+  #send(lists: readonly (readonly Statement[])[]): Promise<Outcome[]> {
+    return new Promise((resolve) => {
+      const outcomes: Outcome[] = []
+      // The driver takes one query at a time, so each is handed to it when the one before has its replies.
+      const listen = (): void => {
+        const trip = trips[outcomes.length]
+        if (trip) this.#client.query(trip)
+        else resolve(outcomes)
+      }
+      const settle = (outcome: Outcome): void => {
+        outcomes.push(outcome)
+        listen()
+      }
+      const trips = lists.map((statements) => new RoundTrip(statements, this.preparedNames, settle))
+      const wire = this.#client.connection
+      wire.stream.cork()
+      for (const trip of trips) trip.submit(wire)
+      wire.stream.uncork()
+      listen()
+    })
   }
 
   #destroy(): void {

@@ -34,6 +34,7 @@ export class RoundTrip implements Submittable {
   /** For each name, the statement that prepares it. */
   readonly #preparedAt = new Map<string, number>()
   #rows: Row[] | undefined
+  #isSent = false
 
   constructor(statements: readonly Statement[], names: PreparedNames, settle: (outcome: Outcome) => void) {
     this.#statements = statements
@@ -41,7 +42,10 @@ export class RoundTrip implements Submittable {
     this.#settle = settle
   }
 
+  /** It may be called ahead of the driver's own call, which then only makes it the one that gets the replies. */
   submit(wire: Wire): void {
+    if (this.#isSent) return
+    this.#isSent = true
     const messages = wire as unknown as Messages
     let unnamedSql: string | undefined
     messages.stream.cork()

@@ -47,6 +47,12 @@ export class Transaction {
     this.#sentAhead.catch(() => undefined)
   }
 
+  /** Sends what waits, and then the lists. Gives the error of each list that failed. */
+  async runEach(lists: readonly (readonly Statement[])[]): Promise<(Error | undefined)[]> {
+    await this.flush()
+    return (await this.#connection.runEach(lists)).map((answer) => (answer instanceof Error ? answer : undefined))
+  }
+
   /** How many statements the next `flush` will send before its own, which an error's index counts too. */
   async countWaiting(): Promise<number> {
     await this.#sentAhead

@@ -2,7 +2,7 @@
 // applies it all, or finds every record that is bad.
 import type { SourceTransaction } from '../../../sdk/index.ts'
 import type { Table } from '../database/catalog.ts'
-import type { Statement } from '../database/statement.ts'
+import type { Statement, StatementError } from '../database/statement.ts'
 import { CHECK_CONSTRAINTS, DEFER_CONSTRAINTS, type Transaction } from '../database/transaction.ts'
 import { BadRecords, type Failure } from './setbacks.ts'
 import { inItsRole, needsParents, type Step } from './steps.ts'
@@ -144,10 +144,10 @@ class Pass {
     const units = this.#ready
     this.#ready = []
     this.#readyRows = 0
-    await tryEach(this.#transaction, units, unitStatements, (unit, error) => {
-      const [step] = unit
-      return step && unit.length === 1 ? this.#fail({ step, error }) : this.#untangle(unit)
-    })
+    const isOneStep = (unit: Unit): unit is [Step] => unit.length === 1
+    const onRefusal = (unit: Unit, error: StatementError): unknown =>
+      isOneStep(unit) ? this.#fail({ step: unit[0], error }) : this.#untangle(unit)
+    await tryEach(this.#transaction, units, unitStatements, onRefusal, isOneStep)
   }
 
   async #untangle(steps: Unit): Promise<void> {

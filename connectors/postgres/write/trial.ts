@@ -48,17 +48,46 @@ export async function tryInOrder(
   }
 }
 
-/** Applies every item that Postgres takes, and tells of the others. */
+/** Applies each part that Postgres takes, in one round trip however many it refuses. Gives the error of each of those. */
+async function tryApart(
+  transaction: Transaction,
+  parts: readonly (readonly Statement[])[],
+): Promise<(StatementError | undefined)[]> {
+  transaction.add([SAVEPOINT])
+  // A part that is taken moves the savepoint behind itself, so the next one's undo finds nothing to undo.
+  const errors = await transaction.runEach(parts.map((part) => [UNDO, ...part, RELEASE, SAVEPOINT]))
+  transaction.add([UNDO, RELEASE])
+  return errors.map((error) => {
+    if (error && !isBadData(error)) throw error
+    return error
+  })
+}
+
+/**
+ * Applies every item that Postgres takes, and tells of the others.
+ *
+ * @param isFinal Whether `onRefusal` only notes that item, so that later ones need not wait for it.
+ */
 export async function tryEach<Item>(
   transaction: Transaction,
   items: readonly Item[],
   statementsOf: (item: Item) => readonly Statement[],
   onRefusal: (item: Item, error: StatementError) => unknown,
+  isFinal: (item: Item) => boolean = () => true,
 ): Promise<void> {
   for (let next = 0, size = TRIAL_ROWS; next < items.length;) {
     const stumble = await tryInOrder(transaction, items.slice(next, next + size).map(statementsOf))
     if (stumble) await onRefusal(items[next + stumble.part] as Item, stumble.error)
     next += stumble ? stumble.part + 1 : size
     size = nextTrialSize(size, stumble)
+    if (!stumble) continue
+    // Bad records come in crowds.
+    const crowd: Item[] = []
+    while (crowd.length < TRIAL_ROWS && next < items.length && isFinal(items[next] as Item))
+      crowd.push(items[next++] as Item)
+    if (crowd.length === 0) continue
+    for (const [index, error] of (await tryApart(transaction, crowd.map(statementsOf))).entries()) {
+      if (error) await onRefusal(crowd[index] as Item, error)
+    }
   }
 }

@@ -147,27 +147,37 @@ t.test('many bad records are all found in one pass', async (t) => {
   t.equal(task.fallbacks, 1)
 })
 
-for (const { every, tripsEach } of [
-  { every: 1, tripsEach: 1 },
-  { every: 10, tripsEach: 5 },
+for (const { every, size, trips } of [
+  { every: 1, size: 1, trips: 40 },
+  { every: 10, size: 1, trips: 40 },
+  { every: 1, size: 2, trips: 3 * 500 },
 ]) {
-  t.test(`with one row in ${every} refused, no row is sent more than a few times`, async (t) => {
+  t.test(`with one in ${every} transactions of ${size} refused, no row is sent more than a few times`, async (t) => {
     const { task, rows } = await rig(t, db, NOTES, { tolerant: true })
-    const trips = t.capture(Connection.prototype, 'run', Connection.prototype.run)
-    const ids = range(1000, 0)
-    await task.writeAll(ids.map((id) => notes.create({ id, body: id % every === 0 ? 'too long' : 'fine' })))
-    const sizes = trips().map(({ args: [statements] }) => statements.length)
-    const bad = ids.filter((id) => id % every === 0)
+    const calls = t.capture(Connection.prototype, 'runEach', Connection.prototype.runEach)
+    const starts = range(1000 / size, 0).map((index) => index * size)
+    const bad = starts.filter((start) => (start / size) % every === 0)
+    const note = (id: number) => notes.create({ id, body: bad.includes(id) ? 'too long' : 'fine' })
+    await task.writeAll(starts.map((start) => range(size, start).map(note)))
+    const sent = calls().map(({ args: [lists] }) => lists.flat().length)
     t.same(
       task.rejected.map(({ offset }) => offset),
       bad,
     )
-    t.same(await rows('SELECT count(*) FROM notes'), [String(ids.length - bad.length)])
-    const statements = sizes.reduce((sum, size) => sum + size)
-    t.ok(statements <= 10 * ids.length, `${statements} statements`)
-    t.ok(sizes.length <= tripsEach * bad.length + 30, `${sizes.length} round trips`)
+    t.same(await rows('SELECT count(*) FROM notes'), [String(1000 - size * bad.length)])
+    const statements = sent.reduce((sum, count) => sum + count)
+    t.ok(statements <= 12_000, `${statements} statements`)
+    t.ok(sent.length <= trips, `${sent.length} round trips`)
   })
 }
+
+t.test('rows that are tried apart still see those before them', async (t) => {
+  const table = 'CREATE TABLE notes (id int PRIMARY KEY, body text UNIQUE CHECK (length(body) <= 5))'
+  const { task, rows } = await rig(t, db, table, { tolerant: true })
+  const bodies = ['too long', 'a', 'a', 'too long', 'b', 'a', 'b', 'c']
+  await task.writeAll(bodies.map((body, id) => notes.create({ id, body })))
+  t.same(await rows('SELECT id, body FROM notes ORDER BY id'), ['1|a', '4|b', '7|c'])
+})
 
 for (const size of [3, 4500]) {
   t.test(`a transaction of ${size} rows with one bad row is left out whole`, async (t) => {
