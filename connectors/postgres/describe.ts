@@ -2,6 +2,7 @@ import type { Encoded } from '../../sdk/index.ts'
 import { valuesOf } from './copy-text.ts'
 import { quoteTable } from './names.ts'
 import type { Action, Target } from './target.ts'
+import { denseRow } from './write/sparse.ts'
 
 const OPERATIONS: Readonly<Record<Action, string>> = {
   create: 'write',
@@ -29,6 +30,7 @@ export function describe(encoded: Encoded): unknown {
   const data = encoded.data as string
   if (target.action === 'event') return { event: target.type, id: encoded.key, parameters: JSON.parse(data) as unknown }
   if (target.action === 'instruction') return { operation: `mirror ${target.kind}`, content: data }
+  if (target.isSparse) return describe({ ...encoded, ...denseRow(target, data, () => true) })
   const values = target.action === 'alter' ? [] : valuesOf(data)
   return {
     operation: OPERATIONS[target.action],

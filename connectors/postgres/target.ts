@@ -130,6 +130,11 @@ export interface RowTarget {
   readonly nulls?: readonly string[]
   /** Set for a whole document, whose fields vary: a column that it has no field for is null. */
   readonly isDocument?: true
+  /**
+   * Set if its rows each have only some of `columns` and `nulls`. In `data` the key is then followed by pairs of fields:
+   * a place in those two lists, taken as one, and the value there.
+   */
+  readonly isSparse?: boolean
   /** Columns that are left out because the source sent a placeholder. */
   readonly unavailable?: readonly string[]
   readonly fabric?: FabricRole

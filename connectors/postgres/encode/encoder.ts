@@ -176,8 +176,10 @@ class RowEncoder {
     const { value, valueSchema } = record
     const schema: StructSchema | null = value.isStruct && valueSchema?.type === 'struct' ? valueSchema : null
     const row = value.isStruct ? value : this.#rows.of(null, this.#rowOf(value))
-    const layout = this.#layouts.for(record, null, row, schema)
     const hasMoved = this.#moves && hasHeader(record, '__debezium.oldkey')
+    if (!schema && !hasMoved && !this.#isSequenced && this.#layouts.sparse(record.topic).write(row, record, output))
+      return
+    const layout = this.#layouts.for(record, null, row, schema)
     // A flattened change event no longer says whether it is from a snapshot, but the runtime knows.
     if (this.#isSequenced) layout.row(hasMoved ? 'arrive' : 'put', row, record, output, true)
     else if (hasMoved && this.#options.isReplica && mayJoinAnother(record)) layout.moved(row, record, output)

@@ -2,6 +2,7 @@
 import {
   BadRecordError,
   fieldsNamed,
+  perText,
   unavailableSlotTest,
   WHOLE_DOCUMENT,
   type IndexedRecord,
@@ -19,7 +20,8 @@ import { columnFinder, columnName, makeCell, type Cell, type TooNarrow } from '.
 import { columnNameForValue } from './column-type.ts'
 import { isWanted, keySignature, namesText, readField, rowFields, type Field } from './fields.ts'
 import { chooseKey } from './key-choice.ts'
-import { RowLayout } from './row-layout.ts'
+import { RowLayout, type TableTraits } from './row-layout.ts'
+import { SparseRows, type Union } from './sparse-layout.ts'
 import { nameTable } from './table-name.ts'
 import {
   connectorOf,
@@ -42,6 +44,9 @@ interface Entry {
   readonly shard?: Shard
   /** Fields with neither a schema nor a column, and the kind of value that each had. */
   readonly guesses: readonly (readonly [Field, kind: string | null])[]
+  readonly plan: Plan
+  readonly traits: TableTraits
+  readonly cells: readonly Cell[]
   readonly layout: RowLayout
 }
 
@@ -88,6 +93,7 @@ export class Layouts {
   readonly #needs = new Map<string, SqlType>()
   #bySchema = new WeakMap<StructSchema, Entries>()
   readonly #byFieldNames = new Map<string, Entries>()
+  #sparseOf = this.#sparseByTopic()
 
   constructor(options: Options, plan: PlanLookup<Shape, Plan>) {
     this.#options = options
@@ -114,11 +120,33 @@ export class Layouts {
     return entry.layout
   }
 
+  /** The first to be offered a topic's plain rows that have no schema. */
+  sparse(topic: string): SparseRows {
+    return this.#sparseOf(topic)
+  }
+
   /** Has the rows that are encoded from now on ask for a wider column. */
   widen({ column, needs }: TooNarrow): void {
     this.#needs.set(column, needs)
     this.#bySchema = new WeakMap()
     this.#byFieldNames.clear()
+    this.#sparseOf = this.#sparseByTopic()
+  }
+
+  #sparseByTopic(): (topic: string) => SparseRows {
+    return perText(() => new SparseRows((record, row) => this.#unite(record, row), this.#isUnavailable))
+  }
+
+  #unite(record: IndexedRecord, row: Slot): Union | undefined {
+    const { plan, traits, cells, ...entry } = this.#compile(record, null, row, null)
+    // A field must find the column that it would find alone, and one record's field must not get the others refused.
+    const alone = columnFinder(plan, [], this.#options)
+    const guessed = entry.guesses.map(([{ name }]) => name)
+    const isNew = ({ name }: Cell): boolean => !alone(name)
+    if (guessed.some((name) => alone(name)) || (plan.exists && !this.#options.addsColumns && cells.some(isNew)))
+      return undefined
+    const ofKey = { ...entry, guesses: [] }
+    return { traits, cells, guessed, fits: (other) => this.#fits(ofKey, other, null) }
   }
 
   #entriesOfSchema(schema: StructSchema): Entries {
@@ -137,7 +165,11 @@ export class Layouts {
     return entries
   }
 
-  #fits({ key, shard, guesses }: Entry, record: IndexedRecord, row: Slot | null): boolean {
+  #fits(
+    { key, shard, guesses }: Pick<Entry, 'key' | 'shard' | 'guesses'>,
+    record: IndexedRecord,
+    row: Slot | null,
+  ): boolean {
     if (shard && readField(shard.field, null, record) !== shard.value) return false
     if (key && key.signature !== keySignature(record, this.#options)) return false
     return guesses.length === 0 || guesses.every(([field, kind]) => kindOf(readField(field, row, record)) === kind)
@@ -221,6 +253,9 @@ export class Layouts {
       ...(dependsOnKey && { key: { signature: keySignature(record, options) } }),
       ...(shard && { shard }),
       guesses: guessed.map(({ field, sample }) => [field, kindOf(sample)]),
+      plan,
+      traits,
+      cells,
       layout: new RowLayout(traits, facts, cells, this.#isUnavailable),
     }
   }

@@ -44,7 +44,7 @@ function idText(id: Slot): string {
 }
 
 /** Says whether it has written a null. */
-function put(cell: Cell, slot: Slot, output: Output): boolean {
+export function put(cell: Cell, slot: Slot, output: Output): boolean {
   if (!slot.isNull && cell.copy(slot, output)) return false
   const field = cell.write(slot.value())
   output.text(field)

@@ -147,6 +147,7 @@ export class BatchWriter {
         ? applySetWise(walk(), transaction, this.#guesses)
         : applyInSourceOrder(walk, transaction)
     }
+    const takesSparse = method === 'set-wise' && !history && !options.softDeletes
     let pieces = 0
     const writeRows = async (given: Rows, isAltered: boolean): Promise<void> => {
       const rows = (await this.#replica?.rewinds?.filter(given, transaction)) ?? given
@@ -155,7 +156,8 @@ export class BatchWriter {
       if (!isAltered) binders.push(binder)
       const reorder = await (this.#shifts[pieces++] ??= new KeyShifts()).plan(rows, transaction)
       const watched = await this.#replica?.sharedKeys?.watch(rows, transaction)
-      const walk: Walk = () => reorder(watched?.(stepsOf(rows, binder)) ?? stepsOf(rows, binder))
+      const walk: Walk = () =>
+        reorder(watched?.(stepsOf(rows, binder, takesSparse)) ?? stepsOf(rows, binder, takesSparse))
       await (recording?.apply(walk, apply, method === 'set-wise') ?? apply(walk))
       await binder.finish()
     }

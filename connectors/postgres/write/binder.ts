@@ -16,6 +16,7 @@ import { bindingOf, type Binding } from './binding.ts'
 import { addition, createTable, loosening, missingColumns, surplusColumns, widenings, type Widening } from './ddl.ts'
 import { instanceIndex } from './fabric.ts'
 import type { Sources } from './sources.ts'
+import { fittedSparse } from './sparse.ts'
 import { Tables } from './tables.ts'
 
 /** An error says why every record of the target is bad. */
@@ -63,6 +64,11 @@ export class Binder {
 
   known(target: RowTarget): Bound | undefined {
     return this.#bound.get(target)
+  }
+
+  /** For a record whose target is sparse, and is not known. */
+  async fitSparse(record: Item, mayStay: boolean): Promise<Item> {
+    return fittedSparse(record, await this.#tables.use((record.target as RowTarget).table), this.#options, mayStay)
   }
 
   async bind(record: Item, isFirstWalk: boolean): Promise<Bound> {

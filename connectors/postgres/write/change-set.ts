@@ -52,7 +52,12 @@ function replaces(later: Binding, earlier: Binding): boolean {
 }
 
 /** Folds a later change into a row, if one change can stand for both. */
-function fold(row: NetRow, { binding, data }: Step): boolean {
+function fold(row: NetRow, { binding, data, record }: Step): boolean {
+  if (binding.verb !== 'delete' && (binding.target.isSparse === true || row.binding.target.isSparse === true)) {
+    // Of two values for one column, the later counts.
+    if (binding === row.binding) row.data += data.slice(record.key.length)
+    return binding === row.binding
+  }
   if (replaces(binding, row.binding)) {
     row.binding = binding
     row.data = data

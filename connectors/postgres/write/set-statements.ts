@@ -5,6 +5,7 @@ import type { Binding } from './binding.ts'
 import type { RowGroup } from './change-set.ts'
 import type { Guesses } from './guesses.ts'
 import { WrongGuess } from './setbacks.ts'
+import { sparseRows, sparseWrites } from './sparse.ts'
 import { copyInto, indexedRows, manyRows, together, writes } from './sql.ts'
 import { rowStatements } from './steps.ts'
 import { parentsFirst } from './table-order.ts'
@@ -33,6 +34,11 @@ function jointly(groups: readonly Group[]): Statement[] {
   const parts = groups.flatMap((group) => {
     const { binding } = group
     if ('relation' in group) return writes(binding, group.relation)
+    if (binding.target.isSparse) {
+      const sparse = sparseWrites(binding, values.length + 1)
+      if (sparse.length > 0) values.push(sparseRows(binding, group.lines))
+      return sparse
+    }
     const own = writes(binding, manyRows(binding.columns, values.length))
     if (own.length > 0) values.push(...columnsOf(group.lines, binding.columns.length))
     return own
@@ -66,7 +72,8 @@ function upserted({ binding, lines }: RowGroup): Statement {
 }
 
 function isOnConflict(group: Group): group is RowGroup {
-  return !('relation' in group) && group.binding.verb === 'upsert' && group.binding.takesOnConflict
+  if ('relation' in group || group.binding.target.isSparse) return false
+  return group.binding.verb === 'upsert' && group.binding.takesOnConflict
 }
 
 /** Whether one statement can write both, as it can a table's created and updated rows. */
@@ -91,7 +98,7 @@ function fewer(groups: readonly Group[]): Group[] {
 }
 
 function alone(group: Group, guesses: Guesses | null): Statement[] {
-  if ('relation' in group) return jointly([group])
+  if ('relation' in group || group.binding.target.isSparse) return jointly([group])
   const { binding, lines } = group
   if (lines.length <= MAX_SINGLE_ROWS) return lines.flatMap((line) => rowStatements(binding, line))
   if (binding.verb === 'insert' && binding.table.takesCopy && !binding.needsStoredRow)

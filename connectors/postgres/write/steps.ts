@@ -30,17 +30,25 @@ const CHUNK_RECORDS = 2000
 /** Rejecting records means walking the batch again, so they are collected across chunks. */
 const MAX_UNFIT_RECORDS = 20_000
 
-/** Walks a batch, fits each record to its table, and joins the halves of moves. */
-export async function* stepsOf(batch: Pick<Batch<Item>, 'chunks'>, binder: Binder): AsyncGenerator<Step[]> {
+/** Walks a batch, fits each record to its table, and joins the halves of moves. Only the set-wise way takes sparse rows. */
+export async function* stepsOf(
+  batch: Pick<Batch<Item>, 'chunks'>,
+  binder: Binder,
+  takesSparse: boolean,
+): AsyncGenerator<Step[]> {
   const isFirstWalk = binder.beginWalk()
   let leaving: Step | undefined
   const isNeedless = needlessFinderTest()
   const failures: Failure[] = []
   for await (const records of batch.chunks(CHUNK_RECORDS)) {
     const steps: Step[] = []
-    for (const record of records) {
+    for (let record of records) {
       if (isNeedless(record)) continue
-      const target = record.target as RowTarget
+      let target = record.target as RowTarget
+      if (target.isSparse && !binder.known(target)) {
+        record = await binder.fitSparse(record, takesSparse)
+        target = record.target as RowTarget
+      }
       const binding = binder.known(target) ?? (await binder.bind(record, isFirstWalk))
       if (binding === 'nothing to do') continue
       if (binding instanceof Error) {
