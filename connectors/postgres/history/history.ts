@@ -12,7 +12,7 @@ import { Retention } from './retention.ts'
 import type { Tracked } from './sql.ts'
 import { startHistories } from './start.ts'
 import { applyInStretches } from './stretches.ts'
-import { LaterVersions, TrackedTables, type TableParts } from './tables.ts'
+import { LaterVersions, TrackedTables, writtenTables, type TableParts } from './tables.ts'
 import { NEW_CLOCK, Timeline, type Clock, type Session } from './timeline.ts'
 
 /** The recorded transactions are listed for at least this long, however short the retention is. */
@@ -75,7 +75,8 @@ export class History {
     refuseLaterFormat(notes.table, version)
     this.#clock = json ? (JSON.parse(json) as Clock) : NEW_CLOCK
     if (hasGap === 't') {
-      const wasReset = states.all().size > 0 && [...states.all().values()].every(({ oid }) => oid === null)
+      const written = writtenTables(states)
+      const wasReset = written.length > 0 && written.every(([, { oid }]) => oid === null)
       this.#clock = { ...this.#clock, hasGap: true, isOutside: false, floor: null, isReplaying: wasReset }
     }
     this.#session = { ...this.#session, latest: this.#clock.latest ?? -Infinity }

@@ -7,7 +7,7 @@ import type { Options } from '../options.ts'
 import { historyOf } from './names.ts'
 import type { Attempt } from './recorder.ts'
 import { reconcile } from './sql.ts'
-import { sourceName, type TableParts } from './tables.ts'
+import { sourceName, writtenTables, type TableParts } from './tables.ts'
 import { momentAt, type Moment } from './timeline.ts'
 
 interface Found {
@@ -27,7 +27,7 @@ function copyOf(entry: string, { tableNameFormat }: Options): TableName[] {
 async function findTables({ tables }: Attempt, { states, options }: TableParts): Promise<Found[]> {
   const written = [
     ...[...tables.all.values()].map(({ table, listedAs }) => ({ name: table, source: listedAs })),
-    ...[...states.all()].flatMap(([name, { sources }]) =>
+    ...writtenTables(states).flatMap(([name, { sources }]) =>
       ['', ...Object.keys(sources)].map((label) => ({
         name: parseTableName(name) as QualifiedName,
         source: sourceName(label),

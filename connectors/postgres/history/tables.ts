@@ -11,7 +11,7 @@ import { moveStatements } from '../ddl/objects.ts'
 import { ON_SERVER } from '../encode/upstream.ts'
 import { quote, quoteTable, type QualifiedName, type TableName } from '../names.ts'
 import type { Options } from '../options.ts'
-import type { TableStates } from '../replica/table-states.ts'
+import type { TableState, TableStates } from '../replica/table-states.ts'
 import { StartOver } from '../write/setbacks.ts'
 import { IMPATIENT, PATIENT } from '../write/tables.ts'
 import { alterHistory, createFunction, createHistory, dropFunction, indexesOf, missingIndexes } from './ddl.ts'
@@ -38,6 +38,10 @@ export interface Fitting {
 export function sourceName(label: string): string {
   return (label.split(ON_SERVER)[0] ?? '').replace(/^table /, '')
 }
+
+/** The state with no name is the connector's own. */
+export const writtenTables = (states: TableStates): [string, TableState][] =>
+  [...states.all()].filter(([name]) => name !== '')
 
 export function keyless(table: QualifiedName, at: Provenance): FatalError {
   return new FatalError(`The table ${quoteTable(table)} has no key, so its rows can have no history`, {
