@@ -38,7 +38,10 @@ function versionEnding(version: Version): string | undefined {
 /** What stands before and after a document. */
 export type Around = readonly [before: string, after: string]
 
-export const aroundIndexed = (address: Address, version: Version): Around => [indexAction(address, versionEnding(version)), '\n']
+export const aroundIndexed = (address: Address, version: Version): Around => [
+  indexAction(address, versionEnding(version)),
+  '\n',
+]
 
 export const aroundCreated = (address: Address): Around => [createAction(address), '\n']
 

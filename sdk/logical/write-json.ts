@@ -65,7 +65,12 @@ function putLabel(label: Buffer, isFirst: boolean, output: Output): void {
 
 function structCopier({ fields }: StructSchema): Copier {
   const membersOf = perSlot((struct) =>
-    fields.map(({ name, schema }) => ({ label: labelOf(name), slot: struct.field(name), schema, copy: copierOf(schema) })),
+    fields.map(({ name, schema }) => ({
+      label: labelOf(name),
+      slot: struct.field(name),
+      schema,
+      copy: copierOf(schema),
+    })),
   )
   return (struct, output) => {
     if (struct.wire !== Wire.struct) return false

@@ -45,9 +45,15 @@ export function columnFinder(
 }
 
 // eslint-disable-next-line no-control-regex -- the zero character is the one that Postgres cannot store
-const NEEDS_CARE = /[\\\t\n\r\u0000]/
+const NEEDS_CARE = /[\\\t\n\r\u0000\ud800-\udfff]/
+const HALF_A_PAIR = /\p{Surrogate}/u
 
-function careful(text: string, column: TargetColumn, stripsNul: boolean): string {
+function careful(text: string, column: TargetColumn, { stripsNul, coercesValues }: Options): string {
+  if (!coercesValues && HALF_A_PAIR.test(text)) {
+    throw new BadRecordError('The text holds half of a surrogate pair, which UTF-8 cannot spell', {
+      hint: 'Correct the value at its source. inexact.value.handling=coerce would store U+FFFD in its place.',
+    })
+  }
   if (stripsNul) {
     const holdsJson = !column.type.isArray && (column.type.name === 'jsonb' || column.type.name === 'json')
     const kept = holdsJson ? text.replace(/\\(?:u0000|(\\))/g, (_, slash?: string) => (slash ? '\\\\' : '')) : text
@@ -109,7 +115,7 @@ function columnLabel(table: QualifiedName, { name, declared }: Pick<TargetColumn
 
 function writer(request: CellRequest, column: TargetColumn, connector: string | null, options: Options): Cell['write'] {
   const { field, planned, table } = request
-  const { replacesNullWithDefault, stripsNul, widensColumns } = options
+  const { replacesNullWithDefault, widensColumns } = options
   const labels = planned?.enum?.labels
   const text = valueText(field.schema, column.needs ?? column.type, { ...options, connector, labels })
   const fallback = replacesNullWithDefault ? (field.schema?.defaultValue ?? null) : null
@@ -121,7 +127,7 @@ function writer(request: CellRequest, column: TargetColumn, connector: string | 
     try {
       const written = text(value)
       const isNumber = typeof value === 'bigint' || typeof value === 'number'
-      return (isNumber && !isBytea) || !NEEDS_CARE.test(written) ? written : careful(written, column, stripsNul)
+      return (isNumber && !isBytea) || !NEEDS_CARE.test(written) ? written : careful(written, column, options)
     } catch (error) {
       const wider = error instanceof Inexact && error.isTooFine && widensColumns && widerType(column, connector)
       if (wider) throw new TooNarrow(table, column, wider)

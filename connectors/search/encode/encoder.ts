@@ -86,13 +86,21 @@ class DocumentEncoder {
     const key = rowKey({ key: record.key.value(), keySchema: record.keySchema })
     const names = this.#idFieldsOf(table)
     const isByKey = names.length === 0 && !isLog && key.value !== null
-    const id = isByKey ? keyId(key) : names.length > 0 ? fieldsId(names, picked(row, names)) : fitId(keylessKey(record, index))
+    const id = isByKey
+      ? keyId(key)
+      : names.length > 0
+        ? fieldsId(names, picked(row, names))
+        : fitId(keylessKey(record, index))
     const address = { index: place.destination.name, id, routing: this.#routingOf(key.value, row) }
     const document = this.#writer.documentOf(row, id)
     const { schema, kept } = document
     // Offsets are in order only for records with one key, as those share a partition.
     const version = this.#version(isByKey ? offsetVersion(record) : null)
-    const target = place.target(schema && propertiesOf(schema), 'put', kept.length === 0 || isLog ? undefined : { kept })
+    const target = place.target(
+      schema && propertiesOf(schema),
+      'put',
+      kept.length === 0 || isLog ? undefined : { kept },
+    )
     const mayMove =
       routing !== null &&
       method === 'index' &&

@@ -4,7 +4,12 @@ import type { Schema, SinkRecord, Value } from '../../../sdk/index.ts'
 export const TIMESTAMP = '@timestamp'
 
 /** The JSON of what a data stream's document is to have as its `@timestamp`. */
-export function timestampOf(row: Value, schema: Schema | null, fields: readonly string[], record: Pick<SinkRecord, 'timestamp'>): string {
+export function timestampOf(
+  row: Value,
+  schema: Schema | null,
+  fields: readonly string[],
+  record: Pick<SinkRecord, 'timestamp'>,
+): string {
   for (const name of fields) {
     const value = isStruct(row) ? (getField(row, name) ?? null) : null
     if (value !== null)

@@ -7,6 +7,7 @@ import t from 'tap'
 import { Decimal } from '../../../sdk/index.ts'
 import { seededRandom } from '../../support/model-source.ts'
 import { freshDatabase } from '../../support/postgres.ts'
+import { createConverter } from '../../unit/converters/create.ts'
 import { cellFor, copied, FIELDS, FORMATS, slotMaker } from '../../unit/wire/columns.ts'
 import { times } from '../../unit/wire/values.ts'
 
@@ -51,6 +52,17 @@ t.test('whatever is copied, into any column, the general way writes alike', asyn
     }
   }
   t.ok(count > 20_000, `${count} values were copied`)
+})
+
+t.test('half of a surrogate pair is refused, and not stored as another character', async (t) => {
+  const { indexed } = await createConverter('JsonConverter', { 'schemas.enable': 'false' })
+  const write = (json, options?) => {
+    const [slot, cell] = [indexed(Buffer.from(json), 0, json.length, 'topic', []), cellFor(null, 'text', options)]
+    return copied(cell, slot) ?? cell.write(slot.value())
+  }
+  for (const json of ['"a\\ud83d"', '"\\ude00\\ud83d"']) t.throws(() => write(json), /half of a surrogate pair/)
+  t.equal(write('"\\ud83d\\ude00\\t"'), '😀\\t')
+  t.equal(Buffer.from(write('"a\\ud83d"', { coercesValues: true })).toString(), 'a\ufffd')
 })
 
 const sinceEpoch = (type, unit) => `${type} 'epoch' + (raw || ' ${unit}')::interval`

@@ -32,7 +32,9 @@ async function encoded(converter, transforms, sink, records: (string | null)[][]
   const context = { connector: 'styles', transactionFormat: null, rawConfig: {} }
   const spec = { id: 'styles', stages, sink, transactions: transactionConfig.parse({}), context, lendsBytes: false }
   const processor = await ChunkProcessor.create(spec, await Stages.create(stages))
-  const bytes = batch(records.map(([key, value]) => ({ key: key && Buffer.from(key), value: value && Buffer.from(value) })))
+  const bytes = batch(
+    records.map(([key, value]) => ({ key: key && Buffer.from(key), value: value && Buffer.from(value) })),
+  )
   const { arrivals } = await processor.process({ ...chunkOf(bytes), topic: 'orders', partition: 0 }, false)
   return unpackArrivals(arrivals, () => ({ topic: 'orders', partition: 0 }), null, new TargetInterner()).flatMap(
     ({ failure, outputs }) => failure?.fault.message ?? outputs.map(({ key, data }) => `${key} ${data}`),
@@ -49,7 +51,9 @@ t.test('plugins of either style work between the built-in ones, in every mix', a
     '{"id":6,"status":"paid"}',
   ]
   const styles = ['Object', 'Indexed']
-  const mixes = styles.flatMap((one) => styles.flatMap((two) => styles.flatMap((three) => styles.map((four) => [one, two, three, four]))))
+  const mixes = styles.flatMap((one) =>
+    styles.flatMap((two) => styles.flatMap((three) => styles.map((four) => [one, two, three, four]))),
+  )
   for (const converter of [json, own('ObjectConverter'), own('IndexedConverter')]) {
     for (const [first, predicate, second, sink] of mixes) {
       const transforms = [
@@ -59,7 +63,12 @@ t.test('plugins of either style work between the built-in ones, in every mix', a
         { transform: own(`${second}Transform`), predicate: null, negate: false },
         builtIn('ReplaceField$Value', { exclude: 'id' }),
       ]
-      const entries = await encoded(converter, transforms, own(`${sink}Sink`), values.map((value) => [null, value]))
+      const entries = await encoded(
+        converter,
+        transforms,
+        own(`${sink}Sink`),
+        values.map((value) => [null, value]),
+      )
       t.strictSame(
         entries.map((entry) => entry.split(' ').map((part) => JSON.parse(part))),
         [
@@ -87,5 +96,8 @@ t.test("the guide's sink that reads records in place", async (t) => {
     ['"c"', null],
     ['"d"', '{"status":"paid"}'],
   ]
-  t.strictSame(await encoded(json, [], use(pathToFileURL(file).href, 'PaidItemsSink'), records), ['a ["lamp",2]', 'd null'])
+  t.strictSame(await encoded(json, [], use(pathToFileURL(file).href, 'PaidItemsSink'), records), [
+    'a ["lamp",2]',
+    'd null',
+  ])
 })

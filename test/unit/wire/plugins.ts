@@ -1,5 +1,12 @@
 // A plugin of each kind, twice: with objects, and with slots.
-import { BuiltSlots, defineConfig, defineConverter, definePredicate, defineSink, defineTransform } from '../../../sdk/index.ts'
+import {
+  BuiltSlots,
+  defineConfig,
+  defineConverter,
+  definePredicate,
+  defineSink,
+  defineTransform,
+} from '../../../sdk/index.ts'
 import { indexedConverter, indexedEncoder, indexedPredicate, indexedTransform, parseJson } from '../../../sdk/index.ts'
 import { readableJson, writeReadableJson } from '../../../sdk/index.ts'
 
@@ -20,7 +27,9 @@ export default [
       const slots = new BuiltSlots()
       let isReady = false
       return indexedConverter((bytes, start, end) =>
-        isReady ? slots.of(null, parseJson(bytes.subarray(start, end))) : Promise.resolve().then(() => (isReady = true)),
+        isReady
+          ? slots.of(null, parseJson(bytes.subarray(start, end)))
+          : Promise.resolve().then(() => (isReady = true)),
       )
     },
   }),
@@ -50,7 +59,11 @@ export default [
     name: 'ObjectSink',
     config,
     open,
-    encoder: () => (record) => ({ target: null, key: readableJson(record.key, null), data: readableJson(record.value, null) }),
+    encoder: () => (record) => ({
+      target: null,
+      key: readableJson(record.key, null),
+      data: readableJson(record.value, null),
+    }),
   }),
   defineSink({
     name: 'IndexedSink',
