@@ -83,6 +83,13 @@ function reordered(step: Step, keys: Keys): Step[] {
   const waiter = target.isBlind && keys.waiting.get(key)
   // The source's key cannot be deferred, so the stored row is from a later time, as in a replay.
   if (waiter && waiter.binding.target.action === 'create' && keys.waiting.delete(key)) return [waiter, step]
+  const { from } = step
+  const movesValues = from && target.unavailable && target.upstream?.connector === 'postgresql'
+  if (movesValues && from.record.key !== key && keys.isTaken.get(key)) {
+    // Postgres leaves no value out where a key can be deferred, so this stored row is from a later time too.
+    keys.isTaken.set(key, false)
+    return [{ ...from, record: { ...from.record, key, data: key }, data: key }, ...reordered(step, keys)]
+  }
   const isDelete = verb === 'delete'
   const [rest, next] = step.from || isDelete ? leave(step, keys) : [step]
   return [rest && !isDelete ? arrive(rest, keys) : rest, next].filter((each) => each !== undefined)

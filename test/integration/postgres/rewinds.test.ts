@@ -45,6 +45,19 @@ t.test('a replay from anywhere ends with every left-out value in its own row', a
   }
 })
 
+t.test('a replay from the beginning moves no value that a key has only later', async (t) => {
+  const { task, rows } = await rig(t, db, T)
+  const create = (id, body) => [source.create({ id, body })]
+  const move = (id, to) => source.changeKey({ id }, { id: to, body: UNAVAILABLE_VALUE })
+  const all = [create(3, 'x'), [source.delete({ id: 3 })], create(1, 'a'), move(1, 2), move(2, 3), create(2, 'c')]
+  await task.writeAll(all)
+  for (const goBack of [() => task.setOffset(0), () => task.resetOffsets()]) {
+    await goBack()
+    await task.writeAll(all)
+    t.same(await rows('SELECT id, body FROM t ORDER BY 1'), ['2|c', '3|a'])
+  }
+})
+
 t.test('a replay mends rows, and a new update still needs its row', async (t) => {
   const { task, rows, sql } = await rig(t, db, T)
   const update = (id) => [source.update({ id, title: 'new', body: UNAVAILABLE_VALUE })]
