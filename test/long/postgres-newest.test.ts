@@ -28,6 +28,7 @@ const files = readdirSync(inCheckout(folder)).filter((file) => file.endsWith('.t
 
 for (const file of [
   ...files.map((name) => `${folder}/${name}`),
+  'test/integration/mirror/mirror.test.ts',
   'test/long/postgres-debezium.test.ts',
   'test/long/random-mirror.test.ts',
 ]) {

@@ -23,7 +23,7 @@ export interface Column extends PlannedColumn {
 
 export interface Table extends QualifiedName {
   readonly oid: number
-  /** Changes whenever its columns, indexes, triggers or foreign keys do. */
+  /** Changes whenever its columns, indexes, triggers, foreign keys or partitions do. */
   readonly version: string
   /** `other` is a view or a foreign table. */
   readonly kind: 'plain' | 'partitioned' | 'other'
@@ -68,7 +68,10 @@ export interface Table extends QualifiedName {
 const VERSION = `concat_ws(' ', c.xmin,
   (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
   (SELECT sum(xmin::text::int8) FROM pg_index WHERE indrelid = c.oid), '/',
-  (SELECT sum(xmin::text::int8) FROM pg_trigger WHERE tgrelid = c.oid))`
+  (SELECT sum(xmin::text::int8) FROM pg_trigger WHERE tgrelid = c.oid), '/',
+  CASE c.relkind WHEN 'p' THEN (
+    WITH RECURSIVE part (oid) AS (SELECT c.oid UNION ALL SELECT inhrelid FROM part JOIN pg_inherits ON inhparent = part.oid)
+    SELECT sum((SELECT xmin::text::int8 FROM pg_class WHERE oid = part.oid)) FROM part) END)`
 
 /** The limit keeps the planner from reading all of pg_type, which grows with every table, for each column. */
 function typeWhere(condition: string): string {

@@ -14,6 +14,7 @@ import type { History } from '../write/binding.ts'
 import { missingColumns } from '../write/ddl.ts'
 import type { Sources } from '../write/sources.ts'
 import { Drift, type Question } from './drift.ts'
+import { refuseEmptyStandIn } from './guards.ts'
 import { Rewinds } from './rewinds.ts'
 import type { Roles } from './roles.ts'
 import { SharedKeys } from './shared-keys.ts'
@@ -147,6 +148,8 @@ export class Replica {
     if (this.#states.get(name)?.oid !== table.oid) {
       const state = await this.#states.lock(this.#transaction, name)
       isReplay = state?.oid === null
+      if (state?.oid && state.oid !== table.oid && upstream && !snapshot && this.#parts.options.followsDrift)
+        await refuseEmptyStandIn(this.#transaction, this.#states, table, record)
       const sources = Object.entries(state?.sources ?? {}).map(([source, { schema }]) => [source, { schema }] as const)
       // Under another oid, as after a restore, the rows no longer show which snapshot wrote them.
       const kept = state?.oid === table.oid ? state : { sources: Object.fromEntries(sources) as TableState['sources'] }

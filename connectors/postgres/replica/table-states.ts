@@ -5,7 +5,7 @@ import { lockForDdl } from '../database/locks.ts'
 import { refuseLaterFormat } from '../database/own-tables.ts'
 import type { Row, Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
-import { literal } from '../names.ts'
+import { literal, quoteTable } from '../names.ts'
 import type { SqlType } from '../sql-type.ts'
 
 /** A column of the target. One that is dropped and added again has the same name and another number. */
@@ -168,6 +168,16 @@ export class TableStates {
       isReused: true,
     })
     return [...new Set([...Object.keys(this.get(target)?.sources ?? {}), ...rows.flatMap(([source]) => source ?? [])])]
+  }
+
+  /** Whether the table's state was last stored before the table was created. */
+  async predates(transaction: Transaction, table: Table): Promise<boolean> {
+    const rows = await transaction.flush({
+      sql: `SELECT FROM ${this.table} stored, pg_type made
+        WHERE connector = $1 AND target = $2 AND made.typrelid = $3 AND age(made.xmin) < age(stored.xmin)`,
+      values: [this.#connector, quoteTable(table), String(table.oid)],
+    })
+    return rows.length > 0
   }
 
   /** SQL with which an operator has the sink take a table as it is. */

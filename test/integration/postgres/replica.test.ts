@@ -122,6 +122,19 @@ t.test('tables that would lose writes without an error are stops', async (t) => 
   await t.resolves(task.write(TWO), 'until the offsets are reset')
 })
 
+t.test('so are a table that is made anew, and a partition that is added unlogged', async (t) => {
+  const { task, sql, rows } = await rig(t, db, T)
+  await task.write(TWO)
+  await sql(`DROP TABLE t; ${T} PARTITION BY LIST (id); CREATE TABLE one PARTITION OF t FOR VALUES IN (1)`)
+  const { message, hint } = await failureOf(task.write(TWO[0]!))
+  t.match(message, /"t" was made anew/)
+  await sql(statementsIn(hint)[0]!)
+  await task.write(TWO[0]!)
+  await sql('CREATE UNLOGGED TABLE rest PARTITION OF t DEFAULT')
+  await t.rejects(task.write(TWO[1]!), { name: 'FatalError', message: /rest is unlogged/ })
+  t.same(await rows(ALL), ['1|a'])
+})
+
 t.test('an upgraded connector keeps to the tables that it has', async (t) => {
   const { task, rows, sql, schema } = await rig(t, db, T)
   await sql(`DROP TABLE penstock_checkpoints_tables;

@@ -388,7 +388,8 @@ t.test('any history ends as the source did, however it is cut into batches', asy
     fc.constantFrom(3, 40, 1000),
     async (moves, { fires, unique, action }, batchSize) => {
       await sql(`DROP TABLE IF EXISTS children, parents; CREATE TABLE parents (id int PRIMARY KEY, tag int ${unique}, body text NOT NULL);
-      CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents ${action})`)
+      CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents ${action});
+      DELETE FROM penstock_checkpoints_tables`)
       const [stored, parentOf] = [new Map<number, { tag: number; body: string }>(), new Map<number, number>()]
       const childrenOf = (id: number) => [...parentOf].filter(([, parent]) => parent === id).map(([child]) => child)
       const transactions = moves.map(([kind, id, other], step): SinkRecord[] => {
