@@ -1,8 +1,10 @@
 import {
+  BadRecordError,
   FatalError,
   faultKind,
   toFault,
   type Checkpoint,
+  type Fault,
   type Provenance,
   type SourceTransaction,
 } from '../../../sdk/index.ts'
@@ -44,6 +46,7 @@ export class BatchWriter {
   readonly #unreported: BadRecord[] = []
   #reporting = Promise.resolve()
   #unitsByTransaction: Map<Unit['transaction'], Unit> | undefined
+  #lastFault: { readonly words: string | null; readonly fault: Fault } | undefined
   /** How many units are durable. */
   #written = 0
 
@@ -190,7 +193,12 @@ export class BatchWriter {
   }
 
   #sinkFailure(error: unknown): BadRecord['failure'] {
-    return { stage: 'TASK_PUT', plugin: this.#options.sinkName, fault: toFault(error, 'bad-record') }
+    // Spelling out a stack costs more than a dead letter, so records that fail in the same words share one.
+    const words =
+      error instanceof BadRecordError && !error.cause ? `${error.name}\n${error.message}\n${error.hint ?? ''}` : null
+    if (words === null || words !== this.#lastFault?.words)
+      this.#lastFault = { words, fault: toFault(error, 'bad-record') }
+    return { stage: 'TASK_PUT', plugin: this.#options.sinkName, fault: this.#lastFault.fault }
   }
 
   async #skip(records: readonly BadRecord[]): Promise<void> {

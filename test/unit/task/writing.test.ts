@@ -17,14 +17,14 @@ const unitOf = (transaction, ...offsets: number[]) => ({
 })
 
 /** Writes the units with every error tolerated, and gives the offsets of each report of bad records. */
-async function reportsOf(units, write) {
+async function reportsOf(units, write, shown = ({ offset }) => Number(offset)) {
   const reports = []
   const options = {
     sink: { write, storesCheckpoint: true, signOfLife() {} },
     present: presenterFor({ encoder() {} }),
     accounts: new Accounts(),
     toleratesErrors: true,
-    report: async (records) => void reports.push(records.map(({ offset }) => Number(offset))),
+    report: async (records) => void reports.push(records.map(shown)),
     onDurable() {},
   }
   await new BatchWriter(options, { units, positionsAfter: () => [] }, 1000).write(true)
@@ -35,6 +35,14 @@ t.test('records that are rejected together are reported together, and a transact
   const units = [unitOf(null, 0), unitOf({ id: '7' }, 1, 2), unitOf(null, 3)]
   const rejectAll = (batch) => Promise.all(batch.records.map((record) => batch.reject(record, new Error('no'))))
   t.same(await reportsOf(units, rejectAll), [[0, 1, 3]])
+})
+
+t.test('each rejected record keeps its own reason', async (t) => {
+  const reasons = ['too long', 'too long', 'too short', 'too long']
+  const units = reasons.map((_, at) => unitOf(null, at))
+  const rejectAll = (batch) =>
+    Promise.all(batch.records.map((it, at) => batch.reject(it, new BadRecordError(reasons[at]))))
+  t.same(await reportsOf(units, rejectAll, ({ failure }) => failure.fault.message), [reasons])
 })
 
 /** Writes two chunks of five loose records, and gives what was written and reported, and where the partition stood. */
