@@ -1,5 +1,5 @@
 // A whole cluster, stopped in mid-stream: its config and status topics, commits, checkpoints and the sequencers' memory
-// in them, Postgres's other tables, dead letters and their replays, and a table's object in MQTT.
+// in them, Postgres's other tables, dead letters and their replays, and a table's object and checkpoint in MQTT.
 import type { Test } from 'tap'
 import { TableObject } from '../../../connectors/topic-tree/table-object.ts'
 import { actualTables, loadScenario, mergedByTimestamp, stageScenario } from '../../support/fixtures.ts'
@@ -91,6 +91,7 @@ export async function record(t: Test) {
     commits: await each(CONNECTORS, (connector) => snapshot.saveCommits(client, `connect-${connector}`)),
     tables: await snapshot.saveTables(db),
     retained: await snapshot.saveRetained(names.mqtt, 'accounts'),
+    retainedState: await snapshot.saveAllRetained(names.mqtt, '_penstock/#'),
   }
 }
 
@@ -104,7 +105,8 @@ export async function open(t: Test, recorded) {
   for (const suffix of CONNECTORS)
     await snapshot.restoreCommits(client, `connect-${name}${suffix}`, sample.commits[suffix])
   await snapshot.restoreTables(db, sample.tables)
-  await snapshot.restoreRetained(names.mqtt, sample.retained)
+  for (const message of [sample.retained, ...(sample.retainedState ?? [])])
+    await snapshot.restoreRetained(names.mqtt, message)
   const worker = await startWorker(t, { groupId: name })
   const caughtUp = (suffix: string, topics = [name + suffix]) =>
     worker.untilApplied(name + suffix, async () => (await kafka.lag(`connect-${name}${suffix}`, topics)) === 0)

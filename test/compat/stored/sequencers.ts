@@ -1,4 +1,4 @@
-// What the Debezium sequencer remembers in a checkpoint, which differs with each source and layout.
+// What the sequencers remember in a checkpoint, which differs with each source and layout.
 import type { Test } from 'tap'
 import { fromCheckpointEntry, toCheckpointEntry } from '../../../runtime/task/offsets/stored-position.ts'
 import { DATABASES, ModelSource, type ModelOptions, type Written } from '../../support/model-source.ts'
@@ -11,7 +11,7 @@ const needsParents = ({ change }: Written) => change?.endsWith('.b') === true
 
 /** Stops the task once `before` is applied. `after` then arrives, of which only `expected` may be applied. */
 function stopBetween(
-  source: ModelSource,
+  source: Pick<ModelSource, 'subscription'>,
   before: Written[],
   after: Written[],
   expected: string[],
@@ -58,12 +58,22 @@ function inMidStream() {
   return stopBetween(source, before, source.drain(), ['2.0.a'], { startAt })
 }
 
+/** Maxwell sends a row with no key again, and then a new one with the same values. */
+function resentByMaxwell() {
+  const [first, again, next] = [7n, 7n, 8n].map((xid, timestamp) => ({
+    ...{ topic: 'maxwell', partition: 0, timestamp, key: null, headers: [], change: `${xid}` },
+    value: { database: 'shop', table: 't', type: 'insert', ts: 1n, xid, commit: true, data: { n: 1n } },
+  }))
+  const subscription = { partitions: { maxwell: 1 }, config: { 'transaction.format': 'maxwell' } }
+  return stopBetween({ subscription }, [first], [again, next], ['8'])
+}
+
 export function record() {
   const layouts = ['separate', 'keyed'] as const
   const sources = DATABASES.flatMap((database) =>
     layouts.map((layout) => [`${database}, ${layout}`, resent({ database, layout })]),
   )
-  return { ...Object.fromEntries(sources), 'in a snapshot': inSnapshot(), 'started in mid-stream': inMidStream() }
+  return { ...Object.fromEntries(sources), 'in a snapshot': inSnapshot(), 'started in mid-stream': inMidStream(), maxwell: resentByMaxwell() }
 }
 
 export function open(t: Test, sample) {

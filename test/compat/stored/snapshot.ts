@@ -3,6 +3,7 @@ import mqtt from 'mqtt'
 import type { Test } from 'tap'
 import { createKafkaClient, type KafkaClient } from '../../../runtime/kafka/index.ts'
 import { partitionsOf } from '../../../runtime/task/subscribed-partitions.ts'
+import { retained } from '../../support/mqtt.ts'
 import type { TestDatabase } from '../../support/postgres.ts'
 import { sharedKafka } from '../../support/services.ts'
 import { until } from '../../support/wait.ts'
@@ -95,6 +96,10 @@ export async function saveRetained(url: string, topic: string) {
   await until(() => message, `a retained message at ${topic}`)
   await client.endAsync()
   return message
+}
+
+export async function saveAllRetained(url: string, filter: string) {
+  return Promise.all(Object.keys(await retained(url, filter)).map((topic) => saveRetained(url, topic)))
 }
 
 export async function restoreRetained(url: string, { topic, payload, properties }) {
