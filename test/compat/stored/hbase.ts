@@ -36,6 +36,7 @@ export async function open(t: Test, { topic, cells }) {
   const at = (partition: number, offset: bigint) => ({ origin: { topic, partition }, offset, transaction: null })
   await new TopicCounter(store, { table: TABLE, family: 'c', qualifier: 'msg' }).count(
     new OffsetSpans().add([at(0, 1n), at(1, 0n), at(1, 1n)]),
+    () => 1000,
   )
   t.strictSame(counts, [4n], 'of two replayed records and a new one, one is counted')
 }
