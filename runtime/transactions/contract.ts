@@ -68,7 +68,7 @@ export interface Marking<Mark = unknown> {
 
 /** What must be applied whole: a source transaction, one loose record, or the held part of a snapshot. */
 export interface Unit {
-  /** `null` if the records are no source transaction, so that a bad one is passed over alone. */
+  /** `null` if the records are no source transaction, so that a bad one is skipped alone. */
   readonly transaction: SourceTransaction | null
   /** Its records in order, in pieces of bounded size. Can be walked any number of times until the batch is done. */
   pieces(): Iterable<readonly Arrival[]>
@@ -122,7 +122,7 @@ export interface Needs {
  * the store that it is given. Any method may throw a `FatalError`, when going on would lose or tear data.
  */
 export interface Sequencer<Mark = unknown> {
-  /** Takes a partition's next records, in offset order. `nextOffset` also passes over those that Kafka hides. */
+  /** Takes a partition's next records, in offset order. `nextOffset` also skips those that Kafka hides. */
   accept(origin: TopicPartition, arrivals: readonly Arrival<Mark>[], nextOffset: bigint): void
   /** Stands in for `accept`, if it need not look at the records. */
   acceptUnread?(origin: TopicPartition, arrivals: UnreadArrivals<Mark>, nextOffset: bigint): void

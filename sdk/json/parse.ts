@@ -18,7 +18,7 @@ const FALSE = new TextEncoder().encode('false')
 /** What to accept beyond the standard. */
 export interface JsonLeniency {
   readonly leadingZeros?: boolean
-  /** Pass over whatever follows the first value, unless it runs on from a number or a word. */
+  /** Ignore whatever follows the first value, unless it runs on from a number or a word. */
   readonly trailingText?: boolean
 }
 

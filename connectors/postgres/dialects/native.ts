@@ -43,14 +43,14 @@ const config = defineConfig(
         "A table's name, or `schema.table`, made of text and `${topic}`, `${source.name}`, `${source.connector}`, " +
         '`${source.db}`, `${source.schema}` and `${source.table}`. Unless it is set, a change event goes to the table ' +
         "with its source table's name and any other record to the table with its topic's name, and two sources that " +
-        "come to one name stop the task. A Postgres source's schemas other than `public` are kept.",
+        "come to one name fail the task. A Postgres source's schemas other than `public` are kept.",
       check: tableFormatProblem,
     }),
     'insert.mode': oneOf(['upsert', 'insert', 'update'], {
       default: 'upsert',
       doc:
-        '`upsert` updates the row with the same key or else inserts one, `insert` always inserts, and `update` passes ' +
-        'over rows that the table lacks.',
+        '`upsert` updates the row with the same key or else inserts one, `insert` always inserts, and `update` ' +
+        'ignores rows that the table lacks.',
     }),
     'primary.key.fields': list({
       aliases: ['pk.fields'],
@@ -61,7 +61,7 @@ const config = defineConfig(
     }),
     'delete.enabled': boolean({ default: true, doc: 'Whether delete events and tombstones delete their rows.' }),
     'truncate.enabled': boolean({ default: true, doc: 'Whether a truncate event empties its table.' }),
-    'auto.create': boolean({ default: true, doc: 'Whether a missing table is created. If not, it stops the task.' }),
+    'auto.create': boolean({ default: true, doc: 'Whether a missing table is created. If not, the task fails.' }),
     'auto.evolve': boolean({
       default: true,
       doc:
@@ -84,7 +84,7 @@ const config = defineConfig(
       default: null,
       doc:
         'What a snapshot covers when its table has rows already. After a `whole` one, the rows that it left out are ' +
-        'deleted; after a `partial` one they stay. Unless it is set, the task stops and asks.',
+        'deleted; after a `partial` one they stay. Unless it is set, the task fails and asks.',
     }),
     'inexact.value.handling': oneOf(['fail', 'coerce'], {
       default: 'fail',
@@ -105,8 +105,8 @@ const config = defineConfig(
     'outbox.sql.': prefixed({
       doc:
         'Followed by an event type: the SQL statements that apply such an event, between semicolons. `:name` and ' +
-        '`:name.inner` stand for values of the payload, and `:name?` for one that may be absent. Empty SQL passes the ' +
-        'type over. With any of these keys every record is an outbox event, and the settings for tables do not apply.',
+        '`:name.inner` stand for values of the payload, and `:name?` for one that may be absent. Empty SQL ignores the ' +
+        'type. With any of these keys every record is an outbox event, and the settings for tables do not apply.',
     }),
     'outbox.type.header': string({ default: 'eventType', doc: "The header that holds an outbox event's type." }),
     'outbox.type.field': string({
@@ -116,7 +116,7 @@ const config = defineConfig(
     'outbox.id.header': string({
       default: 'id',
       importance: 'LOW',
-      doc: "The header that holds an outbox event's id. An event whose id was seen before is passed over.",
+      doc: "The header that holds an outbox event's id. An event whose id was seen before is dropped.",
     }),
     'outbox.id.retention.ms': long({
       default: WEEK_MS,

@@ -23,7 +23,7 @@ export interface Row {
 
 export interface Promises {
   readonly isExactlyOnce: boolean
-  /** Whether bad records are passed over. Otherwise an operator mends each, and it is applied after all. */
+  /** Whether bad records are skipped. Otherwise an operator mends each, and it is applied after all. */
   readonly toleratesErrors: boolean
 }
 
@@ -100,7 +100,7 @@ export class Judge {
   deadLettersOf(topic: string) {
     const rows = [...this.#sent.values()].filter(({ record }) => record.topic === topic).map(({ row }) => row)
     return new Set(
-      rows.filter(({ name, unit }) => this.#isPassedOver(unit) && this.#deadLettered.has(name)).map(({ name }) => name),
+      rows.filter(({ name, unit }) => this.#isSkipped(unit) && this.#deadLettered.has(name)).map(({ name }) => name),
     ).size
   }
 
@@ -118,7 +118,7 @@ export class Judge {
     }
     if (this.missing) return this.breach('G1', `${this.missing} never arrived`)
     const keys = new Map(rows.map(({ name, key }) => [name, key]))
-    const kept = [...this.#sequences.values()].flat().filter((unit) => !this.#isPassedOver(unit))
+    const kept = [...this.#sequences.values()].flat().filter((unit) => !this.#isSkipped(unit))
     const expected = new Map(kept.flatMap(({ names }) => names.map((name) => [keys.get(name)!, name])))
     for (const [key, name] of expected) {
       if (state.get(key) !== name) this.breach('G5', `${key} ends as ${state.get(key)}, and not as ${name}`)
@@ -130,22 +130,22 @@ export class Judge {
     for (let at = 0; at < rows.length; at += rows[at].unit.names.length) {
       const { name, unit } = rows[at]
       const units = this.#sequences.get(unit.sequence)!
-      const skipped = units.slice(cursor, unit.index).find((it) => it.names.length > 0 && !this.#isPassedOver(it))
+      const skipped = units.slice(cursor, unit.index).find((it) => it.names.length > 0 && !this.#isSkipped(it))
       const names = rows.slice(at, at + unit.names.length).map((row) => row.name)
       if (unit.index < cursor) this.breach(this.#promises.isExactlyOnce ? 'G3' : 'G2', `${name} was applied again`)
       else if (skipped) this.breach('G2', `${name} was applied before ${skipped.names[0]}`)
       else if (!isDeepStrictEqual(names, unit.names)) this.breach('G4', `[${unit.names}] was applied as [${names}]`)
-      else if (this.#isPassedOver(unit)) this.breach('G4', `${name} was applied, though its unit is bad`)
+      else if (this.#isSkipped(unit)) this.breach('G4', `${name} was applied, though its unit is bad`)
       cursor = unit.index + 1
     }
     return cursor
   }
 
-  #isPassedOver({ hasPoison }: Unit) {
+  #isSkipped({ hasPoison }: Unit) {
     return hasPoison && this.#promises.toleratesErrors
   }
 
   #isSafe(name: string, unit: Unit) {
-    return (this.#isPassedOver(unit) ? this.#deadLettered : this.#applied).has(name)
+    return (this.#isSkipped(unit) ? this.#deadLettered : this.#applied).has(name)
   }
 }

@@ -75,7 +75,7 @@ async function looseOutcome(toleratesErrors: boolean, write) {
   return outcome
 }
 
-t.test('one bad record in the middle of a chunk is passed over alone, or is where the task stops', async (t) => {
+t.test('one bad record in the middle of a chunk is skipped alone, or is where the task stops', async (t) => {
   const isBad = ({ offset }) => offset === 7n
   const refuses = (batch) => (batch.records.some(isBad) ? Promise.reject(new BadRecordError('no')) : undefined)
   const rejects = (batch) => Promise.all(batch.records.filter(isBad).map((it) => batch.reject(it, new Error('no'))))
@@ -99,7 +99,7 @@ t.test('chunks of loose records have the size that the sink asks for', async (t)
   t.strictSame(sizes, [3, 3, 3, 1])
 })
 
-t.test('passing over a huge transaction leaves the event loop free for heartbeats', async (t) => {
+t.test('skipping a huge transaction leaves the event loop free for heartbeats', async (t) => {
   let [unbroken, longest] = [0, 0]
   let turn = setImmediate(function note() {
     unbroken = 0
