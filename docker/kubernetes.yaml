@@ -31,7 +31,7 @@ spec:
             matchLabels: { app: penstock }
       containers:
         - name: worker
-          image: penstock:0.1.0
+          image: penstock:0.2.0
           ports:
             - { name: rest, containerPort: 8083 }
           env:

@@ -91,7 +91,7 @@ export async function record(t: Test) {
     commits: await each(CONNECTORS, (connector) => snapshot.saveCommits(client, `connect-${connector}`)),
     tables: await snapshot.saveTables(db),
     retained: await snapshot.saveRetained(names.mqtt, 'accounts'),
-    retainedState: await snapshot.saveAllRetained(names.mqtt, '_penstock/#'),
+    allRetained: await snapshot.saveAllRetained(names.mqtt, '#'),
   }
 }
 
@@ -105,8 +105,7 @@ export async function open(t: Test, recorded) {
   for (const suffix of CONNECTORS)
     await snapshot.restoreCommits(client, `connect-${name}${suffix}`, sample.commits[suffix])
   await snapshot.restoreTables(db, sample.tables)
-  for (const message of [sample.retained, ...(sample.retainedState ?? [])])
-    await snapshot.restoreRetained(names.mqtt, message)
+  for (const message of sample.allRetained ?? [sample.retained]) await snapshot.restoreRetained(names.mqtt, message)
   const worker = await startWorker(t, { groupId: name })
   const caughtUp = (suffix: string, topics = [name + suffix]) =>
     worker.untilApplied(name + suffix, async () => (await kafka.lag(`connect-${name}${suffix}`, topics)) === 0)

@@ -60,7 +60,10 @@ async function hbase(t: Test, name: string) {
     async save() {
       const tables = {}
       for (const table of [...placesOf(name), notes]) {
-        tables[table] = (await reader.cells(table, 1)).map((cell) => ({ ...cell, value: cell.value.toString('latin1') }))
+        tables[table] = (await reader.cells(table, 1)).map((cell) => ({
+          ...cell,
+          value: cell.value.toString('latin1'),
+        }))
       }
       return tables
     },

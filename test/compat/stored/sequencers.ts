@@ -73,7 +73,12 @@ export function record() {
   const sources = DATABASES.flatMap((database) =>
     layouts.map((layout) => [`${database}, ${layout}`, resent({ database, layout })]),
   )
-  return { ...Object.fromEntries(sources), 'in a snapshot': inSnapshot(), 'started in mid-stream': inMidStream(), maxwell: resentByMaxwell() }
+  return {
+    ...Object.fromEntries(sources),
+    'in a snapshot': inSnapshot(),
+    'started in mid-stream': inMidStream(),
+    maxwell: resentByMaxwell(),
+  }
 }
 
 export function open(t: Test, sample) {
