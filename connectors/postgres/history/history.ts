@@ -5,6 +5,7 @@ import type { Transaction } from '../database/transaction.ts'
 import { parseTableName } from '../names.ts'
 import type { HistoryOptions } from '../options.ts'
 import type { Replica } from '../replica/replica.ts'
+import { rereadTest } from '../replica/rewinds.ts'
 import type { Walk } from '../write/steps.ts'
 import { MirrorHistory } from './mirror.ts'
 import { Recorder, type Attempt } from './recorder.ts'
@@ -79,7 +80,7 @@ export class History {
       const wasReset = written.length > 0 && written.every(([, { oid }]) => oid === null)
       this.#clock = { ...this.#clock, hasGap: true, isOutside: false, floor: null, isReplaying: wasReset }
     }
-    this.#session = { ...this.#session, latest: this.#clock.latest ?? -Infinity }
+    this.#session = { ...this.#session, latest: this.#clock.latest ?? -Infinity, isReread: rereadTest(states) }
     const rows = await connection.query(notes.read('history'))
     this.#tables = new Map(rows.map(([name, value]) => [name ?? '', JSON.parse(value ?? '') as Tracked]))
   }

@@ -32,7 +32,7 @@ export class MirrorHistory {
 
   async follow(instruction: Instruction, carryOut: () => Promise<void>): Promise<void> {
     const { target, transaction, data } = instruction
-    await this.#recorder.prepare([transaction])
+    await this.#recorder.prepare([instruction])
     this.#recorder.enter(transaction ?? 0)
     await carryOut()
     if (target.kind === 'change') this.#changes.push(JSON.parse(data as string) as Change)

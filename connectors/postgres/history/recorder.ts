@@ -2,7 +2,7 @@
 //
 // Most steps say all that their version holds. For the rest the copy is asked, once it has been written through the end of
 // their transaction: for the rows of some keys, or, where no step names the rows, for every row that differs.
-import { FatalError, type SourceTransaction } from '../../../sdk/index.ts'
+import { FatalError, type Provenance, type SourceTransaction } from '../../../sdk/index.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { INCREMENTAL } from '../encode/snapshot-marks.ts'
 import { quoteTable } from '../names.ts'
@@ -77,9 +77,9 @@ export class Recorder {
   }
 
   /** Must have seen a transaction before the other methods do. */
-  prepare(sources: readonly (SourceTransaction | null)[]): Promise<void> {
+  prepare(records: readonly Provenance[]): Promise<void> {
     const { timeline, transaction } = this.#attempt
-    return timeline.lookUp(transaction, sources)
+    return timeline.lookUp(transaction, records)
   }
 
   /**

@@ -4,7 +4,9 @@ import { FatalError } from '../../../sdk/index.ts'
 import { columnsOf, NULL_FIELD } from '../copy-text.ts'
 import { columnOf, only, type Table } from '../database/catalog.ts'
 import type { Statement } from '../database/statement.ts'
-import { quoteTable } from '../names.ts'
+import type { Transaction } from '../database/transaction.ts'
+import { alterSql, hintWith } from '../hints.ts'
+import { literal, quoteTable } from '../names.ts'
 import type { Item, RowTarget } from '../target.ts'
 import type { Binding } from '../write/binding.ts'
 import { manyRows } from '../write/sql.ts'
@@ -12,6 +14,26 @@ import type { Step } from '../write/steps.ts'
 import { DELETED_AT } from './names.ts'
 import { hasKey } from './sql.ts'
 import { commitTime, timeText } from './timeline.ts'
+
+/** Tells the column that the sink has added from one of the user's. It is a stored format. */
+const COMMENT = 'When the source deleted the row. Written by Penstock under delete.mode=soft.'
+
+export function commentOnMark(table: Table): Statement {
+  return { sql: `COMMENT ON COLUMN ${quoteTable(table.root ?? table)}.${DELETED_AT} IS ${literal(COMMENT)}` }
+}
+
+/** For `delete.mode=hard`, under which a deleted row would stay for ever, and one that comes back would look deleted. */
+export async function refuseMarked(at: Item, table: Table, transaction: Transaction): Promise<void> {
+  if (!columnOf(table, DELETED_AT)) return
+  const name = quoteTable(table.root ?? table)
+  const sql = `SELECT FROM pg_attribute WHERE attrelid = $1::regclass AND col_description(attrelid, attnum) = $2`
+  if ((await transaction.flush({ sql, values: [name, COMMENT] })).length === 0) return
+  const cure = `DELETE FROM ${name} WHERE ${DELETED_AT} IS NOT NULL; ${alterSql(table, `DROP COLUMN ${DELETED_AT}`)}`
+  throw new FatalError(`The table ${name} keeps its deleted rows, but delete.mode is not soft`, {
+    hint: hintWith('Set delete.mode=soft, or remove those rows and restart the task.', [['To remove them', cure]]),
+    at,
+  })
+}
 
 /** The clauses of an ALTER TABLE that let a table keep its deleted rows. */
 export function softColumns(record: Item, table: Table): string[] {
@@ -54,7 +76,7 @@ function softOf(binding: Binding): Soft {
     columns,
     coversTable: table.columns.every((column) => column.isGenerated || columns.includes(column)),
     // A deleted row must not lend its values to a new one.
-    among: needsStoredRow ? 'live' : undefined,
+    among: needsStoredRow || verb === 'update' ? 'live' : undefined,
     isOrdered: binding.isOrdered || (needsStoredRow && target.action !== 'update'),
   }
   return { binding: writing, vacating }
@@ -65,7 +87,7 @@ const softs = new WeakMap<Binding, Soft>()
 function addSoftened({ record, binding, data, from }: Step, into: Step[]): void {
   let soft = softs.get(binding)
   if (!soft) softs.set(binding, (soft = softOf(binding)))
-  if (soft.binding.verb === 'update') {
+  if (binding.verb === 'delete' || binding.verb === 'truncate') {
     const time = timeText((record.transaction && commitTime(record.transaction)) ?? Date.now() * 1000)
     into.push({ record, binding: soft.binding, data: binding.verb === 'truncate' ? time : `${data}\t${time}`, from })
     return

@@ -30,7 +30,7 @@ export async function applyInStretches(
       const next = await chunks.next()
       if (next.done) return false
       ;[steps, place] = [next.value, 0]
-      await recorder.prepare(steps.map(({ record }) => record.transaction))
+      await recorder.prepare(steps.map(({ record }) => record))
     }
     return true
   }

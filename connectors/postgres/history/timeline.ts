@@ -1,5 +1,5 @@
 // Gives each source transaction its time in the history, and tells one that is read again from a new one.
-import type { SourceTransaction } from '../../../sdk/index.ts'
+import type { Provenance, SourceTransaction } from '../../../sdk/index.ts'
 import { arrayOf, NULL_FIELD, toField } from '../copy-text.ts'
 import type { Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
@@ -67,6 +67,7 @@ export interface Session {
   readonly latest: number
   /** How far back from that the table is sure to reach. */
   readonly reach: number
+  readonly isReread?: ((record: Provenance) => boolean) | undefined
 }
 
 /** The clock, as one attempt at a batch moves it. */
@@ -78,6 +79,7 @@ export class Timeline {
   delayed = 0
   readonly #session: Session
   readonly #recorded = new WeakSet<SourceTransaction>()
+  readonly #reread = new WeakSet<SourceTransaction>()
   #lines: string[] = []
 
   constructor(session: Session, clock: Clock, isLive: boolean) {
@@ -87,11 +89,13 @@ export class Timeline {
   }
 
   /** Must have seen a transaction before {@link isNew} does. Nearly all are too late to need a question. */
-  async lookUp(transaction: Transaction, records: readonly (SourceTransaction | null)[]): Promise<void> {
-    const { commits, connector, latest } = this.#session
+  async lookUp(transaction: Transaction, records: readonly Provenance[]): Promise<void> {
+    const { commits, connector, latest, isReread } = this.#session
+    for (const record of isReread ? records.filter(isReread) : [])
+      if (record.transaction) this.#reread.add(record.transaction)
     const isDoubtful = (source: SourceTransaction | null): source is SourceTransaction =>
       source !== null && (commitTime(source) ?? Infinity) <= latest
-    const sources = [...new Set(records.filter(isDoubtful))]
+    const sources = [...new Set(records.map((record) => record.transaction).filter(isDoubtful))]
     if (sources.length === 0) return
     const rows = await transaction.flush({
       sql: `SELECT (SELECT true FROM ${commits} c WHERE (c.connector, c.committed_at, c.id) = ($1, s.at, s.id))
@@ -103,10 +107,12 @@ export class Timeline {
 
   /** One that comes without its END, as when its table catches up, has no place in the order of commits. */
   isNew(source: SourceTransaction): boolean {
-    const [time, { latest, reach }, { floor, isReplaying }] = [commitTime(source), this.#session, this.clock]
-    if (time === null || time > latest) return time !== null
+    const [time, { latest, reach, isReread }, { floor, isReplaying }] = [commitTime(source), this.#session, this.clock]
+    if (time === null || (floor === null && this.#reread.has(source))) return false
+    if (time > latest) return true
     // One that was skipped the first time is not recorded either.
-    return !this.#recorded.has(source) && time >= Math.max(floor ?? 0, latest - reach) && !isReplaying
+    const mayBeSkipped = isReplaying && (!isReread || this.#reread.has(source))
+    return !this.#recorded.has(source) && time >= Math.max(floor ?? 0, latest - reach) && !mayBeSkipped
   }
 
   /** For a new transaction. Its time is later than any before it, whatever the source's clock has done. */

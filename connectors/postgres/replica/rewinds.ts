@@ -2,7 +2,14 @@
 // An update does no harm by that, since the changes that follow bring every later value. A key change does: the row at
 // its former key may be another by now, and the value that it moved may have been deleted on the way. A table with no key
 // would get its rows twice. Such tables are equal as they are, and are kept so until the replay has caught up.
-import { FatalError, type Batch, type Logger, type OffsetChange, type TopicPartition } from '../../../sdk/index.ts'
+import {
+  FatalError,
+  type Batch,
+  type Logger,
+  type OffsetChange,
+  type Provenance,
+  type TopicPartition,
+} from '../../../sdk/index.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { quoteTable } from '../names.ts'
 import type { Item, RowTarget } from '../target.ts'
@@ -84,6 +91,13 @@ function afterChanges(stored: StoredRewinds, given: readonly OffsetChange[]): St
     else incomplete.delete(table)
   }
   return { moves, ends: furthest(ends, changes), kept: Object.fromEntries(keeping), gaps, incomplete: [...incomplete] }
+}
+
+/** Gives a test of whether a record lies where the connector has been before, if an operator has set its offsets. */
+export function rereadTest(states: TableStates): ((record: Provenance) => boolean) | undefined {
+  const state: ConnectorState | undefined = states.get(CONNECTOR)
+  const ends = state?.rewinds?.ends ?? {}
+  return Object.keys(ends).length === 0 ? undefined : ({ origin, offset }) => offset < (ends[nameOf(origin)] ?? 0)
 }
 
 /** Makes a replay end with the rows that the source has. */

@@ -4,7 +4,7 @@ import type { Connection } from '../database/connection.ts'
 import { lockForDdl } from '../database/locks.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { alterSql, alterType, hintWith } from '../hints.ts'
-import { softColumns } from '../history/soft-delete.ts'
+import { commentOnMark, refuseMarked, softColumns } from '../history/soft-delete.ts'
 import { quote, quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import { refuseUnsafe, vanished } from '../replica/guards.ts'
@@ -153,8 +153,10 @@ export class Binder {
   async #fit(record: Item, found: Table, blanks?: readonly string[]): Promise<Bound> {
     const target = record.target as RowTarget
     if (this.#options.isReplica) refuseUnsafe(found, this.#knowledge.roles.user)
+    if (!this.#options.softDeletes) await refuseMarked(record, found, this.#transaction)
     const marks = this.#options.softDeletes ? softColumns(record, found) : []
     const table = await this.#adapt(record, marks.length > 0 ? await this.#follow(target, found, marks) : found)
+    if (marks.length > 0) this.#transaction.add([commentOnMark(found)])
     if (table instanceof Error) return table
     if (target.action === 'alter' || (target.columns.length === 0 && target.action !== 'truncate'))
       return 'nothing to do'

@@ -3,12 +3,13 @@ import t from 'tap'
 import definitions from '../../../connectors/postgres/index.ts'
 import type { SinkRecord, Struct } from '../../../sdk/index.ts'
 import { HistoryModel, MODEL_TABLES, TABLE_NAMES, UNAVAILABLE, type Commit } from '../../support/history-model.ts'
+import { statementsIn } from '../../support/mirror.ts'
 import { seededRandom } from '../../support/model-source.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 import { until } from '../../support/wait.ts'
 import { penstock } from '../cluster/command.ts'
 import { int32, int64, range, schema, sourceTable, text } from './records.ts'
-import { rig, type RigOptions } from './rig.ts'
+import { rig, type RigOptions, type Task } from './rig.ts'
 
 const db = await freshDatabase(t)
 const HISTORY = { 'history.tables': '*', 'transaction.topic': 'shop.transaction' }
@@ -26,6 +27,11 @@ const snapshotOf = (second: number, rows: Struct[], table = 't', origin: Struct 
     const snapshot = index === rows.length - 1 ? 'last' : index === 0 ? 'first' : 'true'
     return sourceTable(table, FIELDS, ['id'], { ...origin, snapshot, lsn: second, ts_ms: second * 1000 }).read(row)
   })
+
+async function rewind(task: Task, offset: number) {
+  await task.moveOffsets(false, [{ topic: 'origin', partition: 0, from: BigInt(task.nextOffset), to: BigInt(offset) }])
+  task.nextOffset = offset
+}
 
 const second = (column: string) => `trim_scale(extract(epoch FROM ${column}))`
 
@@ -402,6 +408,43 @@ t.test('a soft delete keeps the row, and an insert revives it', async (t) => {
     INSERT INTO ${name}.t (id) VALUES (9), (1)`)
   const { stdout } = await penstock(t, ['verify', '--source', original.url, '--copy', db.url]).ended
   t.match(stdout, `${name}.t: 2 rows, 1 missing\n  missing id='1'`, 'verify counts it as gone')
+})
+
+t.test('soft deletes outlast a rewind, and are not turned off in silence', async (t) => {
+  const { task, newTask, rows, sql } = await rig(t, db, '', { config: SOFT })
+  const big = sourceTable('t', { ...FIELDS, big: text })
+  const update = at(2, big.update({ id: 1, v: 'b', big: UNAVAILABLE }))
+  await task.write(at(1, big.create({ id: 1, big: 'x' }), big.create({ id: 2 }), big.delete({ id: 2 })), update)
+  await rewind(task, 3)
+  await task.write(update)
+  t.same(await rows(`SELECT id, v, big, ${second('_deleted_at')} FROM t ORDER BY 1`), ['1|b|x|∅', '2|∅|∅|1'])
+  const hard = newTask({ 'delete.mode': 'hard' })
+  await hard.open()
+  const { message, hint } = await hard.write(at(3, big.create({ id: 3 }))).catch((error) => error)
+  t.match(message, 'keeps its deleted rows')
+  await sql(statementsIn(hint)[0])
+  await hard.open()
+  await hard.write(at(3, big.create({ id: 3 })))
+  t.same(await rows('SELECT * FROM t ORDER BY 1'), ['1|b|x', '3|∅|∅'])
+})
+
+t.test('offsets that an operator has set tell old transactions from new ones', async (t) => {
+  const { task, newTask, versions } = await historyRig(t, T, { 'history.tables': '' })
+  const past = ['a', 'b'].map((v, index) => at(index + 1, source.update({ id: 1, v })))
+  await task.write(...past)
+  await rewind(task, 0)
+  const on = newTask(HISTORY)
+  await on.open()
+  await on.write(...past, at(3, source.create({ id: 2 })), at(5, source.create({ id: 3 })))
+  t.same(
+    (await versions()).slice(0, 2),
+    ['1|b|-Infinity|∅|∅|∅', '2|∅|3|∅|x3|∅'],
+    'when it is turned on during a replay',
+  )
+  await rewind(on, 3)
+  on.nextOffset++
+  await on.write(at(4, source.create({ id: 4 })))
+  t.same((await versions()).at(-1), '4|∅|5.000001|∅|x4|∅', 'and when the last recorded one does not come again')
 })
 
 t.test('a soft delete needs no transactions', async (t) => {
