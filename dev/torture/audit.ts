@@ -2,11 +2,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import kafkajs from 'kafkajs'
 import type { TopicAccount } from '../../runtime/task/accounts.ts'
-import { execute } from '../services/database.ts'
 import { until } from '../services/wait.ts'
 import { sinkConfig } from './configs.ts'
 import type { Rig } from './rig.ts'
-import { schema } from './source.ts'
 
 interface Change {
   readonly op?: string
@@ -17,7 +15,7 @@ interface Change {
 const PATIENCE = { timeoutMs: 600_000, intervalMs: 500 }
 const NONE = { read: 0, applied: 0, repeats: 0, filtered: 0, control_records: 0, dead_lettered: 0, skipped: 0, held: 0 }
 
-/** What must become of each topic's records, by a reading of its own. This source has no two changes at one LSN. */
+/** What must become of each topic's records, by a reading of its own. This source has no two equal changes at one LSN. */
 async function truthOf(bootstrap: string): Promise<TopicAccount[]> {
   const client = new kafkajs.Kafka({ brokers: bootstrap.split(','), logLevel: kafkajs.logLevel.NOTHING })
   const [admin, consumer] = [client.admin(), client.consumer({ groupId: 'auditor' })]
@@ -53,7 +51,6 @@ export async function audit({ brokers, elder, postgres }: Rig): Promise<string> 
     const { topics } = await api.call<{ topics: TopicAccount[] }>('GET', `/connectors/${connector}/progress`)
     return topics.toSorted((a, b) => (a.topic < b.topic ? -1 : 1))
   }
-  await execute(postgres.auditUrl, schema)
   await api.create('audit', sinkConfig(postgres.auditUrl))
   const truth = await truthOf(brokers.address.bootstrap)
   let found: TopicAccount[] = []

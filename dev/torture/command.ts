@@ -6,18 +6,28 @@ import { otherSinks, startRig, type OtherSink } from './rig.ts'
 import { runTrial } from './trial.ts'
 
 const allSinks = ['postgres', ...Object.keys(otherSinks)]
-const usage = `Usage: npm run torture -- [--minutes M] [--seed S] [--sinks ${allSinks.join()}] [--keep]`
+const usage = `Usage: npm run torture -- [--minutes M] [--seed S] [--sinks ${allSinks.join()}] [--upgrade] [--keep]`
 
-/** `npm run torture`. With `--keep`, a failure leaves everything running until Ctrl-C. */
+interface Arguments {
+  minutes: number
+  seed: number
+  sinks: OtherSink[]
+  /** Whether the run starts on the last release. */
+  upgrade: boolean
+  /** Whether a failure leaves everything running until Ctrl-C. */
+  keep: boolean
+}
+
+/** `npm run torture` */
 export default async function torture(args: string[]): Promise<number> {
-  const { minutes, seed, sinks, keep } = readArguments(args)
+  const { minutes, seed, sinks, upgrade, keep } = readArguments(args)
   const story: string[] = []
   const say = (line: string): void => {
     story.push(`${new Date().toISOString().slice(11, 23)} ${line}`)
     console.log(story.at(-1))
   }
   say(`Seed ${seed}`)
-  const rig = await startRig(sinks)
+  const rig = await startRig(sinks, upgrade)
   try {
     console.log(`\n${(await runTrial(rig, { minutes, seed, say })).join('\n')}`)
   } catch (error) {
@@ -35,13 +45,14 @@ export default async function torture(args: string[]): Promise<number> {
   return 0
 }
 
-function readArguments(args: string[]): { minutes: number; seed: number; sinks: OtherSink[]; keep: boolean } {
+function readArguments(args: string[]): Arguments {
   const { values } = parseArgs({
     args,
     options: {
       minutes: { type: 'string', default: '30' },
       seed: { type: 'string', default: String(randomInt(1_000_000)) },
       sinks: { type: 'string', default: allSinks.join() },
+      upgrade: { type: 'boolean', default: false },
       keep: { type: 'boolean', default: false },
     },
   })
@@ -53,5 +64,5 @@ function readArguments(args: string[]): { minutes: number; seed: number; sinks: 
   if (unknown !== undefined) throw new Error(`There is no sink named "${unknown}".\n${usage}`)
   if (!named.includes('postgres')) throw new Error(`--sinks must include postgres, whose states are judged.\n${usage}`)
   const sinks = (Object.keys(otherSinks) as OtherSink[]).filter((name) => named.includes(name))
-  return { minutes, seed, sinks, keep: values.keep }
+  return { minutes, seed, sinks, upgrade: values.upgrade, keep: values.keep }
 }

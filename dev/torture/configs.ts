@@ -2,11 +2,13 @@
 import type { ConnectorConfig } from '../services/connect-api.ts'
 import type { PostgresAddress } from '../services/servers/postgres.ts'
 
-export function sinkConfig(copyUrl: string): ConnectorConfig {
+const allTables = { 'topics.regex': 'bank\\.public\\..*' }
+
+export function sinkConfig(copyUrl: string, subscription: ConnectorConfig = allTables): ConnectorConfig {
   return {
     'connector.class': 'PostgresSink',
     'connection.url': copyUrl,
-    'topics.regex': 'bank\\.public\\..*',
+    ...subscription,
     'transaction.topic': 'bank.transaction',
   }
 }
@@ -22,6 +24,7 @@ export function sourceConfig({ host, port, user }: PostgresAddress): ConnectorCo
     'database.dbname': 'source',
     'topic.prefix': 'bank',
     'provide.transaction.metadata': true,
+    'column.propagate.source.type': '.*',
     'poll.interval.ms': 20,
     // Each table is spread over three partitions. The transaction topic has one, which gives the commit order.
     'topic.creation.default.replication.factor': 1,

@@ -8,8 +8,11 @@ function plain(value: unknown): string {
   return /^-?\d+(\.\d+)?$/.test(text) ? String(Number(text)) : text
 }
 
+/** A null reads like a column that is not there, as in a document. */
 function line(row: Row): string {
-  const columns = Object.entries(row).map(([column, value]) => `${column}=${plain(value)}`)
+  const columns = Object.entries(row)
+    .filter(([, value]) => value !== null)
+    .map(([column, value]) => `${column}=${plain(value)}`)
   return columns.sort().join(' ')
 }
 

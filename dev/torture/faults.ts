@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { ConnectApi } from '../services/connect-api.ts'
 import type { Daemon } from '../services/daemon.ts'
 import { accepts } from '../services/ports.ts'
 import type { TcpProxy } from '../services/proxy.ts'
 import { until } from '../services/wait.ts'
 import type { Chance } from './chance.ts'
 import type { Rig } from './rig.ts'
+import { topicsOf } from './targets/postgres.ts'
 import type { Copy, Target } from './targets/target.ts'
 
 export interface Fault {
@@ -18,8 +20,14 @@ export interface Fault {
 /** A fault may have to wait for a server that another one has ended, on a busy machine. */
 const wait = { timeoutMs: 600_000, intervalMs: 500 }
 
-/** Half of these end within a session of 6 s, and half outlast it. */
-const aWhile = (chance: Chance): Promise<void> => sleep(chance.between(500, 12_000))
+/** One in four outlasts a session of 6 s. */
+const aWhile = (chance: Chance): Promise<void> =>
+  sleep(chance.between(1, 4) === 1 ? chance.between(6000, 9000) : chance.between(100, 2000))
+
+/** Asks until the request succeeds. */
+function send(api: ConnectApi, method: string, path: string, body?: unknown): Promise<unknown> {
+  return until(() => api.call(method, path, body).then(() => true), { ...wait, what: `${method} ${path}` })
+}
 
 interface Restartable {
   kill(): Promise<unknown>
@@ -62,6 +70,12 @@ export function serverFaults({ debezium, brokers, targets }: Rig): Fault[] {
   ]
 }
 
+/** After a clean stop Debezium goes on from the middle of a transaction, and may number its rows anew. */
+export function sourceFaults({ debezium: { api } }: Rig): Fault[] {
+  const order = (action: string) => () => send(api, 'PUT', `/connectors/debezium/${action}`)
+  return [kill('source connector stopped', 'Debezium', { kill: order('stop'), start: order('resume') })]
+}
+
 export function workerFaults({ workers, elder }: Rig): Fault[] {
   return workers.flatMap(({ name, process }) => {
     const frozen = freeze('worker frozen', name, [process.daemon])
@@ -75,7 +89,11 @@ export function workerFaults({ workers, elder }: Rig): Fault[] {
   })
 }
 
-export function connectionFaults({ workers, targets, postgres }: Rig): Fault[] {
+export function kafkaConnectionFaults({ workers }: Rig): Fault[] {
+  return workers.flatMap(({ name, kafkaProxies }) => proxyFaults(`${name} to Kafka`, kafkaProxies))
+}
+
+export function targetConnectionFaults({ targets, postgres }: Rig): Fault[] {
   async function loseCommitReply(): Promise<void> {
     let isLost = false
     void postgres.proxy.dropReplyTo('COMMIT\0').then(() => (isLost = true))
@@ -85,7 +103,6 @@ export function connectionFaults({ workers, targets, postgres }: Rig): Fault[] {
   return [
     lostReply,
     lostReply,
-    ...workers.flatMap(({ name, kafkaProxies }) => proxyFaults(`${name} to Kafka`, kafkaProxies)),
     ...targets.flatMap(({ name, proxy, server }) =>
       proxy ? proxyFaults(`workers to ${name}`, [proxy]) : [freeze('target frozen', name, server.daemons)],
     ),
@@ -105,25 +122,33 @@ function proxyFaults(victim: string, proxies: readonly TcpProxy[]): Fault[] {
   return [fault('connections cut', (proxy) => proxy.refuse()), fault('connections stalled', (proxy) => proxy.stall())]
 }
 
-export function configFaults({ copies, elder }: Rig): Fault[] {
+export function configFaults({ copies, elder, postgres }: Rig): Fault[] {
   let changes = 0
-  const send = (method: string, path: string, body?: unknown): Promise<unknown> =>
-    until(() => elder.process.call(method, path, body).then(() => true), { ...wait, what: `${method} ${path}` })
-
   function faultsOf({ connector: victim, config }: Copy): Fault[] {
     const path = `/connectors/${victim}`
     async function change(chance: Chance): Promise<void> {
       // The second key makes it a change even if the number of tasks stays.
       const changed = { 'tasks.max': chance.between(1, 3), 'errors.retry.delay.max.ms': 2000 + ++changes }
-      await send('PUT', `${path}/config`, { ...config, ...changed })
+      await send(elder.process, 'PUT', `${path}/config`, { ...config, ...changed })
     }
     async function interrupt(chance: Chance): Promise<void> {
-      await send('PUT', `${path}/${chance.pick(['pause', 'stop'])}`)
+      await send(elder.process, 'PUT', `${path}/${chance.pick(['pause', 'stop'])}`)
       await aWhile(chance)
-      await send('PUT', `${path}/resume`)
+      await send(elder.process, 'PUT', `${path}/resume`)
     }
     const changed = { kind: 'config changed', victim, inflict: change }
     return [changed, changed, { kind: 'connector paused or stopped', victim, inflict: interrupt }]
   }
-  return copies.flatMap(faultsOf)
+  return copies.filter((copy) => copy !== postgres.shifting).flatMap(faultsOf)
+}
+
+/** Takes a table out of a connector's `topics`, and brings it back. */
+export function topicFaults({ elder, postgres }: Rig): Fault[] {
+  const { connector, config, tables = [] } = postgres.shifting
+  const subscribe = (wanted: readonly string[]) => () =>
+    send(elder.process, 'PUT', `/connectors/${connector}/config`, { ...config, topics: topicsOf(wanted) })
+  return tables.map((table) => {
+    const others = tables.filter((other) => other !== table)
+    return kill('topics changed', `${table} of ${connector}`, { kill: subscribe(others), start: subscribe(tables) })
+  })
 }

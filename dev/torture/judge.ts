@@ -4,9 +4,10 @@ import { residentMegabytes } from '../bench/usage.ts'
 import { until } from '../services/wait.ts'
 import { differences } from './differences.ts'
 import type { Rig } from './rig.ts'
-import { digestQuery, keyedTables, type Source } from './source.ts'
+import { digestQuery, keyedTables } from './schema.ts'
+import type { Source } from './source.ts'
 import { postgresRows } from './targets/postgres.ts'
-import type { Copy, Row } from './targets/target.ts'
+import type { Copy } from './targets/target.ts'
 
 /** How long the targets may take to catch up once every fault is over. */
 const patienceMs = 300_000
@@ -50,12 +51,11 @@ export class Judge {
 
   /** Waits until every target equals the source, which must be at rest. */
   async untilEqual(signal: AbortSignal): Promise<void> {
-    const tables = new Map<string, Row[]>()
-    for (const table of keyedTables) tables.set(table, await postgresRows(this.#source.url, table))
     const faults = new Map<Copy, string[]>()
     const isEqual = async (copy: Copy): Promise<boolean> => {
       const found: string[] = []
-      for (const [table, rows] of tables) {
+      for (const table of copy.tables ?? keyedTables) {
+        const rows = await postgresRows(this.#source.url, table)
         found.push(...differences(rows, await copy.rows(table)).map((difference) => `${table} ${difference}`))
       }
       faults.set(copy, found)
@@ -63,7 +63,10 @@ export class Judge {
     }
     const describe = (copy: Copy): string => {
       const found = faults.get(copy) ?? []
-      return `${copy.connector} to equal the source. Differences: ${found.length}. ${found.slice(0, 10).join('; ')}`
+      return `${copy.connector} to equal the source. Differences: ${found.length}. ${found
+        .slice(0, 10)
+        .map((line) => line.replace(/(\S{80})\S+/g, '$1…'))
+        .join('; ')}`
     }
     const atSource = this.#source.digest
     await Promise.all([
@@ -85,10 +88,12 @@ export class Judge {
   /** Reads the copy of whole transactions again and again: each state must be the source's, and none an earlier one. */
   async watchStates(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
+      const began = performance.now()
       // Its server is killed now and then.
       const digest = await this.#readDigest().catch(() => undefined)
       if (digest !== undefined) this.#check(digest)
-      await sleep(50)
+      // A reading hashes every row, and must leave the machine to the faults.
+      await sleep(50 + 4 * (performance.now() - began))
     }
   }
 

@@ -1,19 +1,20 @@
-import { cp, symlink } from 'node:fs/promises'
+import { cp, rm, symlink } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { ConnectApi } from '../services/connect-api.ts'
-import { createDatabase, execute } from '../services/database.ts'
+import { createDatabase } from '../services/database.ts'
 import { WorkerProcess } from '../services/penstock.ts'
 import { freePort, loopback } from '../services/ports.ts'
 import { step } from '../services/progress.ts'
 import { openProxy, type TcpProxy } from '../services/proxy.ts'
+import { releasedBuild } from '../services/release.ts'
 import { scratch } from '../services/scratch.ts'
 import { startServer, type Server } from '../services/server.ts'
 import connect from '../services/servers/connect.ts'
 import kafkaTrio, { type KafkaNode, type KafkaTrioAddress } from '../services/servers/kafka-trio.ts'
 import postgres from '../services/servers/postgres.ts'
 import { sourceConfig } from './configs.ts'
-import { sourceSetup } from './source.ts'
+import { createSource } from './schema.ts'
 import { startHBase } from './targets/hbase.ts'
 import { startPostgres, type PostgresTarget } from './targets/postgres.ts'
 import { startSearch } from './targets/search.ts'
@@ -42,6 +43,8 @@ export interface Rig {
   readonly postgres: PostgresTarget
   readonly targets: readonly Target[]
   readonly copies: readonly Copy[]
+  /** Kills the workers, which run the last release, and starts those of this checkout. Unset if they are those. */
+  readonly upgrade: (() => Promise<void>) | undefined
   close(): Promise<void>
 }
 
@@ -54,8 +57,9 @@ const threeReplicas = {
   'status.storage.replication.factor': 3,
 }
 
-export async function startRig(sinks: readonly OtherSink[]): Promise<Rig> {
-  const build = await copyOfBuild()
+export async function startRig(sinks: readonly OtherSink[], startsReleased: boolean): Promise<Rig> {
+  const [current, build] = [await copyOfBuild(), join(scratch('installed').path, 'penstock')]
+  await symlink(startsReleased ? await releasedBuild() : current, build)
   const routes = [await openRoute(), await openRoute(), await openRoute()]
   const [brokers, database] = await step('Starting three brokers and the source', () =>
     Promise.all([
@@ -64,10 +68,10 @@ export async function startRig(sinks: readonly OtherSink[]): Promise<Rig> {
     ]),
   )
   const sourceUrl = await createDatabase(database.address, 'source')
-  await execute(sourceUrl, sourceSetup)
+  const dump = await createSource(sourceUrl)
 
   const [java, copyServer, ...others] = await step('Starting Debezium and the targets', () =>
-    Promise.all([startDebezium(brokers.address), startPostgres(), ...sinks.map((sink) => otherSinks[sink]())]),
+    Promise.all([startDebezium(brokers.address), startPostgres(dump), ...sinks.map((sink) => otherSinks[sink]())]),
   )
   const debezium = { server: java, api: new ConnectApi(java.address.url) }
   await debezium.api.create('debezium', {
@@ -84,12 +88,20 @@ export async function startRig(sinks: readonly OtherSink[]): Promise<Rig> {
   const copies = targets.flatMap((target) => target.copies)
   for (const { connector, config } of copies) await elder.process.create(connector, { ...config, 'tasks.max': 2 })
 
+  async function upgrade(): Promise<void> {
+    await Promise.all(workers.map(({ process }) => process.kill()))
+    await rm(build)
+    await symlink(current, build)
+    await Promise.all(workers.map(({ process }) => process.start()))
+  }
+
   async function close(): Promise<void> {
     await Promise.all(workers.map(({ process }) => process.close()))
     await Promise.all([java, brokers, database, ...targets.map(({ server }) => server)].map((one) => one.close()))
     for (const { proxy } of [...routes.flat(), ...targets]) await proxy?.refuse()
   }
-  return { sourceUrl, brokers, debezium, workers, elder, postgres: copyServer, targets, copies, close }
+  const parts = { sourceUrl, brokers, debezium, workers, elder, postgres: copyServer, targets, copies }
+  return { ...parts, upgrade: startsReleased ? upgrade : undefined, close }
 }
 
 /** Workers are started again and again, and must find the same code whatever is built meanwhile. */

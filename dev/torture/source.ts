@@ -1,42 +1,11 @@
+import { pipeline } from 'node:stream/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type pg from 'pg'
-import { accountCount, openAccounts, schema as bankSchema } from '../demo/bank.ts'
+import copyStreams from 'pg-copy-streams'
+import { accountCount } from '../demo/bank.ts'
 import { withConnection } from '../services/database.ts'
 import type { Chance } from './chance.ts'
-
-export const keyedTables = ['accounts', 'transfers', 'holds']
-
-/** `journal` has no key, so a change that is applied twice shows there as a second row. */
-const tables = [...keyedTables, 'journal']
-
-export const schema = `${bankSchema};
-  CREATE TABLE holds (id bigserial PRIMARY KEY, account integer NOT NULL REFERENCES accounts, renewals integer NOT NULL);
-  CREATE TABLE journal (transfer bigint NOT NULL, amount numeric(12, 2) NOT NULL)`
-
-const hashOf = (row: string): string => `hashtextextended(${row}::text, 0)::numeric`
-
-/** One statement, so one state of a database: the sum of all its rows' hashes. */
-export const digestQuery = `SELECT coalesce(sum(hash), 0) AS digest FROM (
-  ${tables.map((table) => `SELECT ${hashOf('whole_row')} AS hash FROM ${table} whole_row`).join(' UNION ALL ')}) hashes`
-
-/** The source keeps that sum as it goes, in a table that Debezium cannot see because it is not logged. */
-export const sourceSetup = `${schema}; ${openAccounts};
-  INSERT INTO transfers (payer, payee, amount) VALUES (1, 1, 1);
-  INSERT INTO holds (account, renewals) SELECT id, 0 FROM accounts;
-  ALTER TABLE journal REPLICA IDENTITY FULL;
-  CREATE SCHEMA judge;
-  CREATE UNLOGGED TABLE judge.state AS SELECT 0 AS serial, digest FROM (${digestQuery}) opening;
-  CREATE FUNCTION judge.note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    PERFORM set_config('judge.change', (current_setting('judge.change')::numeric
-      + coalesce(${hashOf('NEW')}, 0) - coalesce(${hashOf('OLD')}, 0))::text, true);
-    RETURN NULL;
-  END $$;
-  ${tables
-    .map(
-      (table) =>
-        `CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON ${table} FOR EACH ROW EXECUTE FUNCTION judge.note()`,
-    )
-    .join(';')}`
+import { documentCount, largeText } from './schema.ts'
 
 /** The row's lock lasts until the commit, so serial numbers are in commit order. */
 const nextState = `UPDATE judge.state SET serial = serial + 1, digest = digest + current_setting('judge.change')::numeric
@@ -49,13 +18,35 @@ const transfer = `
 
 const archive = `
   DELETE FROM journal WHERE transfer < (SELECT max(id) FROM transfers);
-  DELETE FROM transfers WHERE id < (SELECT max(id) FROM transfers)`
+  DELETE FROM transfers WHERE id < (SELECT max(id) FROM transfers);
+  DELETE FROM postings;
+  DELETE FROM revisions`
 
 const holdChanges = [
   'INSERT INTO holds (account, renewals) VALUES ($1, 0)',
   'UPDATE holds SET renewals = renewals + 1 WHERE account = $1',
   'UPDATE holds SET id = DEFAULT WHERE account = $1',
   'DELETE FROM holds WHERE account = $1',
+]
+
+const documentChanges = [
+  'UPDATE documents SET revision = revision WHERE id = $1',
+  `UPDATE documents SET body = ${largeText('(id + revision)')} WHERE id = $1`,
+]
+
+/** The second moves rows to another partition. */
+const postingChanges = [
+  'INSERT INTO postings (settled, account, amount) VALUES (false, $1, 1), (false, $1, 2)',
+  'UPDATE postings SET settled = true WHERE account = $1 AND NOT settled',
+]
+
+/** Changes that a copy can follow from the events alone, each with a row that needs it. They are numbered from 1. */
+const schemaChanges = [
+  (n: number) => `ALTER TABLE documents ADD note_${n} text; UPDATE documents SET note_${n} = 'noted' WHERE id = 2`,
+  (n: number) => `ALTER TABLE postings ADD batch_${n} integer;
+    INSERT INTO postings (settled, account, amount, batch_${n}) VALUES (true, 2, 1, ${n})`,
+  (n: number) => `ALTER TABLE postings ALTER amount TYPE numeric(${12 + n}, 2);
+    INSERT INTO postings (settled, account, amount) VALUES (false, 2, 1e${9 + n})`,
 ]
 
 interface State {
@@ -65,6 +56,8 @@ interface State {
 
 const tellers = 2
 const meanPauseMs = 400
+const mostCopiedRows = 400
+const transactionsPerSchemaChange = 150
 
 /** The demo's bank with more kinds of change, and a record of every state that it has had. */
 export class Source {
@@ -73,6 +66,11 @@ export class Source {
   transactions = 0
   /** Its latest state. */
   digest = ''
+  /** How many COPY statements and schema changes those held. */
+  copies = 0
+  schemaChanges = 0
+  /** Keeps it to the changes that the last release copies rightly. */
+  isGentle = false
   readonly #chance: Chance
   readonly #serials = new Map<string, number>()
 
@@ -115,11 +113,27 @@ export class Source {
     const chance = this.#chance
     // Each teller has accounts of its own, so they never deadlock.
     const account = (): number => chance.between(1, accountCount / tellers) * tellers - teller
+    if (!this.isGentle) await this.#doHardWork(client, teller, account())
     for (let left = chance.between(1, 50) === 1 ? 40 : 1; left > 0; left--) {
       await client.query(transfer, [account(), account(), chance.between(1, 5000) / 100])
       await client.query(chance.pick(holdChanges), [account()])
       await sleep(chance.between(0, 40))
     }
+  }
+
+  async #doHardWork(client: pg.Client, teller: number, account: number): Promise<void> {
+    const chance = this.#chance
+    // Only one teller changes tables, and before it has taken any other lock.
+    if (teller === 0 && this.transactions >= this.schemaChanges * transactionsPerSchemaChange) {
+      await client.query(chance.pick(schemaChanges)(++this.schemaChanges))
+    }
+    await client.query(chance.pick(documentChanges), [((account - 1) % documentCount) + 1])
+    await client.query(chance.pick(postingChanges), [account])
+    if (chance.between(1, 25) > 1) return
+    // The rows of a COPY share their places in the log. No two here are equal, so the audit can tell a repeat.
+    const first = -mostCopiedRows * ++this.copies
+    const rows = Array.from({ length: chance.between(2, mostCopiedRows) }, (_, row) => `${first + row}\t1\n`)
+    await pipeline([rows.join('')], client.query(copyStreams.from('COPY journal FROM STDIN')))
   }
 
   async #commit(client: pg.Client, change: () => Promise<unknown>): Promise<void> {

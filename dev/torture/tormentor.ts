@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Chance } from './chance.ts'
-import { configFaults, connectionFaults, serverFaults, workerFaults, type Fault } from './faults.ts'
+import * as faults from './faults.ts'
+import type { Fault } from './faults.ts'
 import type { Rig } from './rig.ts'
 
 /** The faults of one part of the system. They come one at a time, and overlap with those of the other parts. */
 interface Lane {
   readonly chance: Chance
   readonly deck: Generator<Fault, never>
+  /** How long the part is left in peace before a fault, so that the fault finds it at work. */
+  readonly pauseMs: () => number
 }
 
 /** Inflicts faults in rounds. A seed gives each part the same sequence of faults; how they overlap is up to timing. */
@@ -17,41 +20,56 @@ export class Tormentor {
   readonly #others: readonly Lane[]
   readonly #say: (line: string) => void
   #serversSpared: number
+  readonly #kinds = new Set<string>()
 
   constructor(rig: Rig, seed: number, say: (line: string) => void) {
-    const lane = (part: string, faults: readonly Fault[]): Lane => {
-      const chance = new Chance(seed, part)
-      return { chance, deck: chance.deal(faults) }
+    const lane = (part: string, cards: readonly Fault[], longestPauseMs: number): Lane => {
+      const [chance, pauses] = [new Chance(seed, part), new Chance(seed, `${part} pauses`)]
+      for (const { kind } of cards) this.#kinds.add(kind)
+      return { chance, deck: chance.deal(cards), pauseMs: () => pauses.between(100, longestPauseMs) }
     }
-    const servers = serverFaults(rig)
+    const servers = faults.serverFaults(rig)
     this.#serversSpared = servers.length
-    this.#servers = lane('servers', servers)
+    this.#servers = lane('servers', servers, 8000)
     this.#others = [
-      lane('workers', workerFaults(rig)),
-      lane('connections', connectionFaults(rig)),
-      lane('configs', configFaults(rig)),
+      lane('source', faults.sourceFaults(rig), 16_000),
+      lane('workers', faults.workerFaults(rig), 4000),
+      lane('to Kafka', faults.kafkaConnectionFaults(rig), 2000),
+      lane('to the targets', faults.targetConnectionFaults(rig), 2000),
+      lane('configs', faults.configFaults(rig), 2000),
+      lane('topics', faults.topicFaults(rig), 8000),
     ]
     this.#say = say
   }
 
-  get hasEndedEveryServer(): boolean {
-    return this.#serversSpared <= 0
+  /** Whether each server has been ended, and each kind of fault has come. */
+  get hasTriedAll(): boolean {
+    return this.#serversSpared <= 0 && [...this.#kinds].every((kind) => this.counts.has(kind))
   }
 
-  /** Ends one server, and troubles the other parts until it is back. Resolves once every fault is undone. */
-  async round(signal: AbortSignal): Promise<void> {
-    let isServerBack = false
+  /**
+   * Ends one server, and troubles the other parts until it is back, and for `leastMs` in any case. Resolves once every
+   * fault is undone.
+   */
+  async round(leastMs: number, signal: AbortSignal): Promise<void> {
+    const over = new AbortController()
     const repeat = async (lane: Lane): Promise<void> => {
-      do await this.#inflictNext(lane, signal)
-      while (!isServerBack)
+      while (await this.#pause(lane, AbortSignal.any([signal, over.signal]))) await this.#inflictNext(lane)
     }
-    const ending = this.#inflictNext(this.#servers, signal).finally(() => (isServerBack = true))
-    await Promise.all([ending, ...this.#others.map(repeat)])
+    const endServer = async (): Promise<void> => {
+      if (await this.#pause(this.#servers, signal)) await this.#inflictNext(this.#servers)
+    }
+    const lasting = Promise.all([endServer(), sleep(leastMs, undefined, { signal })]).finally(() => over.abort())
+    await Promise.all([lasting, ...this.#others.map(repeat)])
     this.#serversSpared--
   }
 
-  async #inflictNext({ chance, deck }: Lane, signal: AbortSignal): Promise<void> {
-    await sleep(chance.between(1000, 12_000), undefined, { signal })
+  /** Gives false if it is cut short. */
+  #pause({ pauseMs }: Lane, signal: AbortSignal): Promise<boolean> {
+    return sleep(pauseMs(), true, { signal }).catch(() => false)
+  }
+
+  async #inflictNext({ chance, deck }: Lane): Promise<void> {
     const fault = deck.next().value
     this.#say(`${fault.kind}: ${fault.victim}`)
     await fault.inflict(chance)

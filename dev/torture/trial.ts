@@ -14,6 +14,8 @@ export interface Terms {
 
 /** In a shorter run, a worker that is still warming up would pass for one that leaks. */
 const leastMinutesForMemory = 10
+/** Between two rounds there is no fault until every target has caught up, so short rounds would waste the run. */
+const roundMs = 60_000
 
 /**
  * Runs rounds of faults and returns the findings, or throws at the first breach. After each round every target must
@@ -26,15 +28,31 @@ export async function runTrial(rig: Rig, { minutes, seed, say }: Terms): Promise
   const recoveries: number[] = []
   const secondsSince = (start: number): number => (performance.now() - start) / 1000
 
+  /** Keeps the source at work during `trouble`, and until the copy flows again. */
+  async function underLoad(trouble: () => Promise<void>): Promise<void> {
+    const calm = new AbortController()
+    const troubling = trouble().then(() => judge.untilFlowing(signal))
+    await Promise.all([troubling.finally(() => calm.abort()), source.work(AbortSignal.any([calm.signal, signal]))])
+  }
+
+  async function throughUpgrade(upgrade: () => Promise<void>): Promise<void> {
+    source.isGentle = true
+    await underLoad(async () => {
+      for (let left = 5; left > 0; left--) await judge.untilFlowing(signal)
+      say(`Upgrading, at transaction ${source.transactions}`)
+      await upgrade()
+    })
+    source.isGentle = false
+    await judge.untilEqual(signal)
+  }
+
   async function round(): Promise<void> {
     await source.archive()
-    const calm = new AbortController()
     let healed = NaN
-    const troubling = tormentor.round(signal).then(() => {
+    await underLoad(async () => {
+      await tormentor.round(Math.min(roundMs, minutes * 60_000), signal)
       healed = performance.now()
-      return judge.untilFlowing(signal)
     })
-    await Promise.all([troubling.finally(() => calm.abort()), source.work(AbortSignal.any([calm.signal, signal]))])
     await judge.untilEqual(signal)
     signal.throwIfAborted()
     recoveries.push(secondsSince(healed))
@@ -46,14 +64,16 @@ export async function runTrial(rig: Rig, { minutes, seed, say }: Terms): Promise
 
   async function rounds(): Promise<number> {
     const began = performance.now()
-    while (secondsSince(began) < minutes * 60 || !tormentor.hasEndedEveryServer) await round()
+    while (secondsSince(began) < minutes * 60 || !tormentor.hasTriedAll) await round()
     return secondsSince(began)
   }
 
   async function afterSnapshot(): Promise<number> {
     await judge.untilEqual(signal)
     say('Every target has the snapshot')
-    return watched(rounds(), [judge.watchStates(signal), judge.watchWorkers(signal)])
+    const watchingStates = judge.watchStates(signal)
+    if (rig.upgrade) await watched(throughUpgrade(rig.upgrade), [watchingStates])
+    return watched(rounds(), [watchingStates, judge.watchWorkers(signal)])
   }
 
   const seconds = await watched(afterSnapshot(), [judge.watchTasks(signal)]).finally(() => over.abort())
@@ -64,7 +84,7 @@ export async function runTrial(rig: Rig, { minutes, seed, say }: Terms): Promise
   return [
     `Survived ${faults.reduce((sum, [, count]) => sum + count, 0)} faults in ${(seconds / 60).toFixed(1)} minutes:`,
     ...faults.map(([kind, count]) => `${String(count).padStart(6)} ${kind}`),
-    `The source committed ${source.transactions} transactions.`,
+    `The source committed ${source.transactions} transactions, with ${source.copies} COPY statements and ${source.schemaChanges} schema changes.`,
     `${judge.readings} readings of the Postgres copy found ${judge.states} states, all the source's and in its order.`,
     `After each of ${recoveries.length} rounds all targets equalled the source, within ${Math.max(...recoveries).toFixed(0)} s.`,
     await audit(rig),

@@ -1,30 +1,15 @@
 // The released worker is killed under load, in the middle of a transaction that it holds, and this one takes over.
-import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import t from 'tap'
-import { cached } from '../../dev/services/cache.ts'
-import { run } from '../../dev/services/run.ts'
+import { releasedBuild } from '../../dev/services/release.ts'
 import { HandMade, POSTGRES, SCHEMALESS } from '../support/hand-made.ts'
 import { connectKafka, uniqueName } from '../support/kafka.ts'
 import { freshDatabase } from '../support/postgres.ts'
-import { outsideTap, startWorker } from '../support/worker.ts'
+import { startWorker } from '../support/worker.ts'
 
-/** The last commit that stores format 1. */
-const RELEASED = '758fa4fe3fa8c914f44d12e60ad6a409d5cf8d6d'
 const PATIENCE = { timeoutMs: 300_000 }
 
-const released = await cached('release', RELEASED, async (folder) => {
-  await mkdir(folder)
-  await run('git', ['archive', '--output', join(folder, 'source.tar'), RELEASED])
-  await run('tar', ['-xf', 'source.tar'], { cwd: folder })
-  for (const npm of [
-    ['ci', '--include=dev', '--ignore-scripts', '--no-audit'],
-    ['run', 'build'],
-  ]) {
-    const [program, ...args] = outsideTap(['npm', ...npm])
-    await run(program, args, { cwd: folder })
-  }
-})
+const released = await releasedBuild()
 
 for (const moment of ['under load', 'in the middle of a held transaction']) {
   await t.test(`killed ${moment}`, async (t) => {

@@ -1,6 +1,7 @@
 import type { ConnectorConfig } from '../../services/connect-api.ts'
 import type { TcpProxy } from '../../services/proxy.ts'
 import type { Server } from '../../services/server.ts'
+import { keyedTables } from '../schema.ts'
 
 export type Row = Readonly<Record<string, unknown>>
 
@@ -8,6 +9,8 @@ export type Row = Readonly<Record<string, unknown>>
 export interface Copy {
   readonly connector: string
   readonly config: ConnectorConfig
+  /** Those that are compared with the source's. The keyed ones unless given. */
+  readonly tables?: readonly string[]
   rows(table: string): Promise<Row[]>
 }
 
@@ -22,4 +25,4 @@ export interface Target {
   readonly copies: readonly Copy[]
 }
 
-export const keyedTopics = { 'topics.regex': 'bank\\.public\\.(accounts|transfers|holds)' }
+export const keyedTopics = { 'topics.regex': `bank\\.public\\.(${keyedTables.join('|')})` }
