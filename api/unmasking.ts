@@ -2,7 +2,7 @@ import { invalid } from '../runtime/worker/documents.ts'
 import { HIDDEN } from '../runtime/worker/secrets.ts'
 
 /** The pieces of a value that its masked form hides, in order. */
-export function hiddenPieces(value: string, masked: string): string[] {
+function hiddenPieces(value: string, masked: string): string[] {
   const literals = masked.split(HIDDEN).map((literal) => literal.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
   return new RegExp(`^${literals.join('(.*)')}$`, 's').exec(value)?.slice(1) ?? []
 }

@@ -92,7 +92,7 @@ function fromBase64(text: string, path: string): Buffer {
 }
 
 /** The scale that a Decimal schema declares. */
-export function declaredScale(schema: PrimitiveSchema, path: string): number {
+function declaredScale(schema: PrimitiveSchema, path: string): number {
   const scale = schema.parameters?.['scale'] ?? ''
   if (!/^[+-]?\d{1,9}$/.test(scale)) throw new BadRecordError(`${path} is a decimal, but its schema has no valid scale`)
   return Number(scale)

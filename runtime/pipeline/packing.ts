@@ -36,7 +36,7 @@ const LEAST_FILLED_SHARE = 0.6
 /** Decoding has a high fixed cost, so ASCII is decoded this much at a time, and keys and texts are cut from that. */
 const WINDOW_BYTES = 16 * 1024
 
-export const NO_OUTPUTS: readonly Encoded[] = Object.freeze([])
+const NO_OUTPUTS: readonly Encoded[] = Object.freeze([])
 
 /** Where a record stands. Its offset is in two parts, so that no record needs a bigint of its own. */
 export interface Place {

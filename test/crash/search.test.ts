@@ -7,7 +7,7 @@ import { connectKafka } from '../support/kafka.ts'
 import { fabric, TestSearch } from '../support/search.ts'
 import { privateServer } from '../support/services.ts'
 import { until } from '../support/wait.ts'
-import { outsideTap, startWorker } from '../support/worker.ts'
+import { startWorker } from '../support/worker.ts'
 
 const settings = { 'http.max_content_length': '100kb' }
 const [node, worker, kafka] = await Promise.all([
@@ -25,8 +25,7 @@ const untilCaughtUp = (name: string, topic: string) =>
 t.test('the example prints what its page says', async (t) => {
   const file = (name: string) => `examples/fabric-search/${name}`
   const run = async (script: string, ...args: string[]) => {
-    const [program, ...rest] = outsideTap([process.execPath, file(script), ...args])
-    return (await promisify(execFile)(program, rest)).stdout
+    return (await promisify(execFile)(process.execPath, [file(script), ...args])).stdout
   }
   const topic = await kafka.topic(3)
   await run('publish.mjs', kafka.bootstrap, topic)

@@ -6,7 +6,7 @@ import { freshDatabase } from '../support/postgres.ts'
 import { startPreviewer } from '../support/preview.ts'
 import { Probe } from '../support/probe-sink.ts'
 import { sharedKafka } from '../support/services.ts'
-import { outsideTap, penstockCommand, startWorker } from '../support/worker.ts'
+import { penstockCommand, startWorker } from '../support/worker.ts'
 
 const STRINGS = { 'key.converter': 'StringConverter', 'value.converter': 'StringConverter' }
 const ROUTED = {
@@ -142,7 +142,7 @@ t.test('penstock preview', async (t) => {
   })
   function run(file, records?: string) {
     const options = records ? ['--records', join(folder, records)] : []
-    const [program, ...args] = outsideTap([...penstockCommand, 'preview', join(folder, file), ...options])
+    const [program, ...args] = [...penstockCommand, 'preview', join(folder, file), ...options]
     return spawnSync(program, args, { encoding: 'utf8' })
   }
   const topics = ({ stdout }) => JSON.parse(stdout).results.map(({ record }) => record.topic)

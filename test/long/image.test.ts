@@ -10,7 +10,7 @@ import { run } from '../../dev/services/run.ts'
 import { scratch } from '../../dev/services/scratch.ts'
 import { dockerFile, instruction, instructions, variablesIn } from '../support/dockerfile.ts'
 import { privateServer } from '../support/services.ts'
-import { outsideTap, startWorker } from '../support/worker.ts'
+import { startWorker } from '../support/worker.ts'
 
 const context = dockerFile('..')
 const read = (name: string) => readFileSync(dockerFile(name), 'utf8')
@@ -26,7 +26,7 @@ const rooted = (text: string) =>
 
 function shell(cwd: string, ...command: string[]) {
   const env = Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name))
-  const [program, ...args] = outsideTap(command)
+  const [program, ...args] = command
   return run(program, args, { cwd, env: Object.fromEntries(env) })
 }
 

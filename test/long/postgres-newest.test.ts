@@ -18,7 +18,6 @@ const shared = JSON.parse(process.env[addressesVariable] ?? '{}')
 const addresses = { ...shared, postgres: address, connect: await anyServer(t, 'connect') }
 const env = {
   ...process.env,
-  NODE_OPTIONS: '',
   TAP_GREP: undefined,
   RUNS: '8',
   [addressesVariable]: JSON.stringify(addresses),

@@ -16,7 +16,7 @@ export interface ConnectorOptions {
 }
 
 /** A connector's tasks in this process, on real threads and the shared Kafka, with no REST API or worker group. */
-export class TestConnector {
+class TestConnector {
   config: Record<string, string>
   tasks: Task[] = []
   /** Every status of every task, in order. */

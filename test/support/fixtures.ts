@@ -70,7 +70,7 @@ export function mergedByTimestamp(records: readonly RecordedRecord[]): RecordedR
 }
 
 /** A scenario's topics on a broker, under a prefix of their own. The records' bytes are as recorded. */
-export class StagedScenario {
+class StagedScenario {
   readonly scenario: Scenario
   readonly prefix = uniqueName('cdc')
   readonly #kafka: TestKafka

@@ -11,11 +11,6 @@ export const penstockCommand: [string, ...string[]] = process.env.PENSTOCK_BUILT
   ? [process.execPath, builtEntry]
   : [process.execPath, '--import', inCheckout('dev/typescript.mjs'), inCheckout('cli/main.ts')]
 
-/** tap slips its loaders into the NODE_OPTIONS of whatever a test spawns. This runs a command as a user's shell would. */
-export function outsideTap(command: readonly string[], nodeOptions = ''): [string, ...string[]] {
-  return ['env', `NODE_OPTIONS=${nodeOptions}`, ...command]
-}
-
 export class TestWorker extends WorkerProcess {
   /** All that it has written to stdout and stderr, across restarts. */
   log() {
@@ -67,7 +62,7 @@ export class TestWorker extends WorkerProcess {
 export async function startWorker(t: Test, options: Partial<WorkerOptions> = {}): Promise<TestWorker> {
   const worker = new TestWorker({
     ...options,
-    command: outsideTap(options.command ?? penstockCommand, options.env?.NODE_OPTIONS),
+    command: options.command ?? penstockCommand,
     bootstrap: options.bootstrap ?? sharedKafka().bootstrap,
     port: options.port ?? (await freePort()),
   })

@@ -30,7 +30,7 @@ export const GATEWAY_CONNECTIONS = 8
 const MAX_ANSWER_BYTES = 64 * 1024 * 1024
 
 /** The gateway's statuses say little: 503 stands for most failures, passing or not. */
-export function classifyStatus(status: number, text: string): Error {
+function classifyStatus(status: number, text: string): Error {
   const message = `The HBase gateway answered ${status}: ${headlineOf(text)}`
   if (status === 403) return new DeniedError(message, { hint: ACCESS_HINT })
   if (status === 401) return new FatalError(message, { hint: ACCESS_HINT })

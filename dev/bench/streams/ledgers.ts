@@ -16,7 +16,7 @@ const openingRows = 100_000
 const firstCommitMs = Date.UTC(2026, 0, 1)
 
 /** Every ledger has the columns of the bank's accounts. Ids are dealt out among them in turn. */
-export function ledgerOf(id: number, { tables }: LedgerShape): string {
+function ledgerOf(id: number, { tables }: LedgerShape): string {
   return `ledger_${id % tables}`
 }
 

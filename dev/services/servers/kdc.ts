@@ -33,7 +33,6 @@ async function buildClient(): Promise<void> {
 }
 
 export default defineServer({
-  install: buildClient,
   async start(site, { principals = [] }: { principals?: readonly string[] } = {}): Promise<KdcAddress> {
     await buildClient()
     const inSite = (name: string): string => join(site.directory, name)

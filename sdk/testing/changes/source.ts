@@ -27,7 +27,7 @@ function envelopeOf(columns: readonly Field[]): StructSchema {
 }
 
 /** One table. Each statement changes its rows, and appends its events to the log. */
-export class SourceRows {
+class SourceRows {
   readonly name: TestTable
   rows: Struct[] = []
   /** Where the next events go. A truncate has no key. */

@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import type { Test } from 'tap'
-import { outsideTap, penstockCommand } from '../../support/worker.ts'
+import { penstockCommand } from '../../support/worker.ts'
 
 /** Starts `penstock` with these arguments, and does not wait for it to be healthy. It is killed when the test ends. */
 export function penstock(t: Test, args: string[], variables: Record<string, string | number> = {}) {
-  const [program, ...rest] = outsideTap([...penstockCommand, ...args])
+  const [program, ...rest] = [...penstockCommand, ...args]
   const env = { ...process.env, ...variables } as NodeJS.ProcessEnv
   const child = spawn(program, rest, { env, stdio: ['ignore', 'pipe', 'pipe'] })
   const output = { stdout: '', stderr: '' }

@@ -12,7 +12,7 @@ export const flink = keyless(
 )
 
 let position = 0
-export const goldenGateMessage = (op_type, images) => ({
+const goldenGateMessage = (op_type, images) => ({
   table: 'SHOP.T',
   op_type,
   op_ts: '2031-05-10 06:07:08.000000',
@@ -37,7 +37,7 @@ export const compressed = keyless(
   goldenGateMessage('U', { before: { ID: 7 }, after: { ID: 1, W: 'y' } }),
 )
 
-export const maxwellRecord = (type, xid, data, others = {}) => ({
+const maxwellRecord = (type, xid, data, others = {}) => ({
   key: json({ database: 'shop', table: 't', 'pk.id': data.id }),
   value: json({ database: 'shop', table: 't', type, ts: 1936159628, xid, data, ...others }),
 })

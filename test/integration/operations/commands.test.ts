@@ -6,7 +6,7 @@ import { uniqueName } from '../../support/kafka.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 import { startProxy } from '../../support/proxy.ts'
 import { until } from '../../support/wait.ts'
-import { outsideTap, penstockCommand, startWorker } from '../../support/worker.ts'
+import { penstockCommand, startWorker } from '../../support/worker.ts'
 import { penstock } from '../cluster/command.ts'
 import { shortNotes } from './notes.ts'
 
@@ -42,7 +42,7 @@ t.test('the commands that work through a worker', async (t) => {
   })
 
   await t.test('top follows a stall on a terminal, and prints once into a pipe', async (t) => {
-    const command = outsideTap([...penstockCommand, 'top', '--url', worker.url]).map((word) => `'${word}'`)
+    const command = [...penstockCommand, 'top', '--url', worker.url].map((word) => `'${word}'`)
     const terminal = spawn(await tool({ program: 'script', apt: ['bsdutils'] }), [
       '-qec',
       command.join(' '),

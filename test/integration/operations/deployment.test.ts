@@ -12,7 +12,7 @@ import { dockerFile, instruction, variablesIn } from '../../support/dockerfile.t
 import { uniqueName } from '../../support/kafka.ts'
 import { freePort, privateServer, sharedKafka } from '../../support/services.ts'
 import { until } from '../../support/wait.ts'
-import { outsideTap, startWorker } from '../../support/worker.ts'
+import { startWorker } from '../../support/worker.ts'
 import { penstock } from '../cluster/command.ts'
 import { shortNotes } from './notes.ts'
 
@@ -33,9 +33,8 @@ async function container(t: Test, variables: Record<string, string>) {
     CONNECT_REST_ADVERTISED_HOST_NAME: '127.0.0.1',
     CONNECT_SPILL_DIR: folder.path,
   }
-  const [program, ...args] = outsideTap([process.execPath, dockerFile('healthcheck.mjs')])
   const isHealthy = (more = {}) =>
-    run(program, args, { env: { ...process.env, ...env, ...more } }).then(
+    run(process.execPath, [dockerFile('healthcheck.mjs')], { env: { ...process.env, ...env, ...more } }).then(
       () => true,
       () => false,
     )

@@ -11,7 +11,7 @@ import { applyScenario, loadScenario, stageScenario } from '../../support/fixtur
 import { connectKafka, uniqueName } from '../../support/kafka.ts'
 import { freePort } from '../../support/services.ts'
 import { Hopeless, until } from '../../support/wait.ts'
-import { outsideTap, startWorker } from '../../support/worker.ts'
+import { startWorker } from '../../support/worker.ts'
 import { committedTransactions, schemaless, temporaryFolder, xid } from './plugin-worker.ts'
 
 const checkout = fileURLToPath(new URL('../../..', import.meta.url))
@@ -37,8 +37,7 @@ const env = {
 
 function shell(script, cwd, more = {}) {
   return new Promise<string>((resolve, reject) => {
-    const [program, ...args] = outsideTap(['bash', '-euo', 'pipefail', '-c', script])
-    execFile(program, args, { cwd, env: { ...env, ...more } }, (error, stdout, stderr) =>
+    execFile('bash', ['-euo', 'pipefail', '-c', script], { cwd, env: { ...env, ...more } }, (error, stdout, stderr) =>
       error ? reject(new Error(`${script}\nfailed:\n${stdout}\n${stderr}`)) : resolve(stdout),
     )
   })
@@ -103,8 +102,7 @@ t.test('a sink in five minutes', async (t) => {
   writeFileSync(connectorFile, local(readFileSync(connectorFile, 'utf8')))
   t.match(await shell(validate, sinkPackage, workerEnv), /OrderLogSink opened its target/)
 
-  const [program, ...args] = outsideTap(['bash', '-c', runWorker.trim()])
-  const worker = spawn(program, args, { cwd: sinkPackage, env: { ...env, ...workerEnv } })
+  const worker = spawn('bash', ['-c', runWorker.trim()], { cwd: sinkPackage, env: { ...env, ...workerEnv } })
   const exited = once(worker, 'exit')
   t.teardown(() => (worker.kill('SIGKILL'), exited))
   let log = ''
@@ -139,7 +137,6 @@ t.test("packed and installed, they load beside the guide's snippets", async (t) 
 
   const worker = await startWorker(t, {
     command: [join(bin, 'penstock')],
-    env: { NODE_OPTIONS: '' },
     properties: { 'plugin.path': [plugins, join(home, 'file-sink'), join(home, 'webhook-sink')].join(',') },
   })
   const listed = await worker.call('GET', '/connector-plugins?connectorsOnly=false')

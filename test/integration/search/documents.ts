@@ -6,7 +6,7 @@ import { uniqueName, type TestKafka } from '../../support/kafka.ts'
 import type { TestSearch } from '../../support/search.ts'
 
 export const CONFLUENT = 'io.confluent.connect.elasticsearch.ElasticsearchSinkConnector'
-export const AIVEN = 'io.aiven.kafka.connect.opensearch.OpensearchSinkConnector'
+const AIVEN = 'io.aiven.kafka.connect.opensearch.OpensearchSinkConnector'
 
 export const keyed = (key: string, value: object | null) => ({ key, value: value && JSON.stringify(value) })
 

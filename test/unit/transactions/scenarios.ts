@@ -113,7 +113,7 @@ export function simulate(database: Database, layout: ModelLayout, seed: number) 
 }
 
 /** The same, while an operator changes what the connector reads and waits for, and in the end puts it all back. */
-export function operate(database: Database, layout: ModelLayout, seed: number) {
+function operate(database: Database, layout: ModelLayout, seed: number) {
   const rig = setUp(database, layout, seed)
   const { random, source, driver, topics } = rig
   const markers = source.transactionTopic
@@ -144,7 +144,7 @@ export function operate(database: Database, layout: ModelLayout, seed: number) {
 }
 
 /** Starts each partition at a random offset. Whatever lies beyond must be applied once, in commit order. */
-export function startInMidStream(database: Database, layout: ModelLayout, seed: number) {
+function startInMidStream(database: Database, layout: ModelLayout, seed: number) {
   const random = seededRandom(seed)
   const source = new ModelSource({ database, layout, tables: TABLES, partitions: 2, seed })
   for (let count = 0; count < 15; count++) source.commit(randomChanges(random, database, {}))
@@ -171,7 +171,7 @@ export function startInMidStream(database: Database, layout: ModelLayout, seed: 
 }
 
 /** A snapshot whose producer lags, then streaming. Parents come first, and no transaction before the last row. */
-export function snapshotThenStream(database: Database, layout: ModelLayout, seed: number) {
+function snapshotThenStream(database: Database, layout: ModelLayout, seed: number) {
   const random = seededRandom(seed)
   const source = new ModelSource({ database, layout, partitions: 2, seed })
   const { config, partitions } = source.subscription
