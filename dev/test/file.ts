@@ -36,7 +36,9 @@ export async function runFile(file: string, env: NodeJS.ProcessEnv, timeoutSecon
     env: { ...env, TAP_TIMEOUT: String(timeoutSeconds) },
   })
   const [, stdout, stderr, times] = child.stdio as [null, Readable, Readable, Readable, undefined]
-  const killGroup = (): void => void (child.pid && signalGroup(child.pid, 'SIGKILL'))
+  const killGroup = (): void => {
+    if (child.pid) signalGroup(child.pid, 'SIGKILL')
+  }
   const will = lastWill('kill -s KILL -- "-$1"', String(child.pid))
   const timer = setTimeout(killGroup, (timeoutSeconds + GRACE_SECONDS) * 1000)
   // Whatever it has left behind would hold its output open.
