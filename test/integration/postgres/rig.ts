@@ -11,7 +11,7 @@ export type Unit = SinkRecord | (SinkRecord[] & { source?: SourceTransaction })
 
 export interface RigOptions {
   config?: Record<string, string>
-  /** Whether bad records are passed over. */
+  /** Whether bad records are skipped. */
   tolerant?: boolean
   transactionFormat?: 'debezium' | null
   chunkSize?: number
