@@ -147,7 +147,7 @@ export interface RowTarget {
   readonly mayHaveMoved?: true
   /** For an `update`: set if it has no old row. Postgres sends one wherever two rows can share a key. */
   readonly isBlind?: true
-  /** For an `update` that has been applied before: set if a later change may have removed its row. */
+  /** For an `update` or an `arrive` that has been applied before: set if a later change may have removed its row. */
   readonly mayBeGone?: true
   /** For a `create` or a `delete`: set if `data` ends with a {@link Stamp}. */
   readonly isStamped?: true

@@ -138,7 +138,7 @@ export class Rewinds {
       if (record.offset >= (ends[partition] ?? 0) || !('table' in record.target)) return record
       const { target } = record
       if (record.offset < (kept[quoteTable(target.table)]?.[partition] ?? 0)) return []
-      return target.action === 'update' && target.unavailable
+      return (target.action === 'update' || target.action === 'arrive') && target.unavailable
         ? { ...record, target: this.#replayedTarget(target) }
         : record
     }

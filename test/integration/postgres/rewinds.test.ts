@@ -58,6 +58,15 @@ t.test('a replay from the beginning moves no value that a key has only later', a
   }
 })
 
+t.test('a replay goes on past a key change in a table that has ended empty', async (t) => {
+  const { task, rows } = await rig(t, db, T)
+  const later = [source.changeKey({ id: 1 }, { id: 2, body: UNAVAILABLE_VALUE }), [source.delete({ id: 2 })]]
+  await task.write([source.create({ id: 1, body: 'a' })], ...later)
+  await task.setOffset(1)
+  for (const transaction of later) await task.write(transaction)
+  t.same(await rows('SELECT * FROM t'), [])
+})
+
 t.test('a replay mends rows, and a new update still needs its row', async (t) => {
   const { task, rows, sql } = await rig(t, db, T)
   const update = (id) => [source.update({ id, title: 'new', body: UNAVAILABLE_VALUE })]
