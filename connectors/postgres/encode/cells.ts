@@ -117,7 +117,12 @@ function writer(request: CellRequest, column: TargetColumn, connector: string | 
   const { field, planned, table } = request
   const { replacesNullWithDefault, widensColumns } = options
   const labels = planned?.enum?.labels
-  const text = valueText(field.schema, column.needs ?? column.type, { ...options, connector, labels })
+  const text = valueText(field.schema, column.needs ?? column.type, {
+    ...options,
+    connector,
+    labels,
+    isKey: request.isKey,
+  })
   const fallback = replacesNullWithDefault ? (field.schema?.defaultValue ?? null) : null
   // The digits of a number need no care, unless they are written as bytes.
   const isBytea = column.type.name === 'bytea'

@@ -1,6 +1,7 @@
 // Finds the values that Postgres would take without a word and give back changed. What it refuses needs no check here.
 import { BadRecordError, LogicalName, logicalType, readableText, type Schema, type Value } from '../../../sdk/index.ts'
-import { typeText, type SqlType } from '../sql-type.ts'
+import { sqlType, typeText, type SqlType } from '../sql-type.ts'
+import type { TextRules } from './value-text.ts'
 
 /** The value would read back different. Its message never quotes the value. */
 export class Inexact extends BadRecordError {
@@ -119,6 +120,20 @@ function lengthCheck(type: SqlType, isChange: boolean): Check | undefined {
   }
 }
 
+/** `char` does not tell `'a'` from `'a '`. A source's own `char` sends only one of the two forms, so the other is refused. */
+function paddedKeyCheck(type: SqlType, connector: string | null): Check {
+  const [length = 1] = type.modifiers
+  const isPadded = connector === 'postgresql' || connector === 'oracle' || connector === 'sqlserver'
+  const check = lengthCheck(type, connector !== null)
+  return (text, value) => {
+    if (isPadded ? Array.from(text).length < length : text.endsWith(' '))
+      throw new Inexact(type, 'does not tell keys apart that differ in their spaces at the end', {
+        fits: sqlType('text'),
+      })
+    return check?.(text, value) ?? text
+  }
+}
+
 /** Postgres also takes braces, and hyphens in other places or none. */
 const isOddUuid = (text: string): boolean =>
   !/^.{8}(-.{4}){3}-.{12}$/.test(text) && /^\{?([\da-f]{4}-?){7}[\da-f]{4}\}?$/i.test(text)
@@ -134,7 +149,7 @@ function refusing(isChanged: (text: string, value: Value) => boolean, type: SqlT
 export function exactnessCheck(
   schema: Schema | null,
   type: SqlType,
-  { connector, labels }: { readonly connector: string | null; readonly labels?: readonly string[] | undefined },
+  { connector, labels, isKey }: Pick<TextRules, 'connector' | 'labels' | 'isKey'>,
 ): Check | undefined {
   if (labels) {
     const known = new Set(labels)
@@ -145,6 +160,7 @@ export function exactnessCheck(
   }
   if (/^(int[248]|numeric|money|float[48])$/.test(type.name)) return numberCheck(schema, type)
   if (/^(date|time|timetz|timestamp|timestamptz|interval)$/.test(type.name)) return timeCheck(schema, type)
+  if (type.name === 'bpchar' && isKey && connector !== null) return paddedKeyCheck(type, connector)
   if (type.name === 'varchar' || type.name === 'bpchar') return lengthCheck(type, connector !== null)
   if (type.name === 'uuid') return refusing(isOddUuid, type, 'would not give this text back as it is written')
   if (type.name === 'name') return refusing((text) => Buffer.byteLength(text) > 63, type, 'would cut the value short')

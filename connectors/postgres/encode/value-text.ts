@@ -36,6 +36,7 @@ export interface TextRules extends Pick<
   readonly connector: string | null
   /** The labels of the column's enum. */
   readonly labels?: readonly string[] | undefined
+  readonly isKey?: boolean
 }
 
 /** How `decimal.handling.mode=string` spells them. */

@@ -215,6 +215,14 @@ t.test('a column that cannot be widened stops the task only for a value that nee
   t.same(await rows(ALL), ['1|1.5000', '2|0.0004'])
 })
 
+t.test('keys that differ only in their last spaces do not become one row', async (t) => {
+  const { task, rows } = await rig(t, db, 'CREATE TABLE t (id char(2) PRIMARY KEY, v text)')
+  const spaced = sourceTable('t', { id: text, v: text })
+  await task.write(spaced.create({ id: 'a ', v: 'first' }))
+  await t.rejects(task.write(spaced.create({ id: 'a', v: 'second' })), { message: /spaces/, hint: /TYPE "text"/ })
+  t.same(await rows('SELECT v FROM t'), ['first'])
+})
+
 t.test('a value is checked against a column that its own batch has made', async (t) => {
   const { task, rows } = await rig(t, db, '', { transactionFormat: null })
   await t.rejects(task.write(plain('t', { n: 1n }), plain('t', { n: '007' })), { name: 'BadRecordError' })
