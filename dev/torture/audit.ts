@@ -21,7 +21,9 @@ async function truthOf(bootstrap: string): Promise<TopicAccount[]> {
   const [admin, consumer] = [client.admin(), client.consumer({ groupId: 'auditor' })]
   const topics = (await admin.listTopics()).filter((topic) => topic.startsWith('bank.')).sort()
   const accounts = new Map(topics.map((topic) => [topic, { topic, ...NONE }]))
-  const ends = await Promise.all(topics.map((topic) => admin.fetchTopicOffsets(topic)))
+  // While a leader moves, kafkajs leaves a topic out of its answer and then fails on that.
+  const ends = []
+  for (const topic of topics) ends.push(await until(() => admin.fetchTopicOffsets(topic), `the end of ${topic}`))
   let unread = ends.flat().reduce((sum, { high }) => sum + Number(high), 0)
   const seen = new Set<string>()
   await consumer.subscribe({ topics, fromBeginning: true })
