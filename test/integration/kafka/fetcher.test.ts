@@ -174,7 +174,8 @@ t.test('a partition is fetched in the size that resume gives it, and a larger ba
     fetcher.resume({ topic, partition }, maxBytes)
   }
   await until(() => chunks.filter(({ nextOffset }) => nextOffset === 4n).length === 3)
-  const ends = (wanted) => chunks.filter(({ partition }) => partition === wanted).map((chunk) => Number(chunk.nextOffset))
+  const ends = (wanted) =>
+    chunks.filter(({ partition }) => partition === wanted).map((chunk) => Number(chunk.nextOffset))
   t.strictSame([0, 1, 2].map(ends), [[4], [2, 4], [1, 2, 3, 4]])
 })
 

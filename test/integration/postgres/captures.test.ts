@@ -101,8 +101,9 @@ t.test('types, into tables that the sink creates', async (t) => {
   )
 })
 
-t.test('types-lossy lands as Debezium sent it', async (t) => {
-  const { actual, expected } = await apply(t, 'types-lossy', 'existing')
+t.test('types-lossy fails the task, and lands as Debezium sent it only if the user asks for that', async (t) => {
+  await t.rejects(apply(t, 'types-lossy', 'existing'), /Column "grid" .* several dimensions/)
+  const { actual, expected } = await apply(t, 'types-lossy', 'existing', { 'inexact.value.handling': 'coerce' })
   const labels = (tables: typeof actual) => tables.oddities!.rows.map((row) => row.slice(0, 2))
   t.strictSame(labels(actual), labels(expected))
 })

@@ -286,7 +286,7 @@ t.test('a uuid key works for a write and for its tombstone', async (t) => {
   const { task, rows } = await rig(t, db, 'CREATE TABLE docs (id uuid PRIMARY KEY, doc jsonb)', {
     transactionFormat: null,
   })
-  const [one, two] = ['1', '2'].map((digit) => digit.repeat(32))
+  const [one, two] = ['1', '2'].map((digit) => [8, 4, 4, 4, 12].map((length) => digit.repeat(length)).join('-'))
   const valueSchema = struct({ doc: text })
   await task.writeAll([one, two].map((key) => plain('docs', { doc: '{}' }, { key, keySchema: text, valueSchema })))
   await task.write(plain('docs', null, { key: one, keySchema: text }))

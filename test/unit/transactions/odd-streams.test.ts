@@ -98,7 +98,10 @@ await t.test('with no BEGINs, rows from before a renumbering are read before the
   const driver = driverOf({ 's.p.a': 2 }).produce(onPostgres(1)).settle()
   driver.produce([row('2:200', 'a', 2, 1, atLsn(2), { start: 'x' })])
   clock += 9000
-  driver.produce([row('2:200', 'a', 3, 1, atLsn(2), { start: 'y', partition: 1 }), marker('END', '2:250', { 'p.a': 1 })])
+  driver.produce([
+    row('2:200', 'a', 3, 1, atLsn(2), { start: 'y', partition: 1 }),
+    marker('END', '2:250', { 'p.a': 1 }),
+  ])
   driver.read({ topic: MARKERS, partition: 0 })
   driver.read({ topic: 's.p.a', partition: 1 })
   driver.write()

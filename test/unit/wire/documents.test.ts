@@ -20,7 +20,11 @@ const SETTINGS = [
 
 function encoderFor(settings) {
   const rawConfig = { 'connection.url': 'search:9200', ...settings }
-  return sinks[0].encoder(sinks[0].config.parse(rawConfig), () => null, { connector: 'c', transactionFormat: null, rawConfig })
+  return sinks[0].encoder(sinks[0].config.parse(rawConfig), () => null, {
+    connector: 'c',
+    transactionFormat: null,
+    rawConfig,
+  })
 }
 
 const encoders = await Promise.all(SETTINGS.map(encoderFor))
@@ -66,7 +70,8 @@ t.test('each kind of value is copied as the text that it is built to', async (t)
   for (const [kind, field] of Object.entries(FIELDS)) {
     for (const format of FORMATS) {
       const slotOf = await slotMaker(random, format, field)
-      const spelled = format !== 'Avro' && /float|double/.test(kind) ? fractions.map((text) => ({ toString: () => text })) : []
+      const spelled =
+        format !== 'Avro' && /float|double/.test(kind) ? fractions.map((text) => ({ toString: () => text })) : []
       const pairs = [...times(150, () => field.make(random)), ...spelled].map((value) => {
         const slot = slotOf(value)
         return [written(slot), readableJson(slot.value(), slot.schema)]

@@ -13,7 +13,9 @@ export class FabricSequencer implements Sequencer<Mark> {
 
   constructor(options: SequencerOptions) {
     const onReady = (group: Group): void => void this.#ready.push(group)
-    this.#buffers = new Map(options.positions.map((position) => [position.origin, new PartitionBuffer(position, options, onReady)]))
+    this.#buffers = new Map(
+      options.positions.map((position) => [position.origin, new PartitionBuffer(position, options, onReady)]),
+    )
     this.#store = options.store
   }
 
@@ -35,7 +37,10 @@ export class FabricSequencer implements Sequencer<Mark> {
 
     const units = this.#ready.splice(0, count)
     const byPartition = this.#byPartition(units)
-    const parts = [...this.#buffers].map(([origin, buffer]) => ({ origin, ...buffer.release(byPartition.get(origin) ?? []) }))
+    const parts = [...this.#buffers].map(([origin, buffer]) => ({
+      origin,
+      ...buffer.release(byPartition.get(origin) ?? []),
+    }))
     return {
       units,
       positionsAfter: (unitCount) => {
@@ -60,7 +65,9 @@ export class FabricSequencer implements Sequencer<Mark> {
 
   spill(maxBytes: number): void {
     let excess = this.heldBytes() - maxBytes
-    const open = [...this.#buffers.values()].flatMap((buffer) => [...buffer.openGroups].map((group) => ({ buffer, group })))
+    const open = [...this.#buffers.values()].flatMap((buffer) =>
+      [...buffer.openGroups].map((group) => ({ buffer, group })),
+    )
     for (const { buffer, group } of open.sort((one, other) => other.group.heldBytes - one.group.heldBytes)) {
       if (excess <= 0) return
       const bytes = group.heldBytes
