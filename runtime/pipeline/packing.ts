@@ -208,6 +208,8 @@ class Columns implements Arrivals {
     const bytes = this.#bytes
     if (start === end) return ''
     if (code & Entry.isUtf16) return bytes.toString('utf16le', start, end)
+    // A window would decode the data between the keys for nothing.
+    if (this.#isLent || code & Entry.isBinary) return bytes.toString('utf8', start, end)
     if (start < this.#windowStart || end > this.#windowEnd) {
       const window = bytes.subarray(start, Math.max(end, start + WINDOW_BYTES))
       this.#window = isAscii(window) ? window.toString('latin1') : undefined
