@@ -77,6 +77,7 @@ export class BatchWriter {
   readonly #shifts: KeyShifts[] = []
   readonly #replica: Replica | null
   readonly #settings: Statement
+  #lastRefusal: BadRecordError | undefined
 
   constructor(parts: WriterParts) {
     this.#parts = parts
@@ -215,6 +216,9 @@ export class BatchWriter {
       return new BadRecordError(`Postgres refused an event of type ${target.type}: ${wording}`)
     if (isMissingRow(error.server) && (target.upstream ?? target.unavailable)) return missingRow(target)
     const message = `Postgres refused a row of ${quoteTable(target.table)}: ${wording}`
-    return new BadRecordError(message, { hint: refusalHint(error.server) })
+    // Thousands of rows may be refused alike, and an error's stack costs more than all else that they need.
+    if (this.#lastRefusal?.message !== message)
+      this.#lastRefusal = new BadRecordError(message, { hint: refusalHint(error.server) })
+    return this.#lastRefusal
   }
 }
