@@ -21,6 +21,7 @@ export interface FileResult {
 
 /** Runs a command, and has the shell write to descriptor 3 how much CPU time that took. */
 const TIMED = '"$@" 3>&-; code=$?; times >&3; exit $code'
+const ENDED_EARLY = /^Error: (cannot create subtest|subtest|test assertion) after /m
 /** tap ends a file that is out of time by itself, unless the file holds its thread. */
 const GRACE_SECONDS = 60
 
@@ -53,7 +54,9 @@ export async function runFile(file: string, env: NodeJS.ProcessEnv, timeoutSecon
   clearTimeout(timer)
   will.revoke()
 
-  const hasPassed = child.exitCode === 0 && report.isComplete && report.failed === 0
+  // tap only prints this, and the tests that it turned away would pass for none.
+  const endedEarly = [...lines, errors].some((output) => ENDED_EARLY.test(output))
+  const hasPassed = child.exitCode === 0 && report.isComplete && report.failed === 0 && !endedEarly
   const ending = `${file} ended with ${child.signalCode ?? `exit code ${child.exitCode ?? 'unknown'}`}`
   return {
     file,

@@ -12,7 +12,7 @@ const NEWEST = 18
 const inCheckout = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url))
 
 const { address } = await privateServer<PostgresAddress>(t, 'postgres', { version: NEWEST })
-t.match(await (await freshDatabase(t, address)).value('SHOW server_version'), new RegExp(`^${NEWEST}\\.`))
+const version = await (await freshDatabase(t, address)).value('SHOW server_version')
 
 const shared = JSON.parse(process.env[addressesVariable] ?? '{}')
 const addresses = { ...shared, postgres: address, connect: await anyServer(t, 'connect') }
@@ -25,6 +25,8 @@ const env = {
 const folder = 'test/integration/postgres'
 const files = readdirSync(inCheckout(folder)).filter((file) => file.endsWith('.test.ts'))
 
+// tap ends a file that waits outside a test after its first assertion.
+t.match(version, new RegExp(`^${NEWEST}\\.`))
 for (const file of [
   ...files.map((name) => `${folder}/${name}`),
   'test/integration/mirror/mirror.test.ts',
@@ -34,5 +36,5 @@ for (const file of [
   const args = ['--import', inCheckout('dev/typescript.mjs'), inCheckout(file)]
   const failures: string[] = []
   const onLine = (line: string) => void (/^\s*not ok/.test(line) && failures.push(line))
-  await t.test(file, async (t) => t.resolves(run(process.execPath, args, { env, onLine }), 'passes', { failures }))
+  void t.test(file, async (t) => t.resolves(run(process.execPath, args, { env, onLine }), 'passes', { failures }))
 }
