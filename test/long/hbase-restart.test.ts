@@ -28,7 +28,8 @@ void t.test('a task waits out a restart of HBase, whose region servers come back
 
   await Promise.all([server.stop(), produce(500)])
   await produce(1000)
-  await connector.until(() => connector.counter('hbase_retries') > 0)
+  // The outage may meet a put, which the sink tries again, or a read, after which the task does.
+  await connector.until(() => connector.counter('hbase_retries') > 0 || /retrying/.test(connector.status?.trace ?? ''))
   t.ok((await connector.offsets())[`${topic}:0`]! <= 1000, 'nothing is committed while HBase is down')
   await server.start()
   await connector.untilCommitted(1500)

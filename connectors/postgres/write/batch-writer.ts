@@ -23,6 +23,7 @@ import { quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Outbox } from '../outbox/outbox.ts'
 import { Replica } from '../replica/replica.ts'
+import { rereadTest } from '../replica/rewinds.ts'
 import type { Roles } from '../replica/roles.ts'
 import type { TableStates } from '../replica/table-states.ts'
 import type { Item } from '../target.ts'
@@ -155,7 +156,11 @@ export class BatchWriter {
       const knowledge = isAltered ? { ...this.#knowledge, tables: new Map<string, Table>() } : this.#knowledge
       const binder = new Binder(transaction, knowledge, this.#replica, options, context.log)
       if (!isAltered) binders.push(binder)
-      const reorder = await (this.#shifts[pieces++] ??= new KeyShifts()).plan(rows, transaction)
+      const reorder = await (this.#shifts[pieces++] ??= new KeyShifts()).plan(
+        rows,
+        transaction,
+        rereadTest(this.#parts.states),
+      )
       const watched = await this.#replica?.sharedKeys?.watch(rows, transaction)
       const walk: Walk = () =>
         reorder(watched?.(stepsOf(rows, binder, takesSparse)) ?? stepsOf(rows, binder, takesSparse))

@@ -77,7 +77,10 @@ function arrive(step: Step, { isTaken, waiting }: Keys): Step | undefined {
   return step
 }
 
-function reordered(step: Step, keys: Keys): Step[] {
+/** Whether the connector has applied the record before an operator moved its offsets back. */
+type RereadTest = ((record: Item) => boolean) | undefined
+
+function reordered(step: Step, keys: Keys, isReread: RereadTest): Step[] {
   const { verb, target } = step.binding
   const { key } = step.record
   const waiter = target.isBlind && keys.waiting.get(key)
@@ -88,11 +91,14 @@ function reordered(step: Step, keys: Keys): Step[] {
   if (movesValues && from.record.key !== key && keys.isTaken.get(key)) {
     // Postgres leaves no value out where a key can be deferred, so this stored row is from a later time too.
     keys.isTaken.set(key, false)
-    return [{ ...from, record: { ...from.record, key, data: key }, data: key }, ...reordered(step, keys)]
+    return [{ ...from, record: { ...from.record, key, data: key }, data: key }, ...reordered(step, keys, isReread)]
   }
   const isDelete = verb === 'delete'
   const [rest, next] = step.from || isDelete ? leave(step, keys) : [step]
-  return [rest && !isDelete ? arrive(rest, keys) : rest, next].filter((each) => each !== undefined)
+  // The first time, no third row came to this key. So the stored one is from a later time, and the waiting one replaces it.
+  const settled = !isDelete && isReread?.(step.record) ? keys.waiting.get(key) : undefined
+  if (settled) keys.waiting.delete(key)
+  return [settled, rest && !isDelete ? arrive(rest, keys) : rest, next].filter((each) => each !== undefined)
 }
 
 /** One walk over a batch. */
@@ -108,7 +114,7 @@ class Walk {
     this.#lookUp = lookUp
   }
 
-  async *through(chunks: Steps): Steps {
+  async *through(chunks: Steps, isReread: RereadTest): Steps {
     let source: Item['transaction'] = null
     for await (const steps of chunks) {
       const result: Step[] = []
@@ -119,7 +125,7 @@ class Walk {
         if (binding.verb === 'truncate') this.#empty(binding)
         const keys = this.#byBinding.has(binding) ? this.#byBinding.get(binding) : await this.#keysOf(binding)
         if (keys) this.#busy.add(keys)
-        result.push(...(keys ? reordered(step, keys) : [step]))
+        result.push(...(keys ? reordered(step, keys, isReread) : [step]))
       }
       yield result
     }
@@ -163,7 +169,11 @@ export class KeyShifts {
   #areExpected = false
 
   /** Gives what turns the steps of a walk over the batch into ones that never need a key twice. */
-  async plan(batch: Pick<Batch<Item>, 'chunks'>, transaction: Transaction): Promise<(chunks: Steps) => Steps> {
+  async plan(
+    batch: Pick<Batch<Item>, 'chunks'>,
+    transaction: Transaction,
+    isReread: RereadTest,
+  ): Promise<(chunks: Steps) => Steps> {
     const suspects = this.#areExpected ? await this.#suspects(batch) : new Map<string, Set<string>>()
     this.#areExpected = suspects.size > 0
     if (!this.#areExpected) return (chunks) => this.#watch(chunks)
@@ -178,7 +188,7 @@ export class KeyShifts {
       }
       return atStart.get(place)
     }
-    return (chunks) => new Walk(lookUp).through(chunks)
+    return (chunks) => new Walk(lookUp).through(chunks, isReread)
   }
 
   async *#watch(chunks: Steps): Steps {

@@ -45,6 +45,20 @@ t.test('a replay from anywhere ends with every left-out value in its own row', a
   }
 })
 
+t.test('a replay of two rows that share a key gets past a later row at that key', async (t) => {
+  const { task, rows } = await rig(t, db, T)
+  const row = (id, body) => ({ id, body })
+  const move = (id, to, body) => source.changeKey(row(id, body), row(to, body))
+  const all = [
+    [source.create(row(1, 'a')), source.create(row(5, 'b'))],
+    [...move(5, 2, 'b'), ...move(1, 2, 'a'), ...move(2, 3, 'b')],
+  ]
+  await task.writeAll(all)
+  await task.setOffset(2)
+  await task.writeAll(all.slice(1))
+  t.same(await rows('SELECT id, body FROM t ORDER BY 1'), ['2|a', '3|b'])
+})
+
 t.test('a replay from the beginning moves no value that a key has only later', async (t) => {
   const { task, rows } = await rig(t, db, T)
   const create = (id, body) => [source.create({ id, body })]
