@@ -51,7 +51,7 @@ export interface Batch<Item> {
   readonly checkpoint: Checkpoint
   /** Set on the batch, with no records, by which an operator resets the offsets: every topic will be read anew. */
   readonly isReset?: boolean
-  /** Set on the batch, with no records, by which an operator sets them. It has every partition of the checkpoint. */
+  /** Set on the batch, with no records, by which an operator sets or resets them, or a topic proves to be new. */
   readonly offsetChanges?: readonly OffsetChange[]
   /**
    * Hands over a record that the target will never take; inside a source transaction, that hands over the whole

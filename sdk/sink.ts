@@ -26,6 +26,8 @@ export interface SinkContext extends ConnectorContext {
   readonly taskId: number
   /** The topics of the task's partitions. Absent if no task has opened the sink, as for a preview or a change of offsets. */
   readonly topics?: readonly string[]
+  /** How many partitions each of the connector's topics has, whichever tasks read them. Absent when `topics` is. */
+  readonly partitionCounts?: ReadonlyMap<string, number>
   readonly log: Logger
   /** Aborts when the task stops, or gives this sink up. */
   readonly signal: AbortSignal

@@ -57,6 +57,7 @@ export class Session {
       plugins: scope.environment.plugins,
       signal: this.#end.signal,
       topics: [...new Set(assignment.partitions.map(({ topic }) => topic))],
+      partitionCounts: new Map(assignment.topics.map(({ name, partitionCount }) => [name, partitionCount])),
       count: (event, by) => scope.monitor.count(event, by),
       onWaiting: (reason) => scope.monitor.wait('sink', reason),
       onVerified: (tables) => scope.monitor.noteVerified(tables),

@@ -30,6 +30,7 @@ export interface WatchOptions {
   readonly plugins: PluginRegistry
   readonly taskId: number
   readonly topics?: readonly string[]
+  readonly partitionCounts?: ReadonlyMap<string, number>
   readonly log: Logger
   readonly signal: AbortSignal
   readonly count: (event: string, by: number) => void
@@ -134,11 +135,13 @@ export class WatchedSink {
   }
 
   #context(): SinkContext {
-    const { connector, plugins, taskId, topics, log, signal, count, onWaiting, abortIfLapsed } = this.#options
+    const { connector, plugins, taskId, topics, partitionCounts, log, signal, count, onWaiting, abortIfLapsed } =
+      this.#options
     return {
       ...connectorContext(connector),
       taskId,
       ...(topics && { topics }),
+      ...(partitionCounts && { partitionCounts }),
       log,
       signal,
       checkOwnership: () => {

@@ -100,14 +100,6 @@ export class Checkpoints {
     for (const entry of checkpoint) this.#stored.set(keyOf(entry), entry)
   }
 
-  /** Gives a row for each other partition of the topic that any task of the connector has claimed. */
-  otherPartitions({ topic, partition }: TopicPartition): Statement {
-    return {
-      sql: `SELECT FROM ${this.#table} WHERE connector = $1 AND topic = $2 AND partition <> $3`,
-      values: [this.#connector, topic, String(partition)],
-    }
-  }
-
   /** Throws a `RetriableError` unless the table still holds what was last committed. */
   async verify(): Promise<void> {
     const entries = this.current

@@ -138,6 +138,13 @@ function paddedKeyCheck(type: SqlType, connector: string | null): Check {
 const isOddUuid = (text: string): boolean =>
   !/^.{8}(-.{4}){3}-.{12}$/.test(text) && /^\{?([\da-f]{4}-?){7}[\da-f]{4}\}?$/i.test(text)
 
+/** Only SQL Server sends its UUIDs in capitals. From another database they are text, whose letter case would be lost. */
+function uuidTest(connector: TextRules['connector']): (text: string, value: Value) => boolean {
+  if (connector === null || connector === 'sqlserver') return isOddUuid
+  return (text, value) =>
+    isOddUuid(text) || (typeof value === 'string' && value !== text && /^[\da-f-]{36}$/.test(text))
+}
+
 function refusing(isChanged: (text: string, value: Value) => boolean, type: SqlType, harm: string): Check {
   return (text, value) => {
     if (isChanged(text, value)) throw new Inexact(type, harm)
@@ -162,7 +169,7 @@ export function exactnessCheck(
   if (/^(date|time|timetz|timestamp|timestamptz|interval)$/.test(type.name)) return timeCheck(schema, type)
   if (type.name === 'bpchar' && isKey && connector !== null) return paddedKeyCheck(type, connector)
   if (type.name === 'varchar' || type.name === 'bpchar') return lengthCheck(type, connector !== null)
-  if (type.name === 'uuid') return refusing(isOddUuid, type, 'would not give this text back as it is written')
+  if (type.name === 'uuid') return refusing(uuidTest(connector), type, 'would not give this text back as it is written')
   if (type.name === 'name') return refusing((text) => Buffer.byteLength(text) > 63, type, 'would cut the value short')
   if (type.name === 'char') return refusing((text) => Buffer.byteLength(text) > 1, type, 'would cut the value short')
   if (type.name !== 'bool' || schema?.type === 'boolean') return undefined

@@ -80,7 +80,7 @@ export class History {
       const wasReset = written.length > 0 && written.every(([, { oid }]) => oid === null)
       this.#clock = { ...this.#clock, hasGap: true, isOutside: false, floor: null, isReplaying: wasReset }
     }
-    this.#session = { ...this.#session, latest: this.#clock.latest ?? -Infinity, isReread: rereadTest(states) }
+    this.#session = { ...this.#session, latest: this.#clock.latest ?? -Infinity }
     const rows = await connection.query(notes.read('history'))
     this.#tables = new Map(rows.map(([name, value]) => [name ?? '', JSON.parse(value ?? '') as Tracked]))
   }
@@ -97,15 +97,15 @@ export class History {
     this.#session = { ...this.#session, latest: through }
   }
 
-  async begin(transaction: Transaction, isOutOfTurn: boolean): Promise<Recording> {
-    const { notes, options, context } = this.#parts
-    const timeline = new Timeline(this.#session, this.#clock, this.#isLive)
+  async begin(transaction: Transaction, isOutOfTurn: boolean, movesOffsets: boolean): Promise<Recording> {
+    const { notes, options, states, context } = this.#parts
+    const timeline = new Timeline({ ...this.#session, isReread: rereadTest(states) }, this.#clock, this.#isLive)
     const tables = new TrackedTables(transaction, this.#parts, this.#tables, this.#clock)
     const attempt: Attempt = { transaction, timeline, tables, isOutOfTurn }
     const fitted = new Set(this.#fitted)
     // A sink that no task has opened writes only to change the offsets.
-    if (!context.topics) timeline.clock.isReplaying = true
-    else if (!this.#hasStarted) await startHistories(attempt, this.#parts)
+    if (context.topics && !this.#hasStarted) await startHistories(attempt, this.#parts)
+    if (!context.topics || movesOffsets) timeline.clock.isReplaying = true
     const recorder = new Recorder(attempt, fitted)
     return {
       mirror: new MirrorHistory(attempt, recorder, options.tableNameFormat),

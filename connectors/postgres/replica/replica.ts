@@ -1,6 +1,5 @@
 import { FatalError, type Batch, type SinkContext } from '../../../sdk/index.ts'
 import { only, type Table } from '../database/catalog.ts'
-import type { Checkpoints } from '../database/checkpoints.ts'
 import type { Connection } from '../database/connection.ts'
 import type { Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
@@ -15,7 +14,7 @@ import { missingColumns } from '../write/ddl.ts'
 import type { Sources } from '../write/sources.ts'
 import { Drift, type Question } from './drift.ts'
 import { refuseEmptyStandIn } from './guards.ts'
-import { Rewinds } from './rewinds.ts'
+import { CONNECTOR, Rewinds } from './rewinds.ts'
 import type { Roles } from './roles.ts'
 import { SharedKeys } from './shared-keys.ts'
 import { Snapshots } from './snapshots.ts'
@@ -23,7 +22,6 @@ import type { StoredSchema, TableState, TableStates } from './table-states.ts'
 
 export interface ReplicaParts {
   readonly connection: Connection
-  readonly checkpoints: Checkpoints
   readonly sources: Sources
   readonly states: TableStates
   readonly roles: Roles
@@ -155,7 +153,7 @@ export class Replica {
       const kept = state?.oid === table.oid ? state : { sources: Object.fromEntries(sources) as TableState['sources'] }
       this.#states.set(name, { ...kept, oid: table.oid, isCreated: isCreated || (state?.isCreated ?? false) })
     }
-    if (action === 'truncate' && !this.#isSequenced) await this.#requireOnePartition(record, name)
+    if (action === 'truncate' && !this.#isSequenced) this.#requireOnePartition(record, name)
     if (upstream) await this.#keepApart(record, upstream.table)
     if (upstream && key.length === 0 && (action === 'create' || action === 'read')) this.rewinds?.note(record)
     if (upstream && review) this.#states.setSource(name, upstream.table, { schema: review.stored(table) })
@@ -198,7 +196,8 @@ export class Replica {
       await this.#transaction.flush()
       const named = await this.#parts.sources.targets(this.#parts.connection)
       for (const name of new Set([...this.#states.all().keys(), ...named.values()])) {
-        this.#states.set(name, { oid: null, isCreated: this.#states.get(name)?.isCreated ?? false, sources: {} })
+        const isCreated = this.#states.get(name)?.isCreated ?? false
+        if (name !== CONNECTOR) this.#states.set(name, { oid: null, isCreated, sources: {} })
       }
     }
     this.#transaction.add(this.#states.save())
@@ -259,10 +258,9 @@ export class Replica {
   }
 
   /** A truncate lies in one partition, and nothing but transactions places it among the rows of the others. */
-  async #requireOnePartition(at: Item, table: string): Promise<void> {
+  #requireOnePartition(at: Item, table: string): void {
     const { topic, partition } = at.origin
-    const others = await this.#transaction.flush(this.#parts.checkpoints.otherPartitions(at.origin))
-    if (partition === 0 && others.length === 0) return
+    if (partition === 0 && (this.#parts.context.partitionCounts?.get(topic) ?? 1) === 1) return
     throw new FatalError(`A truncate of ${table} cannot be placed among the rows in the other partitions of ${topic}`, {
       hint:
         'Set transaction.topic on the sink, and provide.transaction.metadata=true on the source. To get past this ' +

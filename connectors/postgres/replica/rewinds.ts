@@ -25,6 +25,8 @@ interface StoredRewinds {
   readonly moves: Readonly<Record<string, Offsets>>
   /** Records below these have been applied before. */
   readonly ends: Offsets
+  /** The partitions that are read from their beginning, where each row is written whole before it is changed. */
+  readonly whole?: readonly string[]
   /** By table, the offsets below which its records are not applied again. */
   readonly kept: Readonly<Record<string, Offsets>>
   /** The offsets that an operator has jumped over, by partition. */
@@ -38,7 +40,7 @@ interface ConnectorState extends TableState {
   readonly rewinds?: StoredRewinds
 }
 
-const CONNECTOR = ''
+export const CONNECTOR = ''
 const KEYLESS = Number.MAX_SAFE_INTEGER
 const NONE: StoredRewinds = { moves: {}, ends: {}, kept: {}, gaps: {}, incomplete: [] }
 
@@ -90,7 +92,13 @@ function afterChanges(stored: StoredRewinds, given: readonly OffsetChange[]): St
     if (own.some((change) => change.to < (gaps[nameOf(change)]?.[1] ?? 0))) incomplete.add(table)
     else incomplete.delete(table)
   }
-  return { moves, ends: furthest(ends, changes), kept: Object.fromEntries(keeping), gaps, incomplete: [...incomplete] }
+  const whole = new Set(stored.whole)
+  for (const change of changes) {
+    if (change.to === 0n) whole.add(nameOf(change))
+    else if (change.to !== change.from) whole.delete(nameOf(change))
+  }
+  const lists = { whole: [...whole], incomplete: [...incomplete] }
+  return { moves, ends: furthest(ends, changes), kept: Object.fromEntries(keeping), gaps, ...lists }
 }
 
 /** Gives a test of whether a record lies where the connector has been before, if an operator has set its offsets. */
@@ -131,16 +139,15 @@ export class Rewinds {
     for (const table of Object.keys(this.#stored.kept)) {
       if (!this.#filled.has(table)) await this.#keepIfFilled(table, transaction)
     }
-    const { ends, kept } = this.#stored
+    const { ends, kept, whole } = this.#stored
     if (Object.keys(ends).length === 0) return rows
     const replayed = (record: Item): Item | [] => {
       const partition = nameOf(record.origin)
       if (record.offset >= (ends[partition] ?? 0) || !('table' in record.target)) return record
       const { target } = record
       if (record.offset < (kept[quoteTable(target.table)]?.[partition] ?? 0)) return []
-      return (target.action === 'update' || target.action === 'arrive') && target.unavailable
-        ? { ...record, target: this.#replayedTarget(target) }
-        : record
+      const needsRow = (target.action === 'update' || target.action === 'arrive') && target.unavailable
+      return needsRow && !whole?.includes(partition) ? { ...record, target: this.#replayedTarget(target) } : record
     }
     return {
       async *chunks(size) {

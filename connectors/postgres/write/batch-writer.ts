@@ -142,7 +142,7 @@ export class BatchWriter {
     const { checkpoints, outbox, follower, history, options, context } = this.#parts
     const { checkpoint } = batch
     transaction.add([...checkpoints.store(checkpoint), this.#settings, DEFER_CONSTRAINTS])
-    const recording = await history?.begin(transaction, checkpoints.isCurrent(checkpoint))
+    const recording = await history?.begin(transaction, checkpoints.isCurrent(checkpoint), !!batch.offsetChanges)
     const apply = (given: Walk): Promise<void> => {
       const walk: Walk = options.softDeletes ? () => softened(given()) : given
       return method === 'set-wise'

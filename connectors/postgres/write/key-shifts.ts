@@ -13,12 +13,16 @@ import type { Step } from './steps.ts'
 
 type Steps = AsyncIterable<readonly Step[]>
 
+/** Whether the connector has applied the record before an operator moved its offsets back. */
+type RereadTest = ((record: Item) => boolean) | undefined
+
 /** One table's keys that may be shared. */
 interface Keys {
   /** Whether the table has a row with each, as of the steps so far. */
   readonly isTaken: Map<string, boolean>
-  /** The rows that wait for theirs. */
-  readonly waiting: Map<string, Step>
+  /** The rows that wait for theirs, each followed by the updates of that key which came after it. */
+  readonly waiting: Map<string, Step[]>
+  readonly isReread: RereadTest
 }
 
 /** A transaction's new keys are remembered up to here. Past it, any key that it deletes may be one of them. */
@@ -52,69 +56,81 @@ function tooCrowded({ record, binding }: Step): FatalError {
   )
 }
 
-/** Gives the step as it stands once the row has left its key, and the row that waited for that key. */
-function leave(step: Step, { isTaken, waiting }: Keys): [rest: Step | undefined, next: Step | undefined] {
-  const leaving = step.from ?? step
-  const { key, data } = leaving.record
-  const next = waiting.get(key)
-  waiting.delete(key)
-  // It is the waiting row that moves on, and the stored one stays.
-  if (next?.record.data === data) return [step.from && { ...step, from: undefined }, undefined]
-  if (isTaken.has(key)) isTaken.set(key, next !== undefined)
-  return [step, next]
+const isUpdate = ({ binding }: Step): boolean => binding.target.action === 'update'
+
+/** Ends the wait of a key's first rows, which replace the stored one, and of the updates before the next row. */
+function admit(key: string, { waiting }: Keys, rows: 0 | 1): Step[] {
+  const steps = waiting.get(key) ?? []
+  const next = steps.findIndex((step, place) => place >= rows && !isUpdate(step))
+  if (next < 0) waiting.delete(key)
+  return next < 0 ? steps : steps.splice(0, next)
 }
 
-function arrive(step: Step, { isTaken, waiting }: Keys): Step | undefined {
+function arrive(step: Step, { isTaken, waiting }: Keys): Step[] {
   const { action, upstream } = step.binding.target
   const { key } = step.record
-  if (waiting.has(key)) throw tooCrowded(step)
   const mayJoin = action === 'create' && (step.binding.table.hasDeferrableKey || defersKeys(upstream))
-  if (isTaken.get(key) && (action === 'arrive' || mayJoin)) {
-    waiting.set(key, { ...step, from: undefined })
-    return step.from
+  const waiters = waiting.get(key)
+  if (waiters || (isTaken.get(key) && (action === 'arrive' || mayJoin))) {
+    waiting.set(key, [...(waiters ?? []), { ...step, from: undefined }])
+    return step.from ? [step.from] : []
   }
   if (isTaken.has(key)) isTaken.set(key, true)
-  return step
+  return [step]
 }
 
-/** Whether the connector has applied the record before an operator moved its offsets back. */
-type RereadTest = ((record: Item) => boolean) | undefined
-
-function reordered(step: Step, keys: Keys, isReread: RereadTest): Step[] {
-  const { verb, target } = step.binding
-  const { key } = step.record
-  const waiter = target.isBlind && keys.waiting.get(key)
-  // The source's key cannot be deferred, so the stored row is from a later time, as in a replay.
-  if (waiter && waiter.binding.target.action === 'create' && keys.waiting.delete(key)) return [waiter, step]
-  const { from } = step
-  const movesValues = from && target.unavailable && target.upstream?.connector === 'postgresql'
-  if (movesValues && from.record.key !== key && keys.isTaken.get(key)) {
-    // Postgres leaves no value out where a key can be deferred, so this stored row is from a later time too.
-    keys.isTaken.set(key, false)
-    return [{ ...from, record: { ...from.record, key, data: key }, data: key }, ...reordered(step, keys, isReread)]
+/** For a delete or a move. Its old row tells which of the rows at that key it means. */
+function leave(step: Step, keys: Keys): Step[] {
+  const { key, data } = (step.from ?? step).record
+  const waiters = keys.waiting.get(key) ?? []
+  const place = waiters.findLastIndex(({ record }) => record.data === data)
+  const leaving = waiters[place]
+  if (leaving && isUpdate(leaving)) {
+    // An update does not say which row it changed. If it got through once, the stored row is from a later time.
+    if (!keys.isReread?.(step.record)) throw tooCrowded(leaving)
+    return [...admit(key, keys, 1), ...leave(step, keys)]
   }
-  const isDelete = verb === 'delete'
-  const [rest, next] = step.from || isDelete ? leave(step, keys) : [step]
-  // The first time, no third row came to this key. So the stored one is from a later time, and the waiting one replaces it.
-  const settled = !isDelete && isReread?.(step.record) ? keys.waiting.get(key) : undefined
-  if (settled) keys.waiting.delete(key)
-  return [settled, rest && !isDelete ? arrive(rest, keys) : rest, next].filter((each) => each !== undefined)
+  if (leaving) {
+    waiters.splice(place, 1)
+    return [...admit(key, keys, 0), ...(step.from ? arrive({ ...step, from: undefined }, keys) : [])]
+  }
+  const next = admit(key, keys, 1)
+  if (keys.isTaken.has(key)) keys.isTaken.set(key, next.length > 0)
+  return [...(step.from ? arrive(step, keys) : [step]), ...next]
+}
+
+/** Gives what removes the rows from a later time, as in a replay, where a step shows that its key cannot be deferred. */
+function clearTheWay({ binding: { target }, record: { key }, from }: Step, keys: Keys): Step[] {
+  if (target.isBlind) return keys.waiting.get(key)?.[0]?.binding.target.action === 'create' ? admit(key, keys, 1) : []
+  // Postgres leaves no value out where a key can be deferred.
+  if (!from || !target.unavailable || target.upstream?.connector !== 'postgresql') return []
+  const moving = admit(from.record.key, keys, 1)
+  if (from.record.key === key || !keys.isTaken.get(key)) return moving
+  keys.isTaken.set(key, false)
+  return [...moving, { ...from, record: { ...from.record, key, data: key }, data: key }]
+}
+
+function reordered(step: Step, keys: Keys): Step[] {
+  const isLeaving = step.from !== undefined || step.binding.verb === 'delete'
+  return [...clearTheWay(step, keys), ...(isLeaving ? leave : arrive)(step, keys)]
 }
 
 /** One walk over a batch. */
 class Walk {
   readonly #lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>
+  readonly #isReread: RereadTest
   readonly #byPlace = new Map<string, Keys | undefined>()
   readonly #byBinding = new Map<Binding, Keys | undefined>()
   /** The tables that may have rows waiting. */
   readonly #busy = new Set<Keys>()
   readonly #emptied = new Set<number>()
 
-  constructor(lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>) {
+  constructor(lookUp: (binding: Binding) => Promise<ReadonlyMap<string, boolean> | undefined>, isReread: RereadTest) {
     this.#lookUp = lookUp
+    this.#isReread = isReread
   }
 
-  async *through(chunks: Steps, isReread: RereadTest): Steps {
+  async *through(chunks: Steps): Steps {
     let source: Item['transaction'] = null
     for await (const steps of chunks) {
       const result: Step[] = []
@@ -125,7 +141,7 @@ class Walk {
         if (binding.verb === 'truncate') this.#empty(binding)
         const keys = this.#byBinding.has(binding) ? this.#byBinding.get(binding) : await this.#keysOf(binding)
         if (keys) this.#busy.add(keys)
-        result.push(...(keys ? reordered(step, keys, isReread) : [step]))
+        result.push(...(keys ? reordered(step, keys) : [step]))
       }
       yield result
     }
@@ -135,7 +151,11 @@ class Walk {
   /** The source's keys are unique when it commits, so a row that still waits by then replaces one that is stale. */
   #release(into: Step[]): Step[] {
     for (const { waiting } of this.#busy) {
-      for (const step of waiting.values()) into.push(step)
+      for (const steps of waiting.values()) {
+        const [, second] = steps.filter((step) => !isUpdate(step))
+        if (second) throw tooCrowded(second)
+        into.push(...steps)
+      }
       waiting.clear()
     }
     this.#busy.clear()
@@ -157,7 +177,7 @@ class Walk {
       const atStart = await this.#lookUp(binding)
       const isEmpty = this.#emptied.has(binding.table.oid)
       const isTaken = new Map([...(atStart ?? [])].map(([key, isStored]) => [key, isStored && !isEmpty]))
-      this.#byPlace.set(place, atStart && { isTaken, waiting: new Map() })
+      this.#byPlace.set(place, atStart && { isTaken, waiting: new Map(), isReread: this.#isReread })
     }
     this.#byBinding.set(binding, this.#byPlace.get(place))
     return this.#byPlace.get(place)
@@ -188,7 +208,7 @@ export class KeyShifts {
       }
       return atStart.get(place)
     }
-    return (chunks) => new Walk(lookUp).through(chunks, isReread)
+    return (chunks) => new Walk(lookUp, isReread).through(chunks)
   }
 
   async *#watch(chunks: Steps): Steps {

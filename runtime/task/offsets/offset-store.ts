@@ -55,6 +55,10 @@ export class OffsetStore {
     const entries = byPartition(checkpoint ?? [])
     const changeOf = (to: Position): OffsetChange =>
       offsetChange(to.origin, entries.get(partitionKey(to.origin)), this.#toStored(to))
+    // A topic that was made anew after a reset has none of the records that the sink expects to see again.
+    const remade = mustStore ? [] : positions.filter(({ followsLoss }) => followsLoss)
+    const asStored = remade.flatMap(({ origin }) => entries.get(partitionKey(origin)) ?? [])
+    if (asStored.length > 0) await this.#sink.store(asStored, { offsetChanges: remade.map(changeOf) })
     if (mustStore) await this.store(positions, entries.size > 0 ? { offsetChanges: positions.map(changeOf) } : {})
     else this.advance(positions)
     // Until they are tagged, these commits would win over the checkpoint of the first write.

@@ -15,7 +15,9 @@ import { byPartition, partitionKey } from '../partition-key.ts'
 import { resumePoints } from './resume-point.ts'
 import { offsetChange, readableEntry, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import { partitionsOf, subscribedPartitions } from '../subscribed-partitions.ts'
-import { WatchedSink, type StoreCause } from '../watched-sink.ts'
+import { WatchedSink } from '../watched-sink.ts'
+
+type Change = readonly [TopicPartition, StoredPosition]
 
 const TIMEOUT_MS = 60_000
 
@@ -53,7 +55,7 @@ export class OffsetsEditor {
     }
     const changed = byPartition(changes)
     const entries = byPartition(checkpoint ?? [])
-    const positions = partitions.map((partition): [TopicPartition, StoredPosition] => {
+    const positions = partitions.map((partition): Change => {
       const key = partitionKey(partition)
       const change = changed.get(key)
       if (change?.offset === null) return [partition, forgetting(entries.get(key))]
@@ -62,8 +64,7 @@ export class OffsetsEditor {
       const stored = resumePoints([partition], commits, entries.has(key) ? checkpoint : null).positions[0]
       return [partition, { offset: stored?.offset ?? null, topicId: stored?.topicId ?? null, readTo: stored?.readTo }]
     })
-    const offsetChanges = positions.map(([at, position]) => offsetChange(at, entries.get(partitionKey(at)), position))
-    await this.#store(positions, { offsetChanges })
+    await this.#store(positions, entries, false)
 
     const kind = checkpoint ? 'copy' : 'own'
     const kept = positions.flatMap(([partition, { offset, ...rest }]) =>
@@ -78,10 +79,8 @@ export class OffsetsEditor {
     const { partitions, checkpoint } = await this.#takeOver([])
     const everyPartition = byPartition<TopicPartition>([...partitions, ...(checkpoint ?? [])]).values()
     const entries = byPartition(checkpoint ?? [])
-    await this.#store(
-      [...everyPartition].map((partition) => [partition, forgetting(entries.get(partitionKey(partition)))]),
-      { isReset: true },
-    )
+    const positions = [...everyPartition].map((at): Change => [at, forgetting(entries.get(partitionKey(at)))])
+    await this.#store(positions, entries, true)
     await this.#client.deleteGroup(this.#connector.groupId, this.#signal)
   }
 
@@ -122,11 +121,12 @@ export class OffsetsEditor {
     }
   }
 
-  async #store(positions: readonly [TopicPartition, StoredPosition][], cause: StoreCause): Promise<void> {
+  async #store(positions: readonly Change[], entries: Map<string, CheckpointEntry>, isReset: boolean): Promise<void> {
     if (!this.#sink.storesCheckpoint) return
+    const offsetChanges = positions.map(([at, position]) => offsetChange(at, entries.get(partitionKey(at)), position))
     await this.#sink.store(
       positions.map(([at, position]) => toCheckpointEntry(at, position)),
-      cause,
+      { offsetChanges, ...(isReset && { isReset }) },
     )
   }
 }

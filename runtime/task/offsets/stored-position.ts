@@ -84,7 +84,9 @@ export function offsetChange(
 ): OffsetChange {
   const { offset, topicId } = readableEntry(entry)
   const isSameTopic = topicId === null || next.topicId === null || topicId === next.topicId
-  return { topic, partition, from: isSameTopic ? offset : null, to: next.offset ?? 0n }
+  // After a reset the topic's id is all that is left, and the partition stands at its beginning.
+  const from = offset ?? (topicId === null ? null : 0n)
+  return { topic, partition, from: isSameTopic ? from : null, to: next.offset ?? 0n }
 }
 
 export function toCommit(

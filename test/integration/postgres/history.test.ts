@@ -67,8 +67,7 @@ t.test('every commit has its state, however batches are cut, across restarts and
       if (random.chance(0.2)) await task.open()
       if (model.commits.length < 150 && random.chance(0.12)) {
         next = 0
-        // Kafka's own tools move offsets too, and the sink is not told.
-        await (random.chance(0.5) ? task.moveOffsets() : task.open())
+        await random.pick([() => task.setOffset(0), () => task.adoptOffset(0), () => task.resetOffsets()])()
       }
     }
     await model.judge(t, rows, `seed ${seed}`)
@@ -153,6 +152,21 @@ t.test('turning it on starts from the rows that are there', async (t) => {
   await on.open()
   await on.write(at(4, source.create({ id: 3 })))
   t.same(await versions(), [...before.slice(0, 2), '2|b|-Infinity|2.000002|∅|∅', '3|∅|4|∅|x4|∅'], 'after a gap')
+})
+
+t.test('turning it on in the middle of a replay records no change twice', async (t) => {
+  const past = ['a', 'b', 'c'].map((v, place) => at(place + 1, source[place ? 'update' : 'create']({ id: 1, v })))
+  for (const how of ['setOffset', 'adoptOffset', 'resetOffsets']) {
+    const { task: off, newTask, versions } = await historyRig(t, T, { 'history.tables': '' })
+    await off.write(...past)
+    await off[how](0)
+    await off.write(past[0])
+    const on = Object.assign(newTask(HISTORY), { nextOffset: 1 })
+    await on.open()
+    await on.write(past[1])
+    await on.write(past[2], at(4, source.update({ id: 1, v: 'd' })))
+    t.same(await versions(), ['1|c|-Infinity|4|∅|x4', '1|d|4|∅|x4|∅'], how)
+  }
 })
 
 t.test('offsets that move before any transaction is recorded', async (t) => {

@@ -5,6 +5,7 @@ import { runConnector } from '../../support/connector.ts'
 import { connectKafka } from '../../support/kafka.ts'
 import { freshDatabase } from '../../support/postgres.ts'
 import { startProxy } from '../../support/proxy.ts'
+import { until } from '../../support/wait.ts'
 import { range } from './records.ts'
 
 const kafka = await connectKafka(t)
@@ -85,6 +86,32 @@ t.test('blind inserts land once through a failed task and a lost COMMIT', async 
   await lost
   await connector.untilCommitted(5)
   t.same(await ids(), [1, 2, 3, 4])
+})
+
+t.test('a reset doubles no row of a table with no key, and hides none of a topic that is made anew', async (t) => {
+  const { topic, config, produce, ids } = await setUp(t, 'CREATE TABLE notes (id int)')
+  const source = { connector: 'postgresql', name: 'shop', db: 'shop', schema: 'public', table: 'notes' }
+  const insert = (...numbers: number[]) =>
+    produce(numbers.map((id) => ({ op: 'c', before: null, after: { id }, source })))
+  await insert(1, 2)
+  const connector = await runConnector(t, config)
+  const afterReset = async (records: number, meanwhile: () => Promise<unknown>) => {
+    await connector.stop()
+    await connector.resetOffsets()
+    await meanwhile()
+    connector.start()
+    await connector.untilCommitted(records)
+    return ids()
+  }
+  await connector.untilCommitted(2)
+  t.same(await afterReset(3, () => insert(3)), [1, 2, 3])
+  const remake = async () => {
+    await kafka.admin.deleteTopics({ topics: [topic] })
+    await until(async () => !(await kafka.admin.listTopics()).includes(topic))
+    await kafka.createTopics({ [topic]: 1 })
+    await insert(4)
+  }
+  t.same(await afterReset(1, remake), [1, 2, 3, 4])
 })
 
 t.test('max.retries counts failed connections too', async (t) => {

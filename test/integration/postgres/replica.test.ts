@@ -433,10 +433,18 @@ t.test('shared keys: a shift in flattened events is a stop, which the operator c
   t.same(await rows(ALL), ['3|b'])
 })
 
+t.test('text in capitals does not go into a uuid column, unless it is a UUID of SQL Server', async (t) => {
+  const { task, rows } = await rig(t, db, 'CREATE TABLE t (id int PRIMARY KEY, v uuid)')
+  const row = { id: 1, v: '0B7E1C52-9F3D-4A68-8C11-5D2E7F904AB3' }
+  await t.rejects(task.write(source.create(row)), /would not give this text back/)
+  await task.write(sourceTable('t', { id: int32, v: text }, ['id'], { connector: 'sqlserver' }).create(row))
+  t.same(await rows(ALL), [`1|${row.v.toLowerCase()}`])
+})
+
 t.test('with no transaction topic, a truncate in one of several partitions is a stop', async (t) => {
-  const { task, newTask, rows } = await rig(t, db, T, { transactionFormat: null })
+  const { task, rows } = await rig(t, db, T, { transactionFormat: null })
   await task.write(...TWO, source.truncate(), TWO[0]!)
-  await newTask().open([{ topic: 'origin', partition: 1 }])
+  await task.open([0, 1].map((partition) => ({ topic: 'origin', partition })))
   await t.rejects(task.write(source.truncate()), { name: 'FatalError', message: /truncate of .*"t" cannot be placed/ })
   t.same(await rows(ALL), ['1|a'])
 })

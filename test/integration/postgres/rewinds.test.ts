@@ -3,7 +3,7 @@ import t from 'tap'
 import { seededRandom } from '../../../dev/bench/streams/random.ts'
 import { UNAVAILABLE_VALUE } from '../../../sdk/index.ts'
 import { freshDatabase } from '../../support/postgres.ts'
-import { int32, sourceTable, text } from './records.ts'
+import { int32, range, sourceTable, text } from './records.ts'
 import { rig } from './rig.ts'
 
 const db = await freshDatabase(t)
@@ -11,38 +11,62 @@ const T = 'CREATE TABLE t (id int PRIMARY KEY, title text, body text); CREATE TA
 const source = sourceTable('t', { id: int32, title: text, body: text })
 const log = sourceTable('log', { n: int32 }, [])
 
-function history(random, movesKeys: boolean) {
-  const rows = new Map()
-  const transactions = Array.from({ length: 30 }, (_, step) => {
-    const [id, other, choice, title] = [random(4), random(4), random(8), `t${step}`]
+/** With a key that can be deferred, Postgres sends whole rows. With any other it may leave a large value out. */
+function history(random, kind: 'keys stay' | 'keys move' | 'keys are deferred') {
+  let rows = new Map()
+  let serial = 0
+  const isWhole = kind === 'keys are deferred'
+  const old = (row) => (isWhole ? row : { id: row.id })
+  function statement() {
+    const [id, other, choice, title] = [random(5), random(5), random(8), `t${++serial}`]
     const row = rows.get(id)
     if (!row || choice === 0) {
-      rows.set(id, { title, body: `b${step}` })
-      return [source[row ? 'update' : 'create']({ id, ...rows.get(id) })]
+      rows.set(id, { id, title, body: `b${serial}` })
+      return [row ? source.update(rows.get(id), isWhole ? row : undefined) : source.create(rows.get(id))]
+    }
+    if (isWhole && choice === 1) {
+      const before = [...rows.values()]
+      const shifted = before.map((each) => ({ ...each, id: (each.id + 1 + (other % 4)) % 5 }))
+      rows = new Map(shifted.map((each) => [each.id, each]))
+      return before.flatMap((each, index) => source.changeKey(each, shifted[index]))
     }
     rows.delete(id)
-    if (choice < 3) return [source.delete({ id })]
-    const after = { id: movesKeys && !rows.has(other) ? other : id, title, body: UNAVAILABLE_VALUE }
-    rows.set(after.id, { ...row, title })
-    return after.id === id ? [source.update(after)] : source.changeKey({ id }, after)
-  })
-  return { transactions, expected: [...rows].map(([id, { title, body }]) => `${id}|${title}|${body}`).sort() }
+    if (choice < 3) return [source.delete(old(row))]
+    const after = { ...row, id: kind !== 'keys stay' && !rows.has(other) ? other : id, title }
+    rows.set(after.id, after)
+    const sent = isWhole ? after : { ...after, body: UNAVAILABLE_VALUE }
+    return after.id === id ? [source.update(sent, isWhole ? row : undefined)] : source.changeKey(old(row), sent)
+  }
+  const transactions = Array.from({ length: 30 }, () => Array.from({ length: 1 + random(4) }, statement).flat())
+  return { transactions, expected: [...rows.values()].map((row) => Object.values(row).join('|')).sort() }
 }
 
-t.test('a replay from anywhere ends with every left-out value in its own row', async (t) => {
-  for (let seed = 1; seed <= Number(process.env.SEEDS ?? 4); seed++) {
+t.test('a replay from anywhere ends with every value in its own row', async (t) => {
+  const kinds = ['keys stay', 'keys move', 'keys are deferred', 'keys move'] as const
+  for (const seed of process.env.SEED ? [Number(process.env.SEED)] : range(Number(process.env.RUNS ?? 4))) {
     const random = seededRandom(seed)
-    const { transactions, expected } = history(random, seed % 4 > 0)
+    const { transactions, expected } = history(random, kinds[seed % 4])
     const { task, rows } = await rig(t, db, T)
     await task.writeAll(transactions)
     for (const from of [random(30), 0, random(30), 'reset']) {
-      const start = from === 'reset' ? 0 : from
+      let at = from === 'reset' ? 0 : from
       if (from === 'reset') await task.resetOffsets()
-      else await task.setOffset(transactions.slice(0, start).flat().length)
-      for (let at = start; at < 30; at += 10) await task.writeAll(transactions.slice(at, at + 10))
+      else await task.setOffset(transactions.slice(0, at).flat().length)
+      while (at < 30) await task.writeAll(transactions.slice(at, (at += 1 + random(15))))
       t.same(await rows('SELECT * FROM t ORDER BY 1'), expected, `seed ${seed}, from ${from}`)
     }
   }
+})
+
+t.test('a replay moves the left-out value of a new row, and not that of a later row at its key', async (t) => {
+  const { task, rows } = await rig(t, db, T)
+  const create = (id, body) => source.create({ id, body })
+  const move = (id, to) => source.changeKey({ id }, { id: to, body: UNAVAILABLE_VALUE })
+  const all = [[create(1, 'a'), ...move(1, 2), create(3, 'b'), ...move(3, 1)]]
+  await task.writeAll(all)
+  await task.resetOffsets()
+  await task.writeAll(all)
+  t.same(await rows('SELECT id, body FROM t ORDER BY 1'), ['1|b', '2|a'])
 })
 
 t.test('a replay of two rows that share a key gets past a later row at that key', async (t) => {
@@ -92,6 +116,35 @@ t.test('a replay mends rows, and a new update still needs its row', async (t) =>
   await t.rejects(task.write(update(2)), /sent no value for "body"/)
 })
 
+t.test('a replay from the beginning that lacks the whole row stops', async (t) => {
+  const { task, sql } = await rig(t, db, T)
+  const update = [source.update({ id: 1, body: UNAVAILABLE_VALUE })]
+  await task.write([source.create({ id: 1, body: 'a' })], update)
+  await sql('DELETE FROM t')
+  await task.setOffset(0)
+  await t.rejects(task.write(update), /sent no value for "body"/, 'as when compaction has left only the update')
+})
+
+t.test('three rows share a key, and one is updated meanwhile', async (t) => {
+  const { task, rows } = await rig(t, db, T)
+  const row = (id, body) => ({ id, body })
+  const move = (id, to, body) => source.changeKey(row(id, body), row(to, body))
+  const update = (id, was, body) => source.update(row(id, body), row(id, was))
+  const all = [
+    ['a', 'b', 'c'].map((body, place) => source.create(row(place + 1, body))),
+    [...move(2, 1, 'b'), ...move(3, 1, 'c'), update(1, 'c', 'C'), ...move(1, 4, 'a'), ...move(1, 5, 'b')],
+    [...move(4, 1, 'a'), update(1, 'C', 'D'), ...move(1, 2, 'a')],
+  ]
+  for (const pass of ['at first', 'after a reset']) {
+    await task.writeAll(all)
+    t.same(await rows('SELECT id, body FROM t ORDER BY 1'), ['1|D', '2|a', '5|b'], pass)
+    await task.resetOffsets()
+  }
+  await task.writeAll(all)
+  const unclear = [...move(2, 1, 'a'), update(1, 'a', 'A'), ...move(1, 3, 'A')]
+  await t.rejects(task.write(unclear), /Two rows of .* share a key, and it is unclear/)
+})
+
 t.test('a table with no key gets no row twice, and loses none', async (t) => {
   const { task, rows, sql } = await rig(t, db, T)
   const inserts = [1, 2, 3, 4, 5, 6].map((n) => [log.create({ n })])
@@ -102,6 +155,9 @@ t.test('a table with no key gets no row twice, and loses none', async (t) => {
   }
   await task.writeAll(inserts.slice(0, 2))
   t.equal(await replay(0, 3), '1,2,3')
+  await task.resetOffsets()
+  await task.writeAll(inserts.slice(0, 3))
+  t.same(await rows('SELECT * FROM log ORDER BY 1'), ['1', '2', '3'], 'after a reset')
   await sql('DELETE FROM log')
   t.equal(await replay(0, 3), '1,2,3', 'an emptied table is filled again')
   await task.setOffset(6)

@@ -57,7 +57,7 @@ export class Task {
       rawConfig,
       transactionFormat,
       taskId: 0,
-      ...(isTask && { topics: [origin.topic] }),
+      ...(isTask && { topics: [origin.topic], partitionCounts: new Map([[origin.topic, partitions.length]]) }),
       signal: this.#signal,
       log: {
         debug: ignore,
@@ -135,14 +135,22 @@ export class Task {
   }
 
   resetOffsets() {
-    return this.moveOffsets(true)
+    return this.setOffset(0, true)
   }
 
   /** Sets the offset as an operator does, so the next records take the place of earlier ones. */
-  async setOffset(offset: number) {
+  async setOffset(offset: number, isReset = false) {
     const offsetChanges = [{ ...origin, from: BigInt(this.nextOffset), to: BigInt(offset) }]
     this.nextOffset = offset
-    await this.moveOffsets(false, offsetChanges)
+    await this.moveOffsets(isReset, offsetChanges)
+  }
+
+  /** As Kafka's own tools set it, of which the sink learns when a task starts. */
+  async adoptOffset(offset: number) {
+    const offsetChanges = [{ ...origin, from: BigInt(this.nextOffset), to: BigInt(offset) }]
+    this.nextOffset = offset
+    await this.open()
+    await this.sink.write(Object.assign(await this.batchOf([]), { offsetChanges }), this.#signal)
   }
 
   async moveOffsets(isReset = false, offsetChanges?: Batch<Item>['offsetChanges']) {
