@@ -185,6 +185,9 @@ export class Rewinds {
 
   /** A table that has been emptied has no rows from a later time, and is meant to be filled again. */
   async #keepIfFilled(table: string, transaction: Transaction): Promise<void> {
+    // Another task may have found it empty, and begun to fill it.
+    await this.#states.lock(transaction, CONNECTOR)
+    if (!(table in this.#stored.kept)) return
     const [[oid] = []] = await transaction.flush({ sql: 'SELECT to_regclass($1)', values: [table] })
     if (oid && (await transaction.flush({ sql: `SELECT FROM ${table} LIMIT 1` })).length > 0) {
       if (this.#stored.incomplete.includes(table)) {

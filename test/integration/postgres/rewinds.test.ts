@@ -145,6 +145,20 @@ t.test('three rows share a key, and one is updated meanwhile', async (t) => {
   await t.rejects(task.write(unclear), /Two rows of .* share a key, and it is unclear/)
 })
 
+t.test('rows that one task has put into an emptied table do not make another task keep it', async (t) => {
+  const { task, newTask, rows, sql } = await rig(t, db, T)
+  const inserts = [1, 2].map((n) => [log.create({ n })])
+  await task.writeAll(inserts)
+  await sql('DELETE FROM log')
+  await task.resetOffsets()
+  const other = Object.assign(newTask(), { nextOffset: 1 })
+  await other.open([{ topic: 'origin', partition: 1 }])
+  await task.write(inserts[0])
+  const checkpoint = [{ topic: 'origin', partition: 1, state: '2' }]
+  await other.sink.write(Object.assign(await other.batchOf([inserts[1]]), { checkpoint }), new AbortController().signal)
+  t.same(await rows('SELECT * FROM log ORDER BY 1'), ['1', '2'])
+})
+
 t.test('a table with no key gets no row twice, and loses none', async (t) => {
   const { task, rows, sql } = await rig(t, db, T)
   const inserts = [1, 2, 3, 4, 5, 6].map((n) => [log.create({ n })])
