@@ -42,20 +42,6 @@ function unrounded(read: JsonType['read'], path: string): JsonType['read'] {
   }
 }
 
-/** A struct has no place for the properties that its schema does not list. */
-function withNoOthers(read: JsonType['read'], listed: Flat['properties'], path: string): JsonType['read'] {
-  return (json) => {
-    const value = read(json)
-    for (const name in json as Struct) {
-      if (listed.has(name) || (json as Struct)[name] === null) continue
-      throw new BadRecordError(
-        `${path} has the property "${name}", which its schema does not list. To drop it, set lenient=true`,
-      )
-    }
-    return value
-  }
-}
-
 function symbolsOf(keywords: Struct): readonly Value[] {
   const { enum: listed, const: only } = keywords
   return isList(listed) ? listed : only === undefined ? [] : [only]
@@ -201,10 +187,9 @@ export class JsonSchemaTypes {
   #struct({ keywords, source, properties }: Flat, path: string): JsonType {
     const fields: Field[] = []
     const readers: { name: string; read: JsonType['read'] }[] = []
-    const readListed = fieldsFromJson(readers, path)
     const struct: JsonType = {
       schema: { type: 'struct', optional: false, fields },
-      read: this.#rules.lenient ? readListed : withNoOthers(readListed, properties, path),
+      read: fieldsFromJson(readers, this.#rules, path),
     }
     this.#objects.set(source, struct)
     const outer = this.#open

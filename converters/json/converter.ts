@@ -40,7 +40,7 @@ const config = defineConfig(
     lenient: boolean({
       default: false,
       importance: 'LOW',
-      doc: 'Whether a value that does not fit its type is altered as Java alters it (`"12"` to 0, 300 to 44), not refused.',
+      doc: 'Whether records are altered as Java alters them, instead of being refused: a value is made to fit its type (`"12"` to 0, 300 to 44), a long number with no schema is rounded, and a property that the schema does not list is dropped.',
     }),
   },
   (settings) => {

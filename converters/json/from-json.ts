@@ -63,8 +63,12 @@ function mapFromJson(schema: MapSchema, rules: ReadingRules, path: string): From
   }
 }
 
-/** Reads an object as a struct of these fields. An absent one reads as null does, and other members are dropped. */
-export function fieldsFromJson(fields: readonly { name: string; read: FromJson }[], path: string): FromJson {
+/** Reads an object as a struct of these fields. An absent one reads as null does. Any other member must be null. */
+export function fieldsFromJson(
+  fields: readonly { name: string; read: FromJson }[],
+  { lenient }: ReadingRules,
+  path: string,
+): FromJson {
   return (json) => {
     if (!isStruct(json)) throw mismatch(path, 'an object', json)
     const struct: Struct = {}
@@ -72,6 +76,13 @@ export function fieldsFromJson(fields: readonly { name: string; read: FromJson }
       const member = getField(json, name)
       if (member === undefined) countAbsentFields(1)
       setField(struct, name, read(member ?? null))
+    }
+    if (lenient) return struct
+    for (const name in json) {
+      if (Object.hasOwn(struct, name) || json[name] === null) continue
+      throw new BadRecordError(
+        `${path} has the property "${name}", which its schema does not list. To drop it, set lenient=true`,
+      )
     }
     return struct
   }
@@ -89,7 +100,7 @@ export function nullableFromJson(schema: Schema, readPresent: FromJson, rules: R
 
 function structFromJson(schema: StructSchema, rules: ReadingRules, path: string): FromJson {
   const fields = schema.fields.map(({ name, schema }) => ({ name, read: fromJson(schema, rules, `${path}.${name}`) }))
-  return fieldsFromJson(fields, path)
+  return fieldsFromJson(fields, rules, path)
 }
 
 function presentFromJson(schema: Schema, rules: ReadingRules, path: string): FromJson {

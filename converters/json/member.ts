@@ -19,8 +19,12 @@ export const Kind = {
 } as const
 export type Kind = (typeof Kind)[keyof typeof Kind]
 
-/** Members that a schema lacks are dropped, and only this many of their names are remembered. */
+/** Of the members that a schema lacks, only this many names are remembered. */
 const MAX_UNDECLARED = 1000
+
+function refuse(): never {
+  throw new Error('The schema does not list this member')
+}
 
 function kindOf(schema: Schema | null, { lenient }: ReadingRules): Kind {
   if (schema === null || schema === MIXED_SCHEMA) return lenient || schema !== null ? Kind.other : Kind.any
@@ -67,12 +71,13 @@ export class Member {
   #read: FromJson | undefined
   readonly #rules: ReadingRules
 
-  constructor(name: string, slot: Slot, rules: ReadingRules) {
+  constructor(name: string, slot: Slot, rules: ReadingRules, mustBeNull = false) {
     const { schema, block } = slot
     this.name = name
     this.label = new Pattern(Buffer.from(JSON.stringify(name)))
     this.slot = slot
-    this.kind = kindOf(schema, rules)
+    this.kind = mustBeNull ? Kind.other : kindOf(schema, rules)
+    if (mustBeNull) this.#read = refuse
     this.whenNull = schema === null || schema === MIXED_SCHEMA ? null : valueOfNull(schema, rules)
     ;[this.least, this.most] = rangeOf(schema)
     const digits = BigInt(this.most).toString()
@@ -98,7 +103,8 @@ export class Member {
     // A name is a slice of a record's text, which it would keep in memory.
     const own = structuredClone(name)
     const isDeclared = this.kind === Kind.struct
-    member = new Member(own, isDeclared ? new Slot(null, this.slot.block) : this.slot.field(own), this.#rules)
+    const slot = isDeclared ? new Slot(null, this.slot.block) : this.slot.field(own)
+    member = new Member(own, slot, this.#rules, isDeclared && !this.#rules.lenient)
     if (!isDeclared || byName.size < this.declared.length + MAX_UNDECLARED) byName.set(own, member)
     return member
   }

@@ -350,3 +350,15 @@ t.test('SimpleHeaderConverter never throws, and its memory never changes an answ
   )
   t.doesNotThrow(() => fc.assert(agrees, runs(5000)))
 })
+
+t.test('a property that the schema does not list is refused, unless it is null', async (t) => {
+  const schema = { type: 'struct', fields: [{ field: 'id', type: 'int32' }] }
+  const withNote = (json) => Buffer.from(envelope(schema, `{"id":1,"note":${json}}`))
+  const strict = await createConverter('JsonConverter', {})
+  const lenient = await createConverter('JsonConverter', { lenient: 'true' })
+  for (const json of ['"x"', '0', 'false', '{}', '[]']) {
+    t.same(strict(withNote('null')).value, { id: 1 })
+    t.throws(() => strict(withNote(json)), { name: 'BadRecordError', message: /property "note".*lenient=true/ }, json)
+    t.same(lenient(withNote(json)).value, { id: 1 })
+  }
+})

@@ -218,6 +218,9 @@ function typed(schema, json) {
   switch (schema.type) {
     case 'struct':
       if (!(json instanceof Map)) refuse()
+      for (const [name, member] of json) {
+        if (member !== null && !schema.fields.some(({ field }) => field === name)) refuse()
+      }
       return Object.fromEntries(
         schema.fields.map((field) => [field.field, typed(field, json.get(field.field) ?? null)]),
       )
