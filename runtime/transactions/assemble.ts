@@ -12,6 +12,7 @@
 import type { TopicPartition } from '../../sdk/index.ts'
 import { inLogOrder, isWrittenBefore, piecesOf, startsOf, type Copy, type Start } from './buffers/merge.ts'
 import { mayRestartBetween } from './buffers/partition.ts'
+import { cutCopyIn } from './cut-copy.ts'
 import { NOTHING, Trait, type Mark, type Marked } from './marks/mark.ts'
 import type { Transaction } from './transaction.ts'
 
@@ -39,6 +40,8 @@ export interface Assembled {
   readonly lacking: readonly string[]
   /** Set if the records do not say how many equal rows this table got. `rows` then has as few as there can be. */
   readonly undecided: string | undefined
+  /** Set if the source may have skipped rows of this table, which then no count includes. */
+  readonly cutCopy?: string | undefined
 }
 
 export interface Rules {
@@ -82,13 +85,14 @@ export function* assemble(transaction: Transaction, rules: Rules): Work<Assemble
         // Later starts may have the rows of a table that is not waited for.
         if (found.lacking.length > 0 && starts.length < all.length) continue
         // A start that follows END has numbers of its own, and so may the start of a row that looks like a repeat.
-        const isLoose = countsTwins || (starts !== earlier && earlier.length < all.length && found.begins > 1)
+        const isLoose = countsTwins || (starts !== earlier && earlier.length < all.length && found.begins.length > 1)
         const proof = Math.max(found.proof, isLoose ? Proof.quiet : Proof.counts) as Proof
         const assembled = {
           ...union.assembled,
           proof,
           lacking: found.lacking,
           undecided: undecidedIn(union, transaction, rules),
+          cutCopy: union.skipsRest ? yield* cutCopyIn(starts, found.begins) : undefined,
         }
         if (typeof outcome === 'string' || standing(assembled) < standing(outcome)) outcome = assembled
         if (standing(assembled) === Proof.counts) return assembled
@@ -112,7 +116,8 @@ function undecidedIn(
   return ends.some((end) => countsAll(end) && countIn(end, table) === tables.get(table)?.changes) ? undefined : table
 }
 
-const standing = ({ proof, undecided }: Assembled): number => (undecided === undefined ? proof : Infinity)
+const standing = ({ proof, undecided, cutCopy }: Assembled): number =>
+  (undecided ?? cutCopy) === undefined ? proof : Infinity
 
 /** Whatever has arrived of a transaction, each change once, whether or not that is all of it. */
 export function* assemblePart(transaction: Transaction): Work<Assembled> {
@@ -149,6 +154,7 @@ interface Union {
   readonly tables: ReadonlyMap<string, Numbering>
   /** The table of a key change that lacks its insert. */
   readonly halved: string | undefined
+  readonly skipsRest: boolean
 }
 
 /** Walks the union of some starts' copies once, and notes how their numbers run. */
@@ -163,12 +169,14 @@ function* unite(transaction: Transaction, starts: readonly Start[], countsTwins:
     }
     let previous: Mark | undefined
     let halved: string | undefined
+    let skipsRest = false
     let seen = 0
     for (const copy of changesOf(starts, overlaps)) {
       const { mark, origin } = copy.row
       repeats.set(origin, (repeats.get(origin) as number) - 1)
       if (previous?.trait === Trait.leavesKey && mark.trait !== Trait.takesKey) halved ??= previous.table
       previous = mark
+      skipsRest ||= mark.skipsRest
       count(tables, copy)
       if (++seen % ROWS_PER_YIELD === 0) yield
     }
@@ -177,7 +185,7 @@ function* unite(transaction: Transaction, starts: readonly Start[], countsTwins:
     if (previous?.trait === Trait.leavesKey) halved ??= previous.table
     const rows = (): Iterable<readonly Marked[]> => piecesOf(changesOf(starts, new Overlaps(countsTwins, shifts)))
     const assembled = { rows, repeats, proof: Proof.quiet, lacking: NOTHING, undecided: overlaps.undecided }
-    return { assembled, starts, tables, halved }
+    return { assembled, starts, tables, halved, skipsRest }
   }
 }
 
@@ -204,7 +212,7 @@ function confirm(
   transaction: Transaction,
   end: Marked,
   rules: Rules,
-): string | { proof: Proof; lacking: string[]; begins: number } {
+): string | { proof: Proof; lacking: string[]; begins: Marked[] } {
   if (halved !== undefined && rules.awaits(halved))
     return `the insert that completes a key change in ${halved} is missing`
   const begins = transaction.begins.filter((begin) => !isWrittenBefore(end, begin))
@@ -237,7 +245,7 @@ function confirm(
     }
     if (needed > proof) proof = needed
   }
-  return { proof, lacking, begins: begins.length }
+  return { proof, lacking, begins }
 }
 
 function newestOf({ ranges }: Start): Marked {

@@ -13,7 +13,7 @@ import {
 import type { Doubt, Doubts } from './high-water/index.ts'
 import { NOTHING, type Marked } from './marks/mark.ts'
 import type { Parts } from './parts.ts'
-import { neverWhole, uncountable } from './refusals.ts'
+import { cutShort, neverWhole, uncountable } from './refusals.ts'
 import type { Transaction } from './transaction.ts'
 import { listOf, namePartitions, waitToRead, type Wait } from './wait.ts'
 
@@ -90,14 +90,16 @@ export class Completion {
     }
     if (typeof whole !== 'object') return this.#judgeIncomplete(transaction, end, whole, batch)
     if (whole.undecided !== undefined && !isForced) throw uncountable(transaction.id, whole.undecided)
-    const { rows, repeats, proof, lacking } = whole
-    if (proof === Proof.counts && lacking.length === 0) return { rows, repeats, doubts: NOTHING, isPart: false }
+    const { rows, repeats, proof, lacking, cutCopy } = whole
+    if (proof === Proof.counts && lacking.length === 0 && cutCopy === undefined)
+      return { rows, repeats, doubts: NOTHING, isPart: false }
 
     const doubts = this.#prove(transaction, end, isForced ? (Math.min(proof, Proof.quiet) as Proof) : proof)
     if ('partitions' in doubts) {
       if (proof !== Proof.laterRows) return doubts
       return this.#parts.markers.searchAhead(transaction, batch) || batch.isFull ? AGAIN : doubts
     }
+    if (cutCopy !== undefined && !isForced) throw cutShort(transaction.id, cutCopy)
     const more = this.#awaitUnlisted(transaction, end, lacking)
     return 'partitions' in more ? more : { rows, repeats, doubts: [...doubts, ...more], isPart: false }
   }

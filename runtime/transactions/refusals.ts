@@ -31,6 +31,15 @@ export function uncountable(id: string, table: string): FatalError {
   )
 }
 
+export function cutShort(id: string, table: string): FatalError {
+  return new FatalError(
+    `The source restarted inside a COPY into ${table} in transaction ${id}. Before 3.7.1, Debezium then skips rows, and does not count them`,
+    {
+      hint: `Upgrade Debezium. Add ${id} to transaction.force to apply the rows that came, and take a new snapshot of ${table}.`,
+    },
+  )
+}
+
 export function overtaken(record: Front): FatalError {
   const { id } = record.mark
   return new FatalError(`Transaction ${id} turned up at ${nameRecord(record)} after a later one was applied`, {

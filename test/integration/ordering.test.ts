@@ -161,6 +161,25 @@ for (const [name, table, starts] of [
   })
 }
 
+for (const [name, resumed, isCut] of [
+  ['goes on at the next LSN', [3], true],
+  ['has no more rows to send', [], true],
+  ['sends all of it again', [1, 2, 3], false],
+] as [string, number[], boolean][]) {
+  t.test(`Debezium 3.6 restarts inside a COPY, and ${name}`, async (t) => {
+    const { stream, run, expect, failure } = await setUp(t, POSTGRES)
+    const of = (id: number) => {
+      const lsn = id < 3 ? 1000 : 1500
+      return { source: { version: '3.6.0.Final', lsn, sequence: `[null,"${lsn}"]` } }
+    }
+    stream.begin('7:1000').rows('7:1000', [1, 2], of).restart()
+    stream.begin('7:1000').rows('7:1000', resumed, of).end('7:2000', { t: resumed.length })
+    await run()
+    if (isCut) t.match(await failure(), /inside a COPY into public\.t in transaction 7/)
+    else await expect(resumed)
+  })
+}
+
 t.test('rows from before a renumbering that add up to its END are not believed', async (t) => {
   const { stream, run, expect, ids, untilTrace } = await setUp(t, POSTGRES)
   stream.begin('7:1000').rows('7:1000', [1, 2], inCopy()).restart().begin('7:1000').end('7:2000', { t: 2 })

@@ -22,7 +22,7 @@ export interface MarkColumns {
  */
 const CODES = 12
 const WORDS = 4
-const [HAS_KEY, MAY_HAVE_TWIN] = [1 << 24, 1 << 25]
+const [HAS_KEY, MAY_HAVE_TWIN, SKIPS_REST] = [1 << 24, 1 << 25, 1 << 26]
 const SOURCE_BITS = 0xff << 16
 const WORD_BITS = 63n
 const WORD_LIMIT = 1n << WORD_BITS
@@ -56,8 +56,9 @@ export function toColumns(marks: readonly Mark[]): MarkColumns {
     // Most fields repeat from one mark to the next, and comparing is cheaper than hashing.
     const source =
       mark.source === last?.source ? (codes[above] as number) & SOURCE_BITS : SOURCES.indexOf(mark.source) << 16
-    codes[code] =
-      mark.kind | (mark.trait << 8) | source | (mark.hasKey ? HAS_KEY : 0) | (mark.mayHaveTwin ? MAY_HAVE_TWIN : 0)
+    const flags =
+      (mark.hasKey ? HAS_KEY : 0) | (mark.mayHaveTwin ? MAY_HAVE_TWIN : 0) | (mark.skipsRest ? SKIPS_REST : 0)
+    codes[code] = mark.kind | (mark.trait << 8) | source | flags
     codes[code + 1] = idEnd
     codes[code + 2] = mark.stream === last?.stream ? (codes[above + 2] as number) : intern(mark.stream)
     codes[code + 3] = mark.table === last?.table ? (codes[above + 3] as number) : intern(mark.table)
@@ -111,6 +112,9 @@ class MarkView implements Mark {
   }
   get mayHaveTwin(): boolean {
     return (this.code(0) & MAY_HAVE_TWIN) !== 0
+  }
+  get skipsRest(): boolean {
+    return (this.code(0) & SKIPS_REST) !== 0
   }
   get id(): string {
     return (this.ownId ??= this.columns.ids.slice(this.code(11), this.code(1)))

@@ -46,6 +46,8 @@ export interface Mark extends Located {
   readonly hasKey: boolean
   /** Whether another change may have the same identity. */
   readonly mayHaveTwin: boolean
+  /** Set on a table's second row, if the source's release skips the rest of a place when it restarts there. */
+  readonly skipsRest: boolean
   /** `total_order` */
   readonly order: number
   /** `data_collection_order` */
@@ -80,6 +82,7 @@ export const BLANK_MARK: Mark = {
   digest: 0n,
   hasKey: false,
   mayHaveTwin: false,
+  skipsRest: false,
   order: 0,
   tableOrder: 0,
   table: '',

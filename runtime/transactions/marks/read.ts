@@ -96,6 +96,7 @@ function markAt(kind: Kind, at: Located, time: number): { -readonly [Field in ke
     digest: 0n,
     hasKey: false,
     mayHaveTwin: false,
+    skipsRest: false,
     order: 0,
     tableOrder: 0,
     table: '',
@@ -168,6 +169,7 @@ function readRow(record: IndexedRecord, value: Envelope, trait: Trait, transacti
   row.mayHaveTwin = source.hasEqualRows?.(record.key.isStruct, origin) ?? false
   row.order = countOf(block.total_order, 'transaction.total_order')
   row.tableOrder = countOf(block.data_collection_order, 'transaction.data_collection_order')
+  if (row.tableOrder === 2) row.skipsRest = source.skipsRest?.(origin) ?? false
   const micros = fields.ts_us.float() - 1000 * row.time
   row.micros = micros >= 0 && micros < 1000 ? micros | 0 : -1
   row.start = startOf(record)

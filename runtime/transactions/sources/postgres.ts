@@ -1,14 +1,15 @@
 // An id is `xid:lsn`, with the LSN of the record that bears it, so only END's has the commit. A row names the commit
 // before its own in `source.sequence`. The rows of one COPY share an LSN, and so do the halves of a key change.
-import { fieldsNamed, int64FromHalves, Wire, type Slot } from '../../../sdk/index.ts'
-import { located, NO_POSITION, wholeNumberIn, type Source } from './source.ts'
+import { fieldsNamed, int64FromHalves, perText, Wire, type Slot } from '../../../sdk/index.ts'
+import { isOlder, located, NO_POSITION, wholeNumberIn, type Source } from './source.ts'
 
 const MAX_LSN_DIGITS = 19
 const [SPACE, QUOTE, COLON, OPEN_BRACKET, BACKSLASH] = [0x20, 0x22, 0x3a, 0x5b, 0x5c]
 /** So many digits are exact in a float, which is much the quicker way to read them. */
 const FLOAT_DIGITS = 15
 
-const fieldsOf = fieldsNamed('lsn', 'sequence')
+const fieldsOf = fieldsNamed('lsn', 'sequence', 'version')
+const isOld = perText((version) => isOlder(version, [3, 7, 1]))
 
 function digitsEnd(text: string, from: number): number {
   let end = from
@@ -70,6 +71,8 @@ export const postgres: Source = {
   countedAs: (collection) => (collection.includes('LogicalDecodingMessageMonitor$') ? MESSAGES : collection),
 
   hasEqualRows: (isRowKeyed, origin) => !isRowKeyed || fieldsOf(origin).sequence.isAbsent,
+
+  skipsRest: (origin) => isOld(fieldsOf(origin).version.text()),
 }
 
 /** The table under which logical messages are counted. Debezium's default topic for them ends in this word. */

@@ -40,6 +40,8 @@ export interface Source {
   hasEqualRows?(isRowKeyed: boolean, origin: Slot): boolean
   /** Set if the release that wrote the row cannot send a transaction whole across a restart. */
   riskOf?(origin: Slot): Risk | undefined
+  /** Whether the release that wrote the row, if it restarts among rows with one place, goes on after the last of them. */
+  skipsRest?(origin: Slot): boolean
   /** Several transactions can have one commit position. */
   readonly hasTies?: boolean
   /** Commits are numbered without holes, but a replica can commit them out of order, and DDL uses numbers up. */

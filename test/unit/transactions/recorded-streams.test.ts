@@ -137,3 +137,14 @@ for (const name of scenarioNames()) {
     }
   })
 }
+
+await t.test('an outdated source that restarts inside a COPY', async (t) => {
+  const scenario = loadScenario('crash-copy-mixed-360')
+  const records = mergedByTimestamp(scenario.records).map(convert)
+  const driver = driverFor(scenario, 0).produce(records)
+  const message = /inside a COPY into public\.entries in transaction 1403/
+  t.throws(() => driver.settle(), { message, hint: /Upgrade Debezium.*snapshot of public\.entries/ })
+  t.notOk(driver.applied.some(({ id }) => id === '1403'))
+  driver.restart({ 'transaction.force': '1403' })
+  t.equal(driver.settle().lag, 0)
+})
