@@ -8,6 +8,7 @@ import {
   parseJson,
   readableJson,
   readChanges,
+  refuseHiddenChange,
   rowKey,
   snapshotStart,
   sourceTable,
@@ -176,6 +177,7 @@ export async function createEncoder(config: HBaseConfig, escapesKeys: boolean): 
       const cells = toColumns(record, null, row, destinationOf(record.topic))
       return cells.cells.length === 0 ? null : packed(cells, row, maxCellBytes, memory)
     }
+    if (changes.length === 0) refuseHiddenChange(record)
     const start = changes.length === 0 ? snapshotStart(record) : undefined
     if (start) {
       const to = destinationOf(record.topic)

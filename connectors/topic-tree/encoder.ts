@@ -1,5 +1,5 @@
 import { actionOf, BadRecordError, changeKey, changeReader, formerRow, isStruct, keptColumns } from '../../sdk/index.ts'
-import { FatalError, keylessKey, snapshotStart, tableLabel } from '../../sdk/index.ts'
+import { FatalError, keylessKey, refuseHiddenChange, snapshotStart, tableLabel } from '../../sdk/index.ts'
 import { perText, readableJson, sentSchema, sourceTable, stepDetails, stepTargets } from '../../sdk/index.ts'
 import type { ChangeStep, Encoded, EncodedRecord, Encoder, Operation, RawRecord, RowChange } from '../../sdk/index.ts'
 import type { SinkRecord, SourceTable, StepDetails, Struct } from '../../sdk/index.ts'
@@ -134,6 +134,7 @@ export function createEncoder(config: TopicTreeConfig): Encoder<Step> {
   }
 
   function encodeNotice(record: SinkRecord): Encoded<Step> | null {
+    refuseHiddenChange(record)
     const start = config.snapshot && config['keyless.tables'] === 'copy' ? snapshotStart(record) : undefined
     if (!start) return null
     const target = tableOf(start, record.topic).targets('read')('start')

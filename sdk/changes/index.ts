@@ -19,6 +19,7 @@ export {
 } from './formats/index.ts'
 export { snapshotStart } from './formats/maxwell.ts'
 export { tombstoneKey, WHOLE_DOCUMENT } from './formats/mongodb.ts'
+export { refuseHiddenChange } from './formats/statements.ts'
 export { IndexedChange } from './indexed.ts'
 export { POSITION_LIMIT } from './position.ts'
 export type { Operation, RowChange } from './row-change.ts'

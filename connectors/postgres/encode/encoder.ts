@@ -7,6 +7,7 @@ import {
   IndexedChange,
   isMap,
   readableText,
+  refuseHiddenChange,
   routerField,
   tombstoneKey,
   type ConnectorContext,
@@ -84,6 +85,7 @@ class RowEncoder {
   #record(record: IndexedRecord, output: Output<RowTarget>): void {
     const change = this.#change
     const count = change.open(record)
+    if (count === 0 && this.#options.isReplica) refuseHiddenChange(change.buildRecord())
     if (record.value.isNull) this.#tombstone(record, output)
     else if (count < 0) this.#plain(record, output)
     else if (count === 0 && this.#options.widensColumns) {

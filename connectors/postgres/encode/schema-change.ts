@@ -1,14 +1,5 @@
-// Debezium's schema-change topic, as columns that a table should have, and the DDL messages of Canal and Maxwell.
-import {
-  BadRecordError,
-  isList,
-  readableText,
-  isStruct,
-  type Encoded,
-  type PlanLookup,
-  type SinkRecord,
-  type Struct,
-} from '../../../sdk/index.ts'
+// Debezium's schema-change topic, as columns that a table should have.
+import { isList, isStruct, type Encoded, type PlanLookup, type SinkRecord, type Struct } from '../../../sdk/index.ts'
 import type { Value } from '../../../sdk/index.ts'
 import { columnSpelling } from '../names.ts'
 import type { Options } from '../options.ts'
@@ -53,26 +44,11 @@ function fillsRows({ optional, defaultValueExpression, generated }: Struct): boo
   return optional === false || generated === true || (defaultValueExpression ?? null) !== null
 }
 
-/** What renames, converts, fills or removes rows with no message for them. A word in a name or a comment matches too. */
-const CHANGES_ROWS =
-  /\b(RENAME\s+(?!INDEX|KEY)|(CHANGE|MODIFY)\s|(DROP|TRUNCATE|EXCHANGE)\s+PARTITION|PRIMARY\s+KEY|NOT\s+NULL|AS\s*\()|\bDEFAULT\s+(?!NULL|CHAR|COLLATE)/i
-
-/** Canal and Maxwell send only a statement's text, which is never run. */
-function refuseStatement({ type, sql, table }: Struct): void {
-  if (type !== 'ALTER' && type !== 'RENAME' && type !== 'table-alter') return
-  if (typeof sql !== 'string' || !CHANGES_ROWS.test(sql)) return
-  const name = readableText(table ?? '', null)
-  throw new BadRecordError(`The source has altered the table ${name} in a way that its rows do not show: ${sql}`, {
-    hint: "Make the same change to the copy, and then move the connector's offset past this record.",
-  })
-}
-
 export function encodeSchemaChange(
   { value, topic }: SinkRecord,
   plan: PlanLookup<Shape, Plan>,
   options: Options,
 ): Encoded<RowTarget>[] {
-  if (isStruct(value) && options.isReplica) refuseStatement(value)
   if (!isStruct(value) || !isStruct(value.source)) return []
   const source = value.source
   const alterations = structs(value.tableChanges).filter((change) => change.type === 'ALTER')

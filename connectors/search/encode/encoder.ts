@@ -1,4 +1,11 @@
-import { actionOf, BadRecordError, changeKey, formerRow, formerRowIfSent } from '../../../sdk/index.ts'
+import {
+  actionOf,
+  BadRecordError,
+  changeKey,
+  formerRow,
+  formerRowIfSent,
+  refuseHiddenChange,
+} from '../../../sdk/index.ts'
 import { getField, IndexedChange, indexedEncoder, isStruct, keylessKey, perText, rowKey } from '../../../sdk/index.ts'
 import { sentSchema, snapshotStart, sourceTable, stepDetails, tombstoneKey, usualVersion } from '../../../sdk/index.ts'
 import type { ChangeStep, Encoded, Encoder, IndexedRecord, Output, RowChange } from '../../../sdk/index.ts'
@@ -56,7 +63,9 @@ class DocumentEncoder {
   }
 
   #notice(record: SinkRecord): Entry | null {
-    const start = this.#options.isLog ? undefined : snapshotStart(record)
+    if (this.#options.isLog) return null
+    refuseHiddenChange(record)
+    const start = snapshotStart(record)
     if (!start) return null
     const target = this.#place(record, sourceTable(start)).target(null, 'start')
     return { target, key: changeKey(start, record, '', true), data: '' }

@@ -8,6 +8,7 @@ import { getField, isList, isStruct, setField, type Struct, type Value } from '.
 import type { Operation, RowChange } from '../row-change.ts'
 import { namesIn, rowChange, textOf, updateChanges, type Message } from './message.ts'
 import { mysqlColumn, type MysqlColumn } from './mysql-text.ts'
+import { erasesOneTable } from './statements.ts'
 
 const OPERATIONS = new Map<Value | undefined, Operation>([
   ['INIT', 'read'],
@@ -73,7 +74,8 @@ export function readCanal(value: Struct): RowChange[] {
   const { type, data, old, mysqlType: types, database = null, table: name = null } = value
   const source = { format: 'canal', connector: 'mysql', db: database, table: name }
   const untyped: Message = { source, position: null, keyNames: namesIn(value.pkNames) }
-  if (type === 'TRUNCATE') return [rowChange(untyped, 'truncate', null, null)]
+  // A table that is made again under its name must not get the earlier rows back.
+  if (type === 'TRUNCATE' || erasesOneTable(value)) return [rowChange(untyped, 'truncate', null, null)]
   const operation = OPERATIONS.get(type)
   if (data === null || (operation === undefined && (!isList(data) || data.length === 0))) return []
   if (operation === undefined || !isList(data) || !data.every(isStruct)) {

@@ -690,6 +690,9 @@ t.test("a change that Canal's or Maxwell's rows would hide is a stop", async (t)
   await sql(statementsIn(hint)[0]!)
   await task.write(renamed, inserted({ id: '3', w: 'c', n: 'new' }))
   t.same(await rows(ALL), ['1|a|∅', '2|b|∅', '3|c|new'])
+  const dropped = (table: string) => canal('ERASE', { isDdl: true, data: null, table, sql: `drop table ${table}` })
+  await task.write(dropped('never_seen'), dropped('t'), inserted({ id: '4', w: 'd', n: null }))
+  t.same(await rows(ALL), ['4|d|∅'], 'a table that is made again has none of its earlier rows')
 })
 
 t.test("sources that are merged on purpose keep each other's rows", async (t) => {
