@@ -7,8 +7,9 @@ import {
   sourceTable,
   stepDetails,
   unavailableValueTest,
+  WHOLE_DOCUMENT,
 } from '../../sdk/index.ts'
-import type { RowChange, SchemaAndValue, SinkRecord } from '../../sdk/index.ts'
+import type { RowChange, SchemaAndValue, SinkRecord, StepDetails } from '../../sdk/index.ts'
 import { binaryOf, CellType, NO_BYTES, type Binary, type Cell } from './client/cells.ts'
 import type { HBaseConfig } from './config.ts'
 import type { Destination, Target } from './destinations.ts'
@@ -22,6 +23,9 @@ export interface RowCells {
 
 /** In a delete of a family, it stands for the whole row. No real family has this name. */
 export const EVERY_FAMILY = ''
+
+/** For a plain record that has lost whatever field it lacks. */
+const WHOLE: StepDetails = { isPartial: false }
 
 /** Makes a cell for each field of a record. They have no version yet: the sink gives them one as it writes. */
 export function columnCells(
@@ -70,7 +74,9 @@ export function columnCells(
       : ([null, record.value === null ? 'delete' : 'put'] as const)
     const details = change
       ? stepDetails(change, record, change.after ? keptIn(change.after) : [], formerRow)
-      : undefined
+      : record.valueSchema?.parameters?.[WHOLE_DOCUMENT]
+        ? WHOLE
+        : undefined
     if (action === 'delete' || action === 'leave' || action === 'truncate') {
       // A change may be ahead of its row's earlier ones, and the table must be there to hide those.
       const target = to.targetWith(change ? to.target.families : [], source, action, details)

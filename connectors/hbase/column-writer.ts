@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { ChangeApplier, Columns, Notebook, RowStore, RowWrite, StoredRow } from '../../sdk/index.ts'
 import { asBuffer, binaryOf, bytesOf, CellType, decodeCells, NO_BYTES, type Binary, type Cell } from './client/cells.ts'
 import type { Store, TableName } from './client/store.ts'
 import type { Target } from './destinations.ts'
 import { RowEffect } from './row-effect.ts'
+import type { WriteClock } from './write-clock.ts'
 import type { Item, Writer } from './writer.ts'
 
 /** Stands for a null among values in base64. A record has such values, and no stored row does. */
@@ -51,14 +51,16 @@ export class ColumnWriter implements Writer, RowStore<Item> {
   readonly #notebook: Notebook
   readonly #wantsClock: (table: TableName) => boolean
   readonly #tables = new Map<TableName, KnownTable>()
-  #lastTime = 0
+  readonly #clock: WriteClock
 
   constructor(
     store: Pick<Store, 'mutate' | 'readRows' | 'rowsUpTo'>,
     applier: ChangeApplier<Item>,
     notebook: Notebook,
     wantsClock: (table: TableName) => boolean,
+    clock: WriteClock,
   ) {
+    this.#clock = clock
     this.#wantsClock = wantsClock
     this.#store = store
     this.#applier = applier
@@ -78,7 +80,7 @@ export class ColumnWriter implements Writer, RowStore<Item> {
   async write(writes: readonly RowWrite<Item>[]): Promise<void> {
     const effects = new Map<string, RowEffect>()
     const newColumns = new Map<string, Record<string, string>>()
-    const time = await this.#nextTime()
+    let time = 0
     for (const { record, key, version, inherited } of writes) {
       const { target } = record
       const { step, table } = target
@@ -94,8 +96,10 @@ export class ColumnWriter implements Writer, RowStore<Item> {
             value: Buffer.from(text, 'base64'),
           })
       }
-      const known = version === null ? undefined : (this.#tables.get(table) ?? (await this.#learn(table)))
-      if (known && step.table && step.action !== 'delete' && step.action !== 'leave') {
+      const isDocument = step.isPartial === false
+      const known =
+        version === null && !isDocument ? undefined : (this.#tables.get(table) ?? (await this.#learn(table)))
+      if (known && (step.table ?? isDocument) && step.action !== 'delete' && step.action !== 'leave') {
         for (const added of addDropped(cells, key, target, known.columns)) {
           newColumns.set(columnsPage(table), { ...newColumns.get(columnsPage(table)), [added]: '' })
         }
@@ -103,6 +107,7 @@ export class ColumnWriter implements Writer, RowStore<Item> {
       const effect = effects.get(`${table} ${key}`) ?? new RowEffect(table, key)
       effects.set(`${table} ${key}`, effect)
       const own = known?.isByClock ? null : version
+      if (own === null) time ||= await this.#clock.next()
       for (const cell of cells)
         effect.apply({ ...cell, version: own ?? (cell.type === CellType.put ? time + 1 : time) }, own === null)
     }
@@ -131,18 +136,10 @@ export class ColumnWriter implements Writer, RowStore<Item> {
 
   async truncate({ target: { table } }: Item, upTo: bigint): Promise<void> {
     const { isByClock } = this.#tables.get(table) ?? (await this.#learn(table))
-    const version = isByClock ? BigInt(await this.#nextTime()) : upTo
+    const version = isByClock ? BigInt(await this.#clock.next()) : upTo
     for await (const rows of this.#store.rowsUpTo(table, version)) {
       await this.#store.mutate(rows.map((row) => ({ kind: 'delete-row', table, row, version })))
     }
-  }
-
-  /** Deletes take this time, and puts the next. Neither runs ahead of the clock, from which the next owner starts. */
-  async #nextTime(): Promise<number> {
-    if (Date.now() <= this.#lastTime) await sleep(2)
-    const time = Math.max(Date.now(), this.#lastTime + 1)
-    this.#lastTime = time + 1
-    return time
   }
 
   /** Cells that have positions would hide those with times, so a table never goes back to the clock. */

@@ -110,7 +110,7 @@ export const settings = {
     default: 'write',
   }),
   'column.version': oneOf(['position', 'clock'], {
-    doc: "The version of a change event's fields. position: its place in the source's log. clock: the time of writing, which a TTL needs. By default `clock` only for a table with a TTL. A table that has had positions keeps them.",
+    doc: "The version of a change event's fields. position: its place in the source's log. clock: the time of writing, which a TTL needs. Where it has no value, only a table with a TTL gets `clock`. A table that has had positions keeps them.",
     default: null,
     importance: 'LOW',
   }),

@@ -11,6 +11,7 @@ import { OffsetSpans } from './offset-spans.ts'
 import { blueprintOf, HBASE_DEFAULTS, Tables, type Blueprint, type Needs } from './tables.ts'
 import { TopicCounter } from './topic-counter.ts'
 import { VersionWriter } from './version-writer.ts'
+import { WriteClock } from './write-clock.ts'
 import type { Item, Writer } from './writer.ts'
 
 function targetsOf(items: readonly Item[]): Set<Target> {
@@ -58,6 +59,7 @@ export class HBaseSink implements Sink<Item> {
         new ChangeApplier({ config, context, notebook, placeHint }),
         notebook,
         wantsClock,
+        new WriteClock(notebook, context),
       )
     } else {
       const count = (): void => context.count('version_collisions')

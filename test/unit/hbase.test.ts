@@ -4,14 +4,15 @@ import fc from 'fast-check'
 import t from 'tap'
 import { parseVariables, translateK2hb } from '../../cli/migrate/k2hb.ts'
 import { CellType, decodeCells, encodeCells } from '../../connectors/hbase/client/cells.ts'
-import type { Cluster } from '../../connectors/hbase/client/cluster.ts'
+import { Cluster } from '../../connectors/hbase/client/cluster.ts'
 import { Delivery } from '../../connectors/hbase/client/delivery.ts'
 import { classify } from '../../connectors/hbase/client/faults.ts'
-import type { Region } from '../../connectors/hbase/client/regions.ts'
+import { Regions, type Region } from '../../connectors/hbase/client/regions.ts'
 import type { Mutation } from '../../connectors/hbase/client/store.ts'
 import { ColumnWriter } from '../../connectors/hbase/column-writer.ts'
 import { hbaseConfig } from '../../connectors/hbase/config.ts'
 import { confluentConfig } from '../../connectors/hbase/confluent.ts'
+import { connect } from '../../connectors/hbase/connect.ts'
 import { describe, placeOf } from '../../connectors/hbase/describe.ts'
 import { tableNamer } from '../../connectors/hbase/destinations.ts'
 import { createEncoder } from '../../connectors/hbase/encoder.ts'
@@ -19,12 +20,15 @@ import { javaBytes } from '../../connectors/hbase/fields.ts'
 import { K2hbBody } from '../../connectors/hbase/k2hb-body.ts'
 import { splitKeys } from '../../connectors/hbase/tables.ts'
 import { loadValidator } from '../../connectors/hbase/validation.ts'
+import { WriteClock } from '../../connectors/hbase/write-clock.ts'
 import type { Item } from '../../connectors/hbase/writer.ts'
 import {
   ChangeApplier,
   Decimal,
   LogicalName,
   MemoryNotebook,
+  RetriableError,
+  WHOLE_DOCUMENT,
   type Encoded,
   type SinkRecord,
   type Value,
@@ -250,6 +254,7 @@ void t.test('no delete hides a later put, wherever batches end', async (t) => {
         applier,
         notebook,
         () => false,
+        new WriteClock(notebook, { connector: 'c', taskId: 0 }),
       )
       for (const batch of batches)
         await writer.writeAll(Readable.from([batch.map((value) => encode({ value }) as Item)]))
@@ -269,6 +274,74 @@ void t.test('no delete hides a later put, wherever batches end', async (t) => {
     },
   )
   await t.resolves(fc.assert(property, { seed: 1, numRuns: 50 }))
+})
+
+/** Each call is a task of its own, which writes one record and gives its cells. */
+async function successors() {
+  const [encode, notebook] = [await encoderOf({ layout: 'columns' }), new MemoryNotebook()]
+  return async (fields: Partial<SinkRecord>, taskId = 0) => {
+    const sent = []
+    const applier = new ChangeApplier({
+      config: configOf(),
+      context: { transactionFormat: null, rawConfig: {} },
+      notebook,
+    })
+    const store = { mutate: async (mutations) => void sent.push(...mutations) }
+    const clock = new WriteClock(notebook, { connector: 'c', taskId })
+    await new ColumnWriter(store, applier, notebook, () => false, clock).writeAll(Readable.from([[encode(fields)]]))
+    return sent.flatMap(({ block }) => decodeCells(block))
+  }
+}
+
+void t.test("a task whose clock is behind its predecessor's still writes on top", async (t) => {
+  const write = await successors()
+  const [earlier] = await write({ value: { a: 'old' } })
+  const anHourAgo = Date.now() - 3_600_000
+  t.capture(Date, 'now', () => anHourAgo)
+  const [later] = await write({ value: { a: null } }, 1)
+  t.ok(later.version > earlier.version)
+})
+
+void t.test(
+  'a whole document loses the cell of a field that it lacks, and any other plain record keeps it',
+  async (t) => {
+    const write = await successors()
+    const deletedBy = async (value: Record<string, string>, parameters: Record<string, string>) => {
+      const fields = Object.keys(value).map((name) => ({ name, schema: { type: 'string', optional: true } }))
+      const cells = await write({ value, valueSchema: { type: 'struct', optional: false, fields, parameters } })
+      return cells.filter(({ type }) => type === CellType.deleteColumn).map(({ qualifier }) => qualifier)
+    }
+    t.same(await deletedBy({ a: 'x', note: 'y' }, { [WHOLE_DOCUMENT]: 'true' }), [])
+    t.same(await deletedBy({ a: 'x' }, {}), [])
+    t.same(await deletedBy({ a: 'x' }, { [WHOLE_DOCUMENT]: 'true' }), ['note'])
+  },
+)
+
+void t.test('the sink itself sends a failed put again, and counts that, until the operation times out', async (t) => {
+  let [failures, calls] = [0, 0]
+  t.capture(Regions.prototype, 'ping', async () => {})
+  t.capture(Regions.prototype, 'cached', () => ({ table: 't', specifier: {}, start: '', end: '', server: 'a' }))
+  t.capture(Cluster.prototype, 'call', async () => {
+    if (++calls <= failures) throw new RetriableError('It is away')
+    return { body: { regions: [{ outcomes: [{ index: 0 }] }] } }
+  })
+  const [counted, waits] = [[], []]
+  const context = {
+    signal: new AbortController().signal,
+    count: (it) => counted.push(it),
+    waitingFor: (it) => waits.push(it),
+  }
+  const block = encodeCells([
+    { row: 'r', family: 'f', qualifier: 'q', version: 1, type: CellType.put, value: Buffer.of() },
+  ])
+  const put = async (raw) =>
+    (await connect(configOf(raw), context)).put({ tables: ['t'], rows: ['r'], blocks: [block] })
+
+  failures = 2
+  await put({})
+  t.same([calls, counted, waits[0]], [3, ['hbase_retries', 'hbase_retries'], 'HBase. It is away'])
+  failures = Infinity
+  await t.rejects(put({ 'hbase.client.operation.timeout': '1' }), { name: 'RetriableError', message: 'It is away' })
 })
 
 void t.test('a delivery goes to all servers at once, and resends only what was not acknowledged', async (t) => {

@@ -33,7 +33,7 @@ const config = defineConfig({
   'sanitize.field.names': boolean({ doc: 'The older way to say field.name.adjustment.mode=avro.', default: false }),
   'clear.lost.fields': javaFlag(
     false,
-    'Whether `PostgresSink` is told to clear the columns of fields that a document has lost, and an update that would leave one stale is a bad record.',
+    'Whether `PostgresSink` and `HBaseSink` are told to clear the columns of fields that a document has lost, and an update that would leave one stale is a bad record.',
   ),
 })
 
