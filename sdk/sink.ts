@@ -98,6 +98,8 @@ interface SinkTraits<Config> extends PluginTraits<Config> {
   readonly borrowsBytes?: boolean
   /** Whether one task must get every partition, as when the sink keeps state that spans them. */
   singleWriter?(config: Config): boolean
+  /** Whether change events keep a copy of their tables, which must not start after the beginning of their topics. */
+  copiesTables?(config: Config, raw: RawConfig): boolean
   retryPolicy?(config: Config): RetryPolicy
   /** Shows a person what would be written for an encoded record, as plain JSON data. */
   describe?(encoded: Encoded): unknown

@@ -17,6 +17,7 @@ export const hbaseSink = defineSink({
   borrowsBytes: true,
   // An archive takes any bytes, whatever converters the worker has.
   connectorDefaults: { 'key.converter': BYTES, 'value.converter': BYTES },
+  copiesTables: (config) => config['value.format'] === 'columns',
   encoder: async (config) => (await import('./encoder.ts')).createEncoder(config, true),
   open,
   describe,

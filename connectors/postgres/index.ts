@@ -16,6 +16,7 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     impliedKeys: (given) => dialect.impliedKeys?.(given) ?? {},
     standsInForJava: dialect.standsInForJava,
     config: dialect.config,
+    copiesTables: (config, raw) => dialect.options(config, raw).isReplica,
     retryPolicy: (config) => dialect.retryPolicy(config),
     describe,
     rowOf,

@@ -17,6 +17,7 @@ function sinkFor<Config>(dialect: Dialect<Config>): SinkDefinition<Config> {
     standsInForJava: dialect.standsInForJava,
     config: dialect.config,
     borrowsBytes: true,
+    copiesTables: (config) => !dialect.standsInForJava && !dialect.options(config).isLog,
     retryPolicy: (config) => dialect.retryPolicy(config),
     describe,
     rowOf,

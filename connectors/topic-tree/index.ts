@@ -9,6 +9,7 @@ export default defineSink({
   config: topicTreeConfig,
   // G5: one writer has one client id, by which the broker cuts its predecessor off.
   singleWriter: () => true,
+  copiesTables: (config) => config.snapshot,
   encoder: createEncoder,
   open: (config, context) => TopicTreeSink.open(config, context),
   rowOf: ({ target, key }) => {

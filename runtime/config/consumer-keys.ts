@@ -14,7 +14,8 @@ const offsetReset: Setting<string | null> = {
     doc:
       'Where to start in a partition that has no offset: `earliest`, `latest`, `none`, or some time back, as in ' +
       '`by_duration:PT1H`. If it is not set, a task starts at the earliest record, and fails when Kafka no longer has ' +
-      'its offset. If it is set, the task goes on from there in that case too, and says so in its status.',
+      'its offset, or the beginning of a table that it is to copy. If it is set, the task goes on from there in those ' +
+      'cases too, and says in its status when its offset was gone.',
     default: null,
   }),
   read(text) {

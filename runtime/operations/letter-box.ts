@@ -135,7 +135,7 @@ export class LetterBox {
 
   /** When each replayed letter was replayed, by its id. */
   async replayed(signal: AbortSignal): Promise<Map<string, number>> {
-    const prefix = await this.#keyPrefix(signal)
+    const prefix = await this.keyPrefix(signal)
     const times = new Map<string, number>()
     for await (const note of this.#read(this.#replayedTopic, { partition: 0, offset: 0n }, signal)) {
       const key = note.key?.toString() ?? ''
@@ -156,7 +156,7 @@ export class LetterBox {
     const { connector } = this.#view
     const topic = this.#replayedTopic
     await createErrorTopic(connector, { name: topic, configs: { 'cleanup.policy': 'compact' } }, log, signal)
-    const prefix = await this.#keyPrefix(signal)
+    const prefix = await this.keyPrefix(signal)
     const producer = createKafkaClient(connector.clients.producer, log)
     try {
       return await work((ids, forced) => {
@@ -171,8 +171,8 @@ export class LetterBox {
     }
   }
 
-  /** Holds the topic's id, since a recreated topic hands out the same offsets again. */
-  async #keyPrefix(signal: AbortSignal): Promise<string> {
+  /** Before a letter's id, it names the letter for good: a recreated topic hands out the same offsets again. */
+  async keyPrefix(signal: AbortSignal): Promise<string> {
     const [info] = await this.#view.client.topics([this.topic], signal)
     return `${JSON.stringify([this.#view.connector.name, info?.id ?? null])} `
   }

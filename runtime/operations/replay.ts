@@ -57,22 +57,29 @@ async function encodeParcels(
   return arrivals
 }
 
-/** Gives the reason if the target still refuses it. */
+/**
+ * Gives the reason if the target still refuses it.
+ *
+ * @param key Names one of its letters. G3: a sink with a checkpoint stores that together with the rows.
+ */
 async function write(
   loan: SinkLoan,
   { transactionId }: Parcel,
   records: readonly Arrival[],
+  key: string,
 ): Promise<string | undefined> {
   const failure = records.find((record) => record.failure)?.failure
   if (failure) return failure.fault.message
   const transaction = transactionId === null ? null : { id: transactionId, committedAt: null }
+  const replayed = new Map(loan.replayed)
+  if (records[0]) replayed.set(partitionKey(records[0].origin), key)
   let refusal: BadRecordError | undefined
   const batch = new UnitBatch({
     units: [{ transaction, pieces: () => [records] }],
     exclusions: new Exclusions(),
     present: presenterFor(loan.scope.connector.sink.definition),
     chunkBytes: Infinity,
-    checkpoint: () => loan.checkpoint,
+    checkpoint: () => loan.checkpoint(refusal ? loan.replayed : replayed),
     onChunk: () => undefined,
     reject: (_record, error) => {
       const rejection = Promise.reject((refusal = new BadRecordError(messageOf(error))))
@@ -89,11 +96,25 @@ async function write(
   }
 }
 
+/** Which letters have been replayed. It first notes any that reached the target just before a crash or a lost reply. */
+async function replayedLetters(loan: SinkLoan, box: LetterBox, prefix: string): Promise<Set<string>> {
+  const { signal, scope } = loan
+  const noted = new Set((await box.replayed(signal)).keys())
+  const unnoted = [...loan.replayed.values()]
+    .flatMap((key) => (key.startsWith(prefix) ? key.slice(prefix.length) : []))
+    .filter((id) => !noted.has(id))
+  const letters = unnoted.length === 0 ? [] : (await selectParcels(box, unnoted, () => true, signal)).flatMap(idsOf)
+  if (letters.length > 0) await box.recording(scope.log, signal, (markReplayed) => markReplayed(letters, false))
+  for (const id of letters) noted.add(id)
+  return noted
+}
+
 /** Writes those of the chosen dead letters that came from the lender's partitions, each transaction whole. */
 export async function replay(loan: SinkLoan, { ids, force }: ReplayRequest): Promise<ReplayResult[]> {
   const { signal, scope } = loan
   const box = new LetterBox(scope)
-  const replayed = await box.replayed(signal)
+  const prefix = await box.keyPrefix(signal)
+  const replayed = await replayedLetters(loan, box, prefix)
   const own = new Set(loan.partitions.map(partitionKey))
   const parcels = await selectParcels(box, ids, (place) => own.has(partitionKey(place)), signal)
 
@@ -119,7 +140,7 @@ export async function replay(loan: SinkLoan, { ids, force }: ReplayRequest): Pro
       const danger = isRepeat
         ? 'Another dead letter of this record was replayed'
         : laterWrites?.danger(records, unwritten)
-      const reason = danger ?? (await write(loan, parcel, records))
+      const reason = danger ?? (await write(loan, parcel, records, prefix + (letters[0] ?? '')))
       if (reason !== undefined) {
         results.push({ ids: letters, outcome: danger === undefined ? 'failed' : 'needs-force', reason })
         continue

@@ -1,5 +1,6 @@
 import {
   FatalError,
+  IndexedChange,
   IndexedRecord,
   isSourceNotice,
   Pattern,
@@ -18,6 +19,7 @@ import { decodeHeaders, openChunk, UnreadableBatchError, type ChunkReader } from
 import { skippedRecords } from '../transactions/config.ts'
 import { createMarking } from '../transactions/markings.ts'
 import type { Marking, RecordFailure } from '../transactions/contract.ts'
+import { errorFrom, lateStartError } from './fault-error.ts'
 import { MAX_RESULT_BYTES, type PipelineSpec, type ChunkResult } from './job.ts'
 import { ArrivalPacker } from './packing.ts'
 import { encodePlain } from './plain-records.ts'
@@ -66,6 +68,8 @@ export class ChunkProcessor {
   readonly #encoder: IndexedEncoder<unknown>
   readonly #marking: Marking | null
   readonly #isSkipped: ((origin: TopicPartition, offset: bigint) => boolean) | undefined
+  readonly #lateStarts: PipelineSpec['lateStarts']
+  readonly #change = new IndexedChange(null)
   readonly #record = new IndexedRecord()
   /** Sources tend to put the same headers on every record. */
   #lastHeaders = { topic: '', pattern: new Pattern(Buffer.alloc(0)), headers: NO_HEADERS }
@@ -80,6 +84,7 @@ export class ChunkProcessor {
     this.#sinkName = spec.sink.name
     this.#lendsBytes = spec.lendsBytes
     this.#stages = stages
+    this.#lateStarts = spec.lateStarts
     this.#encoder = encoder.indexed ?? onObjects(encoder, spec)
     this.#marking = createMarking(spec.transactions, spec.hasHighWaterMarks)
     this.#isSkipped = spec.transactions['transaction.skip'].length > 0 ? skippedRecords(spec.transactions) : undefined
@@ -118,6 +123,8 @@ export class ChunkProcessor {
     })
 
     this.plans.repeatedMisses = 0
+    const lateStart = this.#lateStarts?.find((it) => it.topic === chunk.topic && it.partition === chunk.partition)
+    if (lateStart && (await this.#hasChanges(chunk, origin))) throw lateStartError(lateStart)
     const reader = await openChunk(chunk)
     while (reader.nextBatch()) {
       while (reader.nextRecord()) {
@@ -141,6 +148,26 @@ export class ChunkProcessor {
       if (packer.size > MAX_RESULT_BYTES) return result(reader.offsetAfterBatch)
     }
     return result(chunk.nextOffset)
+  }
+
+  /** Goes by the first record that is either a change event or a plain record. */
+  async #hasChanges(chunk: Chunk, origin: TopicPartition): Promise<boolean> {
+    const reader = await openChunk(chunk)
+    while (reader.nextBatch()) {
+      while (reader.nextRecord()) {
+        try {
+          await this.#stages.convert(this.#enter(reader, origin), reader)
+          const count = this.#record.value.isNull ? 0 : this.#change.open(this.#record)
+          if (count !== 0) return count > 0
+        } catch (error) {
+          // A bad record says nothing, and has its turn later. After any other fault the chunk gets no further.
+          const fault = error instanceof StageError ? error.failure.fault : toFault(error, 'bad-record')
+          if (fault.kind === 'retriable') throw errorFrom(fault)
+          if (fault.kind === 'fatal') return false
+        }
+      }
+    }
+    return false
   }
 
   #enter(reader: ChunkReader, origin: TopicPartition): IndexedRecord {

@@ -1,4 +1,5 @@
 import { BadRecordError, FatalError, RetriableError, type Fault } from '../../sdk/index.ts'
+import type { OffsetAt } from '../kafka/index.ts'
 
 function errorOfKind(fault: Fault): Error {
   switch (fault.kind) {
@@ -14,4 +15,13 @@ function errorOfKind(fault: Fault): Error {
 /** Makes a fault that crossed a thread boundary throwable again, with the stack that it had there. */
 export function errorFrom(fault: Fault): Error {
   return Object.assign(errorOfKind(fault), { stack: fault.trace })
+}
+
+export function lateStartError({ topic, partition, offset }: OffsetAt): FatalError {
+  return new FatalError(
+    `Kafka has deleted the records before offset ${offset} of topic ${topic}, partition ${partition}, and the connector has not read them. The copy would lack their changes`,
+    {
+      hint: 'To start there all the same, set consumer.override.auto.offset.reset=earliest. Then have the source take a new snapshot, and remove that key.',
+    },
+  )
 }

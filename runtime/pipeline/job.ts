@@ -1,5 +1,5 @@
 import type { ConnectorContext, Fault } from '../../sdk/index.ts'
-import type { Chunk } from '../kafka/index.ts'
+import type { Chunk, OffsetAt } from '../kafka/index.ts'
 import type { TransactionConfig } from '../transactions/config.ts'
 import type { PackedArrivals } from './packing.ts'
 import type { PluginUse } from './plugin-use.ts'
@@ -19,6 +19,8 @@ export interface PipelineSpec {
   readonly transactions: TransactionConfig
   /** Whether the checkpoint has them, so that records are marked even with no transaction format. */
   readonly hasHighWaterMarks: boolean
+  /** The partitions that must not have change events, since their beginning is gone. */
+  readonly lateStarts?: readonly OffsetAt[]
   readonly context: ConnectorContext
 }
 

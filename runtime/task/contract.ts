@@ -67,8 +67,10 @@ export interface SinkLoan {
   readonly scope: TaskScope
   readonly partitions: readonly TopicPartition[]
   readonly pipeline: Pipeline
-  /** Where the task stands. A borrower's batches carry it unchanged. */
-  readonly checkpoint: Checkpoint
+  /** By partition: what the sink's checkpoint has on the last replay of a dead letter from there. */
+  readonly replayed: ReadonlyMap<string, string>
+  /** Where the task stands, for a borrower's batches. */
+  readonly checkpoint: (replayed: ReadonlyMap<string, string>) => Checkpoint
   readonly write: (batch: Batch<Provenance>) => Promise<void>
   readonly signal: AbortSignal
 }

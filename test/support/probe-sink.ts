@@ -54,9 +54,23 @@ function open({ probe: id }, context, storesCheckpoint: boolean) {
 const retryPolicy = (parsed) =>
   parsed['max.retries'] === null ? {} : { maxRetries: parsed['max.retries'], backoffMs: 5 }
 
+const copiesTables = () => true
+
 export default [
-  defineSink({ name: 'PlainProbe', config, retryPolicy, open: (parsed, context) => open(parsed, context, false) }),
-  defineSink({ name: 'ExactProbe', config, retryPolicy, open: (parsed, context) => open(parsed, context, true) }),
+  defineSink({
+    name: 'PlainProbe',
+    config,
+    copiesTables,
+    retryPolicy,
+    open: (parsed, context) => open(parsed, context, false),
+  }),
+  defineSink({
+    name: 'ExactProbe',
+    config,
+    copiesTables,
+    retryPolicy,
+    open: (parsed, context) => open(parsed, context, true),
+  }),
   defineSink({
     name: 'EncodingProbe',
     config,

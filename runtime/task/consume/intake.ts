@@ -1,6 +1,7 @@
 import type { Fault, TopicPartition } from '../../../sdk/index.ts'
 import type {
   EpochOffset,
+  OffsetAt,
   Fetcher,
   Isolation,
   KafkaClient,
@@ -32,6 +33,7 @@ const REMEMBERED_WRITES = 4
 export interface ReadOffsets {
   readonly positions: readonly Position[]
   readonly topicIds: ReadonlyMap<string, string | null>
+  readonly lateStarts: ReadonlyMap<string, OffsetAt>
   readTo(partition: TopicPartition): EpochOffset | undefined
   noteFetched(chunk: Chunk): void
 }

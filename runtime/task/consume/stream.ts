@@ -53,7 +53,7 @@ export class Stream {
     this.#origins = offsets.positions.map(({ origin }) => origin)
     this.#filling = new Filling(this.#origins.length)
 
-    const pipeline = openPipeline(scope, sink, hasHighWaterMarks(offsets.positions))
+    const pipeline = openPipeline(scope, sink, hasHighWaterMarks(offsets.positions), [...offsets.lateStarts.values()])
     this.#id = pipeline.id
     this.#spillFiles = new SpillFiles(scope.spillSpace, this.#origins, pipeline)
     this.#sequencer = this.#createSequencer(offsets)

@@ -8,9 +8,10 @@ import type { TaskScope } from '../task-scope.ts'
 
 type Scope = Pick<TaskScope, 'client' | 'connector' | 'monitor' | 'log'>
 
-/** Whether the start moves with time, and so must be stored at once: a restart would skip what has arrived since. */
-export function startMoves({ connector }: Scope): boolean {
-  return (connector.consumer['auto.offset.reset'] ?? 'earliest') !== 'earliest'
+/** Whether a start rests on `auto.offset.reset`, and so is stored at once: a restart may find another, or lack the key. */
+export function isChosenStart({ connector }: Scope, offset: bigint): boolean {
+  const reset = connector.consumer['auto.offset.reset']
+  return reset !== null && (reset !== 'earliest' || offset > 0n)
 }
 
 /** Where `auto.offset.reset` puts the partitions, in their order. */

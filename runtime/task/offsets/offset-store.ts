@@ -5,13 +5,15 @@ import {
   type ConsumerAssignment,
   type EpochOffset,
   type Chunk,
+  type OffsetAt,
 } from '../../kafka/index.ts'
 import type { Position } from '../../transactions/contract.ts'
 import { OffsetCommitter } from './offset-committer.ts'
-import { resetOffsets, startMoves, startOffsets } from './offset-reset.ts'
+import { lateStartsAmong } from './late-start.ts'
+import { isChosenStart, resetOffsets, startOffsets } from './offset-reset.ts'
 import { byPartition, partitionKey } from '../partition-key.ts'
 import { refuseRecreatedTopic, resumePoints } from './resume-point.ts'
-import { offsetChange, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
+import { offsetChange, readableEntry, toCheckpointEntry, toCommit, type StoredPosition } from './stored-position.ts'
 import type { TaskScope } from '../task-scope.ts'
 import type { StoreCause, WatchedSink } from '../watched-sink.ts'
 
@@ -22,6 +24,10 @@ export class OffsetStore {
   readonly topicIds: ReadonlyMap<string, string | null>
   /** Everything before these is durable. */
   positions: readonly Position[] = []
+  /** By partition, as in a `StoredPosition`. Every checkpoint carries them on. */
+  readonly replayed = new Map<string, string>()
+  /** By partition: where those start whose first change event must fail the task, since Kafka has deleted their beginning. */
+  lateStarts: ReadonlyMap<string, OffsetAt> = new Map()
   readonly #readTo = new Map<string, EpochOffset | undefined>()
   readonly #scope: TaskScope
   readonly #sink: WatchedSink
@@ -47,12 +53,18 @@ export class OffsetStore {
     const commits = await group.committed(this.#partitions, signal)
     const { positions: stored, areAdopted } = resumePoints(this.#partitions, commits, checkpoint)
     const { positions, fresh, areReset } = await this.#fillIn(stored, signal)
-    const startsAtEnd = fresh.length > 0 && startMoves(this.#scope)
-    const known = [...commits, ...(startsAtEnd ? [] : this.#toCommits(fresh))]
+    const starts = fresh.map(({ origin, resumeOffset: offset }) => ({ ...origin, offset }))
+    this.lateStarts = byPartition(lateStartsAmong(this.#scope.connector, starts))
+    const isChosen = starts.some(({ offset }) => isChosenStart(this.#scope, offset))
+    const known = [...commits, ...(isChosen ? [] : this.#toCommits(fresh))]
     this.#committer = new OffsetCommitter(group, known, signal, onFailed)
 
-    const mustStore = areAdopted || areReset || startsAtEnd
+    const mustStore = areAdopted || areReset || isChosen
     const entries = byPartition(checkpoint ?? [])
+    for (const [key, entry] of entries) {
+      const { replayed } = readableEntry(entry)
+      if (replayed !== undefined) this.replayed.set(key, replayed)
+    }
     const changeOf = (to: Position): OffsetChange =>
       offsetChange(to.origin, entries.get(partitionKey(to.origin)), this.#toStored(to))
     // A topic that was made anew after a reset has none of the records that the sink expects to see again.
@@ -74,8 +86,14 @@ export class OffsetStore {
     this.#readTo.set(partitionKey(chunk), furthest(this.readTo(chunk), chunk))
   }
 
-  toCheckpoint(positions: readonly Position[]): Checkpoint {
-    return positions.map((position) => toCheckpointEntry(position.origin, this.#toStored(position)))
+  toCheckpoint(positions: readonly Position[], replayed: ReadonlyMap<string, string> = this.replayed): Checkpoint {
+    return positions.map((position) =>
+      toCheckpointEntry(position.origin, {
+        ...this.#toStored(position),
+        ...(this.#isAtLateStart(position) && { offset: null }),
+        replayed: replayed.get(partitionKey(position.origin)),
+      }),
+    )
   }
 
   /** Makes positions durable that moved with no record to write. */
@@ -121,6 +139,11 @@ export class OffsetStore {
     return { positions, fresh, areReset: resets.size > 0 }
   }
 
+  /** Such a partition is stored with no offset, or a restart would take its start for one that someone had chosen. */
+  #isAtLateStart({ origin, resumeOffset }: Position): boolean {
+    return this.lateStarts.size > 0 && this.lateStarts.get(partitionKey(origin))?.offset === resumeOffset
+  }
+
   #toStored({ origin, resumeOffset, memory }: Position, readTo = this.#readTo): StoredPosition & { offset: bigint } {
     const topicId = this.topicIds.get(origin.topic) ?? null
     return { offset: resumeOffset, topicId, readTo: readTo.get(partitionKey(origin)), memory }
@@ -128,6 +151,7 @@ export class OffsetStore {
 
   #toCommits(positions: readonly Position[], readTo = this.#readTo): CommittedOffset[] {
     const kind = this.#sink.storesCheckpoint ? 'copy' : 'own'
-    return positions.map((position) => toCommit(position.origin, this.#toStored(position, readTo), kind))
+    const placed = positions.filter((position) => !this.#isAtLateStart(position))
+    return placed.map((position) => toCommit(position.origin, this.#toStored(position, readTo), kind))
   }
 }

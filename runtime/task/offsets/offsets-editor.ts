@@ -125,7 +125,9 @@ export class OffsetsEditor {
     if (!this.#sink.storesCheckpoint) return
     const offsetChanges = positions.map(([at, position]) => offsetChange(at, entries.get(partitionKey(at)), position))
     await this.#sink.store(
-      positions.map(([at, position]) => toCheckpointEntry(at, position)),
+      positions.map(([at, position]) =>
+        toCheckpointEntry(at, { ...position, replayed: readableEntry(entries.get(partitionKey(at))).replayed }),
+      ),
       { offsetChanges, ...(isReset && { isReset }) },
     )
   }

@@ -13,6 +13,8 @@ export interface StoredPosition {
   readonly readTo?: EpochOffset | undefined
   /** The sequencer's own data. */
   readonly memory?: unknown
+  /** Only in a checkpoint: names the last dead letter from the partition whose replay is in the target. */
+  readonly replayed?: string | undefined
 }
 
 export const NOWHERE: StoredPosition = { offset: null, topicId: null }
@@ -27,6 +29,7 @@ interface Stored {
   readonly topicId?: string | null
   readonly readTo?: { readonly offset: string; readonly epoch: number } | undefined
   readonly memory?: unknown
+  readonly replayed?: string
 }
 
 function parse(text: string): Stored | undefined {
@@ -50,18 +53,26 @@ const readToOf = (stored: Stored | undefined): Pick<StoredPosition, 'readTo'> =>
   stored?.readTo ? { readTo: { offset: BigInt(stored.readTo.offset), epoch: stored.readTo.epoch } } : {}
 
 export function toCheckpointEntry({ topic, partition }: TopicPartition, position: StoredPosition): CheckpointEntry {
-  const { offset, topicId, memory } = position
+  const { offset, topicId, memory, replayed } = position
   const readTo = readToText(position)
-  const state = JSON.stringify({ penstock: FORMAT, offset: offset?.toString() ?? null, topicId, readTo, memory })
+  const state = JSON.stringify({
+    penstock: FORMAT,
+    offset: offset?.toString() ?? null,
+    topicId,
+    readTo,
+    memory,
+    replayed,
+  })
   return { topic, partition, state }
 }
 
 export function fromCheckpointEntry({ topic, partition, state }: CheckpointEntry): StoredPosition {
   const stored = parse(state)
-  const { offset, topicId = null, memory } = stored ?? {}
-  if (offset === null) return { offset, topicId, memory }
+  const { offset, topicId = null, memory, replayed } = stored ?? {}
+  const rest = { topicId, memory, ...(replayed !== undefined && { replayed }) }
+  if (offset === null) return { offset, ...rest }
   if (typeof offset === 'string' && /^\d+$/.test(offset))
-    return { offset: BigInt(offset), topicId, ...readToOf(stored), memory }
+    return { offset: BigInt(offset), ...readToOf(stored), ...rest }
   throw new FatalError(`The sink's checkpoint for topic ${topic}, partition ${partition} cannot be read`, {
     hint: "Restore it, or stop the connector and set or reset the connector's offsets.",
   })

@@ -1,5 +1,8 @@
 import t from 'tap'
 import { LagMeter } from '../../../runtime/operations/lag.ts'
+import { replay } from '../../../runtime/operations/replay.ts'
+import { RetriableError } from '../../../sdk/index.ts'
+import { SCHEMALESS } from '../../support/hand-made.ts'
 import { connectKafka } from '../../support/kafka.ts'
 import { runProbe } from '../../support/probe-sink.ts'
 import { until } from '../../support/wait.ts'
@@ -107,6 +110,78 @@ t.test('records lost to retention stop the task', async (t) => {
   connector.start()
   t.match(await connector.failure(), /offset 2: that offset is out of range/)
   t.equal(probe.values.join(''), 'ab')
+})
+
+/** A topic that has had one record, which is gone. */
+async function trimmedTopic() {
+  const topic = await kafka.topic()
+  await produce(topic, 'a')
+  await kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '1' }] })
+  return topic
+}
+
+const LATE_START = /auto.offset.reset=earliest[^]*deleted the records before offset 1 of topic/
+
+for (const sink of ['PlainProbe', 'ExactProbe']) {
+  t.test(`${sink}: change events whose beginning is gone stop a new copy, and plain records do not`, async (t) => {
+    const [plain, changes] = [await trimmedTopic(), await trimmedTopic()]
+    await produce(plain, '7')
+    const { connector, probe } = await runProbe(t, sink, { topics: `${plain},${changes}`, ...SCHEMALESS })
+    await connector.until(async () => (await connector.offsets())[`${plain}:0`] === 2)
+    await kafka.produce(changes, [{ value: '{"op":"u","source":{"table":"t"},"after":{"id":1}}' }])
+    t.match(await connector.failure(), LATE_START)
+    await connector.restart()
+    t.match(await connector.failure(), LATE_START, 'a restart does not get past it')
+    t.same(probe.values, [7n])
+    await connector.restart({ 'consumer.override.auto.offset.reset': 'earliest' })
+    await connector.untilCommitted(4)
+  })
+}
+
+t.test('with transaction.topic it stops even if no record is left, and the consent is kept', async (t) => {
+  const config = { topics: await trimmedTopic(), 'transaction.topic': await trimmedTopic() }
+  const { connector, probe } = await runProbe(t, 'ExactProbe', config)
+  t.match(await connector.failure(), LATE_START)
+  await connector.restart({ 'consumer.override.auto.offset.reset': 'earliest' })
+  await connector.untilCommitted(2)
+  await connector.stop()
+  delete connector.config['consumer.override.auto.offset.reset']
+  await produce(config.topics, 'b')
+  connector.start()
+  await connector.until(() => probe.values.length === 1)
+})
+
+t.test('a replay that reached the target unnoted is not written again, even after later writes', async (t) => {
+  const topic = await kafka.topic()
+  await kafka.produce(topic, [{ value: 'throw' }])
+  const { connector, probe } = await runProbe(t, 'ExactProbe', {
+    topics: topic,
+    transforms: 'bad',
+    'transforms.bad.type': 'Misbehave',
+    'errors.tolerance': 'all',
+    'errors.deadletterqueue.topic.name': await kafka.topic(),
+    'errors.deadletterqueue.context.headers.enable': 'true',
+  })
+  const replayed = () =>
+    until(async () =>
+      [await connector.tasks[0].lendSink((loan) => replay(loan, { ids: ['0-0'], force: true })).catch(String)].find(
+        Boolean,
+      ),
+    )
+  await connector.untilCommitted(1)
+  await connector.restart({ transforms: '' })
+  probe.afterWrite = ({ records }) => {
+    if (records[0]?.value === 'throw') throw new RetriableError('The reply was lost')
+  }
+  t.match(await replayed(), /The reply was lost/)
+  probe.afterWrite = () => {}
+  await produce(topic, 'a')
+  await connector.untilCommitted(2)
+  await connector.stop()
+  await connector.alterOffsets([{ topic, partition: 0, offset: 2n }])
+  connector.start()
+  t.same(await replayed(), [{ ids: ['0-0'], outcome: 'already-replayed' }])
+  t.same(probe.values, ['throw', 'a'])
 })
 
 t.test('where "latest" was is stored, so a restart skips nothing', async (t) => {
