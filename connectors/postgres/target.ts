@@ -22,6 +22,8 @@ export interface PlannedColumn {
   readonly hasDefault: boolean
   /** Set if it holds an enum: the SQL for that type, and its labels. */
   readonly enum?: { readonly type: string; readonly labels: readonly string[] } | null
+  /** Set for an interval that keeps no seconds: its least field, such as `day`. */
+  readonly leastField?: string | null | undefined
   /** The field that was written to it before it was renamed. */
   readonly formerField?: string
 }
@@ -78,7 +80,12 @@ export interface RowSchema {
   readonly hasChosenKey?: true
   /** The table's columns that the config leaves out. */
   readonly excluded: readonly string[]
+  /** Set where records come in no common order: one moment at which the source had this schema. */
+  readonly at?: SourceMoment
 }
+
+/** The source's time, and for Postgres the place in its log. Either is `null` if the record does not give it. */
+export type SourceMoment = readonly [time: number | null, lsn: number | null]
 
 /** Tells one snapshot from the next, and where in it a row stands. */
 export interface SnapshotMark {

@@ -98,6 +98,7 @@ const COLUMNS = `
     'enum', (
       SELECT json_build_object('type', format_type(enumtypid, NULL), 'labels', json_agg(enumlabel))
       FROM pg_enum WHERE enumtypid = coalesce(item_base.oid, item.oid, base.oid) GROUP BY enumtypid),
+    'leastField', substring(format_type(base.oid, base.modifier) FROM '^interval.* (year|month|day|hour|minute)(?:\\[|$)'),
     'isNotNull', a.attnotnull,
     'isAlwaysIdentity', a.attidentity = 'a',
     'ignoresSpelling', base.typname = 'citext'

@@ -118,7 +118,7 @@ export class Planner {
       table: { schema: found.schema, name: found.name },
       exists: true,
       ...(found.root && { root: found.root }),
-      columns: found.columns.map(({ name, number, type, isGenerated, hasDefault, enum: labels }) => {
+      columns: found.columns.map(({ name, number, type, isGenerated, hasDefault, enum: labels, leastField }) => {
         const formerField = formerFields.get(number)
         return {
           name,
@@ -126,6 +126,7 @@ export class Planner {
           isGenerated,
           hasDefault,
           ...(labels && { enum: labels }),
+          ...(leastField && { leastField }),
           ...(formerField && { formerField }),
         }
       }),

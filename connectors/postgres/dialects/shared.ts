@@ -82,7 +82,7 @@ export const sharedSettings = {
   'decimal.handling.mode': oneOf(['precise', 'string', 'double'], {
     default: null,
     importance: 'LOW',
-    doc: 'As set on the source, for change events with no schema. Unless it is set, a decimal that has two readings is refused.',
+    doc: 'As set on the source. Unless it is set, a decimal that has two readings, or that may be text, is refused.',
   }),
   'time.precision.mode': oneOf(['adaptive', 'adaptive_time_microseconds', 'connect', 'microseconds', 'nanoseconds'], {
     default: null,

@@ -121,6 +121,7 @@ function writer(request: CellRequest, column: TargetColumn, connector: string | 
     ...options,
     connector,
     labels,
+    leastField: planned?.leastField,
     isKey: request.isKey,
   })
   const fallback = replacesNullWithDefault ? (field.schema?.defaultValue ?? null) : null

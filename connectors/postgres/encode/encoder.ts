@@ -63,8 +63,8 @@ class RowEncoder {
   constructor(options: Options, plan: PlanLookup<Shape, Plan>, { transactionFormat }: ConnectorContext) {
     this.#options = options
     this.#plan = plan
-    this.#layouts = new Layouts(options, plan)
     this.#isSequenced = transactionFormat !== null
+    this.#layouts = new Layouts(options, plan, this.#isSequenced)
     this.#change = new IndexedChange(options.changeFormat)
     this.#moves = options.deletes && options.insertMode !== 'insert'
     this.#pairsHalves = this.#isSequenced && this.#moves

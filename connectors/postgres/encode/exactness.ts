@@ -1,6 +1,6 @@
 // Finds the values that Postgres would take without a word and give back changed. What it refuses needs no check here.
 import { BadRecordError, LogicalName, logicalType, readableText, type Schema, type Value } from '../../../sdk/index.ts'
-import { sqlType, typeText, type SqlType } from '../sql-type.ts'
+import { isInteger, sqlType, typeText, type SqlType } from '../sql-type.ts'
 import type { TextRules } from './value-text.ts'
 
 /** The value would read back different. Its message never quotes the value. */
@@ -23,9 +23,12 @@ export class Inexact extends BadRecordError {
 /** Is given a value and the text that is to be written for it. It gives the text back, or throws {@link Inexact}. */
 type Check = (text: string, value: Value) => string
 
+type Rules = Pick<TextRules, 'connector' | 'labels' | 'leastField' | 'isKey' | 'decimalMode' | 'mirror'>
+
 const TOO_FINE = { isTooFine: true } as const
 const FLOAT32: Schema = { type: 'float32', optional: true }
 const NUMBER = /^-?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i
+const NUMBER_TYPE = /^_?(NUMERIC|NUMBER|DEC|FLOAT|(SMALL)?MONEY)/i
 const PLAIN_NUMBER = /^-?((0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?|NaN|Infinity)$/i
 
 /** A number's digits, less the zeros at both ends, and the power of ten of the last. */
@@ -54,14 +57,34 @@ function roundingTest(schema: Schema | null, type: SqlType): ((text: string) => 
   return (text) => (scale < 0 || /[.e]/i.test(text)) && significand(text)[1] < -scale
 }
 
-function numberCheck(schema: Schema | null, type: SqlType): Check | undefined {
-  const isRounded = roundingTest(schema, type)
+/** A source's text has its spelling, where a decimal that is sent as a string has only its value. */
+function respellingTest(schema: Schema | null, type: SqlType, rules: Rules): ((given: string) => boolean) | undefined {
+  const sourceType = schema?.parameters?.['__debezium.source.column.type'] ?? ''
+  const isDecimal = rules.decimalMode === 'string' || rules.mirror !== undefined || NUMBER_TYPE.test(sourceType)
+  if (rules.connector === null || schema?.type !== 'string' || isDecimal) return undefined
+  const scale = isInteger(type) ? 0 : type.modifiers[1]
+  return (given) => {
+    const [, , fraction = '', exponent] = NUMBER.exec(given) ?? []
+    if (/^-[0.]+$|\de/.test(given)) return true
+    // Zeros at the end of a fraction do harm only where they are dropped, or make two keys equal.
+    if (!rules.isKey && scale !== 0) return false
+    return exponent !== undefined || (scale === undefined ? fraction.endsWith('0') : fraction.length !== scale)
+  }
+}
+
+function numberCheck(schema: Schema | null, type: SqlType, rules: Rules): Check | undefined {
+  const [isRounded, isRespelled] = [roundingTest(schema, type), respellingTest(schema, type, rules)]
   if (!isRounded && schema !== null && schema.type !== 'string') return undefined
   return (text, value) => {
     if (typeof value === 'string' && !PLAIN_NUMBER.test(text)) {
       throw new Inexact(type, 'would not give this text back as it is written')
     }
     if (isRounded?.(text)) throw new Inexact(type, 'would round the value', TOO_FINE)
+    if (isRespelled?.(value as string)) {
+      const harm =
+        'would not give this text back as it is written. If it is a decimal, set decimal.handling.mode=string'
+      throw new Inexact(type, harm, { fits: sqlType('text') })
+    }
     return text
   }
 }
@@ -97,6 +120,25 @@ function timeCheck(schema: Schema | null, type: SqlType): Check | undefined {
     for (const [pattern, harm] of losses) if (pattern.test(text)) throw new Inexact(type, harm)
     if (tooFine.test(text)) throw new Inexact(type, `keeps only ${precision} digits of a second`, TOO_FINE)
     return text
+  }
+}
+
+const INTERVAL_FIELDS = ['year', 'month', 'day', 'hour', 'minute']
+/** ISO's form and Postgres's own, each with a group for every field and one for the seconds. */
+const INTERVALS = [
+  /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?[\d.]+)S)?)?$/,
+  /^(?:(-?\d+) years? ?)?(?:([+-]?\d+) mon(?:th)?s? ?)?(?:([+-]?\d+) days? ?)?(?:([+-]?\d+):(\d+):([\d.]+))?$/,
+]
+
+/** A column such as `interval day` drops every field below its least, even if that holds whole days. */
+function intervalCheck(type: SqlType, leastField: string): Check {
+  const kept = INTERVAL_FIELDS.indexOf(leastField) + 1
+  return (text) => {
+    const fields = INTERVALS.map((form) => form.exec(text)?.slice(1)).find(Boolean)
+    const cutsMonths = leastField === 'year' && Number(fields?.[1] ?? 0) % 12 !== 0
+    const cut = fields?.slice(Math.max(kept, 2)).some((field: string | undefined) => Number(field ?? 0) !== 0)
+    if (cut === false && !cutsMonths) return text
+    throw new Inexact(type, `keeps nothing below the ${leastField} here`, { fits: type })
   }
 }
 
@@ -153,11 +195,9 @@ function refusing(isChanged: (text: string, value: Value) => boolean, type: SqlT
 }
 
 /** `undefined` if the schema shows that every value fits, so that the usual cases cost nothing. */
-export function exactnessCheck(
-  schema: Schema | null,
-  type: SqlType,
-  { connector, labels, isKey }: Pick<TextRules, 'connector' | 'labels' | 'isKey'>,
-): Check | undefined {
+export function exactnessCheck(schema: Schema | null, type: SqlType, rules: Rules): Check | undefined {
+  const { connector, labels, leastField, isKey } = rules
+  if (leastField) return intervalCheck(type, leastField)
   if (labels) {
     const known = new Set(labels)
     return (label) => {
@@ -165,11 +205,12 @@ export function exactnessCheck(
       return label
     }
   }
-  if (/^(int[248]|numeric|money|float[48])$/.test(type.name)) return numberCheck(schema, type)
+  if (/^(int[248]|numeric|money|float[48])$/.test(type.name)) return numberCheck(schema, type, rules)
   if (/^(date|time|timetz|timestamp|timestamptz|interval)$/.test(type.name)) return timeCheck(schema, type)
   if (type.name === 'bpchar' && isKey && connector !== null) return paddedKeyCheck(type, connector)
   if (type.name === 'varchar' || type.name === 'bpchar') return lengthCheck(type, connector !== null)
   if (type.name === 'uuid') return refusing(uuidTest(connector), type, 'would not give this text back as it is written')
+  if (type.name === 'oid') return refusing((text) => text.startsWith('-'), type, 'has no negative values')
   if (type.name === 'name') return refusing((text) => Buffer.byteLength(text) > 63, type, 'would cut the value short')
   if (type.name === 'char') return refusing((text) => Buffer.byteLength(text) > 1, type, 'would cut the value short')
   if (type.name !== 'bool' || schema?.type === 'boolean') return undefined

@@ -26,6 +26,7 @@ import { nameTable } from './table-name.ts'
 import {
   connectorOf,
   defersKeys,
+  momentOf,
   rowSchemaOf,
   showsWholeRows,
   unkeyedShard,
@@ -89,14 +90,16 @@ function refuseSharedColumns(cells: readonly Cell[]): void {
 export class Layouts {
   readonly #options: Options
   readonly #plan: PlanLookup<Shape, Plan>
+  readonly #isSequenced: boolean
   readonly #isUnavailable: (slot: Slot) => boolean
   readonly #needs = new Map<string, SqlType>()
   #bySchema = new WeakMap<StructSchema, Entries>()
   readonly #byFieldNames = new Map<string, Entries>()
   #sparseOf = this.#sparseByTopic()
 
-  constructor(options: Options, plan: PlanLookup<Shape, Plan>) {
+  constructor(options: Options, plan: PlanLookup<Shape, Plan>, isSequenced: boolean) {
     this.#options = options
+    this.#isSequenced = isSequenced
     this.#plan = plan
     this.#isUnavailable = unavailableSlotTest(options.placeholder)
   }
@@ -240,7 +243,7 @@ export class Layouts {
       ...(options.dropsColumns && source && schema && { allColumns: cells.map((cell) => cell.column.name) }),
       ...((source?.format === 'mongodb' || schema?.parameters?.[WHOLE_DOCUMENT]) && { isDocument: true as const }),
       ...(upstream && { upstream }),
-      ...(rowSchema && { schema: rowSchema }),
+      ...(rowSchema && { schema: this.#isSequenced ? rowSchema : { ...rowSchema, at: momentOf(source) } }),
     }
     const facts = {
       hasParents: plan.hasParents && !(upstream?.wantsReplicaRole && plan.takesReplicaRole),

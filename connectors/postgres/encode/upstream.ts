@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto'
 import { readableText, type Struct, type StructSchema, type Value } from '../../../sdk/index.ts'
 import type { Options } from '../options.ts'
-import type { RowSchema, Upstream } from '../target.ts'
+import type { RowSchema, SourceMoment, Upstream } from '../target.ts'
 import type { Cell } from './cells.ts'
 import { isWanted, readField, shardField, type Field } from './fields.ts'
 import { borneOutKey, listedNames, type KeyQuestion } from './key-choice.ts'
@@ -52,6 +52,12 @@ export function rowSchemaOf(question: KeyQuestion, cells: readonly Cell[]): RowS
     ...(listedNames(question).length > 0 && { hasChosenKey: true }),
     excluded: plan.columns.map(({ name }) => name).filter((name) => !isWanted(name, record.topic, options)),
   }
+}
+
+export function momentOf({ ts_ms: time, lsn }: Struct): SourceMoment {
+  const number = (value: Value | undefined): number | null =>
+    typeof value === 'bigint' || typeof value === 'number' ? Number(value) : null
+  return [number(time), number(lsn)]
 }
 
 export interface Shard {

@@ -18,6 +18,7 @@ import {
 import { arrayItem } from '../copy-text.ts'
 import type { Options } from '../options.ts'
 import type { SqlType } from '../sql-type.ts'
+import type { PlannedColumn } from '../target.ts'
 import { isUnsigned64 } from './column-type.ts'
 import { lossIn } from './debezium-losses.ts'
 import { exactnessCheck } from './exactness.ts'
@@ -36,6 +37,7 @@ export interface TextRules extends Pick<
   readonly connector: string | null
   /** The labels of the column's enum. */
   readonly labels?: readonly string[] | undefined
+  readonly leastField?: PlannedColumn['leastField']
   readonly isKey?: boolean
 }
 

@@ -57,6 +57,15 @@ function haveSameItems(one: readonly string[], other: readonly string[]): boolea
   return one.length === other.length && one.every((item) => other.includes(item))
 }
 
+/** Whether the source had a schema before the stored one. Their moments tell if they agree, and else the order of arrival. */
+export function precedes({ id, at }: RowSchema, stored: StoredSchema): boolean {
+  const signs = (stored.isStreamed && at ? at : []).map((own, part) => {
+    const other = stored.at?.[part] ?? null
+    return own === null || other === null ? 0 : Math.sign(own - other)
+  })
+  return signs.includes(-1) === signs.includes(1) ? stored.earlier.includes(id) : signs.includes(-1)
+}
+
 export class Drift {
   readonly #situation: Situation
   readonly #table: Table
@@ -154,6 +163,7 @@ export class Drift {
       dropped: this.#dropped(),
       unfed: this.#unfed.map(({ name, number }) => ({ name, number })),
       earlier: [...new Set(earlier)].slice(0, MAX_EARLIER),
+      ...(schema.at && { at: schema.at }),
     }
   }
 
@@ -208,6 +218,23 @@ export class Drift {
     return {
       finding: `gets ${listed(open)} from its source, and no longer ${listed(this.#vanished)}. That may be a rename`,
       cures: [...renames, [`If ${listed(open)} is new`, alterSql(this.#table, ...replacement)]],
+    }
+  }
+
+  /** For a schema from before the stored one. Rows of both find a column that has its earlier name. */
+  renamedSince(): Question | undefined {
+    const added = missingColumns(this.#columns, this.#table)
+    if (added.length === 0 || this.#vanished.length === 0) return undefined
+    const renames = added.flatMap(({ name }) =>
+      this.#vanished.map((now): Cure => {
+        const back = alterSql(this.#table, `RENAME COLUMN ${quote(now.name)} TO ${quote(name)}`)
+        return [`If ${quote(name)} was renamed to ${quote(now.name)}, undo that until the late rows have passed`, back]
+      }),
+    )
+    const additions = alterSql(this.#table, ...added.map((column) => addition(column, false)))
+    return {
+      finding: `gets a late row from before a schema change, with ${listed(added)} and without ${listed(this.#vanished)}`,
+      cures: [...renames, [`If ${listed(added)} was dropped`, additions]],
     }
   }
 

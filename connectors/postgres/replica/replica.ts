@@ -8,11 +8,11 @@ import { hintWith } from '../hints.ts'
 import { isLive } from '../history/names.ts'
 import { literal, quote, quoteTable, type QualifiedName } from '../names.ts'
 import type { Options } from '../options.ts'
-import type { Item, RowTarget, TargetColumn } from '../target.ts'
+import { sourceColumns, type Item, type RowTarget, type TargetColumn } from '../target.ts'
 import type { History } from '../write/binding.ts'
 import { missingColumns } from '../write/ddl.ts'
 import type { Sources } from '../write/sources.ts'
-import { Drift, type Question } from './drift.ts'
+import { Drift, precedes, type Question } from './drift.ts'
 import { refuseEmptyStandIn } from './guards.ts'
 import { CONNECTOR, Rewinds } from './rewinds.ts'
 import type { Roles } from './roles.ts'
@@ -129,11 +129,13 @@ export class Replica {
     const { options } = this.#parts
     const [stored, isCreated] = [this.#storedSchema(target), state?.isCreated ?? false]
     const drift = new Drift({ target, schema, data: record.data as string, table, stored, isCreated, options })
-    const questions = drift.questions()
+    const isLate = this.#isLate(target)
+    const questions = isLate ? [drift.renamedSince() ?? []].flat() : drift.questions()
     const hasRows = questions.length > 0 && (await this.#hasRows(table, table.root))
     const [question] = questions.filter(({ isAboutNewRows }) => hasRows || isAboutNewRows)
     if (question?.mayBeAnsweredByRow && (target.action === 'delete' || target.action === 'leave')) return undefined
     if (question) throw this.#stop(record, table, question)
+    if (isLate) return undefined
     for (const column of drift.tightened()) this.#tightened.push({ table, column, at: record })
     return { changes: drift.changes(), blanks: drift.blanks(), stored: (altered) => drift.stored(altered) }
   }
@@ -286,10 +288,16 @@ export class Replica {
     return upstream && this.#states.get(quoteTable(table))?.sources[upstream.table]?.schema
   }
 
+  /** A partition that is behind, or a dead letter, brings an earlier schema. */
+  #isLate(target: RowTarget): boolean {
+    const [stored, { schema }] = [this.#storedSchema(target), target]
+    if (!stored || !schema || stored.id === schema.id) return false
+    return (!this.#isSequenced || this.#isOutOfTurn) && precedes(schema, stored)
+  }
+
   #isAsBefore(target: RowTarget, table: Table): boolean {
     const [stored, id] = [this.#storedSchema(target), target.schema?.id ?? '']
-    // A partition that is behind, or a dead letter, brings an earlier schema again.
-    if (stored?.id !== id) return (!this.#isSequenced || this.#isOutOfTurn) && (stored?.earlier.includes(id) ?? false)
+    if (stored?.id !== id) return this.#isLate(target) && missingColumns(sourceColumns(target), table).length === 0
     if (!stored.isStreamed && target.action !== 'read') return false
     return this.#isChecked(stored, table)
   }

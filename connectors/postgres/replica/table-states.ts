@@ -7,6 +7,7 @@ import type { Row, Statement } from '../database/statement.ts'
 import type { Transaction } from '../database/transaction.ts'
 import { literal, quoteTable } from '../names.ts'
 import type { SqlType } from '../sql-type.ts'
+import type { SourceMoment } from '../target.ts'
 
 /** A column of the target. One that is dropped and added again has the same name and another number. */
 export interface ColumnId {
@@ -37,6 +38,7 @@ export interface StoredSchema {
   readonly unfed: readonly ColumnId[]
   /** The ids of the schemas before it, newest first. */
   readonly earlier: readonly string[]
+  readonly at?: SourceMoment
 }
 
 /** How far the rows of one snapshot of a table have come. */

@@ -215,6 +215,42 @@ t.test('a column that cannot be widened stops the task only for a value that nee
   t.same(await rows(ALL), ['1|1.5000', '2|0.0004'])
 })
 
+t.test("a source's text is not respelled as a number, and no two of its keys become one", async (t) => {
+  const ddl = 'CREATE TABLE t (id numeric PRIMARY KEY, whole int, price numeric(6, 2))'
+  const { task, newTask, rows } = await rig(t, db, ddl)
+  const texts = sourceTable('t', { id: text, whole: text, price: text })
+  await task.write(texts.create({ id: '1', whole: '-7', price: '1.5' }))
+  const odd = [{ id: '1.0' }, { id: '1E+0' }, { whole: '1.0' }, { whole: '-0' }, { price: '1e3' }]
+  for (const row of odd) {
+    await t.rejects(task.write(texts.create({ id: '2', ...row })), {
+      message: /give this text back/,
+      hint: /TYPE "text"/,
+    })
+  }
+  const told = newTask({ 'decimal.handling.mode': 'string' })
+  await told.open()
+  await told.write(texts.create({ id: '2.0', whole: '1.0' }))
+  t.same(await rows(ALL), ['1|-7|1.50', '2.0|1|∅'])
+})
+
+t.test('an interval is not cut to the fields of its column', async (t) => {
+  const ddl = 'CREATE TABLE t (id int PRIMARY KEY, y interval year, d interval day, m interval hour to minute)'
+  const { task, rows } = await rig(t, db, ddl)
+  const [iso, micros] = [
+    schema('string', 'io.debezium.time.Interval'),
+    schema('int64', 'io.debezium.time.MicroDuration'),
+  ]
+  const periods = sourceTable('t', { id: int32, y: iso, d: micros, m: text })
+  await task.write(periods.create({ id: 1, y: 'P1Y12M0DT0H0M0S', d: 0n, m: '1 day 02:03:00' }))
+  for (const row of [{ y: 'P1Y2M' }, { d: 86_400_000_000n }, { m: '00:00:01' }, { m: '90 s' }]) {
+    await t.rejects(task.write(periods.create({ id: 2, ...row })), {
+      message: /keeps nothing below/,
+      hint: /TYPE "interval"/,
+    })
+  }
+  t.same(await rows(ALL), ['1|2 years|00:00:00|1 day 02:03:00'])
+})
+
 t.test('keys that differ only in their last spaces do not become one row', async (t) => {
   const { task, rows } = await rig(t, db, 'CREATE TABLE t (id char(2) PRIMARY KEY, v text)')
   const spaced = sourceTable('t', { id: text, v: text })
@@ -309,6 +345,36 @@ t.test('drift is seen across a restart, and an old schema from a slow partition 
   await t.rejects(task.write(sourceTable('t', { id: int32, w: text }).create({ id: 5 })), {
     hint: /RENAME COLUMN "v" TO "w"/,
   })
+})
+
+t.test('a slow partition may bring a schema that no other has shown', async (t) => {
+  const { task, rows } = await rig(t, db, `${T}; ALTER TABLE t ADD tier text DEFAULT 'free'`, {
+    transactionFormat: null,
+  })
+  const from = (lsn: bigint, fields: object) => sourceTable('t', { ...FIELDS, ...fields }, ['id'], { lsn, ts_ms: 5n })
+  const tier = schema('string', undefined, { defaultValue: 'free' })
+  await task.write(from(20n, { tier }).create({ id: 1, tier: 'paid' }))
+  await task.write(from(10n, {}).create({ id: 2 }))
+  await task.write(from(30n, { tier, n: int32 }).create({ id: 3, tier: 'paid', n: 3 }))
+  t.same(await rows(ALL), ['1|∅|paid|∅', '2|∅|free|∅', '3|∅|paid|3'])
+  await task.write(from(40n, { tier }).update({ id: 3, tier: 'paid' }))
+  t.same((await rows(ALL)).at(-1), '3|∅|paid|∅', 'an old schema that comes again later is a change')
+})
+
+t.test('a row from before a rename, which a slow partition brings, does not go to a column of its own', async (t) => {
+  const { task, rows, sql } = await rig(t, db, T, { transactionFormat: null })
+  const renamed = sourceTable('t', { id: int32, w: text })
+  await task.write(TWO[0]!)
+  await sql('ALTER TABLE t RENAME v TO w')
+  await task.open()
+  await task.write(renamed.create({ id: 3, w: 'c' }))
+  await task.open()
+  const { message, hint } = await failureOf(task.write(TWO[1]!))
+  t.match(message, /late row/)
+  await sql(statementsIn(hint)[0]!)
+  await task.open()
+  await task.write(TWO[1]!, renamed.create({ id: 4, w: 'd' }))
+  t.same(await rows(ALL), ['1|a', '2|b', '3|c', '4|d'])
 })
 
 t.test('a dead letter with an earlier schema is no change of schema', async (t) => {

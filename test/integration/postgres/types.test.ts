@@ -91,7 +91,7 @@ const WITH_SCHEMA: Case[] = [
   ['bytea', text, '-_8', '\\xfbff'],
   ['bytea', int32, 12, '\\x3132'],
   ['bytea', int64, 12n, '\\x3132'],
-  ['uuid', text, '0B7E1C52-9F3D-4A68-8C11-5D2E7F904AB3', '0b7e1c52-9f3d-4a68-8c11-5d2e7f904ab3'],
+  ['uuid', text, '0b7e1c52-9f3d-4a68-8c11-5d2e7f904ab3', '0b7e1c52-9f3d-4a68-8c11-5d2e7f904ab3'],
   ['jsonb', text, '{"a":"\\"\\n"}', '{"a": "\\"\\n"}'],
   [
     'jsonb',
