@@ -22,12 +22,22 @@ export interface TableVerification {
   readonly problem: string | null
 }
 
+/** What Kafka shows of the keys that moved when partitions were added to a topic. */
+export interface TopicGrowth {
+  /** From this offset on, the partition's records were written to as many partitions as the topic has now. */
+  settledFrom(partition: TopicPartition): Promise<bigint>
+  /** Whether the record at `other` has the same key, and a timestamp that is no earlier. */
+  isSuperseded(record: Pick<Provenance, 'origin' | 'offset'>, other: typeof record): Promise<boolean>
+}
+
 export interface SinkContext extends ConnectorContext {
   readonly taskId: number
   /** The topics of the task's partitions. Absent if no task has opened the sink, as for a preview or a change of offsets. */
   readonly topics?: readonly string[]
   /** How many partitions each of the connector's topics has, whichever tasks read them. Absent when `topics` is. */
   readonly partitionCounts?: ReadonlyMap<string, number>
+  /** Absent where `topics` is. */
+  readonly growth?: TopicGrowth
   readonly log: Logger
   /** Aborts when the task stops, or gives this sink up. */
   readonly signal: AbortSignal

@@ -11,3 +11,4 @@ export function offsetVersion({ origin, offset }: Pick<Provenance, 'origin' | 'o
 }
 
 export const partitionOfVersion = (version: bigint): number => Number(version >> OFFSET_BITS)
+export const offsetOfVersion = (version: bigint): bigint => BigInt.asUintN(Number(OFFSET_BITS), version)

@@ -13,6 +13,7 @@ import { SpillOutage } from './consume/spill-space.ts'
 import { Stream } from './consume/stream.ts'
 import type { Reading } from './task-monitor.ts'
 import type { TaskScope } from './task-scope.ts'
+import { topicGrowth } from './topic-growth.ts'
 import { presenterFor } from './deliver/unit-batch.ts'
 import { WatchedSink } from './watched-sink.ts'
 
@@ -58,6 +59,7 @@ export class Session {
       signal: this.#end.signal,
       topics: [...new Set(assignment.partitions.map(({ topic }) => topic))],
       partitionCounts: new Map(assignment.topics.map(({ name, partitionCount }) => [name, partitionCount])),
+      growth: topicGrowth(scope.client, assignment.topics, this.#end.signal),
       count: (event, by) => scope.monitor.count(event, by),
       onWaiting: (reason) => scope.monitor.wait('sink', reason),
       onVerified: (tables) => scope.monitor.noteVerified(tables),

@@ -31,6 +31,7 @@ export interface WatchOptions {
   readonly taskId: number
   readonly topics?: readonly string[]
   readonly partitionCounts?: ReadonlyMap<string, number>
+  readonly growth?: SinkContext['growth']
   readonly log: Logger
   readonly signal: AbortSignal
   readonly count: (event: string, by: number) => void
@@ -142,6 +143,7 @@ export class WatchedSink {
       taskId,
       ...(topics && { topics }),
       ...(partitionCounts && { partitionCounts }),
+      ...(this.#options.growth && { growth: this.#options.growth }),
       log,
       signal,
       checkOwnership: () => {

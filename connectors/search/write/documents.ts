@@ -31,7 +31,7 @@ export class DocumentWriter {
     this.#context = context
     const { java, versionSource, method, isLog, idFields } = options
     const isByOffset = !java && versionSource !== 'none' && method === 'index' && !isLog && idFields.length === 0
-    this.#movedKeys = isByOffset ? new MovedKeys(versionSource === 'partition') : undefined
+    this.#movedKeys = isByOffset ? new MovedKeys(versionSource === 'partition', context.growth) : undefined
     this.#notebook = options.java ? new MemoryNotebook() : indexNotebook(ownLanes)
     this.#indexes = new Indexes(options, context.log, (name) => this.#forget(name))
     this.#applier = new ChangeApplier({
@@ -55,7 +55,7 @@ export class DocumentWriter {
     const store = new DocumentStore(this.#options, this.#indexes, lanes, flow)
     this.#movedKeys?.beginBatch()
     try {
-      await this.#applier.apply(this.#documentsOf(batch, lanes), store)
+      await this.#applier.apply(this.#documentsOf(batch, lanes, store), store)
       await this.#applier.commit(store)
     } finally {
       await flow.settle()
@@ -74,7 +74,11 @@ export class DocumentWriter {
   }
 
   /** Each has its index ready. */
-  async *#documentsOf(batch: Batch<Item>, { api }: Lanes): AsyncGenerator<readonly DocumentItem[]> {
+  async *#documentsOf(
+    batch: Batch<Item>,
+    { api }: Lanes,
+    store: DocumentStore,
+  ): AsyncGenerator<readonly DocumentItem[]> {
     for await (const records of batch.chunks(CHUNK_RECORDS)) {
       const documents: DocumentItem[] = []
       for (const record of records as readonly Item<PlainTarget>[]) {
@@ -88,6 +92,7 @@ export class DocumentWriter {
         }
       }
       this.#movedKeys?.admit(documents)
+      await this.#movedKeys?.requireNewest(documents, store)
       yield documents
     }
   }

@@ -1,5 +1,6 @@
-import { FatalError, type Batch, type TopicPartition } from '../../../sdk/index.ts'
-import { offsetVersion, partitionOfVersion } from '../offset-version.ts'
+import { FatalError, type Batch, type RowStore, type TopicGrowth, type TopicPartition } from '../../../sdk/index.ts'
+import { DeniedError } from '../http/faults.ts'
+import { offsetOfVersion, offsetVersion, partitionOfVersion } from '../offset-version.ts'
 import type { DocumentItem, Item } from '../target.ts'
 import { KeyPartitions } from './key-partitions.ts'
 
@@ -24,10 +25,13 @@ export class MovedKeys {
   readonly #doubts = new Map<string, Doubt>()
   /** Where each key of the batch came from, by index. */
   readonly #origins = new Map<string, KeyPartitions>()
+  readonly #growth: TopicGrowth | undefined
+  readonly #settledFrom = new WeakMap<TopicPartition, bigint>()
   #quietChecks = 0
 
   /** @param trustsPartitions Whether the user has said that a higher partition has the newer records. */
-  constructor(trustsPartitions: boolean) {
+  constructor(trustsPartitions: boolean, growth: TopicGrowth | undefined) {
+    this.#growth = growth
     this.#trustsPartitions = trustsPartitions
   }
 
@@ -51,6 +55,39 @@ export class MovedKeys {
       }
       const first = partitions.claim(record.key, record.origin.partition)
       if (first !== record.origin.partition) throw movedKey(record, first)
+    }
+  }
+
+  /**
+   * Throws if a record would replace a newer one from a lower partition, which the server would let it do. Only the
+   * records from before the topic last grew can, so only their documents are read.
+   */
+  async requireNewest(records: readonly DocumentItem[], store: Pick<RowStore<DocumentItem>, 'read'>): Promise<void> {
+    const growth = this.#growth
+    if (this.#trustsPartitions || !growth) return
+    const early: DocumentItem[] = []
+    let origin: TopicPartition | undefined
+    let settled = 0n
+    for (const record of records) {
+      if (record.origin.partition === 0 || record.target.step.table) continue
+      if (record.origin !== origin) {
+        origin = record.origin
+        settled = this.#settledFrom.get(origin) ?? (await growth.settledFrom(origin))
+        this.#settledFrom.set(origin, settled)
+      }
+      if (record.offset < settled) early.push(record)
+    }
+    const documents = await store.read(early.map((record) => ({ record, key: record.key }))).catch((error: unknown) => {
+      // A user who may only write can do without.
+      if (error instanceof DeniedError) return []
+      throw error
+    })
+    for (const [at, record] of early.entries()) {
+      const version = documents[at]?.version ?? null
+      if (version === null || partitionOfVersion(version) >= record.origin.partition) continue
+      const writer = { topic: record.origin.topic, partition: partitionOfVersion(version) }
+      if (await growth.isSuperseded(record, { origin: writer, offset: offsetOfVersion(version) }))
+        throw movedKey(record, writer.partition)
     }
   }
 

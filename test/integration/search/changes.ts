@@ -170,6 +170,21 @@ export function indexSetUps(t: Test, server: TestSearch, kafka: TestKafka) {
     t.same(await server.byId(index), { 1: { v: 5 }, 2: { v: 2 } })
   })
 
+  t.test('a record that is read after its key has moved to a lower partition stops the task', async (t) => {
+    const { index, connector, send, apply } = await indexing(t, {}, undefined, 3)
+    const at = (timestamp, ...record) => ({ ...plain(...record), timestamp: 1_900_000_000_000 + timestamp })
+    await apply(at(1, '1', 0, 'older'), at(5, '2', 0, 'newer'), at(9, '3', 2, 'after the growth'))
+    await connector.stop()
+    await send(at(2, '1', 1, 'newer'))
+    connector.start()
+    await connector.untilCommitted(4)
+    await connector.stop()
+    await send(at(3, '2', 1, 'older'))
+    connector.start()
+    t.match(await connector.failure(), /key 2 has moved to another partition/)
+    t.has(await server.byId(index), { 1: { v: 'newer' }, 2: { v: 'newer' } })
+  })
+
   t.test('a key that two partitions bring at once stops the task', async (t) => {
     const { connector, send } = await indexing(t, {}, undefined, 3)
     await connector.stop()
