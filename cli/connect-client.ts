@@ -35,6 +35,9 @@ export class RemoteError extends FatalError {
   }
 }
 
+/** The worker could not be reached, or took too long. */
+export class Unanswered extends FatalError {}
+
 function parseOrKeep(text: string): unknown {
   try {
     return JSON.parse(text)
@@ -70,7 +73,7 @@ export class ConnectClient {
         body: body ? JSON.stringify(body) : null,
         signal: AbortSignal.timeout(TIMEOUT_MS),
       }).catch((error: unknown) => {
-        throw new FatalError(`${request} has failed: ${messageOf((error as Error).cause ?? error)}`)
+        throw new Unanswered(`${request} has failed: ${messageOf((error as Error).cause ?? error)}`)
       })
       const answer = parseOrKeep(await response.text())
       if (response.ok) return answer as Body

@@ -134,7 +134,7 @@ remoteCommand(program, 'setup', 'write the configs and scripts that make one Pos
     'only these, as name or schema.name; by default all, and those that are yet to be made',
   )
   .option('--write-passwords', 'put the passwords into the configs, and not placeholders')
-  .option('--allow-inexact', 'also mirror values that Debezium changes, such as a varbit, for verify --repair to mend')
+  .option('--allow-inexact', 'write values that Debezium may have changed, for verify --repair to mend')
   .option('--apply', 'also run the scripts, and post the configs to --debezium and --url')
   .option(...DEBEZIUM)
   .action(async (options: SetupOptions) => (await import('./commands/setup.ts')).setup(options))

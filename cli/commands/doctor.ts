@@ -20,7 +20,7 @@ import { survey, type Survey, type SurveyedTable } from '../setup/survey.ts'
 const EXIT_ERRORS = 2
 
 const SKIP_ROW =
-  'It cannot read a row, as when a column was retyped just after it. Set event.processing.failure.handling.mode and ' +
+  'It cannot read a row. Set event.processing.failure.handling.mode and ' +
   'event.converting.failure.handling.mode to warn until it has caught up, set them back, and run penstock verify --repair.'
 
 export interface DoctorOptions extends Remote {
@@ -139,7 +139,7 @@ async function inspectCopy(copy: Session, sink: SinkConnector, source: Survey | 
       `The copy lacks ${someOf(absent)}.`,
       'If the sink is not just behind, run penstock verify --repair.',
     ),
-    ...columnFindings(source, (table) => all.tables.find(({ oid }) => oid === copiedOid(table))),
+    ...columnFindings(source, (table) => all.tables.find(({ oid }) => oid === copiedOid(table)), followsDdl),
     ...lackedObjects(source, all),
   ]
 }

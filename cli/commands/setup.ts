@@ -165,7 +165,7 @@ export async function setup(options: SetupOptions): Promise<void> {
   progress.print('')
   const findings = [
     ...serverFindings(source),
-    ...columnFindings(source, (table) => counterpart(copy.tables, table)),
+    ...columnFindings(source, (table) => counterpart(copy.tables, table), true),
     ...lossFindings(source, configOf(debezium.settings(secret)), configOf(sink.settings(secret))),
   ]
   printFindings(findings)

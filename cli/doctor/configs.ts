@@ -1,5 +1,6 @@
 // What the two connectors' configs, Debezium's version and the topics' settings say. It holds for every kind of source.
 import type { RawConfig } from '../../sdk/index.ts'
+import { LOOKUP_PATH } from '../setup/debezium-lookups.ts'
 import { error, someOf, warning, type Finding } from './finding.ts'
 
 const DAY_MS = 86_400_000
@@ -264,6 +265,13 @@ export function pairFindings(source: RawConfig, sink: RawConfig): Finding[] {
       settingOf(sink, 'mirror.prefix') !== '' && /^(always|when_needed)$/i.test(settingOf(source, 'snapshot.mode')),
       'A mirror ignores later snapshots, so they cannot make up for a slot that was lost.',
       'Remove snapshot.mode from the source.',
+    ),
+    ...Object.entries(LOOKUP_PATH).flatMap(([key, path]) =>
+      error(
+        settingOf(sink, 'mirror.prefix') !== '' && settingOf(source, key) !== path,
+        'Debezium reads old rows by later columns, and changes arrays.',
+        `Set ${key}=${path} on the source.`,
+      ),
     ),
     ...error(
       placeholder(source) !== placeholder(sink),

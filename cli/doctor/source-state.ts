@@ -81,6 +81,11 @@ export function tableFindings(tables: readonly SurveyedTable[], config: RawConfi
       `ALTER TABLE ${quoteTable(table)} REPLICA IDENTITY FULL;`,
     ),
     ...error(
+      table.hidesRows,
+      `Row-level security keeps rows of ${fullName(table)} from this role, and so out of its snapshots.`,
+      "Give Debezium's role BYPASSRLS, and run penstock verify.",
+    ),
+    ...error(
       config !== undefined &&
         table.hasHeirs &&
         !queries.some(([name, query]) => name === `${key}.${fullName(table)}` && /\bONLY\b/i.test(query)),
@@ -96,9 +101,9 @@ export async function publicationFindings(
   tables: readonly SurveyedTable[],
   isMirror: boolean,
 ): Promise<Finding[]> {
-  const query =
-    'SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AS "isWhole", pubviaroot FROM pg_publication WHERE pubname = $1'
-  const [found] = await source.select<{ isWhole: boolean; pubviaroot: boolean }>(query, name)
+  const query = `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AS "isWhole", pubviaroot,
+    to_jsonb(p) ->> 'pubgencols' AS generated FROM pg_publication p WHERE pubname = $1`
+  const [found] = await source.select<{ isWhole: boolean; pubviaroot: boolean; generated: string | null }>(query, name)
   if (!found) return error(true, `The source has no publication ${name}.`, RUN_AGAIN)
   const partitions = tables.filter(({ bound }) => bound !== null).map(fullName)
   return [
@@ -106,6 +111,11 @@ export async function publicationFindings(
       !found.isWhole,
       `The publication ${name} leaves out some kinds of change.`,
       `ALTER PUBLICATION ${quote(name)} SET (publish = 'insert, update, delete, truncate');`,
+    ),
+    ...error(
+      isMirror && found.generated === 'n',
+      'Postgres 18 refuses to update a published table whose replica identity has a generated column that is not sent.',
+      RUN_AGAIN,
     ),
     ...warning(
       !isMirror && partitions.length > 0,

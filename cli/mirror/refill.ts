@@ -5,7 +5,7 @@ import { beginExclusively, markStatement, type Upstream } from '../../connectors
 import type { Session } from '../../connectors/postgres/verify/session.ts'
 import { treeOf, type Table } from '../../connectors/postgres/verify/tables.ts'
 import { QUICK_BYTES } from '../setup/source-functions.ts'
-import type { SinkConnector } from './sink-connector.ts'
+import { unlessUnanswered, type SinkConnector } from './sink-connector.ts'
 
 const POLL_MS = 200
 const MARK_EVERY_POLLS = 25
@@ -18,8 +18,13 @@ export async function isQuickToRefill(source: Session, table: Table): Promise<bo
 /** Has the source send the table's description and all of its rows, in one transaction. */
 export async function refill(upstream: Upstream, source: Session, table: Table): Promise<void> {
   const values = [upstream.prefix, String(table.oid)]
-  await beginExclusively(upstream, source, table, { sql: 'SELECT penstock.resync($1, $2::oid)', values })
-  await source.run('COMMIT')
+  await beginExclusively(
+    upstream,
+    source,
+    table,
+    { sql: 'SELECT penstock.resync($1, $2::oid)', values },
+    { sql: 'COMMIT' },
+  )
 }
 
 /**
@@ -39,10 +44,13 @@ export async function untilLevel(
     // A task that starts anew has forgotten its last transaction.
     if (polls % MARK_EVERY_POLLS === 0) await source.run(markStatement(upstream, randomUUID(), null))
     await sleep(POLL_MS)
-    const { last_transaction: last } = await sink.client.call<{
-      last_transaction: { committed_at: string | null } | null
-    }>('GET', `${pathOf(sink.name)}/progress`)
-    if (Date.parse(last?.committed_at ?? '') >= Number(now)) return true
+    const committedAt = await sink.client
+      .call<{ last_transaction: { committed_at: string | null } | null }>('GET', `${pathOf(sink.name)}/progress`)
+      .then(
+        (progress) => progress.last_transaction?.committed_at,
+        (error: unknown) => void unlessUnanswered(error),
+      )
+    if (Date.parse(committedAt ?? '') >= Number(now)) return true
     await upstream.onWait(`the connector ${sink.name} to catch up`, since)
   }
   return false

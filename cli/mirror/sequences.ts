@@ -1,5 +1,7 @@
+import { sequenceOptions } from '../../connectors/postgres/ddl/columns.ts'
 import { isOfExtension, isUserSchema } from '../../connectors/postgres/ddl/describe-sql.ts'
 import { fullName } from '../../connectors/postgres/ddl/description.ts'
+import { fromCatalog } from '../../connectors/postgres/ddl/fragments.ts'
 import { quoteTable, type QualifiedName } from '../../connectors/postgres/names.ts'
 import type { Sessions } from '../../connectors/postgres/verify/marks.ts'
 import type { Verdict } from '../../connectors/postgres/verify/verdict.ts'
@@ -27,12 +29,21 @@ export async function advanceSequences(
     const copied = verdict.copy && counterpart(surveys.copy.tables, verdict.copy)
     return (counterpart(surveys.source.tables, verdict.source)?.columns ?? []).flatMap(({ name, sequence }) => {
       const other = copied?.columns.find((column) => column.name === name)?.sequence
-      return sequence && other ? { from: quoteTable(sequence), to: other } : []
+      return sequence && other ? { from: sequence, to: other } : []
     })
   })
+  for (const { from, to } of ofColumns) {
+    const [wanted, held] = [from, to].map(
+      (it) => `AS ${it.type} ${sequenceOptions(it, fromCatalog)}${it.cycles ? '' : ' NO CYCLE'}`,
+    )
+    // Its value must lie within the new limits, so it starts again if they have narrowed.
+    const isNarrower = BigInt(from.min) > BigInt(to.min) || BigInt(from.max) < BigInt(to.max)
+    if (wanted !== held)
+      await copy.run(`ALTER SEQUENCE ${quoteTable(to)} ${String(wanted)}${isNarrower ? ' RESTART' : ''}`)
+  }
   const copies = await copy.select<QualifiedName>(SEQUENCES)
   for (const sequence of await source.select<QualifiedName>(SEQUENCES)) {
-    const found = ofColumns.filter(({ from }) => from === quoteTable(sequence)).map(({ to }) => to)
+    const found = ofColumns.filter(({ from }) => quoteTable(from) === quoteTable(sequence)).map(({ to }) => to)
     const targets = found.length > 0 ? found : [counterpart(copies, sequence) ?? []].flat()
     if (targets.length === 0) progress.print(`The copy has no sequence for ${fullName(sequence)}.`)
     for (const target of targets) {

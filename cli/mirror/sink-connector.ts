@@ -6,7 +6,7 @@ import type { Mirror, Upstream } from '../../connectors/postgres/verify/marks.ts
 import { byLikeName, byName, type Pairing } from '../../connectors/postgres/verify/pairing.ts'
 import type { Session } from '../../connectors/postgres/verify/session.ts'
 import { FatalError, fillTemplate, type RawConfig } from '../../sdk/index.ts'
-import { ConnectClient, type Remote } from '../connect-client.ts'
+import { ConnectClient, Unanswered, type Remote } from '../connect-client.ts'
 import { database, NEVER, wholeNumber } from './databases.ts'
 import { progress } from './progress.ts'
 
@@ -16,6 +16,12 @@ export interface MirrorOptions extends Remote {
   readonly source: string
   readonly connector: string
   readonly timeout: string
+}
+
+/** A wait outlasts a worker that is restarted, or too busy to answer. */
+export function unlessUnanswered(error: unknown): Unanswered {
+  if (error instanceof Unanswered) return error
+  throw error
 }
 
 /** A Postgres sink, as its worker tells of it. */
@@ -67,10 +73,12 @@ export class SinkConnector {
       if (Date.now() - since > 1000) progress.show(`Waiting for ${reason}`)
       if (Date.now() - this.#askedAt < STATUS_EVERY_MS) return
       this.#askedAt = Date.now()
-      await this.requireRunning()
+      const outage = await this.requireRunning().catch(unlessUnanswered)
       if (Date.now() - since < seconds * 1000) return
       throw new FatalError(`Gave up after ${seconds} seconds of waiting for ${reason}.`, {
-        hint: 'Check with penstock doctor that Debezium runs and that the databases are the right ones, or raise --timeout.',
+        hint:
+          outage?.message ??
+          'Check with penstock doctor that Debezium runs and that the databases are the right ones, or raise --timeout.',
       })
     }
     return { source: database(source, 'source'), prefix, signal: NEVER, onWait }

@@ -4,6 +4,7 @@ import type { Address } from '../../connectors/postgres/database/address.ts'
 import { quote, quoteTable, type QualifiedName } from '../../connectors/postgres/names.ts'
 import { addressOf } from '../../connectors/postgres/verify/session.ts'
 import { FatalError } from '../../sdk/index.ts'
+import { LOOKUP_PATH } from './debezium-lookups.ts'
 import type { Survey } from './survey.ts'
 
 export interface Pipeline {
@@ -69,7 +70,9 @@ export function sourceSettings(survey: Survey, { prefix, slot }: Pipeline, addre
     { schema: 'penstock', name: 'log' },
   ]
   // The structured mode takes more room, and only it keeps an offset.
-  const hasTimetz = survey.tables.some(({ columns }) => columns.some(({ base }) => base.name === 'timetz'))
+  const hasTimetz = survey.tables.some(({ columns }) =>
+    columns.some(({ base }) => base.name === 'timetz' && !base.isArray),
+  )
   const json = 'org.apache.kafka.connect.json.JsonConverter'
   const converter = (part: string): Record<string, string> => ({
     [`${part}.converter`]: json,
@@ -135,9 +138,17 @@ export function sourceSettings(survey: Survey, { prefix, slot }: Pipeline, addre
       'the slot moves on while the tables are quiet',
       { 'heartbeat.interval.ms': '10000', 'heartbeat.action.query': `SELECT penstock.heartbeat('${prefix}')` },
     ],
-    ['a schema change can tell when Debezium has read the rows before it', { 'status.update.interval.ms': '100' }],
+    ['each row is read by the columns that it was written with, and arrays are sent as their text', LOOKUP_PATH],
     ['logical messages, which any role can write, stay out of the stream', { 'message.prefix.exclude.list': '.*' }],
-    ['snapshots can be asked for by a signal', { 'signal.data.collection': 'penstock.signal' }],
+    [
+      'snapshots can be asked for by a signal, also beside the table that PostGIS has',
+      {
+        'signal.data.collection': 'penstock.signal',
+        // If it leaves one table out, Debezium looks for each of the others by itself when it starts, and finds none.
+        'table.ignore.builtin': 'false',
+        'schema.exclude.list': 'pg_.*,information_schema',
+      },
+    ],
     [
       'one topic with one partition keeps the order, whatever tables come and go',
       {

@@ -29,6 +29,10 @@ export function lackedDefinitions(table: SurveyedTable, source: Survey, copy: Su
   })
 }
 
+/** Such a check would refuse the old rows that the source lets stand. The sink's role is exempt from foreign keys. */
+export const isUnchecked = ({ form, definition }: Definition): boolean =>
+  form !== 'foreign key' && definition.endsWith(' NOT VALID')
+
 function addDefinition(table: SurveyedTable, { name, form, definition }: Definition): string {
   if (form === 'index') {
     // Without ONLY, the partitions get theirs too.
@@ -42,9 +46,11 @@ function addDefinition(table: SurveyedTable, { name, form, definition }: Definit
 }
 
 function addType(type: Survey['types'][number]): string {
-  const checks = type.definitions.map(({ name, definition }) => {
-    return `ALTER DOMAIN ${quoteTable(type)} ADD CONSTRAINT ${quote(name)} ${definition}`
-  })
+  const checks = type.definitions
+    .filter((it) => !isUnchecked(it))
+    .map(({ name, definition }) => {
+      return `ALTER DOMAIN ${quoteTable(type)} ADD CONSTRAINT ${quote(name)} ${definition}`
+    })
   const found = `SELECT WHERE to_regtype(${literal(quoteTable(type))}) IS NOT NULL`
   return unless(found, [createType(type, fromCatalog), ...checks].join(';\n    '))
 }
@@ -69,6 +75,14 @@ GRANT CREATE, TEMPORARY ON DATABASE ${quote(copy.database)} TO ${role}`,
     ...source.tables.flatMap((table) =>
       counterpart(copy.tables, table)?.isOwned ? [] : handOver('TABLE', quoteTable(table)),
     ),
+    // The others go with their tables.
+    ...new Set(
+      source.tables.flatMap(({ columns }) =>
+        columns.flatMap(({ sequence }) =>
+          sequence && !sequence.isOwned ? `ALTER SEQUENCE IF EXISTS ${quoteTable(sequence)} OWNER TO ${role}` : [],
+        ),
+      ),
+    ),
     `-- What triggers and foreign keys did at the source must not happen a second time.\n` +
       block(`${replicaRole};
 EXCEPTION WHEN insufficient_privilege THEN
@@ -79,7 +93,9 @@ EXCEPTION WHEN insufficient_privilege THEN
 export function copyScript(source: Survey, copy: Survey): Script {
   const schemas = [...source.schemas, 'penstock']
   const lacked = source.tables.flatMap((table) =>
-    lackedDefinitions(table, source, copy).map((definition) => [table, definition] as const),
+    lackedDefinitions(table, source, copy)
+      .filter((it) => !isUnchecked(it))
+      .map((definition) => [table, definition] as const),
   )
   const isLate = ([, { form }]: (typeof lacked)[number]): number => Number(form === 'foreign key')
   const functions = source.functions.map(({ signature, definition }) =>

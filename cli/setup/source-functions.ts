@@ -75,27 +75,6 @@ CREATE OR REPLACE FUNCTION penstock.note_identity(relation regclass) RETURNS voi
   FROM pg_class c WHERE oid = relation AND relreplident <> 'f' ON CONFLICT DO NOTHING
 $$`
 
-const AWAIT_DEBEZIUM = `-- Debezium 3.7 parses a value by the type that its column's name has when it gets to it. So a change that takes a name from
--- its type gives Debezium a moment to read the rows that are on their way.
-CREATE OR REPLACE FUNCTION penstock.await_debezium(slot name, patience interval) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  deadline timestamptz := clock_timestamp() + patience;
-  wanted pg_lsn := pg_current_wal_flush_lsn();
-BEGIN
-  WHILE clock_timestamp() < deadline AND EXISTS (
-    SELECT FROM pg_replication_slots JOIN pg_stat_get_wal_senders() ON pid = active_pid WHERE slot_name = slot AND write_lsn < wanted)
-    -- A lookup that waits for our locks has its snapshot of the catalog already, and goes on only when we do.
-    AND NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND mode = 'AccessShareLock' AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))
-  LOOP
-    PERFORM pg_sleep(0.01);
-  END LOOP;
-END $$`
-
-/** SQL for the full names of a table's columns, each with its type, from SQL for its description. */
-const typedNames = (table: string): string => `array(
-        SELECT jsonb_build_array(${table} -> 'schema', ${table} -> 'name', c -> 'name', c #> '{base,name}', c #> '{base,isArray}')
-        FROM jsonb_array_elements(${table} -> 'columns') c)`
-
 const FOLLOW = `-- Publishes the tables that are new to the pipeline, and sends what has changed since each object was last described.
 CREATE OR REPLACE FUNCTION penstock.follow(
   mirror penstock.pipelines, touched oid[], refilled oid[], adopted oid[] DEFAULT '{}', is_sent boolean DEFAULT true)
@@ -105,8 +84,8 @@ DECLARE
   added oid[];
   types oid[];
   item record;
+  problem text;
   is_changed boolean := false;
-  frees_name boolean := false;
 BEGIN
   added := array(
     SELECT oid FROM (${familyOf(`known || adopted || CASE WHEN mirror.follows_new_tables THEN touched END`)}) f
@@ -115,9 +94,23 @@ BEGIN
   refilled := CASE WHEN is_sent THEN added || array(SELECT unnest(refilled) INTERSECT SELECT unnest(known)) ELSE '{}' END;
 
   FOR item IN
-    SELECT c.oid::regclass AS relation, ${WHY_FULL_IDENTITY} IS NOT NULL AS lacks_identity
+    SELECT c.oid::regclass AS relation, ${WHY_FULL_IDENTITY} IS NOT NULL AS lacks_identity, c.relreplident = 'f' AS is_full,
+      (SELECT min(attname::text) FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v') AS virtual,
+      EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
+        WHERE pubname = mirror.publication AND prrelid = c.oid) AS is_published
     FROM pg_class c WHERE c.oid = ANY (known || added) AND c.relkind = 'r' ORDER BY c.oid
   LOOP
+    -- Postgres would refuse to update such a table for as long as it is published.
+    IF item.virtual IS NOT NULL AND (item.lacks_identity OR item.is_full) THEN
+      problem := format('%s cannot be mirrored, as it needs REPLICA IDENTITY FULL and has the virtual column %I. Drop that, or add it as STORED',
+        item.relation, item.virtual);
+      IF NOT is_sent THEN RAISE '%', problem;
+      ELSIF item.is_published THEN EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', mirror.publication, item.relation);
+      END IF;
+      RAISE WARNING '%', problem;
+      PERFORM penstock.send(mirror.name, 'fault', jsonb_build_object('command', 'DDL', 'message', problem));
+      CONTINUE;
+    END IF;
     -- With writers shut out, its rows are what the stream has made them by the time it gets here.
     IF item.relation = ANY (refilled) THEN EXECUTE format('LOCK TABLE ONLY %s IN SHARE MODE', item.relation);
     END IF;
@@ -125,9 +118,7 @@ BEGIN
       PERFORM penstock.note_identity(item.relation);
       EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', item.relation);
     END IF;
-    IF NOT EXISTS (
-      SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = mirror.publication AND prrelid = item.relation)
-    THEN EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', mirror.publication, item.relation);
+    IF NOT item.is_published THEN EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', mirror.publication, item.relation);
     END IF;
   END LOOP;
 
@@ -156,26 +147,26 @@ BEGIN
     END IF;
     CONTINUE WHEN NOT is_sent;
     is_changed := true;
-    frees_name := frees_name OR item.kind = 'table' AND NOT ${typedNames('item.before')}
-      <@ ${typedNames('item.after')};
     PERFORM penstock.send(mirror.name, 'change',
       jsonb_build_object('before', item.before, 'after', item.after, 'isRefilled', item.is_refilled));
   END LOOP;
   IF is_changed THEN PERFORM penstock.send(mirror.name, 'end', '{}');
   END IF;
   PERFORM penstock.send_rows(mirror.name, oid) FROM pg_class WHERE oid = ANY (refilled) AND relkind = 'r';
-  IF frees_name THEN
-    PERFORM penstock.await_debezium(mirror.publication, CASE refilled WHEN '{}' THEN interval '1s' ELSE '10s' END);
-  END IF;
 END $$`
 
-/** The tables that the statement names, with their heirs. */
+/** The tables that the statement names, or whose sequence it names, with their heirs. */
 const NAMED_TABLES = `
       WITH RECURSIVE named (oid) AS (
         SELECT coalesce(indrelid, conrelid, objid) FROM pg_event_trigger_ddl_commands()
           LEFT JOIN pg_index ON classid = 'pg_class'::regclass AND indexrelid = objid
           LEFT JOIN pg_constraint k ON classid = 'pg_constraint'::regclass AND k.oid = objid
         WHERE object_type ~ '^(table|index|schema$|type$|composite type|domain)' AND schema_name IS DISTINCT FROM 'pg_temp'
+        UNION SELECT coalesce(adrelid, d.refobjid) FROM pg_event_trigger_ddl_commands() s
+          JOIN pg_depend d ON (d.classid, d.refclassid, d.refobjid) = ('pg_attrdef'::regclass, s.classid, s.objid)
+            OR (d.classid, d.objid, d.deptype) = ('pg_class'::regclass, s.objid, 'i')
+          LEFT JOIN pg_attrdef a ON d.classid = 'pg_attrdef'::regclass AND a.oid = d.objid
+        WHERE object_type = 'sequence' AND schema_name <> 'pg_temp'
         UNION SELECT inhrelid FROM named JOIN pg_inherits ON inhparent = named.oid)
       SELECT oid FROM named`
 
@@ -187,17 +178,6 @@ DECLARE
   touched oid[];
 BEGIN
   IF current_setting('penstock.is_busy', true) = 'on' THEN RETURN;
-  ELSIF tg_event = 'ddl_command_start' THEN
-    -- At an enum's new label Debezium reads the row's table from the catalog again, and must find it as it was.
-    IF tg_tag IN ('ALTER TABLE', 'DROP TABLE', 'ALTER SCHEMA') AND pg_current_xact_id_if_assigned() IS NULL THEN
-      BEGIN
-        PERFORM penstock.await_debezium(publication, '5s') FROM penstock.pipelines
-        WHERE EXISTS (SELECT FROM penstock.objects WHERE pipeline = name AND kind = 'type' AND description ->> 'form' = 'enum');
-      EXCEPTION WHEN OTHERS THEN
-        NULL;
-      END;
-    END IF;
-    RETURN;
   ELSIF tg_event = 'table_rewrite' THEN
     -- 2 stands for a volatile default, and 4 for a new type. The other reasons change no value.
     IF pg_event_trigger_table_rewrite_reason() & 6 <> 0 THEN
@@ -247,6 +227,7 @@ BEGIN
 END $$`
 
 const ON_SIGNAL = `-- The sink ignores the snapshots that Debezium is asked for, as they have no exact place. It gets a refill instead.
+-- A blocking one is kept from Debezium, which would read the rows after it by the catalog's columns, not by the stream's.
 CREATE OR REPLACE FUNCTION penstock.on_signal() RETURNS trigger LANGUAGE plpgsql ${AS_OWNER} SET lock_timeout = '2s' AS $$
 DECLARE
   item record;
@@ -263,6 +244,9 @@ BEGIN
     ELSE PERFORM penstock.resync(item.pipeline, item.oid);
     END IF;
   END LOOP;
+  IF lower(new.data::jsonb ->> 'type') IS DISTINCT FROM 'blocking' THEN RETURN new;
+  END IF;
+  RAISE WARNING 'Debezium takes no blocking snapshot of a mirror' USING HINT = 'Other readers of the topic can have an incremental one.';
   RETURN NULL;
 END $$`
 
@@ -285,7 +269,6 @@ export const SOURCE_FUNCTIONS = [
   SEND_ROWS,
   DESCRIBE_OBJECT,
   NOTE_IDENTITY,
-  AWAIT_DEBEZIUM,
   FOLLOW,
   ON_DDL,
   RESYNC,
@@ -295,4 +278,4 @@ export const SOURCE_FUNCTIONS = [
 ]
 
 /** Each has an event trigger named `penstock_` and the event. */
-export const EVENTS = ['ddl_command_start', 'table_rewrite', 'sql_drop', 'ddl_command_end']
+export const EVENTS = ['table_rewrite', 'sql_drop', 'ddl_command_end']

@@ -2,6 +2,7 @@ import { USER_TABLES } from '../../connectors/postgres/ddl/describe-sql.ts'
 import { fullName } from '../../connectors/postgres/ddl/description.ts'
 import { literal, quote, quoteTable } from '../../connectors/postgres/names.ts'
 import type { Pipeline } from './configs.ts'
+import { LOOKUP_FUNCTIONS, LOOKUP_STATEMENTS } from './debezium-lookups.ts'
 import { block, comment, regclass, script, unless, type Script } from './script.ts'
 import { EVENTS, SOURCE_FUNCTIONS } from './source-functions.ts'
 import type { Survey } from './survey.ts'
@@ -52,7 +53,11 @@ function grants({ user, tables }: Survey, { followsNewTables }: Pipeline): strin
     `GRANT SELECT ON ALL TABLES IN SCHEMA penstock TO ${role}`,
     `GRANT INSERT, UPDATE, DELETE ON penstock.signal TO ${role}`,
     `GRANT EXECUTE ON FUNCTION penstock.describe, penstock.heartbeat, penstock.mark, penstock.resync TO ${role}`,
+    `GRANT EXECUTE ON FUNCTION ${LOOKUP_FUNCTIONS.join(', ')} TO ${role}`,
     ...(user.canReplicate ? [] : [`ALTER ROLE ${role} REPLICATION`]),
+    ...(tables.some(({ hidesRows }) => hidesRows)
+      ? [`-- Row-level security would keep rows out of the snapshot.\nALTER ROLE ${role} BYPASSRLS`]
+      : []),
     ...reading,
   ]
 }
@@ -75,7 +80,8 @@ export function sourceScript(survey: Survey, pipeline: Pipeline): Script {
       BUSY,
       ...OWN_TABLES,
       ...SOURCE_FUNCTIONS,
-      `CREATE OR REPLACE TRIGGER refill AFTER INSERT ON penstock.signal
+      ...LOOKUP_STATEMENTS,
+      `CREATE OR REPLACE TRIGGER refill BEFORE INSERT ON penstock.signal
 FOR EACH ROW WHEN (new.type = 'execute-snapshot') EXECUTE FUNCTION penstock.on_signal()`,
       ...identities,
       `-- Each partition is published by itself, since Postgres does not send the TRUNCATE of one through its root.\n` +
@@ -83,6 +89,12 @@ FOR EACH ROW WHEN (new.type = 'execute-snapshot') EXECUTE FUNCTION penstock.on_s
           `SELECT FROM pg_publication WHERE pubname = ${literal(slot)}`,
           `CREATE PUBLICATION ${quote(slot)} FOR TABLE penstock.log, penstock.signal`,
         ),
+      ...(survey.version < 180_000
+        ? []
+        : [
+            `-- Otherwise Postgres refuses to update a table whose replica identity has a generated column.
+ALTER PUBLICATION ${quote(slot)} SET (publish_generated_columns = stored)`,
+          ]),
       `INSERT INTO penstock.pipelines VALUES (${literal(prefix)}, ${literal(slot)}, ${followsNewTables})
 ON CONFLICT (name) DO UPDATE SET follows_new_tables = excluded.follows_new_tables`,
       `-- Publishes the tables. Once the slot exists, Debezium's snapshot has been taken, so a table that is added is sent whole.

@@ -17,6 +17,7 @@ import {
   type TypeDescription,
 } from '../../connectors/postgres/ddl/description.ts'
 import type { Session } from '../../connectors/postgres/verify/session.ts'
+import { NAMESAKES } from './debezium-lookups.ts'
 
 export interface Definition extends Pick<ConstraintDescription, 'name' | 'form'> {
   readonly definition: string
@@ -30,8 +31,12 @@ interface Surveyed {
 
 export interface SurveyedTable extends TableDescription, Surveyed {
   readonly whyFullIdentity: string | null
+  /** Whether row-level security applies to the user. */
+  readonly hidesRows: boolean
   /** Whether tables inherit from it that are no partitions. */
   readonly hasHeirs: boolean
+  /** The columns whose type Debezium may take for another of its name. */
+  readonly namesakes: readonly string[]
   /** The tables that its foreign keys point at, by the key's name. */
   readonly references: Readonly<Record<string, number>>
 }
@@ -65,7 +70,14 @@ const TABLES = `
   SELECT (${DESCRIBE.table('wanted.oid')}) || jsonb_build_object(
     'definitions', ${definitions(TABLE_CONSTRAINTS)}, 'isOwned', pg_has_role(c.relowner, 'USAGE'),
     'whyFullIdentity', ${WHY_FULL_IDENTITY},
+    'hidesRows', row_security_active(c.oid),
     'hasHeirs', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+    'namesakes', array(
+      SELECT attname FROM pg_attribute JOIN pg_type own ON own.oid = atttypid
+      WHERE attrelid = c.oid AND attnum > 0 AND own.typnamespace <> c.relnamespace AND EXISTS (
+        SELECT FROM pg_type listed WHERE listed.typname = own.typname 
+          AND (listed.typtype, listed.typbasetype, listed.typtypmod) <> (own.typtype, own.typbasetype, own.typtypmod)
+          AND listed.typnamespace IN (SELECT d.typnamespace FROM ${NAMESAKES}))),
     'references', (
       SELECT coalesce(jsonb_object_agg(conname, confrelid::int8), '{}') FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f')) AS it
   FROM (${USER_TABLES} AND ($1::oid[] IS NULL OR c.oid IN (${familyOf('$1::oid[]')}))) wanted JOIN pg_class c USING (oid)

@@ -1,11 +1,16 @@
 // Pipelines that `penstock setup` has made, through real Debezium. SEED=17 runs one life again, and RUNS=50 more of them.
 import t from 'tap'
+import { execute } from '../../dev/services/database.ts'
+import type { PostgresAddress } from '../../dev/services/servers/postgres.ts'
 import { Chance } from '../../dev/torture/chance.ts'
 import { penstock } from '../integration/cluster/command.ts'
+import { MIGRATIONS, play, prepare } from '../integration/mirror/cases.ts'
 import { randomLife } from '../integration/mirror/random-life.ts'
 import { newMirror, underLoad } from '../integration/mirror/rig.ts'
+import { uniqueName } from '../support/kafka.ts'
 import { newCopy, newSource } from '../support/mirror.ts'
 import { RandomDatabase } from '../support/random-database.ts'
+import { privateServer, sharedPostgres } from '../support/services.ts'
 import { startWorker } from '../support/worker.ts'
 
 const { SEED, RUNS = '10' } = process.env
@@ -21,12 +26,43 @@ await t.test('random DML and DDL end equal, and nothing stops', async (t) => {
   for (const [index, database] of databases.entries()) {
     if (index % 2 === 1) await database.create()
     const seed = seeds[index]!
-    const [history] = await Promise.all([
-      randomLife(mirror.source, seed, 60),
-      database.live(60, 0.15, async () => undefined),
-      seed % 3 === 0 && worker.restart(),
-    ])
+    const live = () =>
+      Promise.all([
+        randomLife(mirror.source, seed, 60),
+        database.live(60, 0.15, async () => undefined),
+        seed % 3 === 0 && worker.restart(),
+      ])
+    // Debezium reads every other life only when it is over.
+    const [history] = await (seed % 2 === 0 ? mirror.withDebeziumStopped(live) : live())
     t.same(await mirror.differences(), [], `seed ${seed}`, { history })
+  }
+})
+
+await t.test('the migrations of a database that must stay up end equal, and nothing stops', async (t) => {
+  const reader = uniqueName('reader')
+  await execute(sharedPostgres().url, `CREATE ROLE ${reader} LOGIN`)
+  t.teardown(() => execute(sharedPostgres().url, `DROP ROLE ${reader}`))
+  for (const isBehind of [false, true]) {
+    await t.test(isBehind ? 'with Debezium stopped' : 'with Debezium running', async (t) => {
+      const mirror = await newMirror(t, { worker })
+      const { source, copy } = mirror
+      await prepare(source, MIGRATIONS)
+      mirror.urls.source = source.url.replace('postgres@', `${reader}@`)
+      await mirror.run('setup')
+      await source.query(await mirror.file('source.sql'))
+      await copy.query(await mirror.file('copy.sql'))
+      await mirror.post()
+      await (isBehind ? mirror.withDebeziumStopped(() => play(source, MIGRATIONS)) : play(source, MIGRATIONS))
+      t.same(await mirror.differences(), [])
+      t.match(await mirror.run('cutover', '--quiet', '0'), {
+        code: 0,
+        stdout: /NOT VALID checks newer of unchecked\.t/,
+      })
+      for (const table of ['wider_key.o', 'swapped.o', 'to_identity.o', 'to_identity.p']) {
+        const insert = `INSERT INTO ${table} DEFAULT VALUES RETURNING *`
+        t.same(await copy.query(insert), await source.query(insert), `the sequences of ${table}`)
+      }
+    })
   }
 })
 
@@ -106,21 +142,56 @@ await t.test('values that Debezium changes are carried exactly, or refused by na
   const times = (id: number) => `INSERT INTO times VALUES
     (${id}, '04:05:06.789+05:30', '{23:59:59.999999-11,NULL}', '23:59:59.999999', '0044-03-15 BC', '12345-01-02 03:04:05.678901', '2031-05-10 06:07:08.5+02', '1 year -2 days 00:00:03.000004'),
     (-${id}, '00:00-00:00:30', '{}', '00:00:00.000001', 'infinity', '-infinity', 'infinity', '-00:00:01.5')`
-  await source.query(`CREATE TABLE flags (id int PRIMARY KEY, bits varbit); CREATE TABLE lists (id int PRIMARY KEY, list text[]);
-    CREATE TABLE times (id int PRIMARY KEY, z timetz, zs timetz[], t time, d date, at timestamp, atz timestamptz, i interval); ${times(1)}`)
-  t.match(await mirror.run('setup', '--apply'), { code: 1, stdout: /error: .*varbit, such as public\.flags\.bits/ })
-  await source.query('DROP TABLE flags')
+  await source.query(
+    `CREATE TABLE times (id int PRIMARY KEY, z timetz, zs timetz[], t time, d date, at timestamp, atz timestamptz, i interval); ${times(1)}`,
+  )
+  await source.query(`CREATE SCHEMA a; CREATE DOMAIN a.code AS int; CREATE SCHEMA b; CREATE DOMAIN b.code AS text;
+    CREATE TYPE b.side AS ENUM ('l'); CREATE TABLE coded (code b.code); CREATE TABLE sides (list b.side[])`)
+  t.match(await mirror.run('setup', '--apply'), {
+    code: 1,
+    stdout: /error: .*the type of public\.coded\.code for another/,
+  })
+  await source.query('DROP TABLE coded')
   await mirror.start()
   await source.query(times(2))
   t.same(await mirror.differences(), [])
 
-  await source.query('ALTER TABLE lists ADD bits varbit')
-  await source.query(`INSERT INTO lists VALUES (1, '{{a,b},{c,d}}', '0011')`)
-  await t.rejects(mirror.level(), /Column "list" of "public"."lists": The array looks like one of several dimensions/)
+  await source.query(`INSERT INTO sides VALUES ('[0:0]={l}')`)
+  await t.rejects(mirror.level(), /Column "list" of "public"."sides": .* loses an array's bounds/)
   await mirror.start('--allow-inexact')
   await worker.untilTasks(mirror.sink)
-  t.match(await mirror.run('verify', '--repair'), { code: 0, stdout: "changed id='1' in list, bits" })
+  t.match(await mirror.run('verify', '--repair'), { code: 0, stdout: '1 missing, 1 extra' })
   t.same(await mirror.differences(), [])
+})
+
+await t.test('a domain takes the name of one that Debezium knows', async (t) => {
+  const mirror = await newMirror(t, { worker })
+  await mirror.source.query('CREATE DOMAIN share AS float4; CREATE TABLE t (rough share)')
+  await mirror.start()
+  await mirror.source.query(`ALTER DOMAIN share RENAME TO rough; CREATE DOMAIN share AS float8;
+    ALTER TABLE t ADD fine share; INSERT INTO t VALUES (0.5, pi())`)
+  t.same(await mirror.differences(), [])
+})
+
+await t.test("generated columns never keep Postgres 18 from taking the source's writes", async (t) => {
+  const { address: server } = await privateServer<PostgresAddress>(t, 'postgres', { version: 18 })
+  await t.test('with a mirror', async (t) => {
+    const mirror = await newMirror(t, { worker, server })
+    const { source } = mirror
+    const virtual = 'ALTER TABLE log ADD half int GENERATED ALWAYS AS (n / 2) VIRTUAL'
+    await source.query(`CREATE TABLE log (n int, twice int GENERATED ALWAYS AS (n * 2) STORED); ${virtual};
+      CREATE TABLE keyed (id int PRIMARY KEY, half int GENERATED ALWAYS AS (id / 2) VIRTUAL, v text)`)
+    t.match(await mirror.run('setup', '--apply'), { code: 1, stdout: /error: .*update public\.log, .* virtual column/ })
+    await source.query('ALTER TABLE log DROP half')
+    await mirror.start()
+    await source.query(
+      `INSERT INTO log VALUES (1); UPDATE log SET n = 2; INSERT INTO keyed VALUES (4); UPDATE keyed SET v = 'x'`,
+    )
+    t.same(await mirror.differences(), [])
+    await source.query(virtual)
+    await t.resolves(source.query('UPDATE log SET n = 3'))
+    await t.rejects(mirror.level(), /log cannot be mirrored/)
+  })
 })
 
 await t.test('Debezium is stopped during a COPY, and the sink is not let go without its transactions', async (t) => {

@@ -1,6 +1,10 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import fc from 'fast-check'
 import t from 'tap'
 import { pairFindings, sinkFindings, sourceFindings, topicFindings, versionFindings } from '../../cli/doctor/configs.ts'
+import { SinkConnector } from '../../cli/mirror/sink-connector.ts'
 import { pipelineFor } from '../../cli/setup/configs.ts'
 import { block } from '../../cli/setup/script.ts'
 import { fromTopic } from '../../connectors/postgres/ddl/fragments.ts'
@@ -118,6 +122,21 @@ t.test('names in scripts and configs', async (t) => {
   t.throws(() => pipelineFor("a'b", true), /--topic-prefix/)
 })
 
+t.test('a wait for the sink outlasts a worker that does not answer', async (t) => {
+  const worker = createServer(({ url, socket }, response) =>
+    url?.endsWith('/config') ? response.end('{"mirror.prefix": "p"}') : socket.destroy(),
+  )
+  await once(worker.listen(0, '127.0.0.1'), 'listening')
+  t.teardown(() => worker.close())
+  const url = `http://127.0.0.1:${(worker.address() as AddressInfo).port}`
+  const wait = async (timeout: string) => {
+    const options = { url, connector: 'c', source: 'postgres://127.0.0.1/unused', timeout }
+    await (await SinkConnector.find(options)).upstream(options).onWait('a mark', Date.now())
+  }
+  await t.resolves(wait('600'))
+  await t.rejects(wait('0'), { message: /Gave up/, hint: /status has failed/ })
+})
+
 t.test('settings that a mirror cannot have', async (t) => {
   const keys = (raw: Record<string, string>) =>
     mirrorProblems(
@@ -188,6 +207,9 @@ t.test("doctor's checks of configs and topics", async (t) => {
     'insert.mode=upsert',
   ])
   t.same(cures(pairFindings(source('MySql', { 'topic.transaction': 'tx' }), sink)), ['transaction.topic=p.tx'])
+  t.match(pairFindings(source('Postgres'), { ...sink, 'mirror.prefix': 'p' }), [
+    { cure: /database\.currentSchema=penstock,/ },
+  ])
 
   const settings = { 'cleanup.policy': 'delete', 'retention.ms': '-1', 'retention.bytes': '-1' }
   const topics = [

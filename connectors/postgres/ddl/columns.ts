@@ -13,7 +13,10 @@ export const typeOf = (column: ColumnDescription, sql: Fragments): string =>
 const isSameType = (one: ColumnDescription, other: ColumnDescription): boolean =>
   one.type === other.type && collate(one.collation) === collate(other.collation)
 
-function sequenceOptions({ start, increment, min, max, cache, cycles }: SequenceDescription, sql: Fragments): string {
+export function sequenceOptions(
+  { start, increment, min, max, cache, cycles }: SequenceDescription,
+  sql: Fragments,
+): string {
   const numbers = Object.entries({ START: start, INCREMENT: increment, MINVALUE: min, MAXVALUE: max, CACHE: cache })
   return numbers.map(([option, value]) => `${option} ${sql.integer(value)}`).join(' ') + (cycles ? ' CYCLE' : '')
 }
@@ -46,6 +49,23 @@ export function sequenceStatements(
     own:
       sequence.isOwned && !isInherited ? [`ALTER SEQUENCE ${quoted} OWNED BY ${quoteTable(table)}.${quote(name)}`] : [],
   }
+}
+
+/** Follows the name and the owner of the sequence that a column goes on using. */
+function sequenceChanges(
+  table: QualifiedName,
+  [{ sequence: before }, column, { sequence: current }]: readonly [
+    ColumnDescription,
+    ColumnDescription,
+    ColumnDescription,
+  ],
+): string[] {
+  const after = column.sequence
+  if (!before || !current || after?.oid !== before.oid || current.name !== before.name) return []
+  const alter = `ALTER SEQUENCE IF EXISTS ${quoteTable({ schema: after.schema, name: before.name })}`
+  if (after.name !== before.name) return [`${alter} RENAME TO ${quote(after.name)}`]
+  if (after.isOwned === before.isOwned || after.isOwned === current.isOwned) return []
+  return [`${alter} OWNED BY ${after.isOwned ? `${quoteTable(table)}.${quote(column.name)}` : 'NONE'}`]
 }
 
 export interface ColumnChange {
@@ -126,7 +146,7 @@ export function columnStatements(
       const [statements, added] = addition(table, column, sql)
       structure.push(...statements)
       ;[earlier, now] = [undefined, added]
-    } else if (!(earlier && isSameType(earlier, column)) && !isSameType(now, column)) {
+    } else if (!(earlier?.typeOid === column.typeOid && isSameType(earlier, column)) && !isSameType(now, column)) {
       const name = quote(column.name)
       if (!now.generated && now.expression !== null) {
         // Postgres would try to convert it.
@@ -136,6 +156,7 @@ export function columnStatements(
       const using = isRefilled && !now.generated ? ` USING ${name}::text::${sql.type(column.type)}` : ''
       structure.push(`${alter} ALTER ${name} TYPE ${typeOf(column, sql)}${using}`)
     }
+    if (earlier) structure.push(...sequenceChanges(table, [earlier, column, now]))
     if (column.isInherited) earlier = undefined
     // A generated column's expression reads differently once a column in it is renamed, on the copy too.
     const isReworded = column.generated && now.generated && !isRefilled

@@ -32,7 +32,7 @@ const collation = (oid: string, usual: string): string => `(
       FROM pg_collation WHERE oid = ${oid} AND oid <> ${usual})`
 
 const SEQUENCE = `(
-      SELECT jsonb_build_object('schema', ${schemaName('s.relnamespace')}, 'name', s.relname,
+      SELECT jsonb_build_object('oid', s.oid::int8, 'schema', ${schemaName('s.relnamespace')}, 'name', s.relname,
         'type', format_type(seqtypid, NULL), 'start', seqstart::text, 'increment', seqincrement::text, 'min', seqmin::text,
         'max', seqmax::text, 'cache', seqcache::text, 'cycles', seqcycle, 'isOwned', EXISTS (
           SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = s.oid
@@ -58,7 +58,7 @@ const BASE_TYPE = `(
 
 const columns = (relation: string): string => `(
     SELECT coalesce(jsonb_agg(jsonb_build_object(
-      'number', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
+      'number', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod), 'typeOid', a.atttypid::int8,
       'isNotNull', a.attnotnull, 'isInherited', a.attinhcount > 0, 'expression', pg_get_expr(d.adbin, d.adrelid),
       'generated', CASE a.attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
       'identity', CASE a.attidentity WHEN 'a' THEN 'ALWAYS' WHEN 'd' THEN 'BY DEFAULT' END,
@@ -82,7 +82,8 @@ export const TABLE_CONSTRAINTS = `
       UNION ALL
       SELECT i.oid, i.relname, 'index', pg_get_indexdef(i.oid), i.relispartition
       FROM pg_index JOIN pg_class i ON i.oid = indexrelid
-      WHERE indrelid = c.oid AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conindid = i.oid AND contype <> 'f')`
+      WHERE indrelid = c.oid AND indisvalid
+        AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conindid = i.oid AND contype <> 'f')`
 
 /** The same for the domain `t`. */
 export const DOMAIN_CONSTRAINTS = `
@@ -153,11 +154,13 @@ export const WHY_FULL_IDENTITY = `CASE
     WHEN c.relkind <> 'r' OR c.relreplident = 'f' THEN NULL
     WHEN NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary) THEN 'it has no primary key'
     WHEN NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate) THEN 'its primary key is deferrable'
+    WHEN EXISTS (SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+      WHERE indrelid = c.oid AND indisprimary AND attgenerated <> '') THEN 'its primary key is generated'
     WHEN c.relreplident <> 'd' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indisreplident)
       THEN 'its replica identity is not its primary key'
     ELSE (
       SELECT format('an update that leaves a large value of %I as it is would not send it', attname) FROM pg_attribute
-      WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attlen = -1 AND attstorage <> 'p'
+      WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attlen = -1 AND attstorage <> 'p' AND attgenerated = ''
         AND atttypid <> ALL ('{text,varchar,bpchar,json,jsonb,bytea,inet,cidr}'::regtype[])
         AND NOT (atttypid = 'numeric'::regtype AND atttypmod >= 0)
       ORDER BY attnum LIMIT 1)

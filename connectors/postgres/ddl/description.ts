@@ -4,6 +4,7 @@ import type { QualifiedName } from '../names.ts'
 import type { SqlType } from '../sql-type.ts'
 
 export interface SequenceDescription extends QualifiedName {
+  readonly oid: number
   readonly type: string
   readonly start: string
   readonly increment: string
@@ -21,6 +22,8 @@ export interface ColumnDescription {
   readonly name: string
   /** As `format_type` prints it. */
   readonly type: string
+  /** Tells a type from another that has taken its name. */
+  readonly typeOid: number
   readonly base: SqlType
   /** Set if it is not the type's own. */
   readonly collation: QualifiedName | null
@@ -121,7 +124,3 @@ export function parentsFirst<Item>(items: readonly Item[], tableOf: (item: Item)
   for (const oid of [...unplaced.keys()]) place(oid)
   return placed
 }
-
-/** Debezium leaves a column of such a type out of its events, under every setting. */
-export const isNeverSent = ({ name, isArray }: SqlType): boolean =>
-  isArray && ['money', 'name', 'interval', 'varbit', 'xml', 'point', 'refcursor'].includes(name)

@@ -3,7 +3,7 @@
 //
 // DDL locks its table, so that table's rows are of the old shape before the change's position and of the new one after it.
 import {
-  FatalError,
+  BuiltSlots,
   faultKind,
   fieldsNamed,
   isStruct,
@@ -12,16 +12,17 @@ import {
   type ConnectorContext,
   type Encoded,
   type IndexedEncoder,
+  type IndexedRecord,
   type Output,
+  type Schema,
   type Slot,
   type PlanLookup,
   type Struct,
 } from '../../../sdk/index.ts'
 import { rowEncoder } from '../encode/encoder.ts'
-import { quote, quoteTable } from '../names.ts'
+import { quoteTable } from '../names.ts'
 import type { Options } from '../options.ts'
 import type { Plan, RowTarget, Shape, Target } from '../target.ts'
-import { isNeverSent } from './description.ts'
 import {
   INSTRUCTIONS,
   PENDING_PLANS,
@@ -68,15 +69,19 @@ function isSnapshotOnDemand(op: Slot, source: Slot): boolean {
   return op.text() === 'r' && (snapshot.text() === 'incremental' || sequence.text().startsWith('["'))
 }
 
-function refuseUnsent({ table, columns }: Plan): void {
-  const unsent = columns.find(({ type, isGenerated }) => !isGenerated && isNeverSent(type))
-  if (!unsent) return
-  throw new FatalError(
-    `Debezium never sends the column ${quote(unsent.name)} of ${quoteTable(table)}, an array of ${unsent.type.name}`,
-    {
-      hint: 'Make it text[] at the source. Meanwhile drop it on the copy, and restart the task.',
-    },
-  )
+/** The stream does not say that the log's `id` is `NOT NULL`, so only a Debezium that reads the catalog knows it. */
+function readsCatalog({ valueSchema }: IndexedRecord): boolean {
+  const field = (schema: Schema | null | undefined, name: string): Schema | undefined =>
+    schema?.type === 'struct' ? schema.fields.find((it) => it.name === name)?.schema : undefined
+  return field(field(valueSchema, 'after'), 'id')?.optional === false
+}
+
+const READS_CATALOG: Refusal = {
+  isFatal: true,
+  message: 'Debezium reads rows by the columns that their table has now, so it may have changed those before this DDL',
+  hint:
+    'Run penstock setup --apply again. Set inexact.value.handling=coerce until the sink has caught up, and run ' +
+    'penstock verify --repair.',
 }
 
 export function mirrorEncoder(
@@ -85,6 +90,7 @@ export function mirrorEncoder(
   ask: PlanLookup<Question, Answer>,
   context: ConnectorContext,
 ): IndexedEncoder<Target> {
+  const noKey = new BuiltSlots().of(null, null)
   let stretches: { readonly from: bigint; readonly encode: IndexedEncoder<RowTarget> }[] | undefined
 
   function encoderAfter(pending: readonly PendingPlan[]): IndexedEncoder<RowTarget> {
@@ -93,7 +99,6 @@ export function mirrorEncoder(
       const table = withSchema(shape.table)
       const latest = pending.findLast((it) => quoteTable(it.plan.table) === quoteTable(table))
       const found = latest?.plan ?? (ask({ ...shape, table }) as Plan)
-      refuseUnsent(found)
       // An enum's labels may change too, and Postgres refuses an unknown one by itself.
       return { ...found, columns: found.columns.map((column) => ({ ...column, enum: null })) }
     }
@@ -121,9 +126,14 @@ export function mirrorEncoder(
     const { at, count } = output
     if (schema.text() === 'penstock') {
       const entry = readLog(structIn(record.value), structIn(source), prefix)
-      if (entry) output.push(entry)
+      const isDoubtful = entry?.target.kind === 'change' && !options.coercesValues && readsCatalog(record)
+      if (entry)
+        output.push(isDoubtful ? instruction('refusal', structIn(source), JSON.stringify(READS_CATALOG)) : entry)
       return
     }
+    // Debezium makes it of the key that the table has now, which need not have told these rows apart.
+    record.key = noKey
+    record.keySchema = null
     try {
       if (!isSnapshotOnDemand(op, source)) encoderAt(lsn)(record, output as Output<RowTarget>)
     } catch (error) {

@@ -138,6 +138,20 @@ class Migration {
     }
     await this.#provideSchema(change.after.schema)
     await this.#catalog.change(current ? alterTable(change, current, this.#sql) : createTable(change.after, this.#sql))
+    if (current) await this.#dropSpareSequences(change, current)
+  }
+
+  /** The source tells of a sequence only while a column uses it. One that is left would keep its name from the next. */
+  async #dropSpareSequences({ before, after }: Change<TableDescription>, current: TableDescription): Promise<void> {
+    const isUnused = `SELECT FROM pg_sequence WHERE seqrelid = to_regclass($1) AND NOT EXISTS (
+      SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, seqrelid) AND deptype = 'n')`
+    for (const { name, sequence } of before?.columns ?? []) {
+      if (!sequence || after?.columns.some((column) => column.sequence?.oid === sequence.oid)) continue
+      const held = current.columns.find((column) => column.name === name && !column.identity)?.sequence
+      if (held?.isOwned && (await this.#finds(isUnused, quoteTable(held)))) {
+        await this.#catalog.change([`DROP SEQUENCE ${quoteTable(held)}`])
+      }
+    }
   }
 }
 

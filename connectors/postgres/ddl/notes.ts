@@ -27,10 +27,10 @@ export class Notes {
     this.connector = connector
   }
 
-  /** Gives rows of a key and a value. */
+  /** Gives rows of a key, a value and the version of its format. */
   read(kind: NoteKind): Statement {
     return {
-      sql: `SELECT key, value FROM ${this.table} WHERE connector = $1 AND kind = $2`,
+      sql: `SELECT key, value, version FROM ${this.table} WHERE connector = $1 AND kind = $2`,
       values: [this.connector, kind],
     }
   }

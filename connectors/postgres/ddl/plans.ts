@@ -1,6 +1,7 @@
 // The plans that the encoder needs for rows that come after a change which the copy does not have yet.
 import { RetriableError } from '../../../sdk/index.ts'
 import type { Connection } from '../database/connection.ts'
+import { refuseLaterFormat } from '../database/own-tables.ts'
 import type { Statement } from '../database/statement.ts'
 import { typeText } from '../sql-type.ts'
 import type { Plan } from '../target.ts'
@@ -62,6 +63,7 @@ export class PendingPlans {
 
   async load(connection: Connection): Promise<void> {
     const rows = await connection.query(this.#notes.read('plan'))
+    for (const [, , version] of rows) refuseLaterFormat(this.#notes.table, version)
     this.#all = rows
       .map(([lsn, json]) => ({ lsn: lsn ?? '0', plan: JSON.parse(json ?? '') as Plan }))
       .toSorted((a, b) => Number(BigInt(a.lsn) - BigInt(b.lsn)))

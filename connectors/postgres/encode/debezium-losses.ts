@@ -42,12 +42,14 @@ function flattening(items: Schema): Loss {
 
 /** @param isMirror A mirror promises the source's very values, so it also refuses types of which any value may be changed. */
 export function lossIn(schema: Schema | null, type: SqlType, isMirror: boolean): Loss | undefined {
-  if (schema?.type === 'array') return flattening(schema.items)
-  if (!isMirror) return undefined
+  if (!isMirror) return schema?.type === 'array' ? flattening(schema.items) : undefined
   if (schema?.name === 'io.debezium.time.ZonedTime') {
     const cure = 'Run penstock setup again, which then sets time.precision.mode=structured on the source.'
     return loss('Debezium has moved the time to UTC, and its offset is lost', cure)
   }
-  if (type.name !== 'varbit') return undefined
-  return loss('Debezium drops the leading zeros of a varbit', 'Make the column text or bit(n) at the source.')
+  if (type.name !== 'varbit' && !(type.isArray && schema?.type === 'array')) return undefined
+  const lost = type.isArray ? "an array's bounds and dimensions" : "a varbit's leading zeros"
+  const cure =
+    "Run penstock doctor. If a domain in the type's schema shares its name with another type, rename it and restart Debezium."
+  return loss(`Debezium has not sent the value's text, and so loses ${lost}`, cure)
 }

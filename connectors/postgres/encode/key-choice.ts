@@ -72,6 +72,9 @@ function fromRowOrKey(question: KeyQuestion, names: readonly string[]): Field[] 
 
 function byTable(question: KeyQuestion): KeyChoice {
   const { record, row, fields, isChange, plan } = question
+  // Such a key cannot be written, and is not always sent. A mirror's source sends the whole row instead.
+  const isGenerated = plan.columns.some((column) => column.isGenerated && plan.primaryKey.includes(column.name))
+  if (isGenerated && question.options.mirror) return { fields: [], dependsOnKey: false }
   const primary = findAll(fields, plan.primaryKey)
   if (primary) return { fields: primary, dependsOnKey: false }
   const shard = shardField(record)

@@ -242,7 +242,14 @@ function branchText(fields: readonly Field[], type: SqlType, rules: TextRules): 
   }
 }
 
+/** Debezium sends the text of a type that it does not find: one that has been dropped since, or that a mirror hides. */
+function isSourceText(schema: Schema | null): boolean {
+  const sourceType = schema?.parameters?.['__debezium.source.column.type']
+  return schema?.type === 'bytes' && schema.name === undefined && (sourceType === 'UNKNOWN' || sourceType === 'VARBIT')
+}
+
 export function valueText(schema: Schema | null, type: SqlType, rules: TextRules): ValueText {
+  if (rules.connector === 'postgresql' && isSourceText(schema)) return utf8Text
   const text = textAsSent(schema, type, rules)
   const isChecked = rules.connector === 'postgresql' && !rules.coercesValues
   const loss = isChecked ? lossIn(schema, type, rules.mirror !== undefined) : undefined

@@ -49,14 +49,14 @@ const writersOf = (table: Table): string => `
     AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareLock')`
 
 /**
- * Begins a transaction with a statement that shuts out the table's writers. They would queue behind a request that waits,
+ * Begins a transaction with statements that shut out the table's writers. They would queue behind a request that waits,
  * so it is made only when no transaction that is in its way has lasted long, and is soon withdrawn.
  */
 export async function beginExclusively(
   upstream: Upstream,
   session: Session,
   table: Table,
-  statement: Statement,
+  ...statements: Statement[]
 ): Promise<void> {
   const since = Date.now()
   for (let waitMs = SHORTEST_LOCK_WAIT_MS; ; waitMs = Math.min(2 * waitMs, LONGEST_LOCK_WAIT_MS)) {
@@ -67,7 +67,7 @@ export async function beginExclusively(
       if (lasting.length === 0) {
         const limits = `SELECT set_config('lock_timeout', '${waitMs}', true), set_config('statement_timeout', '0', true),
           set_config('idle_in_transaction_session_timeout', '10s', true)`
-        await session.run('BEGIN ISOLATION LEVEL READ COMMITTED', limits, statement)
+        await session.run('BEGIN ISOLATION LEVEL READ COMMITTED', limits, ...statements)
         return
       }
     } catch (error) {

@@ -1,9 +1,25 @@
 // Events in a database's life. Each has a schema of its own, in which `t(id, v)` holds (1, a) and (2, b).
+import { inSchema } from '../../support/mirror.ts'
+import type { TestDatabase } from '../../support/postgres.ts'
+
 export interface Case {
   /** Before `setup` reads the source. */
   before?: string
   /** Each is a transaction. */
   steps: string[]
+}
+
+export async function prepare(source: TestDatabase, cases: Record<string, Case>) {
+  for (const [name, { before = '' }] of Object.entries(cases)) {
+    const t = `CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')`
+    await inSchema(source, name, `CREATE SCHEMA ${name}; ${t}; ${before}`)
+  }
+}
+
+export async function play(source: TestDatabase, cases: Record<string, Case>) {
+  for (const [name, { steps }] of Object.entries(cases)) {
+    for (const step of steps) await inSchema(source, name, step)
+  }
 }
 
 const PARTED = `CREATE TABLE p (id int, day date, v text, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
@@ -30,6 +46,7 @@ export const CASES: Record<string, Case> = {
     ],
   },
   volatile: {
+    before: `CREATE SEQUENCE loose; ALTER TABLE t ADD l int DEFAULT nextval('loose')`,
     steps: [
       'ALTER TABLE t ADD u uuid NOT NULL DEFAULT gen_random_uuid()',
       'ALTER TABLE t ADD s serial',
@@ -108,6 +125,53 @@ export const CASES: Record<string, Case> = {
       `CREATE TYPE mood AS ENUM ('new'); CREATE TABLE m (mood mood); INSERT INTO m VALUES ('new')`,
     ],
   },
+  new_label: {
+    before: MOOD,
+    steps: [
+      `ALTER TYPE mood ADD VALUE 'bad'`,
+      `ALTER TABLE m ADD v text; INSERT INTO m VALUES (2, 'bad', 'kept')`,
+      `ALTER TYPE mood RENAME VALUE 'bad' TO 'worse'`,
+      'ALTER TABLE m RENAME v TO w; ALTER TABLE m ADD later int',
+    ],
+  },
+  reused_name: {
+    before: 'ALTER TABLE t ADD n int',
+    steps: [
+      `INSERT INTO t VALUES (3, '007', 1)`,
+      'ALTER TABLE t RENAME v TO old; ALTER TABLE t RENAME n TO v',
+      `INSERT INTO t VALUES (4, 'no number', 2); ALTER TABLE t DROP old, ADD old bool`,
+    ],
+  },
+  dropped_type: {
+    steps: [
+      `CREATE DOMAIN day AS date; CREATE DOMAIN raw AS bytea; CREATE DOMAIN word AS text; CREATE DOMAIN amount AS numeric(6, 2);
+       CREATE TYPE brief AS ENUM ('x'); ALTER TABLE t ADD d day, ADD r raw, ADD w word, ADD a amount, ADD b brief`,
+      `INSERT INTO t VALUES (3, 'c', '2030-01-02', '\\x00ff', 'w', 1.5, 'x')`,
+      'ALTER TABLE t ALTER d TYPE date, ALTER r TYPE bytea, ALTER w TYPE text, ALTER a TYPE numeric(6, 2), DROP b',
+      'DROP DOMAIN day, raw, word, amount; DROP TYPE brief',
+    ],
+  },
+  namesakes: {
+    before: `CREATE DOMAIN code AS int; ALTER TABLE t ADD code code DEFAULT 7;
+      CREATE SCHEMA twin; CREATE DOMAIN twin.code AS text; CREATE TABLE twin.t AS SELECT '007'::twin.code AS code`,
+    steps: [`INSERT INTO t VALUES (3, 'c', 8); INSERT INTO twin.t VALUES ('008')`],
+  },
+  generated: {
+    before: `CREATE TABLE l (n int, twice int GENERATED ALWAYS AS (n * 2) STORED, v text); INSERT INTO l (n) VALUES (1), (2);
+      CREATE TABLE k (n int, id int GENERATED ALWAYS AS (n + 1) STORED PRIMARY KEY, v text); INSERT INTO k (n) VALUES (1), (2)`,
+    steps: [
+      `UPDATE l SET v = 'x'; DELETE FROM l WHERE n = 2`,
+      `INSERT INTO k (n) VALUES (3); UPDATE k SET v = 'x'; UPDATE k SET n = 9 WHERE n = 1; DELETE FROM k WHERE n = 2`,
+    ],
+  },
+  tightened: {
+    before: 'CREATE TABLE l (id int, v text); ALTER TABLE t ADD code text UNIQUE',
+    steps: [
+      `INSERT INTO l VALUES (1, 'kept'), (1, 'twin'), (2, NULL), (2, 'other'); INSERT INTO t VALUES (3), (4)`,
+      `DELETE FROM l WHERE v = 'twin'; UPDATE l SET id = 3, v = 'filled' WHERE v IS NULL; UPDATE t SET code = id`,
+      'ALTER TABLE l ADD PRIMARY KEY (id), ALTER v SET NOT NULL; ALTER TABLE t ALTER code SET NOT NULL',
+    ],
+  },
   shifted: {
     before: `CREATE TABLE d (id int PRIMARY KEY DEFERRABLE, v text); INSERT INTO d VALUES (1, 'a'), (2, 'b'), (3, 'c')`,
     steps: ['UPDATE d SET id = id + 1'],
@@ -136,7 +200,7 @@ export const CASES: Record<string, Case> = {
       `UPDATE made SET v = 'keyless'`,
       'CREATE TEMP TABLE scratch AS SELECT 1; CREATE UNLOGGED TABLE late AS SELECT 1 AS one',
       'ALTER TABLE late SET LOGGED',
-      'SAVEPOINT s; ALTER TABLE t RENAME TO never; ROLLBACK TO s; TRUNCATE n',
+      'BEGIN; SAVEPOINT s; ALTER TABLE t RENAME TO never; ROLLBACK TO s; TRUNCATE n; COMMIT',
     ],
   },
   dropped: {
@@ -176,6 +240,16 @@ export const CASES: Record<string, Case> = {
       `UPDATE t SET v = 'other'`,
     ],
   },
+  arrays: {
+    before: `CREATE TYPE side AS ENUM ('l', 'r'); CREATE DOMAIN list AS int[];
+      CREATE TABLE a (id int PRIMARY KEY, zero int[], grid text[], nulls float8[], spans interval[], sides side[], l list, raw bytea[], z timetz[], bits varbit);
+      INSERT INTO a VALUES (1, '[0:1]={1,2}', '{{a,"b ü"},{NULL,"NULL"}}', '{NULL}', '{1 mon -2 days}', '{l,NULL}', '[-1:-1]={7}', '{"\\\\x00"}', '{04:05+02}', '0011')`,
+    steps: [
+      'INSERT INTO a SELECT 2, zero, grid, nulls, spans, sides, l, raw, z, bits FROM a',
+      `UPDATE a SET zero[-1] = 0, grid = '{}', bits = '' WHERE id = 2`,
+      `ALTER TABLE t ADD prices money[], ADD flags varbit(1); UPDATE t SET prices = '{1.5}', flags = '0'`,
+    ],
+  },
   types: {
     before: `CREATE DOMAIN word AS text; CREATE TABLE w (words word[]); INSERT INTO w VALUES ('{"a b",c}');
       CREATE TYPE pair AS (a int, b text); CREATE EXTENSION citext SCHEMA public; CREATE EXTENSION hstore SCHEMA public;
@@ -188,5 +262,83 @@ export const CASES: Record<string, Case> = {
       'INSERT INTO v SELECT 2, n, i, p, r, q, j, b, c, h, at, f, m, ip, x, code, d, ch, bits FROM v',
       'UPDATE v SET n = 1e-30 WHERE id = 1',
     ],
+  },
+}
+
+/** What teams do to a database that must stay up. */
+export const MIGRATIONS: Record<string, Case> = {
+  wider_key: {
+    before: `CREATE TABLE o (id serial PRIMARY KEY, v text); INSERT INTO o (v) VALUES ('a'), ('b');
+      CREATE TABLE line (o int REFERENCES o ON DELETE CASCADE, n int); INSERT INTO line VALUES (1, 1), (2, 2)`,
+    steps: [
+      'ALTER TABLE o ADD wide bigint; UPDATE o SET wide = id',
+      'CREATE UNIQUE INDEX CONCURRENTLY o_wide ON o (wide)',
+      `ALTER TABLE o DROP CONSTRAINT o_pkey CASCADE, ADD CONSTRAINT o_pkey PRIMARY KEY USING INDEX o_wide;
+       ALTER SEQUENCE o_id_seq AS bigint RESTART 5000000000 OWNED BY o.wide; ALTER TABLE o ALTER wide SET DEFAULT nextval('o_id_seq');
+       ALTER TABLE o DROP id; ALTER TABLE o RENAME wide TO id`,
+      `INSERT INTO o (v) VALUES ('c'); UPDATE o SET v = 'z' WHERE id = 1; DELETE FROM o WHERE id = 2`,
+    ],
+  },
+  swapped: {
+    before: `CREATE TABLE o (id serial PRIMARY KEY, v text UNIQUE); INSERT INTO o (v) VALUES ('a'), ('b')`,
+    steps: [
+      'CREATE TABLE o_new (LIKE o INCLUDING ALL); ALTER TABLE o_new ALTER id TYPE bigint; INSERT INTO o_new TABLE o',
+      'ALTER TABLE o RENAME TO o_old; ALTER TABLE o_new RENAME TO o; ALTER SEQUENCE o_id_seq OWNED BY o.id',
+      'DROP TABLE o_old',
+      'ALTER INDEX o_new_pkey RENAME TO o_pkey',
+      `INSERT INTO o (v) VALUES ('c'); ALTER TABLE o ADD n int`,
+    ],
+  },
+  to_identity: {
+    before: `CREATE TABLE o (id serial PRIMARY KEY, n serial); INSERT INTO o DEFAULT VALUES`,
+    steps: [
+      'ALTER TABLE o ALTER id DROP DEFAULT; DROP SEQUENCE o_id_seq; ALTER TABLE o ALTER id ADD GENERATED ALWAYS AS IDENTITY (START 5)',
+      'ALTER TABLE o RENAME TO p; ALTER SEQUENCE o_n_seq RENAME TO p_n_seq',
+      'INSERT INTO p DEFAULT VALUES; UPDATE p SET id = DEFAULT WHERE id = 1; ALTER TABLE p ADD v text',
+      'CREATE TABLE o (id serial, n serial); INSERT INTO o DEFAULT VALUES',
+    ],
+  },
+  fewer_labels: {
+    before: MOOD,
+    steps: [
+      `INSERT INTO m VALUES (2, 'fine')`,
+      `UPDATE m SET mood = 'good'; ALTER TYPE mood RENAME TO mood_old; CREATE TYPE mood AS ENUM ('good', 'bad');
+       ALTER TABLE m ALTER mood DROP DEFAULT, ALTER mood TYPE mood USING mood::text::mood, ALTER mood SET DEFAULT 'bad'; DROP TYPE mood_old`,
+      'INSERT INTO m VALUES (3)',
+    ],
+  },
+  upkeep: {
+    before: `CREATE UNIQUE INDEX one_v ON t (v); CREATE MATERIALIZED VIEW seen AS TABLE t; ${PARTED}`,
+    steps: [
+      'ALTER TABLE t ADD n int DEFAULT 3',
+      'VACUUM FULL t',
+      'REINDEX TABLE CONCURRENTLY t',
+      'CLUSTER t USING t_pkey',
+      'DROP INDEX CONCURRENTLY one_v',
+      `INSERT INTO t VALUES (3, 'a'); REFRESH MATERIALIZED VIEW seen; COMMENT ON TABLE t IS 'x'; ALTER TABLE t SET (fillfactor = 50)`,
+      'ALTER TABLE p DETACH PARTITION p1 CONCURRENTLY',
+      `INSERT INTO p1 VALUES (2, '2030-06-06', 'b')`,
+    ],
+  },
+  in_place: {
+    before: `CREATE TYPE pair AS (a int); CREATE TABLE r (id int PRIMARY KEY, at timestamp, n numeric(5, 2), free numeric, s varchar(5), p pair);
+      INSERT INTO r VALUES (1, '2030-01-01 10:00', 1.5, 1.500, 'x', '(1)')`,
+    steps: [
+      `INSERT INTO r VALUES (2, '2030-01-01 11:00', 2, 100.10, '__deb', '(2)')`,
+      `SET TimeZone = UTC; ALTER TABLE r ALTER at TYPE timestamptz, ALTER n TYPE numeric, ALTER s TYPE text`,
+      'ALTER TYPE pair ADD ATTRIBUTE b text',
+      `INSERT INTO r VALUES (3, now(), 0.120, 1e20, 'y', '(3,c)'); UPDATE r SET id = -id`,
+    ],
+  },
+  unchecked: {
+    before: `ALTER TABLE t ADD CONSTRAINT newer CHECK (v <> 'a') NOT VALID;
+      CREATE DOMAIN positive AS int; ALTER TABLE t ADD n positive DEFAULT -1; ALTER DOMAIN positive ADD CHECK (VALUE > 0) NOT VALID;
+      CREATE TABLE orphan (t int); INSERT INTO orphan VALUES (9); ALTER TABLE orphan ADD FOREIGN KEY (t) REFERENCES t NOT VALID;
+      CREATE UNIQUE INDEX given_up ON orphan (t); UPDATE pg_index SET indisvalid = false, indisready = false WHERE indexrelid = 'given_up'::regclass`,
+    steps: [`INSERT INTO t VALUES (3, 'c', 1); INSERT INTO orphan VALUES (3), (3)`],
+  },
+  tenants: {
+    before: `ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON t USING (id = 1)`,
+    steps: [`INSERT INTO t VALUES (3, 'c')`],
   },
 }

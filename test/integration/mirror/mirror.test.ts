@@ -8,10 +8,10 @@ import { execute } from '../../../dev/services/database.ts'
 import { run } from '../../../dev/services/run.ts'
 import { postgresPrograms } from '../../../dev/services/servers/postgres.ts'
 import { uniqueName } from '../../support/kafka.ts'
-import { inSchema, statementsIn } from '../../support/mirror.ts'
+import { statementsIn } from '../../support/mirror.ts'
 import { sharedPostgres } from '../../support/services.ts'
 import { until } from '../../support/wait.ts'
-import { CASES } from './cases.ts'
+import { CASES, play, prepare } from './cases.ts'
 import { contents, newMirror, underLoad } from './rig.ts'
 
 // Neither connector gets a superuser.
@@ -25,15 +25,10 @@ mirror.urls = {
   source: source.url.replace('postgres@', `${reader}:Sesame1@`),
   copy: `${copy.url.replace('postgres@', `${writer}@`)}?password=Sesame2&sslmode=disable`,
 }
-for (const [name, { before = '' }] of Object.entries(CASES)) {
-  await source.query(`CREATE SCHEMA ${name}`)
-  await inSchema(
-    source,
-    name,
-    `CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'); ${before}`,
-  )
-}
+await prepare(source, CASES)
+// Debezium treats a table with PostGIS's name apart.
 await source.query(`
+  CREATE UNLOGGED TABLE spatial_ref_sys (srid int);
   CREATE TABLE accounts (id int PRIMARY KEY, balance int NOT NULL, code text UNIQUE);
   INSERT INTO accounts SELECT n, 0, 'c' || n FROM generate_series(1, 3000) n;
   CREATE TABLE log (n int); INSERT INTO log SELECT n % 50 FROM generate_series(1, 200) n`)
@@ -66,16 +61,12 @@ await t.test('setup changes nothing, and its files make a mirror', async (t) => 
   const definitions = `SELECT array(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid::regclass::text !~ '^(pg_|penstock|info)' ORDER BY 1)
     || array(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE connamespace::regnamespace::text !~ '^(pg_|penstock|info)' ORDER BY 1)`
   t.same(await copy.value(definitions), await source.value(definitions))
-  await mirror.debezium.call('POST', '/connectors', JSON.parse(await mirror.file('source.json')))
-  await worker.call('POST', '/connectors', JSON.parse(await mirror.file('sink.json')))
-  await mirror.streaming()
+  await mirror.post()
   t.same(await mirror.differences(), [])
 })
 
-await t.test('every change reaches the copy in its place', async (t) => {
-  for (const [name, { steps }] of Object.entries(CASES)) {
-    for (const step of steps) await inSchema(source, name, `BEGIN; ${step}; COMMIT`)
-  }
+await t.test('every change reaches the copy in its place, however far behind Debezium is', async (t) => {
+  await mirror.withDebeziumStopped(() => play(source, CASES))
   t.same(await mirror.differences(), [])
   const aside = await copy.query(
     `SELECT format('%I.t', schemaname) AS name FROM pg_tables WHERE schemaname ~ '^penstock_dropped_' AND tablename = 't'`,
@@ -92,15 +83,21 @@ await t.test('every change reaches the copy in its place', async (t) => {
 })
 
 await t.test('a signalled snapshot neither doubles rows nor leaves extra ones', async (t) => {
-  await copy.query(`INSERT INTO accounts VALUES (-1, 0)`)
-  const request = JSON.stringify({ type: 'blocking', 'data-collections': ['public.accounts', 'public.log'] })
+  const signal = (type: string, ...tables: string[]) =>
+    source.query(`INSERT INTO penstock.signal VALUES ($1, 'execute-snapshot', $2)`, [
+      type,
+      JSON.stringify({ type, 'data-collections': tables }),
+    ])
   const offset = async () =>
     (await worker.call<{ partitions: { offset: number }[] }>('GET', `/connectors/${sink}/progress`)).partitions[0]!
       .offset
+  await copy.query(`INSERT INTO log VALUES (-1); INSERT INTO accounts VALUES (-1, 0)`)
   const before = await offset()
-  await source.query(`INSERT INTO penstock.signal VALUES ('1', 'execute-snapshot', $1)`, [request])
+  await signal('blocking', 'public.log')
+  await signal('incremental', 'public.accounts')
   for (let n = 0; n < 30; n++) await source.query('INSERT INTO log VALUES (1)')
-  await mirror.until(async () => (await offset()) > before + 3200, "Debezium's snapshot")
+  await mirror.until(async () => (await offset()) > before + 3000, "Debezium's snapshot")
+  t.same(await source.query(`SELECT FROM penstock.signal WHERE id = 'blocking'`), [], 'Debezium is spared the other')
   t.same(await mirror.differences(), [])
 })
 
@@ -202,29 +199,23 @@ await t.test('a change that the copy refuses stops the sink until the way is cle
 })
 
 await t.test('a value that Debezium may have changed stops the sink', async (t) => {
-  for (const [type, value, cause] of [
-    ['timetz', '04:05+02', 'offset is lost'],
-    ['varbit', '01', 'leading zeros'],
-  ]) {
-    await source.query(`ALTER TABLE plain.t ADD ${type} ${type}; UPDATE plain.t SET ${type} = '${value}' WHERE id = 1`)
-    t.match(await failure(), new RegExp(`Column "${type}" of "plain"."t": .*${cause}`))
-    await source.query(`ALTER TABLE plain.t DROP ${type}`)
+  const passes = async (statement: string, cause: RegExp) => {
+    await source.query(statement)
+    t.match(await failure(), cause)
     await mirror.reconfigure({ 'inexact.value.handling': 'coerce' })
     await until(async () => !(await worker.failure(sink)))
     await mirror.level()
     await mirror.reconfigure({ 'inexact.value.handling': 'fail' })
     await worker.untilTasks(sink)
   }
-})
-
-await t.test('a column that Debezium never sends stops the sink', async (t) => {
-  await source.query(`ALTER TABLE added.t ADD spans interval[]`)
-  await source.query(`UPDATE added.t SET spans = '{1 day}'`)
-  t.match(await failure(), /never sends the column "spans"/)
-  await source.query('ALTER TABLE added.t ALTER spans TYPE text[]')
-  await copy.query('ALTER TABLE added.t DROP spans')
-  await restart()
-  t.same(await mirror.differences(), [])
+  await passes(
+    `ALTER TABLE plain.t ADD z timetz; UPDATE plain.t SET z = '04:05+02'`,
+    /"z" of "plain"."t": .*offset is lost/,
+  )
+  await mirror.withDebeziumStopped(() => source.query('DROP OPERATOR penstock.~~ (name, varchar)'))
+  await passes('ALTER TABLE plain.t DROP z', /Debezium reads rows by the columns that their table has now/)
+  await mirror.withDebeziumStopped(() => psql(source.url, 'source.sql'))
+  await mirror.level()
 })
 
 await t.test('doctor names what is wrong, with cures that work', async (t) => {
@@ -261,10 +252,10 @@ await t.test('a connector verifies its tables by itself', async (t) => {
   )
   const of = (name: string) => verification.find(({ table }) => table === name)
   t.match(of('added.t'), { differing_rows: 4, equal_at: null, checked_at: /^20/ })
-  t.match(of('created.late'), { differing_rows: 0, equal_at: /^20/ })
+  t.match(of('arrays.a'), { differing_rows: 0, equal_at: /^20/ })
   const metrics = await (await fetch(`${worker.url}/metrics`)).text()
   t.match(metrics, `penstock_verify_differing_rows{connector="${sink}",table="added.t"} 4`)
-  t.match(metrics, /penstock_verify_last_equal_timestamp_seconds\{.*"created\.late"\} [1-9]/)
+  t.match(metrics, /penstock_verify_last_equal_timestamp_seconds\{.*"arrays\.a"\} [1-9]/)
   await mirror.reconfigure({ 'verify.interval.ms': '3600000', 'verify.bytes.per.second': '8192' })
 })
 
@@ -278,7 +269,7 @@ await t.test('cutover', async (t) => {
   t.equal((await worker.status(sink)).connector.state, 'STOPPED')
   for (const insert of [
     'INSERT INTO ticks DEFAULT VALUES RETURNING id',
-    'INSERT INTO volatile.t (id) VALUES (9) RETURNING s, i',
+    'INSERT INTO volatile.t (id) VALUES (9) RETURNING s, i, l',
   ]) {
     t.same(await copy.query(insert), await source.query(insert), insert)
   }

@@ -83,6 +83,13 @@ export class Mirror {
     return result
   }
 
+  /** Posts the configs that `setup` has written, and resolves once Debezium streams. */
+  async post() {
+    await this.debezium.call('POST', '/connectors', JSON.parse(await this.file('source.json')))
+    await this.worker.call('POST', '/connectors', JSON.parse(await this.file('sink.json')))
+    await this.streaming()
+  }
+
   streaming() {
     const isStreaming = `SELECT count(*) > 0 FROM pg_stat_replication JOIN pg_replication_slots ON pid = active_pid
       WHERE database = current_database() AND state IN ('catchup', 'streaming')`
@@ -98,7 +105,7 @@ export class Mirror {
     }
     return until(check, {
       what: async () => [what, await this.worker.status(this.sink)],
-      timeoutMs: 120_000,
+      timeoutMs: 300_000,
       intervalMs: 150,
     })
   }
@@ -122,8 +129,21 @@ export class Mirror {
     await this.worker.call('PUT', path, { ...(await this.worker.call<object>('GET', path)), ...changes })
   }
 
+  /** Debezium reads what the work has written only once all of it is over, when the catalog has moved on. */
+  async withDebeziumStopped<T>(work: () => Promise<T>) {
+    await this.debezium.call('PUT', `/connectors/${this.prefix}-source/stop`)
+    await this.#untilSlotIsIdle()
+    const result = await work()
+    await this.debezium.call('PUT', `/connectors/${this.prefix}-source/resume`)
+    return result
+  }
+
   async removeDebezium() {
     await this.debezium.request('DELETE', `/connectors/${this.prefix}-source`)
+    await this.#untilSlotIsIdle()
+  }
+
+  async #untilSlotIsIdle() {
     const isIdle = 'SELECT NOT EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database() AND active)'
     await until(() => this.source.value(isIdle), 'Debezium to let go of its slot')
   }

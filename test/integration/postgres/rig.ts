@@ -29,6 +29,7 @@ export class Task {
   readonly counters: Record<string, number> = {}
   readonly waits: string[] = []
   readonly warnings: string[] = []
+  verified: readonly object[] | undefined
   reopened = 0
   nextOffset = 0
   sink!: Awaited<ReturnType<SinkDefinition['open']>>
@@ -67,6 +68,7 @@ export class Task {
       },
       count: (event: string) => (this.counters[event] = (this.counters[event] ?? 0) + 1),
       waitingFor: (reason: string) => this.waits.push(reason),
+      verified: (tables: readonly object[]) => (this.verified = tables),
       checkOwnership: ignore,
       extension: () => Promise.reject(new Error('No extensions')),
     }
