@@ -49,6 +49,8 @@ export interface Batch<Item> {
   chunks(records?: number): AsyncIterable<readonly Item[]>
   /** Where every partition of the task stands once this batch is durable. */
   readonly checkpoint: Checkpoint
+  /** Set on a batch of dead letters that are replayed. They are older than what the target has. */
+  readonly isOutOfTurn?: boolean
   /** Set on the batch, with no records, by which an operator resets the offsets: every topic will be read anew. */
   readonly isReset?: boolean
   /** Set on the batch, with no records, by which an operator sets or resets them, or a topic proves to be new. */

@@ -88,7 +88,7 @@ async function write(
     },
   })
   try {
-    await loan.write(batch)
+    await loan.write(Object.assign(batch, { isOutOfTurn: true }))
     return refusal?.message
   } catch (error) {
     if (faultKind(error) !== 'bad-record') throw error

@@ -52,11 +52,6 @@ export class Checkpoints {
     return [...this.#stored.values()]
   }
 
-  /** Whether storing it would move nothing, as for dead letters that are replayed. */
-  isCurrent(checkpoint: Checkpoint): boolean {
-    return checkpoint.every((entry) => this.#stored.get(keyOf(entry))?.state === entry.state)
-  }
-
   async claim(partitions: readonly TopicPartition[], onWait: () => void): Promise<Checkpoint> {
     const values = [this.#connector, ...partitionArrays(partitions)]
     for (;;) {

@@ -1,4 +1,4 @@
-import type { SinkContext } from '../../../sdk/index.ts'
+import type { Batch, SinkContext } from '../../../sdk/index.ts'
 import type { Connection } from '../database/connection.ts'
 import { ensureOwnTable, ownTable, refuseLaterFormat } from '../database/own-tables.ts'
 import type { Transaction } from '../database/transaction.ts'
@@ -97,7 +97,7 @@ export class History {
     this.#session = { ...this.#session, latest: through }
   }
 
-  async begin(transaction: Transaction, isOutOfTurn: boolean, movesOffsets: boolean): Promise<Recording> {
+  async begin(transaction: Transaction, { isOutOfTurn = false, offsetChanges }: Batch<unknown>): Promise<Recording> {
     const { notes, options, states, context } = this.#parts
     const timeline = new Timeline({ ...this.#session, isReread: rereadTest(states) }, this.#clock, this.#isLive)
     const tables = new TrackedTables(transaction, this.#parts, this.#tables, this.#clock)
@@ -105,7 +105,7 @@ export class History {
     const fitted = new Set(this.#fitted)
     // A sink that no task has opened writes only to change the offsets.
     if (context.topics && !this.#hasStarted) await startHistories(attempt, this.#parts)
-    if (!context.topics || movesOffsets) timeline.clock.isReplaying = true
+    if (!context.topics || offsetChanges) timeline.clock.isReplaying = true
     const recorder = new Recorder(attempt, fitted)
     return {
       mirror: new MirrorHistory(attempt, recorder, options.tableNameFormat),

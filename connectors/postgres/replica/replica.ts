@@ -84,7 +84,7 @@ export class Replica {
     return this.#parts.context.transactionFormat !== null
   }
 
-  /** @param batch Is out of turn if its records are older than what is stored, as dead letters are. */
+  /** @param batch Is out of turn unless its records are the next of their partitions. */
   begin(transaction: Transaction, batch: { isQuiet: boolean; isOutOfTurn: boolean }): void {
     this.#transaction = transaction
     this.#isQuiet = batch.isQuiet

@@ -108,13 +108,14 @@ export class BatchWriter {
   }
 
   async write(batch: Batch<Item>, isQuiet = false): Promise<void> {
-    const { connection, checkpoints, follower, history } = this.#parts
+    const { connection, follower, history } = this.#parts
+    const isOutOfTurn = isQuiet || batch.isOutOfTurn === true || batch.offsetChanges !== undefined
     await history?.removeExpired()
     this.#guesses.nextBatch()
     let method: Method = 'set-wise'
     for (let tableChanges = 0; tableChanges < MAX_TABLE_CHANGES;) {
       const transaction = new Transaction(connection)
-      this.#replica?.begin(transaction, { isQuiet, isOutOfTurn: checkpoints.isCurrent(batch.checkpoint) })
+      this.#replica?.begin(transaction, { isQuiet, isOutOfTurn })
       const binders: Binder[] = []
       try {
         await this.#attempt(batch, method, transaction, binders)
@@ -142,7 +143,7 @@ export class BatchWriter {
     const { checkpoints, outbox, follower, history, options, context } = this.#parts
     const { checkpoint } = batch
     transaction.add([...checkpoints.store(checkpoint), this.#settings, DEFER_CONSTRAINTS])
-    const recording = await history?.begin(transaction, checkpoints.isCurrent(checkpoint), !!batch.offsetChanges)
+    const recording = await history?.begin(transaction, batch)
     const apply = (given: Walk): Promise<void> => {
       const walk: Walk = options.softDeletes ? () => softened(given()) : given
       return method === 'set-wise'

@@ -199,6 +199,24 @@ t.test("a record that was another connector's dead letter does not take on its t
   t.same(await rows(), ['2too long'])
 })
 
+t.test('a dead letter is replayed into a table that a rewind has left alone', async (t) => {
+  const [db, topic] = [await freshDatabase(t), await kafka.topic()]
+  await db.query('CREATE TABLE log (n int CONSTRAINT small CHECK (n < 2))')
+  const source = { connector: 'postgresql', db: 'shop', schema: 'public', table: 'log' }
+  const inserts = [1, 2].map((n) => ({ value: JSON.stringify({ op: 'c', before: null, after: { n }, source }) }))
+  await kafka.produce(topic, inserts)
+  const json = { 'value.converter': 'JsonConverter', 'value.converter.schemas.enable': 'false' }
+  const { path, caughtUp, replay } = await connect(t, { 'connection.url': db.url, topics: topic, ...json })
+  await caughtUp()
+  await first.call('PUT', `${path}/stop`)
+  await first.call('DELETE', `${path}/offsets`)
+  await db.query('ALTER TABLE log DROP CONSTRAINT small')
+  await first.call('PUT', `${path}/resume`)
+  await caughtUp()
+  t.match(await replay({ all: true, force: true }), [{ outcome: 'replayed' }])
+  t.same(await db.value('SELECT array_agg(n ORDER BY n) FROM log'), [1, 2])
+})
+
 t.test('a stopped connector rewinds to a point in time', async (t) => {
   const { path, db, send, rows, caughtUp } = await notes(t)
   const noon = Date.UTC(2026, 0, 1, 12)

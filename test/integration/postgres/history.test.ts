@@ -210,9 +210,7 @@ t.test('changes with no place among the commits are recorded after the last one'
   await task.write(withoutEnd('older'), withoutEnd('newer'), at(9, source.delete({ id: 1 })))
   t.same((await versions()).slice(0, 2), ['1|∅|1|3.000002|x1|∅', '1|newer|3.000002|9|∅|x9'], 'a table that catches up')
 
-  const letter = await task.batchOf([[source.create({ id: 4 })]])
-  const checkpoint = [{ ...letter.checkpoint[0], state: String(task.nextOffset) }]
-  await task.sink.write(Object.assign(letter, { checkpoint }), new AbortController().signal)
+  await task.replay([source.create({ id: 4 })])
   t.same((await versions()).at(-1), '4|∅|9.000001|∅|∅|∅', 'a dead letter that is replayed')
 })
 

@@ -381,9 +381,7 @@ t.test('a dead letter with an earlier schema is no change of schema', async (t) 
   const { task, rows } = await rig(t, db, '')
   const wider = sourceTable('t', { ...FIELDS, n: int32 })
   await task.write([TWO[0]!], [wider.create({ id: 3, n: 3 })])
-  // A replay leaves the checkpoint where it is.
-  task.nextOffset--
-  await task.write([TWO[1]!])
+  await task.replay([TWO[1]!])
   await task.write([wider.create({ id: 4, n: 4 })])
   t.same(await rows(ALL), ['1|a|∅', '2|b|∅', '3|∅|3', '4|∅|4'])
 })

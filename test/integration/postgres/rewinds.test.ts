@@ -178,4 +178,5 @@ t.test('a table with no key gets no row twice, and loses none', async (t) => {
   t.equal(await replay(2, 4), '1,2,3,4', 'a jump can be taken back')
   t.equal(await replay(5, 6), '1,2,3,4,6')
   await t.rejects(replay(3, 6), /across records that were skipped/)
+  t.equal(await replay(6, 6), '1,2,3,4,6', 'and they can be moved forward again')
 })

@@ -131,6 +131,12 @@ export class Task {
     return this.writeAll(units)
   }
 
+  /** As a dead letter is replayed. */
+  async replay(...units: Unit[]) {
+    const checkpoint = [{ ...origin, state: String(this.nextOffset) }]
+    await this.sink.write(Object.assign(await this.batchOf(units), { checkpoint, isOutOfTurn: true }), this.#signal)
+  }
+
   /** As the runtime does while there is nothing to write. */
   async check() {
     await this.sink.check!(this.#signal)
