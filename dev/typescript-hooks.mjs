@@ -8,16 +8,20 @@ const folder = fileURLToPath(new URL('../.cache/typescript/', import.meta.url))
 
 export async function load(url, context, next) {
   if (!/^file:[^?]*\.ts(\?|$)/.test(url)) return next(url, context)
-  const source = readFileSync(new URL(url))
-  const kept = folder + createHash('sha1').update(source).digest('hex')
-  if (!existsSync(kept)) await keep(kept, url, source.toString())
-  return { format: 'module', source: readFileSync(kept), shortCircuit: true }
+  return { format: 'module', source: await withoutTypes(fileURLToPath(url)), shortCircuit: true }
 }
 
-async function keep(path, url, source) {
+export async function withoutTypes(file) {
+  const source = readFileSync(file)
+  const kept = folder + createHash('sha1').update(source).digest('hex')
+  if (!existsSync(kept)) await keep(kept, file, source.toString())
+  return readFileSync(kept)
+}
+
+async function keep(path, file, source) {
   const { default: blankTypes } = await import('ts-blank-space')
   const code = blankTypes(source, (node) => {
-    throw new SyntaxError(`${url} has TypeScript that cannot be erased: ${source.slice(node.pos, node.end).trim()}`)
+    throw new SyntaxError(`${file} has TypeScript that cannot be erased: ${source.slice(node.pos, node.end).trim()}`)
   })
   const draft = folder + randomUUID()
   mkdirSync(folder, { recursive: true })

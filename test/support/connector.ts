@@ -26,13 +26,11 @@ class TestConnector {
   #statuses: TaskStatus[] = []
   readonly #log
 
-  constructor(plugins: PluginRegistry, config: Record<string, string>, worker: Record<string, string>) {
+  constructor(host: TaskHost, config: Record<string, string>) {
     const write = (...parts: unknown[]) => void this.logged.push(JSON.stringify(parts))
     this.#log = { debug() {}, info: write, warn: write, error: write }
     this.config = { name: uniqueName('connector'), ...config }
-    const properties = { 'bootstrap.servers': sharedKafka().bootstrap, 'pipeline.threads': '1', ...worker }
-    // Threads compile the sources when they start, which takes long on a busy machine.
-    this.host = new TaskHost({ plugins, properties: { 'pipeline.timeout.ms': '120000', ...properties } }, this.#log)
+    this.host = host
   }
 
   get name() {
@@ -124,18 +122,30 @@ class TestConnector {
   }
 }
 
+const hosts = new Map<string, Promise<TaskHost>>()
+const ignore = () => undefined
+
+/** A file's connectors share a host, as those of a worker do, since a new thread costs more than most tests. */
+function hostFor({ plugins = ['connectors/postgres/index.ts'], worker }: ConnectorOptions): Promise<TaskHost> {
+  const modules = ['converters/index.ts', 'transforms/index.ts', ...plugins].map(inCheckout)
+  const properties = {
+    'bootstrap.servers': sharedKafka().bootstrap,
+    'pipeline.threads': '1',
+    // Threads compile the sources when they start, which takes long on a busy machine.
+    'pipeline.timeout.ms': '120000',
+    ...worker,
+  }
+  const key = JSON.stringify([modules, properties])
+  const log = { debug: ignore, info: ignore, warn: ignore, error: ignore }
+  const host = hosts.get(key) ?? PluginRegistry.load(modules).then((plugins) => new TaskHost({ plugins, properties }, log))
+  hosts.set(key, host)
+  return host
+}
+
 /** Starts a connector, by default with the Postgres sinks loaded, and stops it when the test ends. */
 export async function runConnector(t: Test, config: Record<string, string>, options: ConnectorOptions = {}) {
-  const modules = [
-    'converters/index.ts',
-    'transforms/index.ts',
-    ...(options.plugins ?? ['connectors/postgres/index.ts']),
-  ]
-  const connector = new TestConnector(await PluginRegistry.load(modules.map(inCheckout)), config, options.worker ?? {})
-  t.teardown(async () => {
-    await connector.stop(1000)
-    await connector.host.close()
-  })
+  const connector = new TestConnector(await hostFor(options), config)
+  t.teardown(() => connector.stop(1000))
   connector.start()
   return connector
 }

@@ -1,8 +1,15 @@
 import { randomBytes } from 'node:crypto'
 import kafkajs, { type Admin, type Producer } from 'kafkajs'
+import RequestQueue from 'kafkajs/src/network/requestQueue/index.js'
 import type { Test } from 'tap'
 import { sharedKafka } from './services.ts'
 import { until } from './wait.ts'
+
+// Left alone, each connection of kafkajs sets a 1 ms timer for ever after its first reply.
+const { scheduleCheckPendingRequests } = RequestQueue.prototype
+RequestQueue.prototype.scheduleCheckPendingRequests = function () {
+  if (this.pending.length > 0) scheduleCheckPendingRequests.call(this)
+}
 
 type Bytes = string | Buffer | null
 
