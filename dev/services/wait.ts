@@ -5,8 +5,11 @@ export interface WaitOptions {
   /** What is being waited for, or a function that describes how things stand. It ends up in the error. */
   what?: string | (() => unknown)
   timeoutMs?: number
+  /** Unless it is given, the pauses grow with the wait. */
   intervalMs?: number
 }
+
+const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS] = [40, 250]
 
 type Truthy<T> = Exclude<T, false | null | undefined>
 
@@ -15,8 +18,8 @@ export async function until<T>(
   condition: () => T | Promise<T>,
   options: WaitOptions | string = {},
 ): Promise<Truthy<T>> {
-  const { what, timeoutMs = 120_000, intervalMs = 50 } = typeof options === 'string' ? { what: options } : options
-  const deadline = performance.now() + timeoutMs
+  const { what, timeoutMs = 120_000, intervalMs } = typeof options === 'string' ? { what: options } : options
+  const began = performance.now()
   while (true) {
     let cause: unknown
     try {
@@ -26,12 +29,13 @@ export async function until<T>(
       if (error instanceof Hopeless) throw error
       cause = error
     }
-    if (performance.now() > deadline) {
+    const waitedMs = performance.now() - began
+    if (waitedMs > timeoutMs) {
       const subject = typeof what === 'function' ? inspect(await what(), { depth: 6 }) : (what ?? condition.toString())
       const lastError = cause instanceof Error ? `\nLast error: ${cause.message}` : ''
       throw new Error(`Gave up after ${timeoutMs} ms of waiting for: ${subject}${lastError}`, { cause })
     }
-    await sleep(intervalMs)
+    await sleep(intervalMs ?? Math.min(LONGEST_PAUSE_MS, SHORTEST_PAUSE_MS + waitedMs / 8))
   }
 }
 

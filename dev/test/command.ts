@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import { createWriteStream, existsSync, mkdirSync, readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
@@ -10,6 +11,10 @@ import { sideBySide } from './side-by-side.ts'
 /** The slow folders come first, so that the quick ones fill the gaps at the end. */
 const usualFolders = ['test/crash', 'test/integration', 'test/compat', 'test/unit']
 const fullOutput = '.cache/test.tap'
+/** Most tests and their workers end before V8's eager optimising and its helper threads have paid off. */
+const briefRunFlags = ['--interrupt-budget=1000000', '--single-threaded-gc', '--min-semi-space-size=8']
+
+const isIn = (folder: string, file: string): boolean => file.startsWith(join('test', folder))
 
 /** `npm test [-- --long] [--grep PATTERN] [--jobs N] [files and folders]` */
 export default async function test(args: string[]): Promise<number> {
@@ -25,27 +30,36 @@ export default async function test(args: string[]): Promise<number> {
   const files = paths.flatMap(testFiles)
   if (files.length === 0) throw new Error(`There are no test files in: ${paths.join(', ')}`)
 
-  if (whole) await downloadServers()
+  execFileSync(process.execPath, ['dev/test/erase-types.mjs'], { stdio: 'inherit' })
   const lender = await ServerLender.open()
-  const needsServers = files.some((file) => !file.startsWith(join('test', 'unit')))
-  const addresses = (needsServers ? defaultServers : []).map(async (name) => [name, await lender.addressOf(name)])
-  const env = {
-    ...process.env,
-    PENSTOCK_BUILT: '1',
-    [addressesVariable]: JSON.stringify(Object.fromEntries(await Promise.all(addresses))),
-    [lenderVariable]: lender.url,
-    ...(values.grep && { TAP_GREP: values.grep }),
-  }
-
   mkdirSync('.cache', { recursive: true })
   const output = createWriteStream(fullOutput)
   const results: FileResult[] = []
-  await sideBySide(files, jobs, async (file) => {
-    const result = await runFile(file, env, values.long ? 3600 : 900)
+  const run = async (file: string, addresses: object): Promise<void> => {
+    const env = {
+      ...process.env,
+      PENSTOCK_BUILT: '1',
+      [addressesVariable]: JSON.stringify(addresses),
+      [lenderVariable]: lender.url,
+      ...(values.grep && { TAP_GREP: values.grep }),
+    }
+    const result = await runFile(file, env, isIn('long', file) ? 3600 : 900, isIn('long', file) ? [] : briefRunFlags)
     results.push(result)
     output.write(`${headline(result)}\n${result.output}\n`)
     console.log([...result.shown, headline(result)].join('\n'))
-  })
+  }
+
+  // Unit tests use the time until the servers are up.
+  const units = files.filter((file) => isIn('unit', file))
+  const waiting = new Set(files)
+  let areUp = false
+  const [addresses] = await Promise.all([
+    units.length === files.length ? {} : prepareServers(lender, whole).finally(() => (areUp = true)),
+    sideBySide(units, jobs, async (file) => {
+      if (!areUp && waiting.delete(file)) await run(file, {})
+    }),
+  ])
+  await sideBySide([...waiting], jobs, (file) => run(file, addresses))
   await Promise.all([lender.close(), new Promise((resolve) => output.end(resolve))])
   return summarize(results)
 }
@@ -58,6 +72,13 @@ function testFiles(path: string): string[] {
     .filter((name) => name.endsWith('.test.ts'))
     .map((name) => join(path, name))
     .sort()
+}
+
+/** Gives the addresses of the servers that most files need. */
+async function prepareServers(lender: ServerLender, forAllTests: boolean): Promise<object> {
+  if (forAllTests) await downloadServers()
+  const addresses = defaultServers.map(async (name) => [name, await lender.addressOf(name)] as const)
+  return Object.fromEntries(await Promise.all(addresses))
 }
 
 /** Downloads up front, where progress shows and no test's clock runs. A server that is missing fails its own tests. */

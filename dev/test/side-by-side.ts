@@ -1,10 +1,10 @@
 import { availableParallelism, cpus } from 'node:os'
 
-const SAMPLE_MS = 1500
+const SAMPLE_MS = 500
 /** With less of a core to spare than this, another job would only slow the others. */
-const SPARE_CORES = 0.3
+const SPARE_CORES = 0.25
 /** Jobs that wait now may all want to compute later, and workers that starve lose their sessions. */
-const MOST_JOBS_PER_CORE = 3
+const MOST_JOBS_PER_CORE = 4
 
 const idleMs = (): number => cpus().reduce((sum, { times }) => sum + times.idle, 0)
 

@@ -6,9 +6,12 @@ import { Hopeless, until, type WaitOptions } from './wait.ts'
 
 const inCheckout = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url))
 
+/** The V8 flags that `npm test` has given this file. */
+const v8Flags = process.execArgv.slice(0, Math.max(0, process.execArgv.indexOf('--import')))
+
 /** The `penstock` command: the build if `npm test` has just made it, else the sources, since dist/ may be stale. */
 export const penstockCommand: [string, ...string[]] = process.env.PENSTOCK_BUILT
-  ? [process.execPath, builtEntry]
+  ? [process.execPath, ...v8Flags, builtEntry]
   : [process.execPath, '--import', inCheckout('dev/typescript.mjs'), inCheckout('cli/main.ts')]
 
 export class TestWorker extends WorkerProcess {
@@ -40,7 +43,7 @@ export class TestWorker extends WorkerProcess {
         if (failure) throw new Hopeless(failure)
         return condition()
       },
-      { intervalMs: 100, ...options, what },
+      { ...options, what },
     )
   }
 
