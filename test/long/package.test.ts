@@ -1,4 +1,4 @@
-// Installs into a project. test/integration/plugins/guide.test.ts installs globally.
+// Installs into a project. plugin-guide.test.ts installs globally.
 import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'

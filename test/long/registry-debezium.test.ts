@@ -12,7 +12,7 @@ import { anyServer, privateServer } from '../support/services.ts'
 import { Hopeless, until } from '../support/wait.ts'
 import { startWorker } from '../support/worker.ts'
 import { createConverter } from '../unit/converters/create.ts'
-import { framed } from './registry-stub.ts'
+import { framed } from '../integration/registry-stub.ts'
 
 const APICURIO = 'io.apicurio.registry.utils.converter.AvroConverter'
 

@@ -1,10 +1,10 @@
 import t from 'tap'
-import type { KafkaTrioAddress } from '../../../dev/services/servers/kafka-trio.ts'
-import { connectKafka } from '../../support/kafka.ts'
-import { privateServer } from '../../support/services.ts'
-import { until } from '../../support/wait.ts'
-import { startWorker } from '../../support/worker.ts'
-import { openLedger } from './ledger.ts'
+import type { KafkaTrioAddress } from '../../dev/services/servers/kafka-trio.ts'
+import { connectKafka } from '../support/kafka.ts'
+import { privateServer } from '../support/services.ts'
+import { until } from '../support/wait.ts'
+import { startWorker } from '../support/worker.ts'
+import { openLedger } from '../integration/cluster/ledger.ts'
 
 t.test('three workers ride out the loss of the broker that leads their config topic', async (t) => {
   const trio = await privateServer<KafkaTrioAddress>(t, 'kafka-trio')

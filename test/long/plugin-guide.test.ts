@@ -7,14 +7,14 @@ import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
-import { applyScenario, loadScenario, stageScenario } from '../../support/fixtures.ts'
-import { connectKafka, uniqueName } from '../../support/kafka.ts'
-import { freePort } from '../../support/services.ts'
-import { Hopeless, until } from '../../support/wait.ts'
-import { startWorker } from '../../support/worker.ts'
-import { committedTransactions, schemaless, temporaryFolder, xid } from './plugin-worker.ts'
+import { applyScenario, loadScenario, stageScenario } from '../support/fixtures.ts'
+import { connectKafka, uniqueName } from '../support/kafka.ts'
+import { freePort } from '../support/services.ts'
+import { Hopeless, until } from '../support/wait.ts'
+import { startWorker } from '../support/worker.ts'
+import { committedTransactions, schemaless, temporaryFolder, xid } from '../integration/plugins/plugin-worker.ts'
 
-const checkout = fileURLToPath(new URL('../../..', import.meta.url))
+const checkout = fileURLToPath(new URL('../..', import.meta.url))
 const guide = readFileSync(join(checkout, 'docs/guides/writing-a-plugin.md'), 'utf8')
 const blocks = (text, language) =>
   [...text.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\`$`, 'gms'))].map((match) => match[1])
