@@ -10,7 +10,6 @@ const install = (): Promise<string> =>
 
 /** The oldest release that the docs claim, with the ZooKeeper that it needs. The broker is the second daemon. */
 export default defineServer({
-  install,
   async start(site): Promise<KafkaAddress> {
     const program = await java()
     const flags = [
