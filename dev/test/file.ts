@@ -29,7 +29,12 @@ const GRACE_SECONDS = 60
  * Runs a tap file as a plain program. `tap run` would put its loaders into the file and into every thread and process
  * that the file starts, which costs more than many tests do.
  */
-export async function runFile(file: string, env: NodeJS.ProcessEnv, timeoutSeconds: number, nodeFlags: readonly string[] = []): Promise<FileResult> {
+export async function runFile(
+  file: string,
+  env: NodeJS.ProcessEnv,
+  timeoutSeconds: number,
+  nodeFlags: readonly string[] = [],
+): Promise<FileResult> {
   const began = performance.now()
   const command = [process.execPath, ...nodeFlags, '--import', './dev/test/preload.mjs', file]
   const child = spawn('sh', ['-c', TIMED, 'sh', ...command], {

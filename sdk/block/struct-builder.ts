@@ -3,7 +3,7 @@ import { perText } from '../per-text.ts'
 type Builder = <Item>(fields: readonly { value(): Item }[]) => Record<string, Item>
 
 const compiled = perText((properties): Builder => {
-  // eslint-disable-next-line @typescript-eslint/no-implied-eval -- Field names are the only outside text, and are quoted.
+  // oxlint-disable-next-line typescript/no-implied-eval -- Field names are the only outside text, and are quoted.
   return new Function('fields', `return { ${properties} }`) as Builder
 }, 1000)
 

@@ -23,7 +23,7 @@ export function compileStructJson(
     return `text ${at === 0 ? '=' : '+='} ${label} + write${at}(${value} ?? null, depth);`
   })
   const code = `${bindings.join('\n')}\nreturn (struct, depth) => {\nlet ${steps.join('\n')}\nreturn text + '}' }`
-  // eslint-disable-next-line @typescript-eslint/no-implied-eval -- Field names are the only outside text, and are quoted.
+  // oxlint-disable-next-line typescript/no-implied-eval -- Field names are the only outside text, and are quoted.
   const link = new Function('fields', 'getField', code) as (
     all: typeof fields,
     get: typeof getField,

@@ -137,7 +137,8 @@ function hostFor({ plugins = ['connectors/postgres/index.ts'], worker }: Connect
   }
   const key = JSON.stringify([modules, properties])
   const log = { debug: ignore, info: ignore, warn: ignore, error: ignore }
-  const host = hosts.get(key) ?? PluginRegistry.load(modules).then((plugins) => new TaskHost({ plugins, properties }, log))
+  const host =
+    hosts.get(key) ?? PluginRegistry.load(modules).then((plugins) => new TaskHost({ plugins, properties }, log))
   hosts.set(key, host)
   return host
 }
