@@ -6,7 +6,7 @@ import { binlogPosition } from './sources/mysql.ts'
 import type { LogPosition } from './sources/source.ts'
 import { databaseIn } from './sources/sqlserver.ts'
 
-export const VERSION = 2
+const VERSION = 2
 
 export interface SavedSnapshot {
   /** Rows have been released, and the barrier behind them is not passed yet. */

@@ -9,7 +9,6 @@ import type { Sequencer, SequencerOptions } from './contract.ts'
 
 export { hasHighWaterMarks } from './checkpoint.ts'
 export { formatOf, skippedRecords, transactionConfig } from './config.ts'
-export type { TransactionConfig } from './config.ts'
 export type { Notice, SequencerOptions } from './contract.ts'
 export { createMarking } from './markings.ts'
 

@@ -100,7 +100,7 @@ function conclude(rig: ReturnType<typeof setUp>, play: () => void, promises: Pro
 }
 
 /** Runs a source that crashes against a sink that does. */
-export function simulate(database: Database, layout: ModelLayout, seed: number) {
+function simulate(database: Database, layout: ModelLayout, seed: number) {
   const rig = setUp(database, layout, seed)
   const { random, source, driver, topics } = rig
   const isLeftOut = (topic: string) => /\.b$/i.test(topic)
@@ -202,7 +202,7 @@ function snapshotThenStream(database: Database, layout: ModelLayout, seed: numbe
 type Scenario = (database: Database, layout: ModelLayout, seed: number) => string | undefined
 
 /** What went wrong, if anything did, be it an error. */
-export function failureOf(scenario: Scenario, database: Database, layout: ModelLayout, seed: number) {
+function failureOf(scenario: Scenario, database: Database, layout: ModelLayout, seed: number) {
   try {
     return scenario(database, layout, seed)
   } catch (error) {
