@@ -10,6 +10,13 @@ import { sideBySide } from './side-by-side.ts'
 
 /** The slow folders come first, so that the quick ones fill the gaps at the end. */
 const usualFolders = ['test/crash', 'test/integration', 'test/compat', 'test/unit']
+/** The files outside test/long ask `sized`, and do more in a long run. */
+const longPaths = [
+  'test/long',
+  'test/crash/kills.test.ts',
+  'test/integration/bank-fixtures.test.ts',
+  'test/unit/transactions/recorded-streams.test.ts',
+]
 const fullOutput = '.cache/test.tap'
 /** Most tests and their workers end before V8's eager optimising and its helper threads have paid off. */
 const briefRunFlags = ['--interrupt-budget=1000000', '--single-threaded-gc', '--min-semi-space-size=8']
@@ -26,7 +33,7 @@ export default async function test(args: string[]): Promise<number> {
   const jobs = values.jobs === undefined ? (values.long ? 1 : undefined) : Number(values.jobs)
   if (jobs !== undefined && !(Number.isInteger(jobs) && jobs > 0)) throw new Error('--jobs must be a number above 0')
   const whole = positionals.length === 0
-  const paths = whole ? (values.long ? ['test/long'] : usualFolders) : positionals
+  const paths = whole ? (values.long ? longPaths : usualFolders) : positionals
   const files = paths.flatMap(testFiles)
   if (files.length === 0) throw new Error(`There are no test files in: ${paths.join(', ')}`)
 
@@ -41,9 +48,11 @@ export default async function test(args: string[]): Promise<number> {
       PENSTOCK_BUILT: '1',
       [addressesVariable]: JSON.stringify(addresses),
       [lenderVariable]: lender.url,
+      ...(values.long && { PENSTOCK_LONG: '1' }),
       ...(values.grep && { TAP_GREP: values.grep }),
     }
-    const result = await runFile(file, env, isIn('long', file) ? 3600 : 900, isIn('long', file) ? [] : briefRunFlags)
+    const isLong = values.long || isIn('long', file)
+    const result = await runFile(file, env, isLong ? 3600 : 900, isLong ? [] : briefRunFlags)
     results.push(result)
     output.write(`${headline(result)}\n${result.output}\n`)
     console.log([...result.shown, headline(result)].join('\n'))

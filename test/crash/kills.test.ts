@@ -4,10 +4,12 @@ import { column } from '../../dev/bench/streams/bank.ts'
 import { seededRandom } from '../../dev/bench/streams/random.ts'
 import { connectKafka, uniqueName } from '../support/kafka.ts'
 import { freshDatabase } from '../support/postgres.ts'
+import { sized } from '../support/sizes.ts'
 import { startWorker, type TestWorker } from '../support/worker.ts'
 import { alongside, LiveBank } from './live-bank.ts'
 
 const seed = Number(process.env.SEED ?? 20)
+const KILLS = sized(6, 20)
 
 /** Most kills fall in the work that follows a restart, and one in four in the restart itself. */
 async function killRepeatedly(worker: TestWorker, connector: string, kills: number, applied: () => Promise<number>) {
@@ -20,12 +22,12 @@ async function killRepeatedly(worker: TestWorker, connector: string, kills: numb
   }
 }
 
-t.test(`G3, G4: 20 SIGKILLs under load tear, lose and double nothing (SEED=${seed})`, async (t) => {
+t.test(`G3, G4: ${KILLS} SIGKILLs under load tear, lose and double nothing (SEED=${seed})`, async (t) => {
   const bank = await LiveBank.open(await connectKafka(t), await freshDatabase(t))
   const worker = await startWorker(t)
   await worker.create(bank.name, bank.config())
 
-  await bank.underLoad(t, () => killRepeatedly(worker, bank.name, 20, () => bank.applied()))
+  await bank.underLoad(t, () => killRepeatedly(worker, bank.name, KILLS, () => bank.applied()))
   await bank.verify(t, worker)
 })
 
@@ -55,7 +57,7 @@ t.test(`G2, G3: plain records are applied once and in order, by several tasks, t
   const worker = await startWorker(t)
   const config = { 'connector.class': 'PostgresSink', 'connection.url': db.url, topics: topic, 'tasks.max': 3 }
   await worker.create(topic, config)
-  await alongside(() => killRepeatedly(worker, topic, 6, applied), [supply, check])
+  await alongside(() => killRepeatedly(worker, topic, sized(3, 6), applied), [supply, check])
   await worker.untilTasks(topic, 'RUNNING', 3)
   await send()
   await worker.untilApplied(topic, async () => (await kafka.lag(`connect-${topic}`, [topic])) === 0)

@@ -3,13 +3,14 @@ import { isStruct, parseJson, stringifyJson } from '../../../sdk/index.ts'
 import { loadScenario, mergedByTimestamp, scenarioNames } from '../../support/fixtures.ts'
 import type { RecordedRecord, Scenario } from '../../support/fixtures.ts'
 import type { Written } from '../../support/model-source.ts'
+import { sized } from '../../support/sizes.ts'
 import { Driver } from './driver.ts'
 import type { Applied } from './driver.ts'
 
 type Row = Record<string, unknown>
 type Change = { op?: string; before: Row | null; after: Row | null; source: { table: string; snapshot: unknown } }
 
-const SEEDS = 4
+const SEEDS = sized(2, 4)
 
 function convert({ topic, partition, timestamp, key, value, headers }: RecordedRecord): Written {
   const read = (text: string | null) => {
