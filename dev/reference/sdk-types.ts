@@ -4,7 +4,7 @@ import ts from 'typescript'
 const ROOT = join(import.meta.dirname, '../..')
 const ENTRY_POINTS = { 'penstock/sdk': 'sdk/index', 'penstock/sdk/testing': 'sdk/testing/index' }
 
-export const SNAPSHOT_PATH = join(ROOT, 'test/unit/sdk/exported-types.snapshot.txt')
+export const SNAPSHOT_PATH = join(ROOT, 'test/compat/exported-types.snapshot.txt')
 
 function compilerOptions(): ts.CompilerOptions {
   const { config } = ts.readConfigFile(join(ROOT, 'tsconfig.json'), (path) => ts.sys.readFile(path)) as {

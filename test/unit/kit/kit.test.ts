@@ -66,8 +66,11 @@ const brokenSinks = [
 t.test('broken sinks are caught', async (t) => {
   const caught = ([id, [guarantee, keeps], flaw, message]) =>
     t.rejects(run(storeDriver(guarantee, keeps, flaw), id), { message }, `${id}: a sink that ${flaw}`)
+  // These checks stage a fault for a set time, which a crowd of others in this thread would use up.
+  const isTimed = ([id]) => ['outage', 'abort', 'leaks'].includes(id)
+  await Promise.all(brokenSinks.filter((sink) => !isTimed(sink)).map(caught))
   await Promise.all([
-    ...brokenSinks.map(caught),
+    ...brokenSinks.filter(isTimed).map(caught),
     t.rejects(run({ ...storeDriver(...log, 'ignores aborts'), timeoutMs: 5000 }, 'abort'), {
       message: /After an abort and close\(\): write\(\) did not end/,
     }),

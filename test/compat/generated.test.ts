@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { settingsTable } from '../../../dev/reference/markdown.ts'
-import { exportedTypes, SNAPSHOT_PATH } from '../../../dev/reference/sdk-types.ts'
-import { REFERENCE_FOLDER, referencePages } from '../../../dev/reference/settings-pages.ts'
-import * as sdk from '../../../sdk/index.ts'
-import * as kit from '../../../sdk/testing/index.ts'
+import { settingsTable } from '../../dev/reference/markdown.ts'
+import { exportedTypes, SNAPSHOT_PATH } from '../../dev/reference/sdk-types.ts'
+import { REFERENCE_FOLDER, referencePages } from '../../dev/reference/settings-pages.ts'
+import * as sdk from '../../sdk/index.ts'
+import * as kit from '../../sdk/testing/index.ts'
 
 t.test("the SDK's exported types", async (t) => {
   const types = exportedTypes()
