@@ -169,3 +169,32 @@ for (const [name, options, outcomes] of cases) {
     t.ok(equal > SEEDS / 4, `${equal} of ${SEEDS} end equal`)
   })
 }
+
+t.test('columns that leave the earlier rows equal are no stop, through replays and in slow partitions', async (t) => {
+  const { store, notebook } = target(() => 0, 'enforced')
+  const context = { transactionFormat: null, rawConfig: {}, count() {} }
+  const origins = [0, 1, 2].map((partition) => ({ topic: 'orders', partition }))
+  const put = (position, columns, partition = 0, action = 'put') => ({
+    target: { step: { place: 'orders', table, action, columns: JSON.stringify(columns) } },
+    key: `${position} ${position} ${position}`,
+    row: { title: 'x' },
+    origin: origins[partition],
+    offset: BigInt(position),
+  })
+  const apply = async (...records) => {
+    const applier = new ChangeApplier({ config, context, notebook, placeHint: '' })
+    await applier.apply([records], store)
+    await applier.commit(store)
+  }
+  const [id, tier, note] = [
+    ['id', true],
+    ['tier', true],
+    ['note', false],
+  ]
+  const history = [put(10, [id, tier]), put(20, [id]), put(30, [id, note])]
+  await t.resolves(apply(...history), 'a column is dropped, and one with no default is added')
+  await t.resolves(apply(...history), 'a replay')
+  await t.resolves(apply(put(5, [id, tier], 1)), 'an earlier row from another partition')
+  await t.rejects(apply(put(40, [id, note, tier], 2)), /has the new column tier/, "a partition's first row")
+  await t.resolves(apply(put(50, [id, note, tier], 0, 'snapshot'), put(60, [id, note, tier])), 'after a snapshot')
+})

@@ -2,10 +2,11 @@ import { FatalError } from '../../faults.ts'
 import type { TopicPartition } from '../../record.ts'
 import type { SinkContext } from '../../sink.ts'
 import { isSameTable, tableLabel, type SourceTable } from '../source-table.ts'
+import { driftBetween } from './drift.ts'
 import { describeRow, Fold, movePage, ORDER_HINT, rowId } from './fold.ts'
 import { KeylessRows } from './keyless.ts'
 import { RowPages } from './pages.ts'
-import type { ChangeConfig } from './step.ts'
+import type { ChangeConfig, ChangeStep } from './step.ts'
 import type { Notebook, Page, RowStore, StepRecord } from './store.ts'
 import { TimedChange } from './timed-change.ts'
 import { Versions } from './versions.ts'
@@ -199,10 +200,23 @@ export class ChangeApplier<Item extends StepRecord> {
       this.#touched.add(place)
     }
     versions.time(change)
+    if (change.formerColumns !== undefined) this.#refuseDrift(change.step, change.formerColumns)
     if (this.#isSequenced || change.position === null) return change
     change.mayCross =
       versions.partitions > 1 || record.origin.partition > 0 || this.#spreadTopics.has(record.origin.topic)
     return change
+  }
+
+  /** A snapshot brings the rows' new values itself, and merged tables may each have columns of their own. */
+  #refuseDrift({ place, table, action, columns }: ChangeStep, former: string): void {
+    const { config } = this.#options
+    if (!table || !columns || action === 'snapshot' || config['merge.tables'] || config['schema.drift'] === 'ignore')
+      return
+    const drift = driftBetween(former, columns)
+    if (drift === undefined) return
+    throw new FatalError(`${tableLabel(table)} ${drift}. No event says so for the rows that are in ${place}`, {
+      hint: 'Set schema.drift=ignore to go on, and have the source send a snapshot of the table. Then remove that key.',
+    })
   }
 
   async #truncate(change: TimedChange<Item>, store: RowStore<Item>): Promise<void> {

@@ -3,13 +3,14 @@ import type { ConfigOf } from '../../config/definition.ts'
 import { boolean, oneOf, string } from '../../config/setting.ts'
 import { perText } from '../../per-text.ts'
 import type { SinkRecord } from '../../record.ts'
-import type { StructSchema } from '../../schema.ts'
+import { perSchema, type StructSchema } from '../../schema.ts'
 import type { Struct } from '../../value.ts'
 import { changeFormatSetting } from '../formats/index.ts'
 import type { RowChange } from '../row-change.ts'
 import { routerField } from '../row-key.ts'
 import type { SourceTable } from '../source-table.ts'
 import { UNAVAILABLE_VALUE, unavailableValueTest } from '../unavailable-value.ts'
+import { columnsText } from './drift.ts'
 import { marksText } from './keyless-marks.ts'
 
 /** The settings of every sink that uses a `ChangeApplier`. */
@@ -21,6 +22,11 @@ export const changeSettings = {
   }),
   'keyless.repeats': oneOf(['fail', 'keep'], {
     doc: 'What happens if a table with no key brings rows that may be there already, in a second snapshot or in inserts that the source sends again: the task fails, or they are written beside the earlier ones.',
+    default: 'fail',
+    importance: 'LOW',
+  }),
+  'schema.drift': oneOf(['fail', 'ignore'], {
+    doc: 'What happens if the source renames a column, or adds one that its rows get a value in. No event has those values, so the task fails, or the rows stay as they are until they change.',
     default: 'fail',
     importance: 'LOW',
   }),
@@ -54,6 +60,8 @@ export interface ChangeStep {
   readonly formerKey?: string | undefined
   /** The field by which the record's key tells its table from others, if it has one. */
   readonly routerField?: string | undefined
+  /** Stands for all the columns of its table, where the change has a schema that shows them. */
+  readonly columns?: string | undefined
 }
 
 export function actionOf({ operation, isKeyChange }: RowChange): ChangeStep['action'] {
@@ -104,8 +112,10 @@ export function keyOfRow({ table }: ChangeStep, encodedKey: string): string {
   return table === null ? encodedKey : encodedKey.slice(encodedKey.indexOf(' ', encodedKey.indexOf(' ') + 1) + 1)
 }
 
-/** What only some steps have. */
-export type StepDetails = Pick<ChangeStep, 'kept' | 'isPartial' | 'formerKey' | 'routerField'>
+/** What a step may have besides its action. */
+export type StepDetails = Pick<ChangeStep, 'kept' | 'isPartial' | 'formerKey' | 'routerField' | 'columns'>
+
+const usualDetails = perSchema((schema: StructSchema): StepDetails => ({ columns: columnsText(schema) }))
 
 /** Gives a target for each step of one table, as the same object each time, which then travels once for many records. */
 export function stepTargets<Target extends object>(
@@ -114,21 +124,29 @@ export function stepTargets<Target extends object>(
   targetOf: (step: ChangeStep) => Target,
 ): (action: ChangeStep['action'], details?: StepDetails) => Target {
   const known = perText((_, step: ChangeStep) => targetOf(step))
+  const usual = new WeakMap<StepDetails, Partial<Record<ChangeStep['action'], Target>>>()
   return (action, details) => {
+    const remembered = details && usual.get(details)?.[action]
+    if (remembered) return remembered
     const step = { place, table, action, ...details }
     if (details?.formerKey !== undefined) return targetOf(step)
-    return known(details ? action + JSON.stringify(details) : action, step)
+    const target = known(details ? action + JSON.stringify(details) : action, step)
+    if (details && !('kept' in details)) usual.set(details, { ...usual.get(details), [action]: target })
+    return target
   }
 }
 
-/** `undefined` for a change that has none, as most do. */
+/** Most changes have only their columns, and get the same object for those. */
 export function stepDetails(
-  { isPartial }: RowChange,
+  { isPartial, after, rowSchema, source }: RowChange,
   record: SinkRecord,
   kept: readonly string[] = [],
   formerKey?: string,
 ): StepDetails | undefined {
   const field = routerField(record)
-  if (kept.length === 0 && !isPartial && formerKey === undefined && field === undefined) return undefined
-  return { kept: kept.length > 0 ? kept : undefined, isPartial: isPartial || undefined, formerKey, routerField: field }
+  // Other formats than Debezium's have fields that vary from row to row.
+  const usual = after && rowSchema && !isPartial && source.format === undefined ? usualDetails(rowSchema) : undefined
+  if (kept.length === 0 && !isPartial && formerKey === undefined && field === undefined) return usual
+  const own = { kept: kept.length > 0 ? kept : undefined, isPartial: isPartial || undefined }
+  return { ...own, formerKey, routerField: field, ...usual }
 }

@@ -24,6 +24,8 @@ export class TimedChange<Item extends StepRecord = StepRecord> implements RowWri
   isRepeat = false
   /** Whether an earlier change of its partition had a higher position. */
   hasGoneBack = false
+  /** Set if it is the first to show other columns than its table had: those that it had. */
+  formerColumns: string | undefined = undefined
   mayCross = false
   /** For `arrive`. */
   formerKey: string | undefined

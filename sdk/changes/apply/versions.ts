@@ -67,6 +67,8 @@ interface Note extends Clock {
   digests?: DigestLog
   /** Whether the place had rows when the partition's first row with no key came. */
   hadRows?: boolean
+  /** Those of its last row that showed them. */
+  columns?: string | undefined
 }
 
 const BLANK: Readonly<Note> = {
@@ -98,6 +100,7 @@ interface Reading {
   isNew: boolean
   /** The tick of the snapshot that it is in, which all of that snapshot's rows share. */
   snapshotTick: bigint
+  columns: string | undefined
 }
 
 const nameOf = ({ topic, partition }: TopicPartition): string => `${topic}:${partition}`
@@ -218,6 +221,10 @@ export class Versions {
     change.isApplied = isResent || !reading.isNew
     change.isRepeat = change.isApplied || tick <= note.begun
     change.hasGoneBack = hasGoneBack
+    if (step.columns === undefined || step.columns === reading.columns || change.isApplied) return
+    const isEarlier = (other: Note): boolean => other.columns !== undefined && other.tick < tick
+    change.formerColumns = reading.columns ?? [...this.#notes.values()].find(isEarlier)?.columns
+    reading.columns = step.columns
   }
 
   hasApplied(origin: TopicPartition, tick: bigint): boolean {
@@ -248,8 +255,8 @@ export class Versions {
 
   /** Every record that was timed is now applied. */
   noteApplied(): void {
-    for (const { note, clock, offset, time, isNew } of this.#readings.values()) {
-      if (isNew) Object.assign(note, clock, { offset, time })
+    for (const { note, clock, offset, time, isNew, columns } of this.#readings.values()) {
+      if (isNew) Object.assign(note, clock, { offset, time, columns })
       if (offset >= note.offset) Object.assign(note, { replayedOffset: -1n, replayedTick: 0n })
       else if (offset > note.replayedOffset) Object.assign(note, { replayedOffset: offset, replayedTick: clock.tick })
     }
@@ -296,7 +303,7 @@ export class Versions {
     if (!reading) {
       const note = this.#notes.get(name) ?? { ...BLANK }
       const clock = this.#sharedClock ?? { tick: 0n, position: -1, positionTime: 0 }
-      reading = { note, clock, offset: -1n, time: note.time, isNew: false, snapshotTick: -1n }
+      reading = { note, clock, offset: -1n, time: note.time, isNew: false, snapshotTick: -1n, columns: note.columns }
       this.#notes.set(name, note)
       this.#readings.set(name, reading)
     }

@@ -11,6 +11,19 @@ interface ChangeCheck {
 
 const [A, B] = ['a'.repeat(3000), 'b'.repeat(3000)]
 
+type Table = ReturnType<ChangeTrial['source']['table']>
+
+/** Only one of two rows changes afterwards, and the sink has been reopened in between. */
+async function afterSchemaChange(trial: ChangeTrial, column: string, alter: (table: Table) => void): Promise<void> {
+  const orders = trial.source.table()
+  for (const id of [1, 2]) orders.insert(id, { body: 'short' })
+  await trial.deliver('Before the schema changes')
+  await trial.close()
+  alter(orders)
+  orders.update(1, { title: 'changed' })
+  await trial.orStop([column], () => trial.deliver('After the schema has changed'))
+}
+
 const CHECKS: Readonly<Record<ChangeCheckId, ChangeCheck>> = {
   rows: {
     promise: 'follows creates, updates and deletes, also through replays',
@@ -141,6 +154,14 @@ const CHECKS: Readonly<Record<ChangeCheckId, ChangeCheck>> = {
       orders.update(1, { title: 'changed' })
       await trial.orStop(['body'], () => trial.deliver('After a column was dropped'))
     },
+  },
+  'filled-column': {
+    promise: "gives its rows a new column's default, or stops and names the column",
+    run: (trial) => afterSchemaChange(trial, 'tier', (orders) => orders.addColumn('tier', 'free')),
+  },
+  'renamed-column': {
+    promise: 'follows a renamed column in all its rows, or stops and names it',
+    run: (trial) => afterSchemaChange(trial, 'text', (orders) => orders.renameColumn('body', 'text')),
   },
   keyless: {
     promise: 'keeps each row of a table with no key, once',

@@ -33,6 +33,8 @@ export type ChangeCheckId =
   | 'added-partition'
   | 'replaced-source'
   | 'dropped-column'
+  | 'filled-column'
+  | 'renamed-column'
   | 'keyless'
   | 'second-snapshot'
   | 'other-key'

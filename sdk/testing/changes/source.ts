@@ -87,9 +87,24 @@ class SourceRows {
   }
 
   dropColumn(name: string): void {
-    this.#columns = this.#columns.filter((column) => column.name !== name)
-    this.#envelope = envelopeOf(this.#columns)
-    this.rows = this.rows.map((row) => this.#shaped(row))
+    this.#alter(this.#columns.filter((column) => column.name !== name))
+  }
+
+  addColumn(name: string, defaultValue: string): void {
+    const column: Field = { name, schema: { type: 'string', optional: true, defaultValue } }
+    this.#alter([...this.#columns, column], () => ({ [name]: defaultValue }))
+  }
+
+  renameColumn(from: string, to: string): void {
+    const columns = this.#columns.map((column) => (column.name === from ? { ...column, name: to } : column))
+    this.#alter(columns, (row) => ({ [to]: row[from] ?? null }))
+  }
+
+  /** As at a real source, no event tells of the rows' new values. */
+  #alter(columns: Field[], newValues: (row: Struct) => Struct = () => ({})): void {
+    this.#columns = columns
+    this.#envelope = envelopeOf(columns)
+    this.rows = this.rows.map((row) => this.#shaped({ ...row, ...newValues(row) }))
   }
 
   #shaped(row: Struct): Struct {

@@ -13,7 +13,10 @@ const BACKOFF_MS = 20
 function show(row: TableRow): string {
   const text = (value: unknown): string | null =>
     value === null || value === undefined ? null : (value as { toString(): string }).toString()
-  return JSON.stringify(Object.fromEntries(['id', 'title', 'body', 'code'].map((name) => [name, text(row[name])])))
+  const added = ['tier', 'text'].filter((name) => (row[name] ?? null) !== null)
+  return JSON.stringify(
+    Object.fromEntries(['id', 'title', 'body', 'code', ...added].map((name) => [name, text(row[name])])),
+  )
 }
 
 const brief = (rows: readonly string[]): string => `[${rows.join(', ').replace(/([^"])\1{20,}/g, '$1$1$1...')}]`

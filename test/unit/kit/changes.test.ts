@@ -64,6 +64,7 @@ function memoryDriver(flaw?: string) {
   const open = (settings, context) => {
     const lenient = {
       ...(flaw?.startsWith('merges') && { 'merge.tables': true }),
+      ...(flaw === 'ignores drift' && { 'schema.drift': 'ignore' }),
       ...(flaw?.startsWith('loses') && { 'unavailable.value.missing': 'omit' }),
     }
     const applier = new sdk.ChangeApplier({ config: { ...settings, ...lenient }, context, notebook, placeHint: '' })
@@ -96,6 +97,8 @@ const brokenSinks = [
   ['added-partition', 'goes by offsets', /has .*"title":"v2"/],
   ['replaced-source', 'goes by positions alone', /has .*old server/],
   ['dropped-column', 'keeps old columns', /has .*soon gone/],
+  ['filled-column', 'ignores drift', /and not .*"id":"2"[^}]*"tier":"free"/],
+  ['renamed-column', 'ignores drift', /and not .*"id":"2"[^}]*"text":"short"/],
   ['keyless', 'needs a key', /has \[[^}]*"title":"y"[^}]*\}\] for/],
   ['second-snapshot', 'doubles snapshots', /After a second snapshot/],
   ['other-key', 'trusts zeros', /has .*"id":"2"/],
