@@ -138,6 +138,13 @@ Tables that differ: 2 of 2
   t.same(await mirror.differences(), [])
 })
 
+await t.test('verify shows what it waits for, until its time is up', async (t) => {
+  const writer = await source.connect()
+  await writer.query('BEGIN; INSERT INTO log VALUES (0)')
+  t.match(await mirror.run('verify', 'log', '--timeout', '4'), { code: 1, stderr: /^Waiting for .*log/m })
+  await writer.end()
+})
+
 await t.test('verify outlasts the loss of the session that shuts writers out', async (t) => {
   const { signal } = new AbortController()
   const own = { checkpoints: 'penstock.checkpoints', notes: 'penstock.checkpoints_notes' }
