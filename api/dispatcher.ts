@@ -20,6 +20,8 @@ const FORWARDED = 'x-penstock-forwarded'
 const MISDIRECTED = 421
 
 export interface DispatcherOptions {
+  /** Where this worker says that it can be reached. */
+  readonly ownUrl: string
   /** A worker that cannot be reached for longer than this is not about to leave the group. */
   readonly unreachableMs: number
   /** What to trust, and what to present, when another worker is reached by HTTPS. */
@@ -195,6 +197,7 @@ export class Dispatcher {
 
   /** The caller's own credentials go along, so the other worker checks them as it would for any request. */
   async #send(peer: Peer, { method, url, headers, body }: FastifyRequest, call: Call): Promise<IncomingMessage> {
+    if (peer.url === this.#options.ownUrl) throw new SameAddress()
     const isSecure = peer.url.startsWith('https:')
     const send = isSecure ? (await import('node:https')).request : httpRequest
     const text = typeof body === 'string' ? body : ''
@@ -220,10 +223,17 @@ export class Dispatcher {
   }
 }
 
+/** Workers on two machines that both listen on loopback would otherwise answer in each other's place. */
+class SameAddress extends Error {
+  constructor() {
+    super('Another worker advertises the same address as this one')
+  }
+}
+
 class Unreachable extends Interruption {
   constructor(peer: Peer, cause: unknown) {
     const hint = 'Check rest.advertised.host.name, rest.advertised.port and rest.advertised.listener on that worker.'
-    const wasNeverSent = (cause as { code?: unknown }).code === 'ECONNREFUSED'
+    const wasNeverSent = cause instanceof SameAddress || (cause as { code?: unknown }).code === 'ECONNREFUSED'
     super(`Cannot forward the request to ${peer.url}: ${messageOf(cause)}. ${hint}`, !wasNeverSent)
   }
 }

@@ -74,7 +74,11 @@ export async function serve(setup: WorkerSetup, mode: Mode): Promise<void> {
   const cluster = new Cluster(worker, mode.backend(kafka, log))
   cluster.start()
   const unreachableMs = 3 * settings['session.timeout.ms']
-  const dispatcher = new Dispatcher(cluster, { unreachableMs, peerTls: () => peerTls(properties) })
+  const dispatcher = new Dispatcher(cluster, {
+    ownUrl: identity.url,
+    unreachableMs,
+    peerTls: () => peerTls(properties),
+  })
   let clusterId: string | undefined
   const kafkaClusterId = async (signal: AbortSignal): Promise<string> =>
     (clusterId ??= await throughOutages(() => kafka.clusterId(signal), signal))

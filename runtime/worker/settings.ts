@@ -52,8 +52,8 @@ export const workerSchema = {
     min: 0,
   }),
   listeners: text({
-    doc: 'Where the REST API listens, such as `http://:8083,https://:8443`. With no properties file the default is `http://127.0.0.1:8083`.',
-    default: 'http://:8083',
+    doc: 'Where the REST API listens, such as `http://:8083,https://:8443`. With credentials or `rest.advertised.host.name`, the default is `http://:8083`, which is every interface.',
+    default: 'http://127.0.0.1:8083',
     check: (text) => (parseListeners(text).length === 0 ? 'At least one listener is needed' : undefined),
   }),
   'admin.listeners': text({

@@ -18,14 +18,17 @@ export interface WorkerSetup {
   readonly secrets: Secrets
 }
 
-/** The listener when `listeners` is not set. Container images still set the keys that it replaced. */
-function impliedListener(properties: RawConfig, hasFile: boolean): RawConfig {
-  const isReachedByOthers = hasFile || 'rest.advertised.host.name' in properties
+/**
+ * The listener when `listeners` is not set. Container images still set the keys that it replaced. Configs hold passwords,
+ * so other machines are let in only if the API is guarded, or the user has said how they reach it.
+ */
+function impliedListener(properties: RawConfig, isGuarded: boolean): RawConfig {
+  const isReachedByOthers = isGuarded || Boolean(properties['rest.advertised.host.name'])
   const host = properties['rest.host.name'] ?? (isReachedByOthers ? '' : '127.0.0.1')
   return { listeners: `http://${host}:${properties['rest.port'] ?? '8083'}` }
 }
 
-async function check(given: Properties, hasFile: boolean, providers: ConfigProviders, secrets: Secrets) {
+async function check(given: Properties, providers: ConfigProviders, secrets: Secrets) {
   const resolved = await withLoginFiles(await providers.resolve(given.values))
   const problems: ConfigProblem[] = []
   const attempt = <Result>(read: () => Result): Result | undefined => {
@@ -37,8 +40,8 @@ async function check(given: Properties, hasFile: boolean, providers: ConfigProvi
       return undefined
     }
   }
-  const settings = attempt(() => readSettings(impliedListener(resolved, hasFile), resolved))
   const credentials = attempt(() => readCredentials(resolved))
+  const settings = attempt(() => readSettings(impliedListener(resolved, Boolean(credentials?.length)), resolved))
   attempt(() => resourceConfig.parse(resolved))
   const { 'bootstrap.servers': servers, 'group.id': groupId } = settings ?? readSettings()
   const properties = { 'bootstrap.servers': servers, 'group.id': groupId, ...resolved }
@@ -61,12 +64,7 @@ export async function loadSetup(
   const given = withVariables(withJavaOptions(written, variables), variables)
   const secrets = new Secrets()
   try {
-    return await check(
-      given,
-      file !== undefined,
-      new ConfigProviders(given.values, variables, secrets, findProvider),
-      secrets,
-    )
+    return await check(given, new ConfigProviders(given.values, variables, secrets, findProvider), secrets)
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error
     const lines = error.problems.map(({ key, message }) =>

@@ -82,7 +82,9 @@ t.test('settings', async (t) => {
     'group.id': 'penstock',
   })
   t.equal(await listeners(undefined), 'http://127.0.0.1:8083')
-  t.equal(await listeners(fileWith(t, '')), 'http://:8083')
+  t.equal(await listeners(fileWith(t, '')), 'http://127.0.0.1:8083')
+  t.equal(await listeners(fileWith(t, 'rest.advertised.host.name=')), 'http://127.0.0.1:8083')
+  t.equal(await listeners(fileWith(t, 'rest.auth.admin.user.ada=secret')), 'http://:8083')
   t.equal(
     await listeners(undefined, { CONNECT_REST_PORT: '9000', CONNECT_REST_ADVERTISED_HOST_NAME: 'a' }),
     'http://:9000',
