@@ -1,7 +1,7 @@
 import { mkdir, realpath, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import { cached, exclusively } from './cache.ts'
-import { java } from './java.ts'
+import { cached } from './cache.ts'
+import { java, quickStart } from './java.ts'
 import { step } from './progress.ts'
 import { run } from './run.ts'
 import { scratch } from './scratch.ts'
@@ -27,18 +27,18 @@ export function jars(name: string, artifacts: readonly Artifact[]): Promise<stri
 
 /** Runs Maven on the project in a folder, showing progress under `title`. */
 export async function maven(title: string, project: string, args: readonly string[]): Promise<void> {
-  const env = { ...process.env, JAVA_HOME: dirname(dirname(await realpath(await java()))) }
+  const options = [...quickStart, process.env.MAVEN_OPTS ?? ''].join(' ')
+  const env = { ...process.env, JAVA_HOME: dirname(dirname(await realpath(await java()))), MAVEN_OPTS: options }
   const mvn = await tool({ program: 'mvn', conda: ['maven'], apt: ['maven'] })
-  // Maven's local repository is not safe for two writers.
-  await exclusively('maven', () =>
-    step(title, (report) => {
-      let files = 0
-      const onLine = (line: string): void => {
-        if (line.includes('Downloaded from')) report(`${++files} files`)
-      }
-      return run(mvn, ['-B', ...args], { cwd: project, env, onLine })
-    }),
-  )
+  // A local repository is not safe for two writers. With one each, the downloads can run side by side.
+  const repository = `-Dmaven.repo.local=${join(project, 'repository')}`
+  await step(title, (report) => {
+    let files = 0
+    const onLine = (line: string): void => {
+      if (line.includes('Downloaded from')) report(`${++files} files`)
+    }
+    return run(mvn, ['-B', repository, ...args], { cwd: project, env, onLine })
+  })
 }
 
 function pom(artifacts: readonly Artifact[]): string {

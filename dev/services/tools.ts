@@ -58,8 +58,10 @@ export function condaEnvironment(name: string, packages: readonly string[]): Pro
   return cached(`conda-${name}`, packages, (prefix) => {
     const micromamba = onPath('micromamba')
     if (!micromamba) throw new Error(`${name} comes from conda-forge: install micromamba, then run this again.`)
-    return step(`Downloading ${packages.join(', ')} from conda-forge`, (report) =>
-      run(micromamba, ['create', '-y', '-p', prefix, '-c', 'conda-forge', ...packages], { onLine: report }),
+    return exclusively('conda', () =>
+      step(`Downloading ${packages.join(', ')} from conda-forge`, (report) =>
+        run(micromamba, ['create', '-y', '-p', prefix, '-c', 'conda-forge', ...packages], { onLine: report }),
+      ),
     )
   })
 }

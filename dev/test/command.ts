@@ -92,10 +92,11 @@ async function prepareServers(lender: ServerLender, forAllTests: boolean): Promi
 
 /** Downloads up front, where progress shows and no test's clock runs. A server that is missing fails its own tests. */
 async function downloadServers(): Promise<void> {
-  for (const name of serverNames()) {
+  const download = async (name: string): Promise<void> => {
     const definition = await loadServer(name)
     await definition.install?.().catch((error: unknown) => console.error(`Cannot get ${name}. ${String(error)}`))
   }
+  await Promise.all(serverNames().map(download))
 }
 
 function headline({ file, failed, seconds, cpuSeconds }: FileResult): string {
