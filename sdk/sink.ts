@@ -28,6 +28,14 @@ export interface TopicGrowth {
   settledFrom(partition: TopicPartition): Promise<bigint>
   /** Whether the record at `other` has the same key, and a timestamp that is no earlier. */
   isSuperseded(record: Pick<Provenance, 'origin' | 'offset'>, other: typeof record): Promise<boolean>
+  /**
+   * Finds one of a partition's records, given by rising offsets, whose key has an older record in a higher partition that
+   * the connector has not committed yet. Gives that offset and that partition.
+   */
+  overtaking(
+    origin: TopicPartition,
+    offsets: readonly bigint[],
+  ): Promise<{ readonly offset: bigint; readonly partition: number } | undefined>
 }
 
 export interface SinkContext extends ConnectorContext {

@@ -59,7 +59,7 @@ export class Session {
       signal: this.#end.signal,
       topics: [...new Set(assignment.partitions.map(({ topic }) => topic))],
       partitionCounts: new Map(assignment.topics.map(({ name, partitionCount }) => [name, partitionCount])),
-      growth: topicGrowth(scope.client, assignment.topics, this.#end.signal),
+      growth: topicGrowth(scope.client, scope.connector.groupId, assignment.topics, this.#end.signal),
       count: (event, by) => scope.monitor.count(event, by),
       onWaiting: (reason) => scope.monitor.wait('sink', reason),
       onVerified: (tables) => scope.monitor.noteVerified(tables),

@@ -60,6 +60,7 @@ export class DocumentWriter {
     } finally {
       await flow.settle()
     }
+    await this.#movedKeys?.requireLastingDeletes((index) => this.#applier.givesVersions(index))
     await this.#movedKeys?.endBatch(batch)
   }
 

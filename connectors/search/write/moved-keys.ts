@@ -8,9 +8,12 @@ const MOST_DOUBTS = 10_000
 /** One quiet check may be a pause in the middle of a replay. */
 const QUIET_CHECKS = 2
 
-interface Doubt {
+interface Placed {
   readonly record: Pick<Item, 'origin' | 'offset' | 'key'>
   readonly index: string
+}
+
+interface Doubt extends Placed {
   /** The document's. */
   readonly version: bigint
 }
@@ -27,6 +30,8 @@ export class MovedKeys {
   readonly #origins = new Map<string, KeyPartitions>()
   readonly #growth: TopicGrowth | undefined
   readonly #settledFrom = new WeakMap<TopicPartition, bigint>()
+  /** The batch's tombstones, by partition. */
+  readonly #tombstones = new Map<string, Placed[]>()
   #quietChecks = 0
 
   /** @param trustsPartitions Whether the user has said that a higher partition has the newer records. */
@@ -37,6 +42,7 @@ export class MovedKeys {
 
   beginBatch(): void {
     this.#origins.clear()
+    this.#tombstones.clear()
     this.#quietChecks = 0
   }
 
@@ -47,14 +53,18 @@ export class MovedKeys {
     let partitions: KeyPartitions | undefined
     for (const record of records) {
       const { step } = record.target
+      if (step.table) continue
       // A tombstone may follow a change event, which has a position.
-      if (step.table || step.action === 'delete') continue
+      if (step.action === 'delete') {
+        this.#noteTombstone(record)
+        continue
+      }
       if (step.place !== place || !partitions) {
         partitions = this.#origins.get((place = step.place)) ?? new KeyPartitions()
         this.#origins.set(place, partitions)
       }
       const first = partitions.claim(record.key, record.origin.partition)
-      if (first !== record.origin.partition) throw movedKey(record, first)
+      if (first !== record.origin.partition) throw movedKey(placed(record), first)
     }
   }
 
@@ -87,19 +97,38 @@ export class MovedKeys {
       if (version === null || partitionOfVersion(version) >= record.origin.partition) continue
       const writer = { topic: record.origin.topic, partition: partitionOfVersion(version) }
       if (await growth.isSuperseded(record, { origin: writer, offset: offsetOfVersion(version) }))
-        throw movedKey(record, writer.partition)
+        throw movedKey(placed(record), writer.partition)
     }
+  }
+
+  /**
+   * Throws if one of the batch's deletes came before an older record of its key, which would bring the document back.
+   * @param hasPositions Whether an index holds change events, whose order does not depend on partitions.
+   */
+  async requireLastingDeletes(hasPositions: (index: string) => boolean): Promise<void> {
+    for (const all of this.#tombstones.values()) {
+      const plain = all.filter(({ index }) => !hasPositions(index))
+      const offsets = plain.map(({ record }) => record.offset).sort((one, other) => Number(one - other))
+      const found = plain[0] && (await this.#growth?.overtaking(plain[0].record.origin, offsets))
+      const early = found && plain.find(({ record }) => record.offset === found.offset)
+      if (early) throw movedKey(early, found.partition)
+    }
+    this.#tombstones.clear()
+  }
+
+  #noteTombstone(item: DocumentItem): void {
+    const known = this.#tombstones.get(nameOf(item.origin)) ?? []
+    if (known.push(placed(item)) === 1) this.#tombstones.set(nameOf(item.origin), known)
   }
 
   /** @param refusal What the server said. */
   noteConflict(refused: DocumentItem, refusal: string): void {
     const text = /current version \[(\d+)\]/.exec(refusal)?.[1]
     if (text === undefined) return
-    const { origin, offset, key, target } = refused
-    const doubt = { record: { origin, offset, key }, index: target.step.place, version: BigInt(text) }
+    const doubt = { ...placed(refused), version: BigInt(text) }
     const writer = partitionOfVersion(doubt.version)
     if (writer !== partitionOfVersion(offsetVersion(refused))) {
-      if (!this.#trustsPartitions) throw movedKey(refused, writer)
+      if (!this.#trustsPartitions) throw movedKey(doubt, writer)
     } else if (this.#doubts.size < MOST_DOUBTS) {
       this.#doubts.set(idOf(doubt.record, doubt.index), doubt)
     }
@@ -129,9 +158,13 @@ export class MovedKeys {
   }
 }
 
-function movedKey({ key, origin, target }: DocumentItem, other: number): FatalError {
+function placed({ origin, offset, key, target }: DocumentItem): Placed {
+  return { record: { origin, offset, key }, index: target.step.place }
+}
+
+function movedKey({ record: { key, origin }, index }: Placed, other: number): FatalError {
   return new FatalError(
-    `The key ${key.slice(0, 200)} has moved to another partition: ${origin.topic} has it in partitions ${other} and ${origin.partition}, and nothing tells which record is the newer one for ${target.step.place}`,
+    `The key ${key.slice(0, 200)} has moved to another partition: ${origin.topic} has it in partitions ${other} and ${origin.partition}, and nothing tells which record is the newer one for ${index}`,
     {
       hint: 'If the number of partitions was multiplied, as from 1 to 3 or from 4 to 8, set version.source=partition. Otherwise set version.source=none, and have the latest record of each key sent again.',
     },

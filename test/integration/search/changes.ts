@@ -185,6 +185,16 @@ export function indexSetUps(t: Test, server: TestSearch, kafka: TestKafka) {
     t.has(await server.byId(index), { 1: { v: 'newer' }, 2: { v: 'newer' } })
   })
 
+  t.test('a delete that overtakes its key in a higher partition stops the task', async (t) => {
+    const { index, connector, send } = await indexing(t, {}, undefined, 3)
+    const at = (timestamp, record) => ({ ...record, timestamp: 1_900_000_000_000 + timestamp })
+    await connector.stop()
+    await send(at(1, plain('1', 1, 'older')), at(5, { key: '1', partition: 0, value: null }))
+    await send(at(9, plain('3', 2, 'after the growth')))
+    connector.start()
+    t.match(await connector.failure(), new RegExp(`key 1 has moved to another partition: ${index}`))
+  })
+
   t.test('a key that two partitions bring at once stops the task', async (t) => {
     const { connector, send } = await indexing(t, {}, undefined, 3)
     await connector.stop()
