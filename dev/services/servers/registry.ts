@@ -80,7 +80,6 @@ function assemble(): Promise<string> {
 
 /** Apicurio Registry. It keeps schemas in memory, so a restart forgets them. */
 export default defineServer({
-  install: assemble,
   async start(site): Promise<RegistryAddress> {
     const [program, folder, port] = [await java(), await assemble(), await freePort()]
     const apis = `http://${loopback}:${port}/apis`

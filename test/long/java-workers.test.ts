@@ -1,15 +1,15 @@
 // Against a real worker of Java Kafka Connect, with Debezium's JDBC sink.
 import t from 'tap'
-import { ConnectApi } from '../../../dev/services/connect-api.ts'
-import { debeziumJdbcSink, debeziumPostgresSource, type ConnectAddress } from '../../../dev/services/servers/connect.ts'
-import { workerProperties } from '../../../dev/services/worker-properties.ts'
-import { uniqueName } from '../../support/kafka.ts'
-import { freshDatabase } from '../../support/postgres.ts'
-import { privateServer } from '../../support/services.ts'
-import { until } from '../../support/wait.ts'
-import { startWorker } from '../../support/worker.ts'
-import { asVariables, penstock } from './command.ts'
-import { openLedger } from './ledger.ts'
+import { ConnectApi } from '../../dev/services/connect-api.ts'
+import { debeziumJdbcSink, debeziumPostgresSource, type ConnectAddress } from '../../dev/services/servers/connect.ts'
+import { workerProperties } from '../../dev/services/worker-properties.ts'
+import { uniqueName } from '../support/kafka.ts'
+import { freshDatabase } from '../support/postgres.ts'
+import { privateServer } from '../support/services.ts'
+import { until } from '../support/wait.ts'
+import { startWorker } from '../support/worker.ts'
+import { asVariables, penstock } from '../integration/cluster/command.ts'
+import { openLedger } from '../integration/cluster/ledger.ts'
 
 const ledger = await openLedger(t, 2)
 const { database, kafka, topic } = ledger

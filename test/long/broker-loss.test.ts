@@ -1,12 +1,22 @@
 import t from 'tap'
-import type { KafkaTrioAddress } from '../../../dev/services/servers/kafka-trio.ts'
-import { Cluster } from '../../../runtime/kafka/network/cluster.ts'
-import { findCoordinator } from '../../../runtime/kafka/protocol/group-calls.ts'
-import { createSecurity } from '../../../runtime/kafka/security/index.ts'
-import { clientSettings } from '../../../runtime/kafka/settings.ts'
-import { privateServer } from '../../support/services.ts'
-import { until } from '../../support/wait.ts'
-import { connect, newTopic, numbers, signal, silent, valuesOf, watchConsumer, watchFetcher, write } from './support.ts'
+import type { KafkaTrioAddress } from '../../dev/services/servers/kafka-trio.ts'
+import { Cluster } from '../../runtime/kafka/network/cluster.ts'
+import { findCoordinator } from '../../runtime/kafka/protocol/group-calls.ts'
+import { createSecurity } from '../../runtime/kafka/security/index.ts'
+import { clientSettings } from '../../runtime/kafka/settings.ts'
+import { privateServer } from '../support/services.ts'
+import { until } from '../support/wait.ts'
+import {
+  connect,
+  newTopic,
+  numbers,
+  signal,
+  silent,
+  valuesOf,
+  watchConsumer,
+  watchFetcher,
+  write,
+} from '../integration/kafka/support.ts'
 
 t.test('three brokers lose the one that coordinates the group and leads a partition', async (t) => {
   const trio = await privateServer<KafkaTrioAddress>(t, 'kafka-trio')
