@@ -1,7 +1,15 @@
 import type { Value } from './value.ts'
 
 export type PrimitiveType =
-  'int8' | 'int16' | 'int32' | 'int64' | 'float32' | 'float64' | 'boolean' | 'string' | 'bytes'
+  | 'int8'
+  | 'int16'
+  | 'int32'
+  | 'int64'
+  | 'float32'
+  | 'float64'
+  | 'boolean'
+  | 'string'
+  | 'bytes'
 
 interface SchemaTraits {
   readonly optional: boolean

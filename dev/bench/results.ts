@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { readFile, writeFile } from 'node:fs/promises'
-import { format, resolveConfig } from 'prettier'
+import { formatted } from '../reference/format.ts'
 import { chart } from './chart.ts'
 import type { Standings } from './standings.ts'
 import { resultTables } from './tables.ts'
@@ -34,11 +34,6 @@ export async function publish(folder: string, latest: Results, names: readonly s
   await writeFile(store, await formatted(JSON.stringify(results, toHundredths), store))
   await writeFile(page, await formatted(text, page))
   if (rows.length > 0) await writeFile(`${folder}/performance.svg`, chart(rows))
-}
-
-/** As Prettier would have it in a file of that name. */
-export async function formatted(text: string, filepath: string): Promise<string> {
-  return format(text, { ...(await resolveConfig(filepath)), filepath })
 }
 
 async function readResults(file: string): Promise<Results> {

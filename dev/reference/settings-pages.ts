@@ -1,5 +1,4 @@
 import { join } from 'node:path'
-import { format, resolveConfig } from 'prettier'
 import { builtinModuleUrls } from '../../cli/builtins.ts'
 import { cloudConfig } from '../../runtime/config/cloud-keys.ts'
 import * as common from '../../runtime/config/common-keys.ts'
@@ -9,6 +8,7 @@ import { PluginRegistry, type Plugin } from '../../runtime/plugins/registry.ts'
 import { transactionConfig } from '../../runtime/transactions/config.ts'
 import { workerSchema } from '../../runtime/worker/settings.ts'
 import type { Setting } from '../../sdk/index.ts'
+import { formatted } from './format.ts'
 import { code, prose, settingsTable, table } from './markdown.ts'
 import { accessKeys, inheritedKeys, kafkaClientKeys, providerKeys } from './worker-keys.ts'
 
@@ -157,10 +157,9 @@ function indexOf(pages: readonly Page[]): Page {
 export async function referencePages(): Promise<Map<string, string>> {
   const registry = await PluginRegistry.load(builtinModuleUrls)
   const pages = [workerPage, connectorPage, ...sinkPages(registry), ...stagePages(registry)]
-  const style = { ...(await resolveConfig(import.meta.filename)), parser: 'markdown' }
   const texts = new Map<string, string>()
   for (const { file, title, summary, blocks } of [indexOf(pages), ...pages]) {
-    texts.set(file, await format([NOTICE, `# ${title}`, summary, ...blocks].join('\n\n'), style))
+    texts.set(file, await formatted([NOTICE, `# ${title}`, summary, ...blocks].join('\n\n'), file))
   }
   return texts
 }

@@ -49,7 +49,8 @@ export interface CommittedOffset extends OffsetAt {
  * record at or after it, or `latest` if there is none.
  */
 export type OffsetQuery =
-  { readonly at: 'earliest' } | { readonly at: 'latest' | number; readonly isolation: Isolation }
+  | { readonly at: 'earliest' }
+  | { readonly at: 'latest' | number; readonly isolation: Isolation }
 
 export interface NewTopic {
   readonly name: string

@@ -69,4 +69,5 @@ export interface PreviewJob {
 
 /** Results count only if no shape is unplanned. */
 export type PreviewReply =
-  { readonly results: readonly PreviewResult[]; readonly unplanned: readonly string[] } | { readonly fault: Fault }
+  | { readonly results: readonly PreviewResult[]; readonly unplanned: readonly string[] }
+  | { readonly fault: Fault }

@@ -94,7 +94,8 @@ export function hasHighWaterMarks(positions: readonly Position[]): boolean {
 /** Each partition's memory, in their order. */
 export function memoriesOf(positions: readonly Position[]): (Memory | undefined)[] {
   const old = positions.find((it) => versionOf(it) === 1 && (it.memory as Format1).source)?.memory as
-    Format1 | undefined
+    | Format1
+    | undefined
   const isMigrated = positions.some((it) => versionOf(it) === VERSION && (it.memory as Memory).source)
   return positions.map((position) => {
     const { origin, memory, isNew } = position

@@ -19,7 +19,15 @@ import * as structured from './structured-time.ts'
  * | `json` | the document, as it came |
  */
 export type LogicalKind =
-  'decimal' | 'date' | 'time' | 'zoned-time' | 'timestamp' | 'instant' | 'interval' | 'bits' | 'json'
+  | 'decimal'
+  | 'date'
+  | 'time'
+  | 'zoned-time'
+  | 'timestamp'
+  | 'instant'
+  | 'interval'
+  | 'bits'
+  | 'json'
 
 export interface LogicalType {
   readonly kind: LogicalKind

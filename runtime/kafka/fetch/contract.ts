@@ -13,7 +13,8 @@ export interface Chunk extends ChunkBytes, TopicPartition {
 }
 
 export type Loss =
-  { readonly cause: 'out-of-range' | 'topic-recreated' } | ({ readonly cause: 'truncated' } & Truncation)
+  | { readonly cause: 'out-of-range' | 'topic-recreated' }
+  | ({ readonly cause: 'truncated' } & Truncation)
 
 /** Why a partition cannot be read from `offset`. */
 export type LostPosition = OffsetAt & Loss
