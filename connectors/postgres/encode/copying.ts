@@ -119,6 +119,8 @@ export function copierFor(schema: Schema | null, type: SqlType, rules: CopyRules
   const kind = schema && logicalType(schema)?.kind
   const isText = schema === null || (schema.type === 'string' && (kind ?? 'json') === 'json')
   if (type.isArray) return copyNothing
+  // Such a key is checked for its spelling.
+  if (rules.isKey && isText && schema && !kind && /^(jsonb|timestamptz)$/.test(type.name)) return copyNothing
   if (isInteger(type) || type.name === 'numeric') return numberCopier(schema, type)
   switch (type.name) {
     case 'text':

@@ -176,6 +176,33 @@ function paddedKeyCheck(type: SqlType, connector: string | null): Check {
   }
 }
 
+const DAY = String.raw`\d{4}-\d\d-\d\d`
+const CLOCK = String.raw`([01]\d|2[0-3]):\d\d:[0-5]\d(\.\d*[1-9])?`
+const NO_TEXT = /(?!)/
+/** Types that read several texts as one value, with the text that they give back. */
+const SPELLINGS = new Map([
+  ['date', new RegExp(`^${DAY}$`)],
+  ['time', new RegExp(`^${CLOCK}$`)],
+  ['timestamp', new RegExp(`^${DAY} ${CLOCK}$`)],
+  ['timestamptz', new RegExp(`^${DAY} ${CLOCK}\\+00$`)],
+  ['macaddr', /^([\da-f]{2}:){5}[\da-f]{2}$/],
+  ['timetz', NO_TEXT],
+  ['interval', NO_TEXT],
+  ['jsonb', NO_TEXT],
+])
+
+/** Two keys that are different texts at the source must not become one value here. */
+function textKeyCheck(schema: Schema | null, type: SqlType, rules: Rules, next: Check | undefined): Check | undefined {
+  const spelling = SPELLINGS.get(type.name)
+  const sourceType = schema?.parameters?.['__debezium.source.column.type'] ?? 'TEXT'
+  const isText = schema?.type === 'string' && schema.name === undefined && /CHAR|TEXT/i.test(sourceType)
+  if (!spelling || !isText || !rules.isKey || rules.connector === null || rules.mirror !== undefined) return next
+  return (text, value) => {
+    if (spelling.test(value as string)) return next?.(text, value) ?? text
+    throw new Inexact(type, 'would not give this key back as it is written', { fits: sqlType('text') })
+  }
+}
+
 /** Postgres also takes braces, and hyphens in other places or none. */
 const isOddUuid = (text: string): boolean =>
   !/^.{8}(-.{4}){3}-.{12}$/.test(text) && /^\{?([\da-f]{4}-?){7}[\da-f]{4}\}?$/i.test(text)
@@ -196,6 +223,10 @@ function refusing(isChanged: (text: string, value: Value) => boolean, type: SqlT
 
 /** `undefined` if the schema shows that every value fits, so that the usual cases cost nothing. */
 export function exactnessCheck(schema: Schema | null, type: SqlType, rules: Rules): Check | undefined {
+  return textKeyCheck(schema, type, rules, valueCheck(schema, type, rules))
+}
+
+function valueCheck(schema: Schema | null, type: SqlType, rules: Rules): Check | undefined {
   const { connector, labels, leastField, isKey } = rules
   if (leastField) return intervalCheck(type, leastField)
   if (labels) {

@@ -505,6 +505,25 @@ t.test('text in capitals does not go into a uuid column, unless it is a UUID of 
   t.same(await rows(ALL), [`1|${row.v.toLowerCase()}`])
 })
 
+t.test('two spellings of a text key never become one row', async (t) => {
+  const spellings = [
+    ['date', '2031-05-01', '2031-5-1'],
+    ['time', '04:05:00', '04:05'],
+    ['timestamp', '2031-05-01 04:05:06.5', '2031-05-01T04:05:06.50'],
+    ['timestamptz', '2031-05-01 04:05:06+00', '2031-05-01 06:05:06+02'],
+    ['macaddr', '08:00:2b:01:02:03', '08-00-2B-01-02-03'],
+  ]
+  const table = sourceTable('t', { id: text, v: text }, ['id'])
+  for (const [type, own, other] of spellings) {
+    await t.test(type, async (t) => {
+      const { task, rows } = await rig(t, db, `CREATE TABLE t (id ${type} PRIMARY KEY, v text)`)
+      await task.write(table.create({ id: own, v: 'first' }))
+      await t.rejects(task.write(table.create({ id: other, v: 'second' })), /would not give this key back/)
+      t.same(await rows('SELECT v FROM t'), ['first'])
+    })
+  }
+})
+
 t.test('with no transaction topic, a truncate in one of several partitions is a stop', async (t) => {
   const { task, rows } = await rig(t, db, T, { transactionFormat: null })
   await task.write(...TWO, source.truncate(), TWO[0]!)
