@@ -1,10 +1,10 @@
 // Holds the counts of G8 against the topics, once the faults have left all their resends there.
 import { isDeepStrictEqual } from 'node:util'
-import kafkajs from 'kafkajs'
 import type { TopicAccount } from '../../runtime/task/accounts.ts'
 import { until } from '../services/wait.ts'
 import { sinkConfig } from './configs.ts'
 import type { Rig } from './rig.ts'
+import { readTopics } from './topics.ts'
 
 interface Change {
   readonly op?: string
@@ -15,35 +15,23 @@ interface Change {
 const PATIENCE = { timeoutMs: 600_000, intervalMs: 500 }
 const NONE = { read: 0, applied: 0, repeats: 0, filtered: 0, control_records: 0, dead_lettered: 0, skipped: 0, held: 0 }
 
+const byTopic = (a: TopicAccount, b: TopicAccount): number => (a.topic < b.topic ? -1 : 1)
+
 /** What must become of each topic's records, by a reading of its own. This source has no two equal changes at one LSN. */
 async function truthOf(bootstrap: string): Promise<TopicAccount[]> {
-  const client = new kafkajs.Kafka({ brokers: bootstrap.split(','), logLevel: kafkajs.logLevel.NOTHING })
-  const [admin, consumer] = [client.admin(), client.consumer({ groupId: 'auditor' })]
-  const topics = (await admin.listTopics()).filter((topic) => topic.startsWith('bank.')).sort()
-  const accounts = new Map(topics.map((topic) => [topic, { topic, ...NONE }]))
-  // While a leader moves, kafkajs leaves a topic out of its answer and then fails on that.
-  const ends = []
-  for (const topic of topics) ends.push(await until(() => admin.fetchTopicOffsets(topic), `the end of ${topic}`))
-  let unread = ends.flat().reduce((sum, { high }) => sum + Number(high), 0)
+  const accounts = new Map<string, typeof NONE>()
   const seen = new Set<string>()
-  await consumer.subscribe({ topics, fromBeginning: true })
-  await consumer.run({
-    autoCommit: false,
-    eachMessage({ topic, message }) {
-      const account = accounts.get(topic) as TopicAccount
-      const change = message.value && (JSON.parse(message.value.toString()) as { payload: Change }).payload
-      const identity =
-        change?.op && JSON.stringify([topic, change.op, change.source.txId, change.source.lsn, change.after])
-      account[identity ? (seen.has(identity) ? 'repeats' : 'applied') : 'control_records']++
-      if (identity) seen.add(identity)
-      account.read++
-      unread--
-      return Promise.resolve()
-    },
+  await readTopics(bootstrap, ({ topic, message }) => {
+    const account = accounts.get(topic) ?? { ...NONE }
+    const change = message.value && (JSON.parse(message.value.toString()) as { payload: Change }).payload
+    const identity =
+      change?.op && JSON.stringify([topic, change.op, change.source.txId, change.source.lsn, change.after])
+    account[identity ? (seen.has(identity) ? 'repeats' : 'applied') : 'control_records']++
+    if (identity) seen.add(identity)
+    account.read++
+    accounts.set(topic, account)
   })
-  await until(() => unread <= 0, { what: 'the end of the topics', ...PATIENCE })
-  await Promise.all([consumer.disconnect(), admin.disconnect()])
-  return [...accounts.values()]
+  return [...accounts].map(([topic, account]) => ({ topic, ...account })).sort(byTopic)
 }
 
 /** Has a new connector read the whole run. The source must be at rest. Gives what it found, or throws. */
@@ -51,7 +39,7 @@ export async function audit({ brokers, elder, postgres }: Rig): Promise<string> 
   const api = elder.process
   const accountsOf = async (connector: string): Promise<TopicAccount[]> => {
     const { topics } = await api.call<{ topics: TopicAccount[] }>('GET', `/connectors/${connector}/progress`)
-    return topics.toSorted((a, b) => (a.topic < b.topic ? -1 : 1))
+    return topics.toSorted(byTopic)
   }
   await api.create('audit', sinkConfig(postgres.auditUrl))
   const truth = await truthOf(brokers.address.bootstrap)
