@@ -108,7 +108,9 @@ class Lane {
     if (holder !== undefined) this.holders.set(key, leaves(target) ? null : rowOf(record))
     const suspicion = this.suspects.get(key) ?? this.suspects.get(EVERY_KEY)
     if (leaves(target)) return suspicion !== undefined && (suspicion !== 'if whole' || dataOf(record) !== key)
-    if (holder && !isRepeat && moves(target)) {
+    // Where Postgres can defer a key, its deletes bring the whole old row, so a move needs no more doubt than an insert.
+    const showsDeferral = transaction !== '' && target.upstream?.connector === 'postgresql'
+    if (holder && !isRepeat && moves(target) && !showsDeferral) {
       this.#suspect(key, transaction === '' ? 'lasting' : 'any')
     } else if (holder && !isRepeat && arrives(target) && transaction !== '') {
       const isBlank = looksPadded(target, holder) || looksPadded(target, rowOf(record))

@@ -479,6 +479,14 @@ t.test('shared keys: repeats, short-lived rows and padded old rows are no stop',
   t.same(await rows(ALL), ['1|a', '2|c'])
 })
 
+t.test('shared keys: a key change that is sent again after the task has restarted is no stop', async (t) => {
+  const { task, rows } = await rig(t, db, T, { transactionFormat: null })
+  const move = at(7, 1).changeKey({ id: 1 }, { id: 3, v: 'a' })
+  await task.write(...TWO, ...move).then(() => task.open())
+  await task.write(...move, at(7, 2).delete({ id: 3 }))
+  t.same(await rows(ALL), ['2|b'])
+})
+
 t.test('shared keys: a shift in flattened events is a stop, which the operator can lift', async (t) => {
   const header = (key: string) => [{ key: `__debezium.${key}`, schema: null, value: '{}' }]
   const move = (from: bigint, id: bigint, v: string) => [
