@@ -1,9 +1,11 @@
 // Holds the counts of G8 against the topics, once the faults have left all their resends there.
 import { isDeepStrictEqual } from 'node:util'
 import type { TopicAccount } from '../../runtime/task/accounts.ts'
+import { withConnection } from '../services/database.ts'
 import { until } from '../services/wait.ts'
 import { sinkConfig } from './configs.ts'
 import type { Rig } from './rig.ts'
+import { digestQuery } from './schema.ts'
 import { readTopics } from './topics.ts'
 
 interface Change {
@@ -34,8 +36,11 @@ async function truthOf(bootstrap: string): Promise<TopicAccount[]> {
   return [...accounts].map(([topic, account]) => ({ topic, ...account })).sort(byTopic)
 }
 
+const digestOf = (url: string): Promise<unknown> =>
+  withConnection(url, async (client) => (await client.query<{ digest: string }>(digestQuery)).rows[0]?.digest)
+
 /** Has a new connector read the whole run. The source must be at rest. Gives what it found, or throws. */
-export async function audit({ brokers, elder, postgres }: Rig): Promise<string> {
+export async function audit({ brokers, elder, postgres, sourceUrl }: Rig): Promise<string> {
   const api = elder.process
   const accountsOf = async (connector: string): Promise<TopicAccount[]> => {
     const { topics } = await api.call<{ topics: TopicAccount[] }>('GET', `/connectors/${connector}/progress`)
@@ -48,6 +53,8 @@ export async function audit({ brokers, elder, postgres }: Rig): Promise<string> 
     what: () => `the counts ${JSON.stringify(found)} to become ${JSON.stringify(truth)}`,
     ...PATIENCE,
   })
+  const [copied, original] = await Promise.all([postgres.auditUrl, sourceUrl].map(digestOf))
+  if (copied !== original) throw new Error('A new copy of the whole run differs from the source')
   // The connector that lived through the faults counts from its task's last start, and has lost nothing either.
   const odd = (await accountsOf('postgres-whole')).find(
     (it) => it.read !== it.applied + it.repeats + it.control_records,
