@@ -8,18 +8,21 @@ export async function readTopics(bootstrap: string, visit: (record: EachMessageP
   const [admin, consumer] = [client.admin(), client.consumer({ groupId: `auditor-${randomUUID()}` })]
   const topics = (await admin.listTopics()).filter((topic) => topic.startsWith('bank.'))
   // While a leader moves, kafkajs leaves a topic out of its answer and then fails on that.
-  const ends = []
-  for (const topic of topics) ends.push(await until(() => admin.fetchTopicOffsets(topic), `the end of ${topic}`))
-  let unread = ends.flat().reduce((sum, { high }) => sum + Number(high), 0)
+  const ends = new Map<string, number>()
+  for (const topic of topics) {
+    const offsets = await until(() => admin.fetchTopicOffsets(topic), `the end of ${topic}`)
+    for (const { partition, high } of offsets) if (Number(high) > 0) ends.set(`${topic} ${partition}`, Number(high))
+  }
   await consumer.subscribe({ topics, fromBeginning: true })
   await consumer.run({
     autoCommit: false,
     eachMessage(record) {
       visit(record)
-      unread--
+      const name = `${record.topic} ${record.partition}`
+      if (Number(record.message.offset) + 1 === ends.get(name)) ends.delete(name)
       return Promise.resolve()
     },
   })
-  await until(() => unread <= 0, { what: 'the end of the topics', timeoutMs: 600_000, intervalMs: 500 })
+  await until(() => ends.size === 0, { what: 'the end of the topics', timeoutMs: 600_000, intervalMs: 500 })
   await Promise.all([consumer.disconnect(), admin.disconnect()])
 }

@@ -50,6 +50,8 @@ export function siblingModule(base: string, name: string): string {
   return new URL(`${name}${extname(new URL(base).pathname)}`, base).href
 }
 
+const ENTRY = siblingModule(import.meta.url, 'thread-entry')
+
 /** The worker's threads. Each runs one job at a time, so a job that spins or runs out of memory harms no other. */
 export class ThreadPool {
   busySeconds = 0
@@ -132,7 +134,10 @@ export class ThreadPool {
     this.#ticker ??= setInterval(() => this.#tick(), TICK_MS).unref()
     try {
       const transferList = [...(job.transfer ?? [])] as never
-      job.resolve(await threads.run(job.input, { filename: job.moduleUrl, transferList, signal: running.stop.signal }))
+      const { moduleUrl, input } = job
+      job.resolve(
+        await threads.run({ moduleUrl, input }, { filename: ENTRY, transferList, signal: running.stop.signal }),
+      )
     } catch (error) {
       job.reject(this.#explain(error, running, job.suspects ?? []))
     } finally {
