@@ -56,6 +56,7 @@ export class LocalTasks {
     const incidents = new Incidents()
     const slot: TaskSlot = new TaskSlot({
       graceMs: settings['task.shutdown.graceful.timeout.ms'],
+      hasLapsed,
       resolve: (config) => providers.resolve(config),
       start: (spec) => {
         log.info('Starting a task')

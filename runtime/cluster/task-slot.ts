@@ -20,6 +20,8 @@ export interface SlotServices {
   readonly graceMs: number
   readonly resolve: (config: RawConfig) => Promise<RawConfig>
   readonly start: (spec: Pick<TaskSpec, 'config' | 'startPaused' | 'onStatus'>) => Task
+  /** Whether the group may have given the task to another worker. */
+  readonly hasLapsed: () => boolean
   readonly onStatus: () => void
   /** Nothing runs here any more, and nothing is ordered. */
   readonly onVacant: () => void
@@ -129,7 +131,8 @@ export class TaskSlot {
     if (applied && request !== 'restart') this.#report({ state: 'UNASSIGNED' })
     this.#applied = undefined
     await this.#stop()
-    if (this.#isStale) return
+    // A worker that wakes from a freeze can get here before it hears of its loss, which then suspends the slot.
+    if (this.#isStale || this.#services.hasLapsed()) return
 
     const run = (this.#run = Symbol())
     this.#applied = { ...order, resolved }

@@ -129,9 +129,10 @@ t.test('a task slot', async (t) => {
   function rig() {
     const calls: string[] = []
     const runs: { fail(): void }[] = []
-    const world = { secret: 'one', stopping: Promise.resolve(), isVacant: false }
+    const world = { secret: 'one', stopping: Promise.resolve(), isVacant: false, hasLapsed: false }
     const slot = new TaskSlot({
       graceMs: 5000,
+      hasLapsed: () => world.hasLapsed,
       resolve: async (config) => {
         if (config.a === 'unreadable') throw new Error('no such file')
         return { ...config, secret: world.secret }
@@ -194,6 +195,17 @@ t.test('a task slot', async (t) => {
     t.strictSame([runs.length, slot.status], [3, { state: 'RUNNING' }])
     await order('unreadable', 3)
     t.match(slot.status, { state: 'FAILED', trace: /no such file/ })
+  })
+
+  t.test('starts nothing while the session has lapsed, and starts once the worker is back', async (t) => {
+    const { slot, calls, world, order } = rig()
+    world.hasLapsed = true
+    await order('x', 1)
+    t.strictSame(calls, [])
+    slot.suspend('Kafka is away')
+    world.hasLapsed = false
+    await order('x', 1)
+    t.strictSame(calls, ['start x one'])
   })
 
   t.test('aborts at once when suspended, says why, and starts again', async (t) => {
