@@ -46,7 +46,8 @@ export async function audit({ brokers, elder, postgres, sourceUrl }: Rig): Promi
     const { topics } = await api.call<{ topics: TopicAccount[] }>('GET', `/connectors/${connector}/progress`)
     return topics.toSorted(byTopic)
   }
-  await api.create('audit', sinkConfig(postgres.auditUrl))
+  // A busy machine must not cost it its partitions, or it would read and count some records twice.
+  await api.create('audit', { ...sinkConfig(postgres.auditUrl), 'consumer.override.session.timeout.ms': 120_000 })
   const truth = await truthOf(brokers.address.bootstrap)
   let found: TopicAccount[] = []
   await until(async () => isDeepStrictEqual((found = await accountsOf('audit')), truth), {
