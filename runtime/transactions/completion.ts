@@ -23,6 +23,8 @@ const STALL_MS = 250
 const HOPELESS_MS = 30_000
 /** A larger transaction is not walked again for every batch that arrives. */
 const CHEAP_TO_WALK = 10_000
+/** What even the smallest walk counts for in a batch. Otherwise a backlog of them would hold the main thread for seconds. */
+const WALK_BYTES = 8 * 1024
 
 export interface Ready extends Pick<Assembled, 'rows' | 'repeats'> {
   readonly doubts: Doubts
@@ -83,6 +85,7 @@ export class Completion {
       const mayBeWhole =
         transaction.ends.length > 1 || !transaction.shortfalls().some(({ table }) => layout.awaits(table))
       if (isWorthIt && mayBeWhole) {
+        batch.allowance -= WALK_BYTES
         attempt.whole = resume(attempt.whole ?? assemble(transaction, layout), batch)
         if (isWork(attempt.whole)) return AGAIN
         whole = attempt.whole
